@@ -1,0 +1,21 @@
+import { createHash } from "node:crypto";
+
+export function sha256(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonical(value: unknown): string {
+  return JSON.stringify(value ?? null, (_, item: unknown) =>
+    isMap(item) ? Object.fromEntries(Object.entries(item).toSorted(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
+}
+
+/** A short name for a JSON value. Never pass a secret: a digest lets it be guessed offline. */
+export function digest(value: unknown, length = 20): string {
+  return sha256(canonical(value)).slice(0, length);
+}
+
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

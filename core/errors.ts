@@ -1,0 +1,57 @@
+/** One resource's share of a failure. `path` runs from the deployed resource down through nested ones. */
+export interface Cause {
+  path: string;
+  type: string;
+  reason: string;
+  code?: string;
+  operationId?: string;
+  statusCode?: string;
+  target?: string;
+}
+
+/** A fault as results, events and the terminal show it. */
+export interface Failure {
+  code: string;
+  message: string;
+  hint: string;
+  causes?: Cause[];
+  /** `input`: refused before anything was touched. `transient`: the same request may work later. */
+  nature?: "input" | "transient";
+}
+
+export class StackhandError extends Error {
+  readonly failure: Failure;
+
+  constructor(failure: Failure) {
+    super(failure.message);
+    this.name = failure.code;
+    this.failure = failure;
+  }
+}
+
+/** The request itself is wrong. Start `message` with the place, such as `stackhand.yaml:12:`, where there is one. */
+export function badInput(code: string, message: string, hint: string): StackhandError {
+  return new StackhandError({ code, message, hint, nature: "input" });
+}
+
+/** The request cannot be carried out as things stand, and trying again will not help. */
+export function refusal(code: string, message: string, hint: string, causes?: Cause[]): StackhandError {
+  return new StackhandError({ code, message, hint, ...(causes?.length ? { causes } : {}) });
+}
+
+/** Throttling, an outage or a lost reply. The state machine runs the step again. */
+export function transient(code: string, message: string): StackhandError {
+  const hint = "Check the connection and run it again. The next run goes on from what the cloud shows.";
+  return new StackhandError({ code, message, hint, nature: "transient" });
+}
+
+export function isTransient(error: unknown): boolean {
+  return error instanceof StackhandError && error.failure.nature === "transient";
+}
+
+/** Keeps only the name and message of a foreign error: SDK errors carry the request, secrets and all. */
+export function failureOf(error: unknown): Failure {
+  if (error instanceof StackhandError) return error.failure;
+  const { name, message } = error instanceof Error ? error : new Error(String(error));
+  return { code: name, message, hint: "Fix what the message names, then run it again." };
+}
