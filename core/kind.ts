@@ -17,6 +17,8 @@ export interface Reader {
   read(location: string, beside?: string): Promise<TextFile>;
   /** The file and line of a field of this resource, such as `at("subnets", 2, "cidr")`, for the start of a message. */
   at(...path: (string | number)[]): string;
+  /** The parameters that come from the manifest's `defaults`. They apply only where the template declares them. */
+  sharedParameters?: string[];
 }
 
 /** A resource with its files read. It is JSON, and travels by reference because it may hold literal secrets. */
@@ -32,6 +34,8 @@ export interface Loaded<S, Source> {
   /** Names that it offers to, and takes from, other resources in the same place. They order a rollout. */
   exports?: string[];
   imports?: string[];
+  /** The names of all its outputs, where they are known before it is deployed. */
+  outputNames?: string[];
 }
 
 /** Where a resource lives: an account and region, or a subscription and resource group. */
@@ -80,7 +84,7 @@ export interface Context<S, Source, Memo, Notes = never, Sighting = never> {
   sighting: Sighting | undefined;
   /** What the ledger keeps for the kind between runs. It may be lost. */
   notes: Notes | undefined;
-  /** Saves the notes, such as an intent before a call. Like `assertWriter`, it throws unless this run may write. */
+  /** Saves the notes, such as an intent before a call. Throws unless this run holds the lock. */
   remember(notes: Notes | undefined): Promise<void>;
   /** Throws unless this run holds the lock and is the newest. It has been checked as `act` begins; check between long batches. */
   assertWriter(): Promise<void>;

@@ -27,7 +27,7 @@ export interface ResourceRecord {
     /** The revision without the values behind `$ssm` and `$secret`, which sweeps do not read. */
     declared: string;
     outputs: Outputs;
-    verifiedAt: number;
+    filesVersion?: string;
   };
   last?: {
     run: string;

@@ -1,0 +1,12 @@
+/** Input past these is refused. Each is above what the clouds themselves take. */
+export const LIMITS = {
+  fileBytes: 4 * 1024 * 1024,
+  nesting: 100,
+  /** Values that YAML aliases may repeat in one file. */
+  aliasedValues: 500_000,
+  resources: 5_000,
+  nestedTemplateDepth: 10,
+};
+
+/** What Step Functions takes, which the embedded engine enforces too. */
+export const ENGINE_LIMITS = { payloadBytes: 262_144, historyEvents: 25_000, causeCharacters: 32_768 };

@@ -1,0 +1,22 @@
+/** The timer that covers a lost event. */
+export const EVENT_TIMER_SECONDS = 60;
+
+/** How long a run follows an operation when the resource sets no `timeoutMinutes`. It then lets go, and cancels nothing. */
+export const DEFAULT_TIMEOUT_MINUTES = 24 * 60;
+
+/** How long a run follows the rollback of an operation that it cancelled. */
+export const CANCEL_GRACE_MINUTES = 120;
+
+/** Past this many waits a run polls only every few minutes, so that the longest one fits into an execution's history. */
+export const FRUGAL_AFTER_ROUNDS = 1300;
+
+/** Rounds after which a rollout goes on in a fresh execution. */
+export const ROUNDS_PER_EXECUTION = 1000;
+
+/** Seconds until the next timed poll: 2 s for two minutes, 5 s for half an hour, then slower. */
+export function pollSeconds(round: number): number {
+  if (round > FRUGAL_AFTER_ROUNDS) return 300;
+  if (round > 900) return 60;
+  if (round > 400) return 30;
+  return round > 60 ? 5 : 2;
+}

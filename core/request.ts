@@ -1,0 +1,78 @@
+import { digest } from "./digest.ts";
+import type { Loaded, Mode, Place } from "./kind.ts";
+import type { KindName, Spec } from "./manifest/schema.ts";
+import type { MachineName } from "./ports.ts";
+
+/** One resource with its files read. */
+export interface Declared extends Loaded<Spec, unknown> {
+  /** Unique in its run. */
+  key: string;
+  /** What stands before the keys of its manifest, in a run over several manifests. */
+  prefix?: string;
+  at: string;
+  /** The object in the installation's bucket that declares it, and the version of the files that it was read from. */
+  origin?: { source: string; version: string };
+}
+
+/**
+ * Who asked. `direct` brings its own declaration. The others carry out the bucket's: on `request`, after an `upload`, or in a
+ * `sweep`.
+ */
+export type Trigger = "direct" | "request" | "upload" | "sweep";
+
+export interface RunOptions {
+  mode: Mode | "status";
+  trigger: Trigger;
+  requestedAt: number;
+  approve: string[];
+  /** Every resource is to be absent. */
+  destroy?: boolean;
+  /** Approves all that `destroy` deletes. */
+  yes?: boolean;
+  /** Trusts the ledger about what a listing cannot show. */
+  quick?: boolean;
+  /** The execution that asks for the same again, for an approval to start. */
+  repeat?: { machine: MachineName; input: object };
+}
+
+/** A value behind `$ssm` or `$secret`, fixed for one run. A secret is fixed by its version. */
+export type Pin = { value: string } | { version: string };
+
+/** All that a `deploy` execution works from. It travels by reference. */
+export interface Request {
+  resource: Declared;
+  place: Place;
+  options: RunOptions;
+  /** The values behind `$output`, by `KEY.OUTPUT`. */
+  outputs: Record<string, unknown>;
+  pins?: Record<string, Pin>;
+  sighting?: { at: number; value: unknown };
+  parent?: { run: string; index: number };
+}
+
+export function identityOf(kind: KindName, { account, region, name }: Place): string {
+  return `${kind}/${account}/${region}/${name}`;
+}
+
+/** A run is named after its first execution. */
+export function runIdOf(machine: MachineName, executionName: string): string {
+  return `${machine}.${/^[\w-]+$/.test(executionName) ? executionName : digest(executionName)}`;
+}
+
+/** Where a run's items are in the store. */
+export const STORED = {
+  request: (run: string) => `runs/${run}/request`,
+  pinned: (run: string) => `runs/${run}/pinned`,
+  proposal: (run: string) => `runs/${run}/proposal`,
+  ending: (run: string) => `runs/${run}/ending`,
+  result: (run: string) => `runs/${run}/result`,
+  cancel: (run: string) => `runs/${run}/cancel`,
+  schedule: (run: string) => `runs/${run}/schedule`,
+  progress: (run: string) => `runs/${run}/progress`,
+  inbox: (run: string) => `runs/${run}/inbox`,
+  /** Resources that the CLI has read. */
+  bundle: (id: string) => `bundles/${id}`,
+  approval: (planId: string) => `approvals/${planId}`,
+  /** A finished rollout, for `report`. These outlive an embedded run. */
+  history: (run: string) => `history/${run}`,
+};

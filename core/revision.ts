@@ -1,0 +1,65 @@
+import { digest, isMap } from "./digest.ts";
+import { labelOf, linksIn, replaceLinks, type Link } from "./references.ts";
+import type { Request } from "./request.ts";
+
+/** Fields that steer a run, or say where something was read from. They are no part of the desired state. */
+const NOT_STATE = new Set([
+  "dependsOn",
+  "allowDestroy",
+  "timeoutMinutes",
+  "wait",
+  "suspend",
+  "state",
+  "account",
+  "region",
+  "assumeRole",
+  "template",
+  "templateBody",
+  "parametersFile",
+  "stackPolicy",
+  "stackPolicyDuringUpdate",
+]);
+
+export interface Revisions {
+  revision: string;
+  /** The same without the values behind `$ssm` and `$secret`. */
+  declared: string;
+  /** A secret is given as a literal. It is left out of both, since a digest would let it be guessed offline. */
+  opaque: boolean;
+}
+
+export function revisionsOf({ resource, outputs, pins = {} }: Request): Revisions {
+  const { spec, source, sensitive = [] } = resource;
+  if (spec.state === "absent") {
+    const revision = digest(["absent", "retainResources" in spec && spec.retainResources, "deleteGroup" in spec && spec.deleteGroup]);
+    return { revision, declared: revision, opaque: false };
+  }
+  const state: Record<string, unknown> = Object.fromEntries(Object.entries(spec).filter(([field]) => !NOT_STATE.has(field)));
+  const moving: unknown[] = [];
+  const secret = ({ path }: Link): boolean => path[0] === "parameters" && sensitive.includes(String(path[1]));
+  let opaque = false;
+  const shown = replaceLinks(state, (link) => {
+    const pin = pins[labelOf(link)];
+    if (link.source === "$output") return outputs[link.name];
+    const hidden = secret(link) && pin !== undefined && "value" in pin;
+    opaque ||= hidden;
+    moving.push(hidden ? null : pin);
+    return labelOf(link);
+  }) as Record<string, unknown>;
+  if (isMap(state.parameters) && isMap(shown.parameters)) {
+    for (const name of sensitive) {
+      const given = state.parameters[name];
+      if (given === undefined || given === null || isSafeReference(given)) continue;
+      opaque = true;
+      shown.parameters[name] = linksIn(given).map(labelOf);
+    }
+  }
+  const declared = digest([shown, source]);
+  return { revision: moving.length > 0 ? digest([declared, moving]) : declared, declared, opaque };
+}
+
+/** One of our references to a secret, or a pointer into a Key Vault. */
+function isSafeReference(value: unknown): boolean {
+  if (isMap(value) && isMap(value.reference) && "keyVault" in value.reference) return true;
+  return linksIn(value).some((link) => link.path.length === 0 && link.source !== "$output");
+}
