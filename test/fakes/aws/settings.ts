@@ -1,0 +1,32 @@
+export const DEFAULT_ACCOUNT = "111122223333";
+export const DEFAULT_REGION = "us-east-1";
+
+export interface Place {
+  account: string;
+  region: string;
+}
+
+export function placeKey({ account = DEFAULT_ACCOUNT, region = DEFAULT_REGION }: Partial<Place>): string {
+  return `${account}/${region}`;
+}
+
+/** Each is explained in README.md. */
+export class Settings {
+  resourceSeconds = 1;
+  changeSetSeconds = 1;
+  driftSeconds = 5;
+  staleReadSeconds = 0;
+  pageSize = 100;
+  identicalReplay: "succeeds" | "refused" = "succeeds";
+  rollbackEventsCarryToken = true;
+  nestedEventsCarryToken = false;
+  listingShowsProtection = false;
+  propertyValuesHideChanges = false;
+  conditionalReplaces = false;
+  transformOutput = "";
+  unassumableRoles: string[] = [];
+  ratePerSecond = Infinity;
+  burst: number | undefined = undefined;
+  latencyMs = 0;
+  deny: string[] = [];
+}
