@@ -1,0 +1,185 @@
+import type {
+  Deployment,
+  DeploymentExtended,
+  GenericResource,
+  ResourceGroup,
+  ResourceManagementClient,
+} from "@azure/arm-resources";
+import { refusal } from "../../core/errors.ts";
+import type { AzureContext } from "./context.ts";
+import { orRefusal, Refused, unlessAbsent } from "./faults.ts";
+import { parseId, same } from "./ids.ts";
+import { Session, type Reply } from "./session.ts";
+
+/** One step of a deployment, as Azure sends it. */
+export interface Operation {
+  operationId?: string;
+  properties?: {
+    provisioningOperation?: string;
+    provisioningState?: string;
+    statusCode?: string;
+    statusMessage?: unknown;
+    targetResource?: { id?: string };
+  };
+}
+
+export interface Observation {
+  group: ResourceGroup | undefined;
+  deployment: DeploymentExtended | undefined;
+}
+
+/** How many calls one step makes at a time. */
+export const CONCURRENCY = 8;
+
+async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const list: T[] = [];
+  for await (const item of items) list.push(item);
+  return list;
+}
+
+/** The calls that one step makes for one deployment. None waits for a long operation. */
+export class Arm {
+  readonly session: Session;
+  readonly groupId: string;
+  readonly #client: ResourceManagementClient;
+  readonly #subscription: string;
+  readonly #group: string;
+  readonly #name: string;
+  readonly #providers = new Map<string, ReturnType<ResourceManagementClient["providers"]["get"]>>();
+
+  static async open(context: AzureContext): Promise<Arm> {
+    const session = Session.of(context.ports);
+    return new Arm(context, session, await session.resources(context.place.account));
+  }
+
+  private constructor({ place, spec }: AzureContext, session: Session, client: ResourceManagementClient) {
+    this.session = session;
+    this.groupId = `/subscriptions/${place.account}/resourceGroups/${spec.resourceGroup}`;
+    this.#client = client;
+    this.#subscription = place.account;
+    this.#group = spec.resourceGroup;
+    this.#name = spec.name;
+  }
+
+  async observe(): Promise<Observation> {
+    const group = await this.group();
+    return { group, deployment: group && (await this.deployment()) };
+  }
+
+  group(): Promise<ResourceGroup | undefined> {
+    return unlessAbsent(this.#client.resourceGroups.get(this.#group));
+  }
+
+  /** Replaces every tag of a group that exists, so call it only after a 404. */
+  createGroup(location: string, tags: Record<string, string>): Promise<ResourceGroup> {
+    return this.#client.resourceGroups.createOrUpdate(this.#group, { location, tags });
+  }
+
+  async patchTags(operation: "Merge" | "Delete", tags: Record<string, string>): Promise<void> {
+    if (Object.keys(tags).length === 0) return;
+    const patch = { operation, properties: { tags } };
+    await this.session.start((options) => this.#client.tagsOperations.beginUpdateAtScope(this.groupId.slice(1), patch, options));
+  }
+
+  deleteGroup(): Promise<Reply> {
+    return this.session.start((options) => this.#client.resourceGroups.beginDelete(this.#group, options));
+  }
+
+  contents(): Promise<GenericResource[]> {
+    return all(this.#client.resources.listByResourceGroup(this.#group));
+  }
+
+  deployment(): Promise<DeploymentExtended | undefined> {
+    return unlessAbsent(this.#client.deployments.get(this.#group, this.#name));
+  }
+
+  history(): Promise<DeploymentExtended[]> {
+    return all(this.#client.deployments.listByResourceGroup(this.#group));
+  }
+
+  async deployedTemplate(): Promise<unknown> {
+    return (await this.#client.deployments.exportTemplate(this.#group, this.#name)).template;
+  }
+
+  deploy(deployment: Deployment): Promise<Reply> {
+    return this.session.start((options) =>
+      this.#client.deployments.beginCreateOrUpdate(this.#group, this.#name, deployment, options),
+    );
+  }
+
+  validate(deployment: Deployment): Promise<Reply> {
+    return this.session.start((options) => this.#client.deployments.beginValidate(this.#group, this.#name, deployment, options));
+  }
+
+  whatIf({ properties }: Deployment): Promise<Reply> {
+    return this.session.start((options) =>
+      this.#client.deployments.beginWhatIf(this.#group, this.#name, { properties }, options),
+    );
+  }
+
+  async cancel(): Promise<void> {
+    await this.#client.deployments.cancel(this.#group, this.#name);
+  }
+
+  /** Removes an entry from the group's history, and no resource. */
+  async deleteRecord(name = this.#name): Promise<void> {
+    await unlessAbsent(this.session.start((options) => this.#client.deployments.beginDelete(this.#group, name, options)));
+  }
+
+  follow(url: string): Promise<Reply> {
+    return this.session.get(this.#subscription, url);
+  }
+
+  /** Any deployment by its id, since a nested one may be in another group, subscription or scope. */
+  async deploymentAt(id: string): Promise<DeploymentExtended> {
+    return (await this.follow(`${id}?api-version=${this.#client.apiVersion}`)).body as DeploymentExtended;
+  }
+
+  /** Read without the SDK's model, which empties every status message that is not shaped as it expects. */
+  async operations(deploymentId: string): Promise<Operation[]> {
+    const path = parseId(deploymentId).group
+      ? deploymentId.replace(/\/providers\/Microsoft\.Resources(?=\/deployments\/)/i, "")
+      : deploymentId;
+    const operations: Operation[] = [];
+    let next: string | undefined = `${path}/operations?api-version=${this.#client.apiVersion}`;
+    while (next) {
+      const page = (await this.follow(next)).body as { value?: Operation[]; nextLink?: string };
+      operations.push(...(page.value ?? []));
+      next = page.nextLink;
+    }
+    return operations;
+  }
+
+  async resource(id: string, apiVersion?: string): Promise<GenericResource | undefined> {
+    const version = apiVersion ?? (await this.#apiVersion(id));
+    const found = await orRefusal(this.#client.resources.getById(pathOf(id), version));
+    if (!(found instanceof Refused)) return found;
+    // Unlike Resource Manager itself, some providers send their 404 without a body.
+    if (found.absent || (found.status === 404 && found.body === undefined)) return undefined;
+    throw found;
+  }
+
+  async deleteResource(id: string): Promise<Reply> {
+    const version = await this.#apiVersion(id);
+    return this.session.start((options) => this.#client.resources.beginDeleteById(pathOf(id), version, options));
+  }
+
+  /** The newest stable version of the type, or of its nearest parent: providers leave many child types unlisted. */
+  async #apiVersion(id: string): Promise<string> {
+    const [namespace = "", ...path] = parseId(id).type.toLowerCase().split("/");
+    if (!this.#providers.has(namespace)) this.#providers.set(namespace, this.#client.providers.get(namespace));
+    const { resourceTypes = [] } = await this.#providers.get(namespace)!;
+    for (let length = path.length; length > 0; length--) {
+      const type = resourceTypes.find(({ resourceType }) => same(resourceType, path.slice(0, length).join("/")));
+      const versions = (type?.apiVersions ?? []).toSorted();
+      const version = versions.findLast((candidate) => /^[\d-]+$/.test(candidate)) ?? versions.at(-1);
+      if (version) return version;
+    }
+    throw refusal("UnknownResourceType", `Azure lists no API version for ${id}`, "Delete the group, with `deleteGroup: true`.");
+  }
+}
+
+/** The SDK puts an id into the URL as it is, where a `?` or `#` in a name would cut it short and name another resource. */
+function pathOf(id: string): string {
+  return id.slice(1).replace(/[%?#]/g, encodeURIComponent);
+}

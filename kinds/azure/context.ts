@@ -1,0 +1,94 @@
+import type { Context, Step } from "../../core/kind.ts";
+import type { AzureSpec } from "../../core/manifest/azure.ts";
+import type { Spec } from "../../core/manifest/schema.ts";
+
+export type DeploymentSpec = Spec<AzureSpec>;
+
+export interface Source {
+  /** Missing with `templateLink`, and perhaps with `state: absent`. */
+  template?: Record<string, unknown>;
+  /** The keys of `parameters` that hold a Key Vault reference. Every other key holds a bare value. */
+  vaulted: string[];
+  /** The keys of `parameters` whose values are kept out of sight. */
+  sensitive: string[];
+  /** The keys of `parameters` that take a `$secret`. */
+  secrets: string[];
+}
+
+/** What a plan has found out before Azure answers it. */
+export interface Review {
+  /** The correlation id of the deployment that was there, or "" if there was none. */
+  basis: string;
+  /** Names the versions of the Key Vault secrets, where they could be read. */
+  vault?: string;
+  /** Nothing seen so far differs from the last successful deployment. */
+  same: boolean;
+  /** Which input may have moved unseen, and so is deployed again. */
+  doubt?: "literal" | "vault" | "linked-secret";
+}
+
+export interface DeployMemo {
+  phase: "deploy";
+  verb: "create" | "update";
+  basis: string;
+  vault?: string;
+  /** Goes on the deployment as a tag, so that a step whose reply was lost knows its own work. */
+  token: string;
+  plannedAt: number;
+  /** In complete mode, names what the group held when the losses were listed. */
+  contents?: string;
+}
+
+export interface RunningMemo {
+  phase: "running";
+  verb: "create" | "update";
+  basis: string;
+  correlationId: string;
+  since: number;
+}
+
+export interface RemoveMemo {
+  phase: "remove";
+  basis: string;
+  /** Short digests of the ids that were proposed and are not yet seen to be gone. */
+  targets: string[];
+  /** Short digests of the nested deployments' records. */
+  records: string[];
+  /** The one deletion that is followed to its end while the others go on. */
+  following?: { target: string; url: string };
+  /** The error code of each deletion that Azure accepted and then failed, since anything last went. */
+  stuck?: Record<string, string>;
+}
+
+export interface RemoveGroupMemo {
+  phase: "remove-group";
+  /** Short digests of the ids that were proposed. */
+  targets: string[];
+}
+
+export type Phase =
+  | { phase: "observe" }
+  | ({ phase: "validate" | "what-if"; url: string } & Review)
+  | { phase: "create-group" }
+  | { phase: "tag-group" }
+  | DeployMemo
+  | RunningMemo
+  | RemoveMemo
+  | RemoveGroupMemo
+  | { phase: "group-going"; url?: string; since: number };
+
+/** `touched`: this run has already changed something, whatever comes next. */
+export type Memo = Phase & { touched?: boolean };
+
+export interface Notes {
+  /** All that the deployment listed has gone, so a missing record is our own doing. */
+  emptied: true;
+}
+
+export type AzureContext = Context<DeploymentSpec, Source, Memo, Notes, unknown>;
+export type AzureStep = Step<Memo>;
+
+/** Plans afresh, after a pause if there is something to wait for. */
+export function lookAgain(status?: string): AzureStep {
+  return { next: "plan", memo: { phase: "observe" }, ...(status ? { pause: { status } } : {}) };
+}

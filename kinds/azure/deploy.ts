@@ -1,0 +1,110 @@
+import type { DeploymentExtended } from "@azure/arm-resources";
+import { transient, type Failure } from "../../core/errors.ts";
+import type { Arm } from "./arm.ts";
+import { lookAgain, type AzureContext, type AzureStep, type DeployMemo, type RunningMemo } from "./context.ts";
+import { basisOf, isGoing, standingOf, TAG } from "./deployment.ts";
+import { diagnose } from "./diagnosis.ts";
+import { causesOf, orRefusal, Refused } from "./faults.ts";
+import { mergeTags, tagChanges, tagEdits } from "./group.ts";
+import { DEPLOYMENT_TYPE } from "./ids.ts";
+import { digestOfContents } from "./preview.ts";
+import { buildRequest } from "./request.ts";
+import { success } from "./success.ts";
+
+/** How long a read may lag behind the write that started a deployment. */
+const LAG_MS = 90_000;
+/** How long a what-if is trusted. Someone may add a subnet while we are being throttled. */
+const PLAN_LIFE_MS = 120_000;
+
+export function watch(
+  context: AzureContext,
+  deployment: DeploymentExtended,
+  verb: RunningMemo["verb"],
+  basis: string,
+): AzureStep {
+  const since = context.ports.clock.now();
+  const memo = { phase: "running", verb, basis, correlationId: basisOf(deployment), since, touched: true } as const;
+  return { next: "wait", memo, status: "deploying", id: deployment.id, last: true };
+}
+
+export async function createGroup({ spec }: AzureContext, arm: Arm): Promise<AzureStep> {
+  if (!(await arm.group())) await arm.createGroup(spec.location!, tagEdits(spec).set);
+  return { next: "plan", memo: { phase: "observe", touched: true } };
+}
+
+export async function tagGroup(context: AzureContext, arm: Arm): Promise<AzureStep> {
+  const { group, deployment } = await arm.observe();
+  if (!group || !deployment || standingOf(deployment) !== "succeeded") return lookAgain();
+  await mergeTags(arm, context.spec, group);
+  return { next: "finish", ending: await success(context, arm, deployment, "updated") };
+}
+
+export async function deploy(context: AzureContext, arm: Arm, memo: DeployMemo): Promise<AzureStep> {
+  const { spec, ports } = context;
+  const { group, deployment: last } = await arm.observe();
+  if (last?.tags?.[TAG.token] === memo.token) return watch(context, last, memo.verb, memo.basis);
+  if (!group || isGoing(group) || basisOf(last) !== memo.basis || ports.clock.now() - memo.plannedAt > PLAN_LIFE_MS)
+    return lookAgain();
+  const { deployment } = buildRequest(context, last);
+  const tagged = tagChanges(spec, group, arm.groupId).length > 0;
+  await mergeTags(arm, spec, group);
+  if (memo.contents && memo.contents !== digestOfContents(await arm.contents())) return lookAgain();
+  const tags = {
+    ...deployment.tags,
+    [TAG.token]: memo.token,
+    [TAG.action]: memo.verb,
+    ...(memo.vault && { [TAG.vault]: memo.vault }),
+  };
+  const reply = await orRefusal(arm.deploy({ ...deployment, tags }));
+  if (reply instanceof Refused) {
+    // It may be our own first attempt, which the read above did not show yet. Acting again finds out.
+    if (reply.failure.code === "DeploymentActive") return { next: "wait", memo, status: "waiting for another deployment" };
+    const error = { ...reply.failure, causes: causesOf(reply.body, spec.name, DEPLOYMENT_TYPE) };
+    return { next: "finish", ending: { outcome: "failed", changed: tagged, id: last?.id, error } };
+  }
+  const started = reply.body as DeploymentExtended | undefined;
+  if (!started || !basisOf(started)) throw transient("AzureUnreachable", "Azure's answer did not name the deployment");
+  return watch(context, started, memo.verb, memo.basis);
+}
+
+function unseen(name: string, found: DeploymentExtended | undefined): Failure {
+  const hint = "See who else works on this deployment, then apply it again.";
+  return found
+    ? { code: "DeploymentReplaced", message: `Another deployment took the name ${name} before the end of ours was seen`, hint }
+    : { code: "DeploymentVanished", message: `The record of ${name} was deleted before its end was seen`, hint };
+}
+
+export async function pollDeployment(context: AzureContext, arm: Arm, memo: RunningMemo): Promise<AzureStep> {
+  const found = await arm.deployment();
+  const waiting: AzureStep = { next: "wait", memo, status: "deploying", id: found?.id, last: true };
+  if (!found || basisOf(found) !== memo.correlationId) {
+    const stale = !found || basisOf(found) === memo.basis;
+    if (stale && context.ports.clock.now() - memo.since < LAG_MS) return waiting;
+    return {
+      next: "finish",
+      ending: { outcome: "failed", changed: true, id: found?.id, error: unseen(context.spec.name, found) },
+    };
+  }
+  const standing = standingOf(found);
+  if (standing === "running") return waiting;
+  const outcome = memo.verb === "create" ? "created" : "updated";
+  return {
+    next: "finish",
+    ending: standing === "succeeded" ? await success(context, arm, found, outcome) : await diagnose(arm, found),
+  };
+}
+
+/** Cancels only the deployment that this run started or attached to. */
+export async function cancelDeployment(
+  context: AzureContext,
+  arm: Arm,
+  memo: DeployMemo | RunningMemo,
+): Promise<AzureStep | undefined> {
+  const found = await arm.deployment();
+  const ours = memo.phase === "running" ? basisOf(found) === memo.correlationId : found?.tags?.[TAG.token] === memo.token;
+  if (!found || !ours) return undefined;
+  const answer = standingOf(found) === "running" ? await orRefusal(arm.cancel()) : undefined;
+  // A conflict means that it has just ended, which the next poll will see.
+  if (answer instanceof Refused && answer.status !== 409) return undefined;
+  return watch(context, found, memo.verb, memo.basis);
+}

@@ -1,0 +1,118 @@
+import { badInput, failureOf, isTransient } from "../../core/errors.ts";
+import type { Kind, Verb } from "../../core/kind.ts";
+import { Arm } from "./arm.ts";
+import {
+  lookAgain,
+  type AzureContext,
+  type AzureStep,
+  type DeploymentSpec,
+  type Memo,
+  type Notes,
+  type Source,
+} from "./context.ts";
+import { cancelDeployment, createGroup, deploy, pollDeployment, tagGroup } from "./deploy.ts";
+import { drift } from "./drift.ts";
+import { Throttled } from "./faults.ts";
+import { load } from "./load.ts";
+import { planRemoval } from "./plan-removal.ts";
+import { glance, planDeployment } from "./plan.ts";
+import { pollGroup, pollResources, removeGroup, removeResources } from "./remove.ts";
+import { outputsOf } from "./success.ts";
+
+type Stage = (context: AzureContext, arm: Arm, memo: Memo) => Promise<AzureStep>;
+
+const plan: Stage = async (context, arm) => {
+  if (context.spec.state === "absent") return planRemoval(context, arm);
+  if (context.notes && context.mode === "apply") await context.remember(undefined);
+  return planDeployment(context, arm);
+};
+
+const act: Stage = async (context, arm, memo) => {
+  if (memo.phase === "create-group") return createGroup(context, arm);
+  if (memo.phase === "tag-group") return tagGroup(context, arm);
+  if (memo.phase === "deploy") return deploy(context, arm, memo);
+  if (memo.phase === "remove") return removeResources(context, arm, memo);
+  if (memo.phase === "remove-group") return removeGroup(context, arm, memo);
+  return lookAgain();
+};
+
+const VERBS: Partial<Record<Memo["phase"], Verb>> = { "create-group": "create", "tag-group": "update", "remove-group": "delete" };
+
+const poll: Stage = async (context, arm, memo) => {
+  if (memo.phase === "running") return pollDeployment(context, arm, memo);
+  if (memo.phase === "remove") return pollResources(arm, memo);
+  if (memo.phase === "group-going") return pollGroup(context, arm, memo);
+  // The wait was a pause before work that could not start yet.
+  const verb = memo.phase === "deploy" ? memo.verb : VERBS[memo.phase];
+  return verb ? { next: "act", verb, memo } : lookAgain();
+};
+
+/** Turns a long Retry-After into a wait of the state machine's, and carries forward whether the run has changed anything. */
+function staged(stage: Stage, resume: "plan" | "wait"): (context: AzureContext) => Promise<AzureStep> {
+  return async (context) => {
+    const memo = context.memo ?? { phase: "observe" };
+    const step = await stage(context, await Arm.open(context), memo).catch((error: unknown): AzureStep => {
+      if (error instanceof Throttled) {
+        const pause = { status: "throttled by Azure", seconds: error.seconds };
+        return resume === "plan" ? { next: "plan", memo, pause } : { next: "wait", memo, ...pause };
+      }
+      if (!memo.touched || isTransient(error)) throw error;
+      return { next: "finish", ending: { outcome: "failed", changed: true, error: failureOf(error) } };
+    });
+    if (!memo.touched) return step;
+    return step.next === "finish"
+      ? { ...step, ending: { ...step.ending, changed: true } }
+      : { ...step, memo: { ...step.memo, touched: true } };
+  };
+}
+
+export const azure: Kind<DeploymentSpec, Source, Memo, Notes> = {
+  load,
+
+  async locate(spec, ports) {
+    const subscription = spec.subscription ?? ports.azure.env.AZURE_SUBSCRIPTION_ID;
+    if (!subscription) {
+      throw badInput(
+        "MissingSubscription",
+        `${spec.name} names no Azure subscription`,
+        "Give `subscription`, or set AZURE_SUBSCRIPTION_ID.",
+      );
+    }
+    return { account: subscription.toLowerCase(), region: spec.resourceGroup.toLowerCase(), name: spec.name.toLowerCase() };
+  },
+
+  /** A group takes the other deployments' records with it, so it goes after them. */
+  async survey(resources) {
+    const sharing = resources.filter(({ spec }) => spec.state === "absent" && !spec.deleteGroup);
+    return new Map(
+      resources
+        .filter(({ spec }) => spec.state === "absent" && spec.deleteGroup)
+        .map(({ key, place }) => {
+          const inside = sharing.filter((other) => other.place.account === place.account && other.place.region === place.region);
+          return [key, { after: inside.map((other) => other.key) }];
+        }),
+    );
+  },
+
+  async read(context) {
+    const arm = await Arm.open(context);
+    const deployment = await arm.deployment();
+    return deployment && { id: deployment.id!, outputs: await outputsOf(context, arm, deployment) };
+  },
+
+  async glance(context) {
+    return context.spec.state === "absent" ? undefined : glance(context, await Arm.open(context));
+  },
+
+  plan: staged(plan, "plan"),
+  act: staged(act, "wait"),
+  poll: staged(poll, "wait"),
+  drift: staged(drift, "plan"),
+
+  async cancel(context) {
+    const { memo } = context;
+    return memo?.phase === "deploy" || memo?.phase === "running"
+      ? cancelDeployment(context, await Arm.open(context), memo)
+      : undefined;
+  },
+};

@@ -1,0 +1,123 @@
+import { closest } from "fastest-levenshtein";
+import { isMap } from "../../core/digest.ts";
+import { badInput, StackhandError } from "../../core/errors.ts";
+import type { Loaded, Reader } from "../../core/kind.ts";
+import type { DeploymentSpec, Source } from "./context.ts";
+import { field, same } from "./ids.ts";
+import { parseParameterFile, unwrap } from "./parameter-forms.ts";
+import { declarationsOf, parseTemplate, section, type Declaration } from "./template.ts";
+import { convert, holds } from "./values.ts";
+
+/** A linked template is not seen until Azure fetches it. `checkLinkedSecrets` then refuses what this guess got wrong. */
+const SECRET_NAME = /(password|passwd|pwd|secret|token|connectionstring|key|keydata)$/i;
+
+interface Entry {
+  key: string;
+  given: unknown;
+  at: string;
+  fromFile: boolean;
+  wrapped: boolean;
+}
+
+function checkFields(spec: DeploymentSpec, reader: Reader): void {
+  const refuse = (key: string, problem: string, hint: string): Error =>
+    badInput("InvalidManifest", `${reader.at(key)}: ${problem}`, hint);
+  const templates = (["template", "templateBody", "templateLink"] as const).filter((key) => spec[key] !== undefined);
+  if (templates.length > 1) throw refuse(templates[1]!, `${templates.join(" and ")} exclude each other`, "Keep one of them.");
+  if (templates.length === 0 && spec.state !== "absent") {
+    throw refuse("kind", "there is no template", "Give template, templateBody or templateLink.");
+  }
+  if (spec.parametersLink && (spec.parametersFile || Object.keys(spec.parameters ?? {}).length > 0)) {
+    throw refuse(
+      "parametersLink",
+      "Azure takes no other parameters beside parametersLink",
+      "Use parametersFile, which can be merged.",
+    );
+  }
+  if (spec.templateLink && !/^(https?:\/\/|\/subscriptions\/)/i.test(spec.templateLink)) {
+    throw refuse("templateLink", "templateLink must be a URL or a template spec's id", "For a path or an S3 URL, use template.");
+  }
+  if (spec.parametersLink && !/^https?:\/\//i.test(spec.parametersLink)) {
+    throw refuse("parametersLink", "parametersLink must be a URL", "For a path or an S3 URL, use parametersFile.");
+  }
+  if (!/^(?!\.+$)[\w().-]{1,64}$/.test(spec.name)) {
+    const hint = "Set `name` to at most 64 letters, digits, hyphens, underscores, dots and round brackets.";
+    throw refuse("name", `Azure does not take "${spec.name}" as a deployment's name`, hint);
+  }
+}
+
+async function readTemplate(spec: DeploymentSpec, reader: Reader): Promise<Source["template"]> {
+  if (spec.template) return parseTemplate(await reader.read(spec.template));
+  return spec.templateBody ? parseTemplate({ location: reader.at("templateBody"), text: spec.templateBody }) : undefined;
+}
+
+function refuseTwins(entries: Entry[]): Entry[] {
+  const twin = entries.find(({ key }, index) => entries.findIndex((other) => same(other.key, key)) < index);
+  if (!twin) return entries;
+  const hint = "Azure reads parameter names without case. Remove one of the two.";
+  throw badInput("InvalidParameter", `${twin.at}: parameter ${twin.key} is given twice`, hint);
+}
+
+async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[]> {
+  const own = Object.entries(spec.parameters ?? {}).map(([key, given]) => {
+    return { key, given, at: reader.at("parameters", key), fromFile: false, wrapped: false };
+  });
+  if (!spec.parametersFile) return refuseTwins(own);
+  const file = await reader.read(spec.parametersFile);
+  const { entries, wrapped } = parseParameterFile(file);
+  const filed = Object.entries(entries).map(([key, given]) => ({ key, given, at: file.location, fromFile: true, wrapped }));
+  return [...refuseTwins(filed).filter(({ key }) => field(spec.parameters, key) === undefined), ...refuseTwins(own)];
+}
+
+function declarationFor({ key, at }: Entry, declarations: Declaration[]): Declaration {
+  const names = declarations.map(({ name }) => name);
+  const found = declarations.find(({ name }) => same(name, key));
+  if (found) return found;
+  const hint = names.length > 0 ? `Did you mean ${closest(key, names)}?` : "The template takes no parameters. Remove it.";
+  throw badInput("UnknownParameter", `${at}: the template has no parameter ${key}`, hint);
+}
+
+function checkEntry({ key, at, given, wrapped }: Entry, value: unknown, vaulted: boolean, declaration?: Declaration): void {
+  const refuse = (problem: string, hint: string): Error =>
+    badInput("InvalidParameter", `${at}: parameter ${key} ${problem}`, hint);
+  if (vaulted) {
+    if (section(value, "keyVault").id && isMap(value) && value.secretName) return;
+    throw refuse("has an incomplete Key Vault reference", "Give `keyVault.id` and `secretName`.");
+  }
+  if (wrapped && isMap(given) && value === given) throw refuse("has neither `value` nor `reference`", 'Write { "value": ... }.');
+  if (!declaration || value === null || holds(value, ["$output", "$ssm", "$secret", "$env"])) return;
+  if (typeof value === "number" && declaration.type?.endsWith("string")) {
+    throw refuse("takes text, and is given a number", "Put it in quotes, so that it arrives as it is written.");
+  }
+  convert(value, declaration, at);
+}
+
+/** Leaves bare values in `parameters`, so that the lifecycle sees each secret and reference for what it is. */
+function assemble(spec: DeploymentSpec, template: Source["template"], entries: Entry[]): Loaded<DeploymentSpec, Source> {
+  const declarations = template && declarationsOf(template);
+  const parameters: Record<string, unknown> = {};
+  const source: Source = { template, vaulted: [], sensitive: [], secrets: [] };
+  for (const entry of entries.toSorted((a, b) => (a.key < b.key ? -1 : 1))) {
+    const declaration = declarations && declarationFor(entry, declarations);
+    const { value, vaulted } = unwrap(entry.given, declaration?.type, entry.wrapped);
+    checkEntry(entry, value, vaulted, declaration);
+    parameters[entry.key] = value;
+    const secret = holds(value, ["$secret"]);
+    if (secret) source.secrets.push(entry.key);
+    if (vaulted) source.vaulted.push(entry.key);
+    else if (declaration ? declaration.secure : secret || SECRET_NAME.test(entry.key)) source.sensitive.push(entry.key);
+  }
+  const fromFile = entries.filter((entry) => entry.fromFile).map(({ key }) => key);
+  return { spec: { ...spec, parameters }, source, sensitive: source.sensitive, fromFile };
+}
+
+export async function load(spec: DeploymentSpec, reader: Reader): Promise<Loaded<DeploymentSpec, Source>> {
+  checkFields(spec, reader);
+  try {
+    return assemble(spec, await readTemplate(spec, reader), await readEntries(spec, reader));
+  } catch (error) {
+    // A deletion goes by Azure's own list, so the files may be gone already.
+    if (spec.state !== "absent" || !(error instanceof StackhandError) || error.failure.nature !== "input") throw error;
+    return assemble(spec, undefined, await readEntries({ ...spec, parametersFile: undefined }, reader));
+  }
+}

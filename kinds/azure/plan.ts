@@ -1,0 +1,151 @@
+import type { DeploymentExtended, ResourceGroup } from "@azure/arm-resources";
+import { badInput } from "../../core/errors.ts";
+import type { Ending, Proposal } from "../../core/kind.ts";
+import type { Change } from "../../core/results.ts";
+import type { Arm } from "./arm.ts";
+import { lookAgain, type AzureContext, type AzureStep, type Review } from "./context.ts";
+import { DOUBTS, mayHaveMovedInside, review, reviewLinks, usesLinks } from "./currency.ts";
+import { watch } from "./deploy.ts";
+import { basisOf, fingerprintOf, isGoing, standingOf, TAG } from "./deployment.ts";
+import { locationWarnings, tagChanges } from "./group.ts";
+import { describeId, field } from "./ids.ts";
+import { ask, forecast, openQuestion } from "./preview.ts";
+import { buildRequest, checkLinkedSecrets, type Request } from "./request.ts";
+import { outputsOf, success } from "./success.ts";
+import { resourcesOf } from "./template.ts";
+import { whatIfFailure } from "./what-if.ts";
+
+interface Scene {
+  context: AzureContext;
+  arm: Arm;
+  group: ResourceGroup;
+  last: DeploymentExtended | undefined;
+  request: Request;
+}
+
+/** What-if needs the group. So an apply creates it and plans again, and a plan lists the template's resources as written. */
+function proposeGroup(context: AzureContext, arm: Arm): AzureStep {
+  const { spec, source, at } = context;
+  if (!spec.location) {
+    const hint = "Give `location`, such as westeurope, to have it created.";
+    throw badInput("MissingLocation", `${at}: the resource group ${spec.resourceGroup} does not exist`, hint);
+  }
+  const written = resourcesOf(source.template ?? {}).map((resource): Change => {
+    const type = String(field(resource, "type"));
+    return { action: "add", path: `${type}/${String(field(resource, "name"))}`, type };
+  });
+  const proposal: Proposal = {
+    action: "create",
+    changes: [{ action: "add", ...describeId(arm.groupId, arm.groupId) }, ...written],
+    parameters: buildRequest(context, undefined).parameters,
+    warnings:
+      context.mode === "plan"
+        ? ["What-if cannot run until the group exists, so resources are listed as the template writes them."]
+        : [],
+  };
+  return { next: "propose", proposal, memo: { phase: "create-group" } };
+}
+
+function baseProposal({
+  context,
+  arm,
+  group,
+  last,
+  request,
+}: Scene): Proposal & { action: "create" | "update"; warnings: string[] } {
+  return {
+    action: last ? "update" : "create",
+    ...(last && { id: last.id, fingerprint: fingerprintOf(last) }),
+    changes: tagChanges(context.spec, group, arm.groupId),
+    parameters: request.parameters,
+    warnings: locationWarnings(context.spec, group),
+    ...(context.memo?.touched && { continues: true }),
+  };
+}
+
+/** The deployment is as declared, which leaves only the group's tags. */
+async function settle(scene: Scene, last: DeploymentExtended): Promise<AzureStep> {
+  const { context, arm } = scene;
+  const proposal = baseProposal(scene);
+  if (proposal.changes.length === 0)
+    return { next: "finish", ending: await success(context, arm, last, "unchanged", proposal.warnings) };
+  return {
+    next: "propose",
+    proposal: { ...proposal, outputs: await outputsOf(context, arm, last) },
+    memo: { phase: "tag-group" },
+  };
+}
+
+/** An earlier run started this very deployment, and died or did not wait. */
+function isOurs(scene: Scene, running: DeploymentExtended): boolean {
+  const { context, request } = scene;
+  if (context.mode !== "apply" || context.opaque || usesLinks(context)) return false;
+  return running.tags?.[TAG.inputs] === request.stamp && baseProposal(scene).changes.length === 0;
+}
+
+async function reviewAll(scene: Scene): Promise<Review | AzureStep> {
+  const { context, arm, request, last } = scene;
+  const open = openQuestion(context, basisOf(last));
+  if (open?.phase === "what-if") return open;
+  const seen = open ?? (await review(context, arm, request, last));
+  const fetches = seen.same ? context.thorough && usesLinks(context) : context.spec.templateLink !== undefined;
+  if (!fetches) return seen;
+  const answer = await ask(context, arm, "validate", request, seen);
+  if ("next" in answer) return answer;
+  const validated = (answer.body ?? {}) as DeploymentExtended & { error?: unknown };
+  if (validated.error || !validated.properties) throw whatIfFailure(validated.error, context.spec.name);
+  if (context.spec.templateLink) checkLinkedSecrets(context, validated);
+  return reviewLinks(context, seen, last, validated);
+}
+
+async function decide(scene: Scene): Promise<AzureStep> {
+  const { context, arm, request, last } = scene;
+  const seen = await reviewAll(scene);
+  if ("next" in seen) return seen;
+  const current = seen.same ? last : undefined;
+  if (current && !(context.thorough && mayHaveMovedInside(context, current))) return settle(scene, current);
+  const found = await forecast(context, arm, request, seen);
+  if ("next" in found) return found;
+  if (current && found.certain.length === 0 && !found.partial) return settle(scene, current);
+  const proposal = baseProposal(scene);
+  proposal.changes.push(...found.changes);
+  proposal.warnings.push(...found.warnings, ...(seen.doubt ? [DOUBTS[seen.doubt]] : []));
+  const { basis, vault } = seen;
+  const plannedAt = context.ports.clock.now();
+  return {
+    next: "propose",
+    proposal,
+    memo: { phase: "deploy", verb: proposal.action, basis, vault, token: context.stepId, plannedAt, contents: found.contents },
+  };
+}
+
+export async function planDeployment(context: AzureContext, arm: Arm): Promise<AzureStep> {
+  const { group, deployment: last } = await arm.observe();
+  if (!group) return proposeGroup(context, arm);
+  if (isGoing(group)) return lookAgain("waiting for the group's deletion to end");
+  const running = last && standingOf(last) === "running" ? last : undefined;
+  if (running && !running.tags?.[TAG.inputs]) return lookAgain("waiting for another deployment");
+  const scene = { context, arm, group, last, request: buildRequest(context, last) };
+  if (running) {
+    if (!isOurs(scene, running)) return lookAgain("waiting for another deployment");
+    return watch(context, running, running.tags?.[TAG.action] === "create" ? "create" : "update", "");
+  }
+  if (context.unknown.length === 0) return decide(scene);
+  const proposal = baseProposal(scene);
+  proposal.warnings.push(
+    `What-if cannot run until ${context.unknown.join(", ")} is known, so an apply may still ask for approval.`,
+  );
+  return { next: "propose", proposal, memo: { phase: "observe" } };
+}
+
+/** Two reads, for a deployment whose every input can be seen. */
+export async function glance(context: AzureContext, arm: Arm): Promise<Ending | undefined> {
+  const { group, deployment: last } = await arm.observe();
+  if (!group || isGoing(group) || !last || fingerprintOf(last) !== context.applied?.fingerprint) return undefined;
+  if (tagChanges(context.spec, group, arm.groupId).length > 0) return undefined;
+  if (context.thorough) {
+    if (usesLinks(context) || mayHaveMovedInside(context, last)) return undefined;
+    if (!(await review(context, arm, buildRequest(context, last), last)).same) return undefined;
+  }
+  return success(context, arm, last, "unchanged", locationWarnings(context.spec, group));
+}

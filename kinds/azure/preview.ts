@@ -1,0 +1,59 @@
+import type { GenericResource } from "@azure/arm-resources";
+import { digest } from "../../core/digest.ts";
+import type { Arm } from "./arm.ts";
+import type { AzureContext, AzureStep, Review } from "./context.ts";
+import { orRefusal, Refused } from "./faults.ts";
+import type { Request } from "./request.ts";
+import type { Reply } from "./session.ts";
+import { readWhatIf, whatIfFailure, type Forecast } from "./what-if.ts";
+
+export type Question = "validate" | "what-if";
+
+const LINK_HINT =
+  "Fix what the causes name. A linked template's types are not known before its first deployment: write a number as { value: 3 }.";
+
+/** The question that this run has open, unless the deployment has moved since it was asked. */
+export function openQuestion({ memo }: AzureContext, basis: string): (Review & { phase: Question; url: string }) | undefined {
+  return (memo?.phase === "validate" || memo?.phase === "what-if") && memo.basis === basis ? memo : undefined;
+}
+
+/** Asks, or asks after the answer. Returns the answer's body, or the step that waits for it. */
+export async function ask(
+  context: AzureContext,
+  arm: Arm,
+  phase: Question,
+  request: Request,
+  review: Review,
+): Promise<{ body: unknown } | AzureStep> {
+  const open = openQuestion(context, review.basis);
+  const begin = (): Promise<Reply> => (phase === "validate" ? arm.validate(request.deployment) : arm.whatIf(request.deployment));
+  const reply = await orRefusal(open?.phase === phase ? arm.follow(open.url) : begin());
+  if (reply instanceof Refused) {
+    throw reply.status === 403 ? reply : whatIfFailure(reply.body, context.spec.name, context.spec.templateLink && LINK_HINT);
+  }
+  if (!reply.url) return { body: reply.body };
+  return {
+    next: "plan",
+    memo: { ...review, phase, url: reply.url },
+    pause: { status: `waiting for ${phase}`, seconds: reply.seconds },
+  };
+}
+
+export function digestOfContents(contents: GenericResource[]): string {
+  return digest(contents.map(({ id = "" }) => id.toLowerCase()).toSorted());
+}
+
+export async function forecast(
+  context: AzureContext,
+  arm: Arm,
+  request: Request,
+  review: Review,
+): Promise<(Forecast & { contents?: string }) | AzureStep> {
+  const answer = await ask(context, arm, "what-if", request, review);
+  if ("next" in answer) return answer;
+  const contents = context.spec.mode === "complete" ? await arm.contents() : undefined;
+  return {
+    ...readWhatIf(answer.body, context.spec.name, arm.groupId, contents),
+    contents: contents && digestOfContents(contents),
+  };
+}

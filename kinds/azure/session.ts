@@ -1,0 +1,102 @@
+import type { NetworkManagementClient } from "@azure/arm-network";
+import type { ResourceManagementClient } from "@azure/arm-resources";
+import { badInput, transient } from "../../core/errors.ts";
+import type { Azure, Ports } from "../../core/ports.ts";
+import { credentialFor } from "./sign-in.ts";
+import { retryAfter, transportPolicy, type Response } from "./transport.ts";
+
+/** The first answer to a call that starts a long operation, or a later one from the URL that follows it. */
+export interface Reply {
+  body: unknown;
+  /** Where to ask next. Undefined once the operation has ended. */
+  url?: string;
+  seconds?: number;
+}
+
+export interface StartOptions {
+  abortSignal: AbortSignal;
+  onResponse(response: Response): void;
+}
+
+type SendRequest = Parameters<ResourceManagementClient["sendRequest"]>[0];
+
+const sessions = new WeakMap<Azure, Session>();
+
+/** The SDK clients of one process. They are loaded on first use, because loading them takes longer than most commands. */
+export class Session {
+  readonly #ports: Ports;
+  readonly #endpoint: string;
+  readonly #resources = new Map<string, ResourceManagementClient>();
+  readonly #networks = new Map<string, NetworkManagementClient>();
+
+  static of(ports: Ports): Session {
+    const session = sessions.get(ports.azure) ?? new Session(ports);
+    sessions.set(ports.azure, session);
+    return session;
+  }
+
+  private constructor(ports: Ports) {
+    this.#ports = ports;
+    this.#endpoint = (ports.azure.env.STACKHAND_AZURE_ENDPOINT || "https://management.azure.com").replace(/\/+$/, "");
+    if (!this.#endpoint.startsWith("https://") || !URL.canParse(this.#endpoint)) {
+      throw badInput(
+        "InvalidEndpoint",
+        "STACKHAND_AZURE_ENDPOINT is not an https URL",
+        "Correct it, or unset it for the public cloud.",
+      );
+    }
+  }
+
+  #options(): object {
+    const { azure, clock } = this.#ports;
+    const policy = transportPolicy(this.#endpoint, clock, () => sessions.delete(azure));
+    const additionalPolicies = [{ policy, position: "perRetry" }];
+    return { ...azure.clientOptions, endpoint: this.#endpoint, retryOptions: { maxRetries: 0 }, additionalPolicies };
+  }
+
+  async resources(subscription: string): Promise<ResourceManagementClient> {
+    const { ResourceManagementClient: Client } = await import("@azure/arm-resources");
+    const client = this.#resources.get(subscription) ?? new Client(credentialFor(this.#ports), subscription, this.#options());
+    this.#resources.set(subscription, client);
+    return client;
+  }
+
+  async network(subscription: string): Promise<NetworkManagementClient> {
+    const { NetworkManagementClient: Client } = await import("@azure/arm-network");
+    const client = this.#networks.get(subscription) ?? new Client(credentialFor(this.#ports), subscription, this.#options());
+    this.#networks.set(subscription, client);
+    return client;
+  }
+
+  /** Runs one of the SDK's `begin...` calls as far as Azure's first answer. Its poller would ask again at once, and hide that answer. */
+  async start(begin: (options: StartOptions) => Promise<unknown>): Promise<Reply> {
+    const stop = new AbortController();
+    let first: Response | undefined;
+    const onResponse = (response: Response): void => {
+      first ??= response;
+      stop.abort();
+    };
+    await begin({ abortSignal: stop.signal, onResponse }).catch((error: unknown) => {
+      if (!first) throw error;
+    });
+    return this.#reply(first!);
+  }
+
+  /** Reads a URL or a path through the client's pipeline, and keeps the parts of the body that the SDK's models drop. */
+  async get(subscription: string, location: string): Promise<Reply> {
+    const { createPipelineRequest } = await import("@azure/core-rest-pipeline");
+    const url = new URL(location, this.#endpoint).href;
+    const request: SendRequest = createPipelineRequest({ url, method: "GET" });
+    return this.#reply(await (await this.resources(subscription)).sendRequest(request), url);
+  }
+
+  #reply(response: Response, asked?: string): Reply {
+    const { status, headers, bodyAsText } = response;
+    const url = status === 202 ? (headers.get("location") ?? headers.get("azure-asyncoperation") ?? asked) : undefined;
+    try {
+      return { body: bodyAsText ? JSON.parse(bodyAsText) : undefined, url, seconds: retryAfter(response, this.#ports.clock) };
+    } catch {
+      throw transient("AzureUnreachable", "Azure's answer was not JSON");
+    }
+  }
+}

@@ -1,0 +1,118 @@
+import { isMap } from "../../core/digest.ts";
+import { badInput } from "../../core/errors.ts";
+import type { TextFile } from "../../core/ports.ts";
+import { DEPLOYMENT_TYPE, field, same } from "./ids.ts";
+import { parseArmJson } from "./json.ts";
+
+type Json = Record<string, unknown>;
+
+export interface Declaration {
+  name: string;
+  /** In lower case. Undefined where the template takes any type. */
+  type: string | undefined;
+  secure: boolean;
+  required: boolean;
+  defaultValue?: unknown;
+  allowed?: unknown[];
+}
+
+const MAX_BYTES = 4 * 1024 * 1024;
+
+export function section(parent: unknown, name: string): Json {
+  const value = isMap(parent) ? field(parent, name) : undefined;
+  return isMap(value) ? value : {};
+}
+
+export function isSecureType(type: unknown): boolean {
+  return typeof type === "string" && /^secure(string|object)$/i.test(type);
+}
+
+export function isExpression(value: unknown): boolean {
+  return typeof value === "string" && /^\[(?!\[)[\s\S]*\]$/.test(value);
+}
+
+export function parseTemplate(file: TextFile): Json {
+  const refuse = (problem: string, hint: string): Error => badInput("InvalidTemplate", `${file.location}: ${problem}`, hint);
+  if (/\.bicep$/i.test(file.location)) throw refuse("Bicep is not read", "Run `bicep build`, and name the JSON that it writes.");
+  const template = parseArmJson(file, "InvalidTemplate");
+  const resources = isMap(template) ? field(template, "resources") : undefined;
+  if (!isMap(template) || (isMap(resources) && !field(template, "languageVersion"))) {
+    throw refuse(
+      "this is not an ARM template",
+      "Name a JSON template whose `resources` is a list, or a map with `languageVersion`.",
+    );
+  }
+  if (!Array.isArray(resources) && !isMap(resources)) {
+    throw refuse("the template has no `resources`", "Name an ARM template. A parameter file goes in `parametersFile`.");
+  }
+  const scope = /(subscription|managementGroup|tenant)DeploymentTemplate/i.exec(String(field(template, "$schema")))?.[1];
+  if (scope) throw refuse(`the template is for ${scope} scope`, "Only templates for a resource group can be deployed.");
+  if (Buffer.byteLength(JSON.stringify(template)) > MAX_BYTES) {
+    throw refuse("the template is over Azure's limit of 4 MB", "Split it into several resources, or use linked templates.");
+  }
+  return template;
+}
+
+/** A declaration, followed by the definitions that its `$ref` leads through. */
+function lineage(template: Json, declaration: Json, seen: Json[] = []): Json[] {
+  if (seen.includes(declaration)) return seen;
+  const name = declaration.$ref;
+  if (typeof name !== "string") return [...seen, declaration];
+  const target = name.split("/").slice(1).reduce(section, template);
+  return lineage(template, target, [...seen, declaration]);
+}
+
+function holdsSecret(template: Json, node: unknown, seen = new Set<unknown>()): boolean {
+  if (typeof node !== "object" || node === null || seen.has(node)) return false;
+  seen.add(node);
+  if (!isMap(node)) return Object.values(node).some((item) => holdsSecret(template, item, seen));
+  return lineage(template, node).some(
+    (step) => isSecureType(field(step, "type")) || Object.values(step).some((item) => holdsSecret(template, item, seen)),
+  );
+}
+
+export function declarationsOf(template: Json): Declaration[] {
+  const parameters = section(template, "parameters");
+  return Object.keys(parameters).map((name) => {
+    const declaration = section(parameters, name);
+    const steps = lineage(template, declaration);
+    const first = (key: string): unknown => steps.map((step) => field(step, key)).find((value) => value !== undefined);
+    const [type, allowed, defaultValue] = [first("type"), first("allowedValues"), field(declaration, "defaultValue")];
+    return {
+      name,
+      type: typeof type === "string" ? type.toLowerCase() : undefined,
+      secure: holdsSecret(template, declaration),
+      required: defaultValue === undefined && first("nullable") !== true,
+      defaultValue,
+      ...(Array.isArray(allowed) ? { allowed } : {}),
+    };
+  });
+}
+
+/** The template's own resources, as written: a list, or a map in language version 2. */
+export function resourcesOf(template: Json): Json[] {
+  return Object.values((field(template, "resources") ?? []) as object).filter((item) => isMap(item) && item.existing !== true);
+}
+
+/** The `properties` of every nested deployment that is written in the template, at any depth. */
+function nestedDeployments(template: Json): Json[] {
+  return resourcesOf(template)
+    .filter((resource) => same(String(field(resource, "type")), DEPLOYMENT_TYPE))
+    .map((resource) => section(resource, "properties"))
+    .flatMap((properties) => [properties, ...nestedDeployments(section(properties, "template"))]);
+}
+
+/** Whether it links to a file that can change while the template does not. A URL with a commit hash cannot. */
+export function hasMovingLinks(template: Json): boolean {
+  return nestedDeployments(template)
+    .flatMap((properties) => [field(properties, "templateLink"), field(properties, "parametersLink")])
+    .some((link) => isMap(link) && !/^https:.*\/[0-9a-f]{40}\//.test(String(link.uri)));
+}
+
+/** Whether it hands a nested deployment the newest version of a Key Vault secret. */
+export function hasMovingSecrets(template: Json): boolean {
+  return nestedDeployments(template)
+    .flatMap((properties) => Object.values(section(properties, "parameters")))
+    .map((parameter) => section(parameter, "reference"))
+    .some((reference) => "keyVault" in reference && !reference.secretVersion);
+}
