@@ -1,0 +1,1 @@
+export { FakeAzure, SUBSCRIPTION, type Call, type Fault } from "./fake-azure.ts";
