@@ -1,0 +1,96 @@
+import { contains, overlap } from "./cidr.ts";
+import { assertInside, type DesiredSubnet } from "./desired.ts";
+import { misfit, type Draft } from "./draft.ts";
+import { deployedSubnet } from "./match.ts";
+import { isLive, subnetIdsOf, type Subnet } from "./network.ts";
+import { removeSubnet, subnetSubject, type Gone } from "./removals.ts";
+import { given, tagged, TYPES, type Pending, type Ref, type Subject } from "./tasks.ts";
+
+/** A subnet that the network will have. */
+export interface Member {
+  id: Ref;
+  label: string;
+  cidr?: string;
+}
+
+/** Finds a subnet as a table or a NAT gateway names it. */
+export type FindMember = (name: string) => Member;
+
+export function removeSubnets(draft: Draft, natsGone: Gone): Gone {
+  const { desired, network, matches, work } = draft;
+  const gone: Gone = new Map();
+  if (!network || !desired.subnets) return gone;
+  for (const subnet of network.subnets) {
+    if (!subnet.cidr || matches.subnets.has(subnet.cidr) || work.spares(subnet)) continue;
+    const nat = network.nats.find((other) => other.subnetId === subnet.id && isLive(other) && !natsGone.has(other.id));
+    if (nat) {
+      const hint = "Keep the subnet, or give natGateways so that the gateway moves or goes too.";
+      misfit(draft, `the subnet ${subnet.cidr} cannot go while ${nat.id} is in it`, hint);
+    }
+    const successor = desired.subnets.find(({ cidr }) => cidr === subnet.cidr);
+    if (successor) tellOfReplacement(draft, subnet, successor);
+    else work.lose(subnetSubject(subnet));
+    gone.set(subnet.id, removeSubnet(work, network, subnet, natsGone));
+  }
+  return gone;
+}
+
+function tellOfReplacement({ desired, network, work }: Draft, subnet: Subnet, successor: DesiredSubnet): void {
+  work.lose(subnetSubject(subnet), "replace", { properties: [{ path: "az", before: subnet.az, after: successor.az }] });
+  const table = network?.tables.find((candidate) => subnetIdsOf(candidate).includes(subnet.id));
+  if (table && !desired.routeTables?.some((entry) => entry.subnets?.includes(successor.cidr))) {
+    work.warnings.push(`The new subnet ${successor.cidr} will use the main route table, not ${table.id}: no table lists it.`);
+  }
+}
+
+export function buildSubnets(draft: Draft, blocks: Map<string, Pending | undefined>, gone: Gone): FindMember {
+  const members = new Map<string, Member>();
+  for (const wanted of draft.desired.subnets ?? []) {
+    assertInside(wanted.cidr, [...blocks.keys()], (problem, hint) => misfit(draft, problem, hint));
+    const label = wanted.name ?? wanted.cidr;
+    const subnet = draft.matches.subnets.get(wanted.cidr);
+    const subject = { path: `subnets/${label}`, type: TYPES.subnet, ...(subnet ? { id: subnet.id } : {}) };
+    const block = [...blocks].find(([cidr]) => contains(cidr, wanted.cidr))?.[1];
+    const id = subnet ? updateSubnet(draft, subject, wanted, subnet) : createSubnet(draft, subject, wanted, block, gone);
+    members.set(wanted.cidr, { id, label, cidr: wanted.cidr });
+  }
+  return (name) => {
+    const member = members.get(name);
+    if (member) return member;
+    const subnet = deployedSubnet(draft.network, name);
+    if (!subnet)
+      misfit(draft, `there is no subnet ${name}`, "Declare it in subnets, or give the name or CIDR of a deployed one.");
+    return { id: subnet.id, label: name, cidr: subnet.cidr };
+  };
+}
+
+function createSubnet(draft: Draft, subject: Subject, wanted: DesiredSubnet, block: Pending | undefined, gone: Gone): Ref {
+  const { name, cidr, az, publicIps } = wanted;
+  const inTheWay = draft.network?.subnets.filter((subnet) => subnet.cidr && overlap(subnet.cidr, cidr)) ?? [];
+  const cleared = inTheWay.map(
+    ({ id }) => gone.get(id) ?? misfit(draft, `the subnet ${cidr} overlaps ${id}, which a stack owns`, "Choose another range."),
+  );
+  if (!inTheWay.some((subnet) => subnet.cidr === cidr)) draft.work.tell(subject, "add", given({ cidr, az, publicIps }));
+  const zone = az && /-az\d+$/.test(az) ? { AvailabilityZoneId: az } : { AvailabilityZone: az };
+  const input = {
+    VpcId: draft.vpcId,
+    CidrBlock: cidr,
+    ...zone,
+    TagSpecifications: tagged("subnet", { Name: name, ...wanted.tags }),
+  };
+  const id = draft.work.call(subject, "CreateSubnet", input, [block, ...cleared]);
+  if (publicIps) draft.work.call(subject, "ModifySubnetAttribute", { SubnetId: id, MapPublicIpOnLaunch: { Value: true } });
+  return id;
+}
+
+function updateSubnet({ work }: Draft, subject: Subject, wanted: DesiredSubnet, subnet: Subnet): Ref {
+  if (subnet.state === "pending") work.await(subject, "ready");
+  const edits = wanted.name && wanted.name !== subnet.id ? { Name: wanted.name, ...wanted.tags } : wanted.tags;
+  const properties = work.retag(subject, subnet.id, subnet.tags, edits);
+  if (wanted.publicIps !== undefined && wanted.publicIps !== subnet.publicIps) {
+    work.call(subject, "ModifySubnetAttribute", { SubnetId: subnet.id, MapPublicIpOnLaunch: { Value: wanted.publicIps } });
+    properties.push({ path: "publicIps", before: subnet.publicIps, after: wanted.publicIps });
+  }
+  work.modify(subject, properties);
+  return subnet.id;
+}

@@ -1,0 +1,135 @@
+import { placedTwice, type DesiredTable } from "./desired.ts";
+import { diffRoutes, warnOfStrandedRoutes, type Exits, type Planned } from "./diff-routes.ts";
+import type { FindMember, Member } from "./diff-subnets.ts";
+import { misfit, naming, type Draft } from "./draft.ts";
+import { isBlank, tableIdentity } from "./match.ts";
+import { isListable, isMain, NAME_TAG, nameOf, owningStack, subnetIdsOf, type Table } from "./network.ts";
+import { removeTable, tableSubject, type Gone } from "./removals.ts";
+import { tagged, TYPES, type Pending, type Ref, type Subject } from "./tasks.ts";
+
+interface Entry extends Planned {
+  wanted: DesiredTable;
+  members: Member[];
+}
+
+export function diffTables(draft: Draft, findMember: FindMember, exits: Exits, subnetsGone: Gone): void {
+  const { desired, network, work } = draft;
+  const entries = (desired.routeTables ?? []).map((wanted) => ({
+    ...ensureTable(draft, wanted),
+    wanted,
+    members: wanted.subnets?.map(findMember) ?? [],
+  }));
+  const homes = new Map<Ref, Entry>();
+  for (const entry of entries) {
+    for (const member of entry.members) {
+      if (homes.has(member.id)) misfit(draft, ...placedTwice(member.label));
+      homes.set(member.id, entry);
+    }
+  }
+  const departing = ({ table, id }: Entry): string[] =>
+    (table ? subnetIdsOf(table) : []).filter((subnet) => homes.has(subnet) && homes.get(subnet)!.id !== id);
+
+  // A subnet should never meet routes that are meant for others. So tables that only gain subnets are filled and joined
+  // first, and a table's routes change after the subnets that are bound for those have left it.
+  const leaving: Gone = new Map(subnetsGone);
+  const joins: Pending[] = [];
+  const fills = new Map<Entry, Pending[]>();
+  for (const entry of entries.toSorted((a, b) => departing(a).length - departing(b).length)) {
+    const departed = (): Pending[] => departing(entry).flatMap((subnet) => leaving.get(subnet) ?? []);
+    const filled = entry.wanted.routes ? diffRoutes(draft, exits, entry, entry.wanted.routes, departed) : [];
+    fills.set(entry, filled);
+    for (const member of entry.members) {
+      const joined = join(draft, entry, member, filled);
+      if (joined) joins.push(joined);
+      if (joined && typeof member.id === "string") leaving.set(member.id, joined);
+    }
+  }
+  for (const entry of entries) dropUnlisted(draft, entry, (subnet) => homes.has(subnet) || subnetsGone.has(subnet));
+  const heir = entries.find(({ wanted }) => wanted.main);
+  switchMain(draft, entries, heir, [...joins, ...(heir ? fills.get(heir)! : [])], leaving);
+
+  const claimed = new Set(entries.map(({ table }) => table));
+  const doomed = (network?.tables ?? []).filter(
+    (table) => desired.routeTables && !claimed.has(table) && (!isMain(table) || heir) && !work.spares(table),
+  );
+  for (const table of doomed) removeUnlisted(draft, table, leaving);
+  const rewritten = new Set([...doomed, ...entries.filter(({ wanted }) => wanted.routes).map(({ table }) => table)]);
+  warnOfStrandedRoutes(draft, exits, network?.tables.filter((table) => !rewritten.has(table)) ?? []);
+}
+
+function ensureTable({ network, matches, work, vpcId }: Draft, wanted: DesiredTable): Planned {
+  const table = matches.tables.get(wanted);
+  const identity = tableIdentity(wanted);
+  const label = wanted.name ?? (wanted.main || !table ? identity : (nameOf(table) ?? table.id));
+  const subject: Subject = { path: `routeTables/${label}`, type: TYPES.table, ...(table ? { id: table.id } : {}) };
+  if (table) {
+    work.modify(subject, work.retag(subject, table.id, table.tags, naming(table, wanted.name, wanted.tags)));
+    return { subject, id: table.id, table };
+  }
+  work.tell(subject, "add");
+  const tags = { ...(wanted.name ? { Name: wanted.name } : {}), ...wanted.tags };
+  if (wanted.main && !network?.tables.some(isMain)) {
+    const Filters = [
+      { Name: "vpc-id", Values: [vpcId] },
+      { Name: "association.main", Values: ["true"] },
+    ];
+    const id = work.call(subject, "DescribeRouteTables", { Filters });
+    work.retag(subject, id, {}, wanted.name ? { ...tags, [NAME_TAG]: identity } : tags);
+    return { subject, id, table };
+  }
+  const TagSpecifications = tagged("route-table", { ...tags, [NAME_TAG]: identity });
+  return { subject, id: work.call(subject, "CreateRouteTable", { VpcId: vpcId, TagSpecifications }), table };
+}
+
+function join({ network, work }: Draft, entry: Entry, member: Member, filled: Pending[]): Pending | undefined {
+  const from = network?.tables.find((table) => table.associations.some(({ subnetId }) => subnetId === member.id));
+  if (from && from === entry.table) return undefined;
+  const subject = { path: `${entry.subject.path}/subnets/${member.label}`, type: TYPES.association };
+  const association = from?.associations.find(({ subnetId }) => subnetId === member.id);
+  if (!from || !association) {
+    work.tell(subject, "add");
+    return work.call(subject, "AssociateRouteTable", { RouteTableId: entry.id, SubnetId: member.id }, filled);
+  }
+  const moved = { ...subject, id: association.id };
+  work.modify(moved, [{ path: "routeTable", before: tableSubject(from).path, after: entry.subject.path }]);
+  return work.call(moved, "ReplaceRouteTableAssociation", { AssociationId: association.id, RouteTableId: entry.id }, filled);
+}
+
+function dropUnlisted({ network, work }: Draft, { wanted, table, subject }: Entry, settled: (subnet: string) => boolean): void {
+  if (!wanted.subnets || !table) return;
+  for (const { id, subnetId } of table.associations) {
+    const subnet = network?.subnets.find((candidate) => candidate.id === subnetId);
+    if (!subnet || settled(subnet.id) || !isListable(subnet)) continue;
+    const dropped = { path: `${subject.path}/subnets/${nameOf(subnet) ?? subnet.cidr}`, type: TYPES.association, id };
+    work.lose(dropped, "remove", { note: "the subnet falls back to the main table" });
+    work.call(dropped, "DisassociateRouteTable", { AssociationId: id });
+  }
+}
+
+function switchMain(draft: Draft, entries: Entry[], heir: Entry | undefined, after: Pending[], leaving: Gone): void {
+  const current = draft.network?.tables.find(isMain);
+  if (!current || heir?.table === current) return;
+  if (!heir) {
+    const deposed = entries.find(({ table, wanted }) => table === current && wanted.main === false);
+    if (deposed)
+      misfit(draft, `${deposed.subject.path} is the main table, and a VPC needs one`, "Give another table main: true.");
+    return;
+  }
+  const { id } = current.associations.find(({ main }) => main)!;
+  const subject = { path: `${heir.subject.path}/main`, type: TYPES.table, id: current.id };
+  // Every subnet without a table of its own changes its routes at once.
+  draft.work.lose(subject, "replace", { note: `takes over from ${current.id} as the main table` });
+  leaving.set(id, draft.work.call(subject, "ReplaceRouteTableAssociation", { AssociationId: id, RouteTableId: heir.id }, after));
+}
+
+function removeUnlisted(draft: Draft, table: Table, leaving: Gone): void {
+  const { desired, network, work } = draft;
+  const tenant = network?.subnets.find((subnet) => subnetIdsOf(table).includes(subnet.id) && owningStack(subnet));
+  if (tenant && !leaving.has(tenant.id)) {
+    misfit(draft, `${table.id} cannot go while ${tenant.id} of the stack ${owningStack(tenant)} uses it`, "Declare the table.");
+  }
+  const isTwin = isBlank(table) && desired.routeTables?.some((wanted) => tableIdentity(wanted) === table.tags[NAME_TAG]);
+  if (isTwin) work.tell(tableSubject(table), "remove", { note: "an empty duplicate" });
+  else work.lose(tableSubject(table));
+  removeTable(work, table, leaving);
+}

@@ -1,0 +1,54 @@
+import type { Change } from "../../core/results.ts";
+import type { Desired } from "./desired.ts";
+import { buildNats, diffGateway, removeUnlistedNats } from "./diff-gateways.ts";
+import { buildSubnets, removeSubnets } from "./diff-subnets.ts";
+import { diffTables } from "./diff-tables.ts";
+import { diffBlocks, diffIpv6, diffVpc } from "./diff-vpc.ts";
+import { ownedByStack, type Draft } from "./draft.ts";
+import { match } from "./match.ts";
+import { owningStack, type Network } from "./network.ts";
+import { removeNetwork } from "./removals.ts";
+import { Worklist, type Task } from "./tasks.ts";
+
+export interface Difference {
+  tasks: Task[];
+  changes: Change[];
+  warnings: string[];
+}
+
+/** The work that leads from the network to the desired one. Throws if there is no way, so nothing is left half done. */
+export function diff(desired: Desired, network: Network | undefined): Difference {
+  const work = new Worklist();
+  if (desired.absent) {
+    if (network) removeNetwork(work, network);
+    return work;
+  }
+  const draft: Draft = { desired, network, work, matches: match(desired, network), vpcId: diffVpc(work, desired, network) };
+  const natsGone = removeUnlistedNats(draft);
+  const subnetsGone = removeSubnets(draft, natsGone);
+  const blocks = diffBlocks(draft, subnetsGone);
+  const ipv6 = diffIpv6(draft, subnetsGone);
+  const findMember = buildSubnets(draft, blocks, subnetsGone);
+  const gateway = diffGateway(draft, natsGone);
+  const nats = buildNats(draft, findMember, gateway, natsGone);
+  diffTables(draft, findMember, { gateway, nats, natsGone, ipv6, blocks: [...blocks.keys()] }, subnetsGone);
+  if (network) assertStacksUntouched(work.tasks, network);
+  return work;
+}
+
+/** The parts of a network that stacks own, with the name of each one's stack. */
+export function stackParts({ gateway, subnets, tables, nats }: Network): Map<string, string> {
+  const parts = [...(gateway ? [gateway] : []), ...subnets, ...tables, ...nats.filter(({ state }) => state !== "deleted")];
+  return new Map(parts.flatMap((part) => (owningStack(part) ? [[part.id, owningStack(part)!]] : [])));
+}
+
+function assertStacksUntouched(tasks: Task[], network: Network): void {
+  const owned = stackParts(network);
+  for (const { action, subject, input } of tasks) {
+    const table = (input as { RouteTableId?: unknown } | undefined)?.RouteTableId;
+    const id = [subject.id, table].find(
+      (candidate): candidate is string => typeof candidate === "string" && owned.has(candidate),
+    );
+    if (action && id) throw ownedByStack(id, owned.get(id)!);
+  }
+}

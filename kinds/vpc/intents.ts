@@ -1,0 +1,63 @@
+import type { ActionName } from "./calls.ts";
+import type { Task } from "./tasks.ts";
+
+/** How long a create with no clear answer is looked for before it is sent again. */
+export const UNCLEAR_PATIENCE_MS = 90_000;
+/** How long reads may lag behind a create that EC2 confirmed. */
+export const CONFIRMED_PATIENCE_MS = 300_000;
+
+/** The creates that EC2 would carry out twice. A second subnet, route or association is refused as a conflict. */
+const REPEATABLE: ReadonlySet<ActionName | undefined> = new Set<ActionName>([
+  "CreateVpc",
+  "CreateInternetGateway",
+  "AllocateAddress",
+  "CreateNatGateway",
+  "CreateRouteTable",
+  "AssociateVpcCidrBlock",
+]);
+
+export interface Intent {
+  until: number;
+  id?: string;
+}
+
+/** What outlives a run, or a step that dies. */
+export interface Notes {
+  /** The last step that set out to write. */
+  step?: string;
+  /** Creates that may have happened, by task. */
+  intents: Record<string, Intent>;
+}
+
+export function couldMakeTwin(task: Task): boolean {
+  return REPEATABLE.has(task.action);
+}
+
+/** Keeps the notes during an `act`. Intents that are opened together are saved in one write. */
+export class Journal {
+  readonly #notes: Notes;
+  readonly #remember: (notes: Notes) => Promise<void>;
+  #saving: Promise<void> = Promise.resolve();
+  #queued = false;
+
+  constructor(notes: Notes, remember: (notes: Notes) => Promise<void>) {
+    this.#notes = structuredClone(notes);
+    this.#remember = remember;
+  }
+
+  /** An undefined intent says that the create surely did not happen. */
+  note(task: Task, intent: Intent | undefined): void {
+    if (intent) this.#notes.intents[task.key] = intent;
+    else delete this.#notes.intents[task.key];
+  }
+
+  save(): Promise<void> {
+    if (this.#queued) return this.#saving;
+    this.#queued = true;
+    this.#saving = this.#saving.then(() => {
+      this.#queued = false;
+      return this.#remember(structuredClone(this.#notes));
+    });
+    return this.#saving;
+  }
+}

@@ -1,0 +1,116 @@
+import type { Failure } from "../../core/errors.ts";
+import type { Ending, Step, Verb } from "../../core/kind.ts";
+import { readNats } from "./observe.ts";
+import { checkZones, findBlockers } from "./preflight.ts";
+import { natSubject } from "./removals.ts";
+import { describe, fingerprintOf, outputsOf } from "./report.ts";
+import { canProceed } from "./schedule.ts";
+import { assess, clientOf, stakesOf, type Memo, type Situation, type VpcContext } from "./situation.ts";
+import { TYPES } from "./tasks.ts";
+
+const OUTCOMES = { create: "created", update: "updated", delete: "deleted" } as const;
+const NAT_STATUS = "waiting for NAT gateways";
+const NAT_POLL_SECONDS = 5;
+
+export async function plan(context: VpcContext): Promise<Step<Memo>> {
+  const memo: Memo = { ...context.memo, confirming: undefined, awaited: undefined };
+  const situation = await assess(context);
+  const settled = await settle(context, situation, memo);
+  if (settled) return settled;
+
+  const { client, desired, network, tasks, changes } = situation;
+  const continues = memo.verb !== undefined;
+  const [blockers] = continues
+    ? [[]]
+    : await Promise.all([findBlockers(client, network, tasks), checkZones(client, desired, tasks)]);
+  // Only warnings so far: in a plan to destroy everything, the stacks that own them have yet to go.
+  const warnings = [...situation.warnings, ...blockers.map(({ path, reason }) => `${path} is in the way: ${reason}.`)];
+  const action: Verb = desired.absent ? "delete" : network ? "update" : "create";
+  const id = network?.vpc.id;
+  const deployed = network && {
+    id,
+    fingerprint: fingerprintOf(network),
+    outputs: desired.absent ? {} : outputsOf(desired, network),
+  };
+  return {
+    next: "propose",
+    proposal: { action, changes, warnings, continues, ...deployed },
+    memo: { ...memo, verb: memo.verb ?? action, id, proposed: stakesOf(situation) },
+  };
+}
+
+/** NAT gateways take minutes, so while they are all that is awaited, one read stands in for the whole round. */
+export async function poll(context: VpcContext): Promise<Step<Memo>> {
+  const { memo } = context;
+  if (!memo?.id || !memo.awaited) return plan(context);
+  const nats = await readNats(clientOf(context), memo.id);
+  const isBusy = (id: string): boolean => nats.some((nat) => nat.id === id && ["pending", "deleting"].includes(nat.state));
+  return memo.awaited.every(isBusy) ? later(memo, NAT_STATUS, NAT_POLL_SECONDS) : plan(context);
+}
+
+/** Ends the run or waits, unless there is a call to make. */
+export async function settle(context: VpcContext, situation: Situation, memo: Memo): Promise<Step<Memo> | undefined> {
+  const { desired, network, tasks, changes, held, warnings } = situation;
+  const failure = failureIn(situation, memo);
+  const done = context.mode === "apply" ? tasks.length === 0 && held.size === 0 : changes.length === 0;
+  if (failure || done) {
+    const intents = Object.entries(context.notes?.intents ?? {}).filter(([key]) => held.has(key));
+    if (context.mode === "apply" && context.notes)
+      await context.remember(held.size > 0 ? { intents: Object.fromEntries(intents) } : undefined);
+    if (failure) return failed(memo, failure);
+    const outcome = memo.changed && memo.verb ? OUTCOMES[memo.verb] : "unchanged";
+    const deployed = network ? describe(desired, network, context.place.region) : { id: memo.id };
+    return { next: "finish", ending: { outcome, changed: memo.changed === true, warnings, ...deployed } };
+  }
+  if (context.mode !== "apply" || canProceed(tasks, held)) return undefined;
+  if (held.size > 0) return later(memo, "looking for what was just created", 1);
+
+  const waits = tasks.filter(({ action }) => !action);
+  const nats = waits.filter(({ subject }) => subject.type === TYPES.nat).map(({ subject }) => subject.id!);
+  const waiting = { ...memo, id: network?.vpc.id, nats: [...new Set([...(memo.nats ?? []), ...nats])] };
+  const last = waits.length === tasks.length;
+  return nats.length === waits.length
+    ? later({ ...waiting, awaited: nats }, NAT_STATUS, NAT_POLL_SECONDS, last)
+    : later(waiting, `waiting for ${waits[0]!.subject.path}`, 1, last);
+}
+
+function failureIn({ desired, network, held }: Situation, memo: Memo): Failure | undefined {
+  if (desired.absent) return undefined;
+  if (!network && memo.id && held.size === 0) {
+    const hint = "Find out who deleted it. Running again makes a new one.";
+    return { code: "VpcVanished", message: `${memo.id} disappeared during the run.`, hint };
+  }
+  const broken = network?.nats.filter(({ id, state }) => state === "failed" && memo.nats?.includes(id)) ?? [];
+  const causes = broken.map((nat) => ({
+    path: natSubject(nat).path,
+    type: TYPES.nat,
+    reason: nat.failure ?? "EC2 gave no reason",
+  }));
+  if (!causes[0]) return undefined;
+  const hint = "Fix the cause and run it again. The new gateway takes the address that was allocated for this one.";
+  return { code: "NatGatewayFailed", message: `${causes[0].path} failed: ${causes[0].reason}`, hint, causes };
+}
+
+export function failed({ changed = false, id }: Memo, error: Failure): Step<Memo> {
+  return { next: "finish", ending: { outcome: "failed", changed, id, error } };
+}
+
+/** A `wait` tells the lifecycle that this run has changed something, so until it has, it only pauses. */
+export function later(memo: Memo, status: string, seconds: number, last = false): Step<Memo> {
+  return memo.changed
+    ? { next: "wait", memo, status, seconds, last, id: memo.id }
+    : { next: "plan", memo, pause: { status, seconds } };
+}
+
+export async function glance(context: VpcContext): Promise<Ending | undefined> {
+  const { desired, network, tasks, warnings } = await assess(context);
+  if (!network || tasks.length > 0) return undefined;
+  return { outcome: "unchanged", changed: false, warnings, ...describe(desired, network, context.place.region) };
+}
+
+export async function drift(context: VpcContext): Promise<Step<Memo>> {
+  const { desired, network, changes, warnings } = await assess(context);
+  const verdict = !network && !desired.absent ? "absent" : changes.length > 0 ? "drifted" : "in-sync";
+  const deployed = network ? { id: network.vpc.id, outputs: outputsOf(desired, network), changes } : { outputs: {}, changes: [] };
+  return { next: "finish", ending: { drift: verdict, changed: false, warnings, ...deployed } };
+}

@@ -1,0 +1,83 @@
+import { digest } from "../../core/digest.ts";
+import type { Ending } from "../../core/kind.ts";
+import type { Outputs } from "../../core/results.ts";
+import type { Desired } from "./desired.ts";
+import { match } from "./match.ts";
+import { isLive, isMain, nameOf, subnetIdsOf, type Network, type Part } from "./network.ts";
+
+type Named = [name: string | undefined, part: Part | undefined];
+
+/** A name that two parts share stands for neither. */
+function idsByName(entries: Named[]): Record<string, string> {
+  const counts = new Map<string | undefined, number>();
+  for (const [name] of entries) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return Object.fromEntries(entries.flatMap(([name, part]) => (name && part && counts.get(name) === 1 ? [[name, part.id]] : [])));
+}
+
+function asDeployed(parts: Part[]): Named[] {
+  return parts.map((part) => [nameOf(part), part]);
+}
+
+/**
+ * A section that the manifest gives speaks of its own entries, in its own order, so that a subnet that some stack adds does
+ * not move `subnetIds`. What has yet to be made, or is about to go, is left out.
+ */
+export function outputsOf(desired: Desired, network: Network): Outputs {
+  const found = match(desired, network);
+  const named = (name: string | undefined, part: Part | undefined): Named => [name ?? (part && nameOf(part)), part];
+  const subnets = desired.subnets?.map(({ name, cidr }) => named(name, found.subnets.get(cidr))) ?? asDeployed(network.subnets);
+  const tables = desired.routeTables?.map((table) => named(table.name, found.tables.get(table))) ?? asDeployed(network.tables);
+  const nats =
+    desired.natGateways?.map(({ name }) => named(name, found.nats.get(name))) ?? asDeployed(network.nats.filter(isLive));
+  return {
+    vpcId: network.vpc.id,
+    ...(network.gateway && desired.internetGateway !== false ? { internetGatewayId: network.gateway.id } : {}),
+    ...(subnets.every(([, part]) => part) ? { subnetIds: subnets.map(([, part]) => part!.id) } : {}),
+    subnets: idsByName(subnets),
+    routeTables: idsByName(tables),
+    natGateways: idsByName(nats),
+  };
+}
+
+/** Leaves out the gateways that EC2 is about to forget, since nothing moves when it does. */
+export function fingerprintOf(network: Network): string {
+  return digest({ ...network, nats: network.nats.filter(isLive) });
+}
+
+/** What a result says of a network that is as declared. */
+export function describe(desired: Desired, network: Network, region: string): Partial<Ending> {
+  const { id, cidr, secondaryBlocks, ipv6Blocks, state, tenancy, isDefault, dhcpOptionsId, tags } = network.vpc;
+  const secondaryCidrs = secondaryBlocks.map((block) => block.cidr);
+  const ipv6Cidrs = ipv6Blocks.map((block) => block.cidr);
+  const details = {
+    vpc: { id, cidr, secondaryCidrs, ipv6Cidrs, region, state, tenancy, isDefault, dhcpOptionsId, tags },
+    subnets: network.subnets.map((subnet) => ({
+      id: subnet.id,
+      name: nameOf(subnet),
+      cidr: subnet.cidr,
+      az: subnet.az,
+      publicIps: subnet.publicIps,
+      tags: subnet.tags,
+    })),
+    routeTables: network.tables.map((table) => ({
+      id: table.id,
+      name: nameOf(table),
+      main: isMain(table),
+      subnets: subnetIdsOf(table),
+      routes: table.routes.map(({ destination, targets, origin, blackhole }) => ({
+        destination,
+        target: targets[0],
+        origin,
+        state: blackhole ? "blackhole" : "active",
+      })),
+      tags: table.tags,
+    })),
+    natGateways: network.nats.filter(isLive).map((nat) => ({
+      id: nat.id,
+      name: nameOf(nat),
+      subnet: nat.subnetId,
+      publicIp: nat.addresses[0]?.publicIp,
+    })),
+  };
+  return { id, outputs: outputsOf(desired, network), fingerprint: fingerprintOf(network), details };
+}

@@ -1,0 +1,73 @@
+import { EC2Client } from "@aws-sdk/client-ec2";
+import { digest } from "../../core/digest.ts";
+import type { Context, Verb } from "../../core/kind.ts";
+import type { Spec } from "../../core/manifest/schema.ts";
+import type { VpcSpec } from "../../core/manifest/vpc.ts";
+import { desiredOf, type Desired } from "./desired.ts";
+import { diff, type Difference } from "./diff.ts";
+import { findVpc } from "./find.ts";
+import type { Notes } from "./intents.ts";
+import type { Network } from "./network.ts";
+import { readNetwork } from "./observe.ts";
+
+export interface Memo {
+  /** What this run first proposed, which names its outcome. */
+  verb?: Verb;
+  id?: string;
+  changed?: boolean;
+  /** Names the VPC and the losses of the last proposal. `act` goes ahead only while they are the same. */
+  proposed?: string;
+  /** The last round did all of its tasks, so the next read should find none. */
+  confirming?: boolean;
+  /** The NAT gateways that this run made or waited for, whose failure is the run's. */
+  nats?: string[];
+  /** The NAT gateways that are all that the run is waiting for. */
+  awaited?: string[];
+  /** The last round's work, and how long and how often the same has been tried. */
+  tried?: { work: string; since: number; times: number };
+}
+
+export type VpcContext = Context<Spec<VpcSpec>, null, Memo, Notes, never>;
+
+export interface Observation {
+  client: EC2Client;
+  desired: Desired;
+  network: Network | undefined;
+  warnings: string[];
+}
+
+export interface Situation extends Observation, Difference {
+  /** The keys of creates that may have happened already, although no read shows them yet. */
+  held: Set<string>;
+}
+
+export function clientOf({ ports, spec, place }: VpcContext): EC2Client {
+  return ports.aws.client(EC2Client, { region: place.region, assumeRole: spec.assumeRole });
+}
+
+export async function observe(context: VpcContext): Promise<Observation> {
+  const client = clientOf(context);
+  const desired = desiredOf(context.spec, () => context.at);
+  const { vpc, namesakes } = await findVpc(client, desired, context.memo?.id ?? context.applied?.id);
+  const warnings = namesakes.map(
+    ({ id, cidr }) => `${id} is also named ${desired.name}, but has the CIDR ${cidr}. It is left alone.`,
+  );
+  return { client, desired, network: vpc && (await readNetwork(client, vpc, desired)), warnings };
+}
+
+export async function assess(context: VpcContext): Promise<Situation> {
+  const seen = await observe(context);
+  const { tasks, changes, warnings } = diff(seen.desired, seen.network);
+  // A deletion has no create task, but must not take a VPC that is still appearing for one that is gone.
+  const missing = new Set([...tasks.map(({ key }) => key), ...(seen.network ? [] : ["CreateVpc vpc"])]);
+  const natIds = new Set<string | undefined>(seen.network?.nats.map(({ id }) => id));
+  const unseen = Object.entries(context.notes?.intents ?? {}).filter(
+    ([key, { until, id }]) => missing.has(key) && !natIds.has(id) && until > context.ports.clock.now(),
+  );
+  const held = new Set(context.mode === "apply" ? unseen.map(([key]) => key) : []);
+  return { ...seen, tasks, changes, warnings: [...seen.warnings, ...warnings], held };
+}
+
+export function stakesOf({ network, changes }: Situation): string {
+  return digest([network?.vpc.id, changes.filter(({ destructive }) => destructive)]);
+}
