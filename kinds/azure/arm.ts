@@ -7,6 +7,7 @@ import type {
 } from "@azure/arm-resources";
 import { refusal } from "../../core/errors.ts";
 import type { AzureContext } from "./context.ts";
+import { standingOf } from "./deployment.ts";
 import { orRefusal, Refused, unlessAbsent } from "./faults.ts";
 import { parseId, same } from "./ids.ts";
 import { Session, type Reply } from "./session.ts";
@@ -97,6 +98,11 @@ export class Arm {
     return all(this.#client.deployments.listByResourceGroup(this.#group));
   }
 
+  /** Whether any deployment is at work in the group. What it builds would be in no list of losses. */
+  async isBusy(): Promise<boolean> {
+    return (await this.history()).some((deployment) => standingOf(deployment) === "running");
+  }
+
   async deployedTemplate(): Promise<unknown> {
     return (await this.#client.deployments.exportTemplate(this.#group, this.#name)).template;
   }
@@ -135,7 +141,7 @@ export class Arm {
     return (await this.follow(`${id}?api-version=${this.#client.apiVersion}`)).body as DeploymentExtended;
   }
 
-  /** Read without the SDK's model, which empties every status message that is not shaped as it expects. */
+  /** Read by URL, since the SDK has a different method for each scope that a nested deployment can be in. */
   async operations(deploymentId: string): Promise<Operation[]> {
     const path = parseId(deploymentId).group
       ? deploymentId.replace(/\/providers\/Microsoft\.Resources(?=\/deployments\/)/i, "")

@@ -38,7 +38,7 @@ export async function review(
 ): Promise<Review> {
   const basis = basisOf(last);
   const stamped = last !== undefined && standingOf(last) === "succeeded" && last.tags?.[TAG.inputs] === request.stamp;
-  if (stamped && !context.thorough) return { basis, same: true };
+  if (stamped && !context.thorough && !context.opaque) return { basis, same: true };
   const vault = await vaultVersions(arm, request);
   if (!stamped) return { basis, vault, same: false };
   if (context.opaque) return { basis, vault, same: false, doubt: "literal" };

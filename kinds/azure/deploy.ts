@@ -48,7 +48,7 @@ export async function deploy(context: AzureContext, arm: Arm, memo: DeployMemo):
   const { deployment } = buildRequest(context, last);
   const tagged = tagChanges(spec, group, arm.groupId).length > 0;
   await mergeTags(arm, spec, group);
-  if (memo.contents && memo.contents !== digestOfContents(await arm.contents())) return lookAgain();
+  if (memo.contents && ((await arm.isBusy()) || memo.contents !== digestOfContents(await arm.contents()))) return lookAgain();
   const tags = {
     ...deployment.tags,
     [TAG.token]: memo.token,

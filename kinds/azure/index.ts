@@ -18,6 +18,7 @@ import { planRemoval } from "./plan-removal.ts";
 import { glance, planDeployment } from "./plan.ts";
 import { pollGroup, pollResources, removeGroup, removeResources } from "./remove.ts";
 import { outputsOf } from "./success.ts";
+import { surveyGroups } from "./survey.ts";
 
 type Stage = (context: AzureContext, arm: Arm, memo: Memo) => Promise<AzureStep>;
 
@@ -81,18 +82,7 @@ export const azure: Kind<DeploymentSpec, Source, Memo, Notes> = {
     return { account: subscription.toLowerCase(), region: spec.resourceGroup.toLowerCase(), name: spec.name.toLowerCase() };
   },
 
-  /** A group takes the other deployments' records with it, so it goes after them. */
-  async survey(resources) {
-    const sharing = resources.filter(({ spec }) => spec.state === "absent" && !spec.deleteGroup);
-    return new Map(
-      resources
-        .filter(({ spec }) => spec.state === "absent" && spec.deleteGroup)
-        .map(({ key, place }) => {
-          const inside = sharing.filter((other) => other.place.account === place.account && other.place.region === place.region);
-          return [key, { after: inside.map((other) => other.key) }];
-        }),
-    );
-  },
+  survey: async (resources) => surveyGroups(resources),
 
   async read(context) {
     const arm = await Arm.open(context);

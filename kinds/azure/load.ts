@@ -5,7 +5,7 @@ import type { Loaded, Reader } from "../../core/kind.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
 import { field, same } from "./ids.ts";
 import { parseParameterFile, unwrap } from "./parameter-forms.ts";
-import { declarationsOf, parseTemplate, section, type Declaration } from "./template.ts";
+import { declarationsOf, parseTemplate, plainOutputsOf, section, type Declaration } from "./template.ts";
 import { convert, holds } from "./values.ts";
 
 /** A linked template is not seen until Azure fetches it. `checkLinkedSecrets` then refuses what this guess got wrong. */
@@ -17,9 +17,12 @@ interface Entry {
   at: string;
   fromFile: boolean;
   wrapped: boolean;
+  /** It comes from `defaults`, and applies only if the template declares it. */
+  shared?: boolean;
 }
 
 function checkFields(spec: DeploymentSpec, reader: Reader): void {
+  const own = Object.keys(spec.parameters ?? {}).filter((key) => !reader.sharedParameters?.includes(key));
   const refuse = (key: string, problem: string, hint: string): Error =>
     badInput("InvalidManifest", `${reader.at(key)}: ${problem}`, hint);
   const templates = (["template", "templateBody", "templateLink"] as const).filter((key) => spec[key] !== undefined);
@@ -27,7 +30,7 @@ function checkFields(spec: DeploymentSpec, reader: Reader): void {
   if (templates.length === 0 && spec.state !== "absent") {
     throw refuse("kind", "there is no template", "Give template, templateBody or templateLink.");
   }
-  if (spec.parametersLink && (spec.parametersFile || Object.keys(spec.parameters ?? {}).length > 0)) {
+  if (spec.parametersLink && (spec.parametersFile || own.length > 0)) {
     throw refuse(
       "parametersLink",
       "Azure takes no other parameters beside parametersLink",
@@ -60,8 +63,16 @@ function refuseTwins(entries: Entry[]): Entry[] {
 
 async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[]> {
   const own = Object.entries(spec.parameters ?? {}).map(([key, given]) => {
-    return { key, given, at: reader.at("parameters", key), fromFile: false, wrapped: false };
+    return {
+      key,
+      given,
+      at: reader.at("parameters", key),
+      fromFile: false,
+      wrapped: false,
+      shared: reader.sharedParameters?.includes(key),
+    };
   });
+  if (spec.parametersLink) return [];
   if (!spec.parametersFile) return refuseTwins(own);
   const file = await reader.read(spec.parametersFile);
   const { entries, wrapped } = parseParameterFile(file);
@@ -98,6 +109,7 @@ function assemble(spec: DeploymentSpec, template: Source["template"], entries: E
   const parameters: Record<string, unknown> = {};
   const source: Source = { template, vaulted: [], sensitive: [], secrets: [] };
   for (const entry of entries.toSorted((a, b) => (a.key < b.key ? -1 : 1))) {
+    if (entry.shared && declarations?.every(({ name }) => !same(name, entry.key))) continue;
     const declaration = declarations && declarationFor(entry, declarations);
     const { value, vaulted } = unwrap(entry.given, declaration?.type, entry.wrapped);
     checkEntry(entry, value, vaulted, declaration);
@@ -108,7 +120,8 @@ function assemble(spec: DeploymentSpec, template: Source["template"], entries: E
     else if (declaration ? declaration.secure : secret || SECRET_NAME.test(entry.key)) source.sensitive.push(entry.key);
   }
   const fromFile = entries.filter((entry) => entry.fromFile).map(({ key }) => key);
-  return { spec: { ...spec, parameters }, source, sensitive: source.sensitive, fromFile };
+  const outputNames = template && plainOutputsOf(template);
+  return { spec: { ...spec, parameters }, source, sensitive: source.sensitive, fromFile, outputNames };
 }
 
 export async function load(spec: DeploymentSpec, reader: Reader): Promise<Loaded<DeploymentSpec, Source>> {

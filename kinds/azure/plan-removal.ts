@@ -23,6 +23,7 @@ function harmless(id: string, groupId: string): Change {
 }
 
 async function proposeGroupRemoval(arm: Arm, last: DeploymentExtended | undefined): Promise<AzureStep> {
+  if (await arm.isBusy()) return lookAgain("waiting for another deployment");
   const ids = (await arm.contents()).map(({ id }) => id!).toSorted();
   const listed = last ? listedBy(last) : [];
   const losses = ids.map((id) =>

@@ -104,6 +104,7 @@ async function decide(scene: Scene): Promise<AzureStep> {
   if ("next" in seen) return seen;
   const current = seen.same ? last : undefined;
   if (current && !(context.thorough && mayHaveMovedInside(context, current))) return settle(scene, current);
+  if (context.spec.mode === "complete" && (await arm.isBusy())) return lookAgain("waiting for another deployment");
   const found = await forecast(context, arm, request, seen);
   if ("next" in found) return found;
   if (current && found.certain.length === 0 && !found.partial) return settle(scene, current);

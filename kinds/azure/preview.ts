@@ -10,7 +10,7 @@ import { readWhatIf, whatIfFailure, type Forecast } from "./what-if.ts";
 export type Question = "validate" | "what-if";
 
 const LINK_HINT =
-  "Fix what the causes name. A linked template's types are not known before its first deployment: write a number as { value: 3 }.";
+  "Fix what the causes name. A linked template is not seen beforehand: write a number as { value: 3 }, and set a parameter that it lacks to null.";
 
 /** The question that this run has open, unless the deployment has moved since it was asked. */
 export function openQuestion({ memo }: AzureContext, basis: string): (Review & { phase: Question; url: string }) | undefined {

@@ -105,7 +105,7 @@ export async function removeGroup(context: AzureContext, arm: Arm, memo: RemoveG
   if (!group) return deleted(arm.groupId);
   let url: string | undefined;
   if (!isGoing(group)) {
-    if ((await arm.contents()).some(({ id }) => !memo.targets.includes(shortId(id!)))) return lookAgain();
+    if ((await arm.isBusy()) || (await arm.contents()).some(({ id }) => !memo.targets.includes(shortId(id!)))) return lookAgain();
     url = (await arm.deleteGroup()).url;
   }
   const since = context.ports.clock.now();

@@ -82,7 +82,7 @@ export class Session {
     return this.#reply(first!);
   }
 
-  /** Reads a URL or a path through the client's pipeline, and keeps the parts of the body that the SDK's models drop. */
+  /** Reads a URL or a path through the client's pipeline, so that any process can follow a long operation. */
   async get(subscription: string, location: string): Promise<Reply> {
     const { createPipelineRequest } = await import("@azure/core-rest-pipeline");
     const url = new URL(location, this.#endpoint).href;

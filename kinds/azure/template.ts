@@ -89,6 +89,12 @@ export function declarationsOf(template: Json): Declaration[] {
   });
 }
 
+/** The names of the outputs that are not secure, as the template spells them. */
+export function plainOutputsOf(template: Json): string[] {
+  const outputs = section(template, "outputs");
+  return Object.keys(outputs).filter((name) => !isSecureType(field(section(outputs, name), "type")));
+}
+
 /** The template's own resources, as written: a list, or a map in language version 2. */
 export function resourcesOf(template: Json): Json[] {
   return Object.values((field(template, "resources") ?? []) as object).filter((item) => isMap(item) && item.existing !== true);

@@ -1,5 +1,5 @@
 import { guidOf } from "./expressions.ts";
-import { ArmError, groupIdOf, isUnder, lower, nameOf, typeOf, type Json } from "./protocol.ts";
+import { ArmError, groupIdOf, isUnder, lower, nameOf, pick, typeOf, type Json } from "./protocol.ts";
 
 export interface Group {
   id: string;
@@ -120,6 +120,9 @@ export class Cloud {
       properties.ipAddress = `203.0.113.${octet}`;
       const label = properties.dnsSettings?.domainNameLabel;
       if (label) properties.dnsSettings.fqdn = `${label}.${shown.location}.cloudapp.azure.com`;
+    }
+    for (const { properties: settings } of properties.ipConfigurations ?? []) {
+      settings.publicIPAddress = pick(settings, "publicIPAddress");
     }
     if (type === "microsoft.storage/storageaccounts")
       properties.primaryEndpoints = { blob: `https://${shown.name}.blob.core.windows.net/` };

@@ -26,7 +26,7 @@ const TYPES: Record<string, [echo: string, fits: (value: Json) => boolean]> = {
 
 export const isNested = (item: Item): boolean => lower(item.definition.type) === "microsoft.resources/deployments";
 
-/** Azure lowers the leading capitals of a name, and the last capital before an underscore stays: `storagE_ID`. */
+/** Azure lowers a name's leading capitals, except one that starts the next word or ends the first: `storagE_ID`. */
 function recase(name: string): string {
   return name.replace(/^[A-Z]+(?=[A-Z]|$)|^[A-Z]/, lower);
 }

@@ -1,5 +1,6 @@
 import type { Cloud } from "./cloud.ts";
-import { Expansion, isNested } from "./expansion.ts";
+import { Expansion, isNested, type Item } from "./expansion.ts";
+import { Unevaluated } from "./expressions.ts";
 import { ArmError, lower, nameOf, typeOf, type Json } from "./protocol.ts";
 
 const isMap = (value: Json): boolean => typeof value === "object" && value !== null && !Array.isArray(value);
@@ -21,9 +22,20 @@ function difference(path: string, before: Json, after: Json): Json[] {
   return children.length > 0 ? [{ path, propertyChangeType: "Array", children }] : [];
 }
 
-function changesOf(cloud: Cloud, expansion: Expansion): Json[] {
+function nestedChangesOf(cloud: Cloud, parent: Expansion, item: Item, diagnostics: Json[]): Json[] {
+  try {
+    return changesOf(cloud, parent.nested(item)[0], diagnostics);
+  } catch (error) {
+    if (!(error instanceof Unevaluated)) throw error;
+    const message = `The nested deployment '${nameOf(item.id)}' could not be expanded.`;
+    diagnostics.push({ level: "Warning", code: "NestedDeploymentShortCircuited", message, target: item.id });
+    return [];
+  }
+}
+
+function changesOf(cloud: Cloud, expansion: Expansion, diagnostics: Json[]): Json[] {
   return expansion.items.flatMap((item) => {
-    if (isNested(item)) return changesOf(cloud, expansion.nested(item)[0]);
+    if (isNested(item)) return nestedChangesOf(cloud, expansion, item, diagnostics);
     const resourceId = item.id;
     const after = { ...expansion.body(item), id: resourceId, name: nameOf(resourceId), type: typeOf(resourceId) };
     const deployed = cloud.declared(resourceId);
@@ -38,12 +50,17 @@ function changesOf(cloud: Cloud, expansion: Expansion): Json[] {
 export function whatIf(cloud: Cloud, id: string, properties: Json): Json {
   const group = cloud.group(id);
   try {
-    const changes = changesOf(cloud, new Expansion(cloud, group.id, properties, true));
+    const diagnostics: Json[] = [];
+    const changes = changesOf(cloud, new Expansion(cloud, group.id, properties, true), diagnostics);
+    const changeType = properties.mode === "Complete" && diagnostics.length === 0 ? "Delete" : "Ignore";
     const rest = cloud
       .topLevel(group.id)
       .filter((resource) => !changes.some(({ resourceId }) => lower(resourceId) === lower(resource.id)))
-      .map((before) => ({ resourceId: before.id, changeType: properties.mode === "Complete" ? "Delete" : "Ignore", before }));
-    return { status: "Succeeded", properties: { correlationId: cloud.guid(), changes: [...changes, ...rest] } };
+      .map((before) => ({ resourceId: before.id, changeType, before }));
+    return {
+      status: "Succeeded",
+      properties: { correlationId: cloud.guid(), changes: [...changes, ...rest], ...(diagnostics.length > 0 && { diagnostics }) },
+    };
   } catch (error) {
     if (!(error instanceof ArmError)) throw error;
     return { status: "Failed", error: error.body };
