@@ -67,7 +67,9 @@ function otherReason({ proposal, options, record, tried }: Case): string | undef
   if (options.destroy) return "It would be deleted.";
   if (options.trigger === "direct") return undefined;
   if (proposal.id === undefined) {
-    return proposal.action === "create" && record.existed ? "It vanished. Making it again does not bring its data back." : undefined;
+    return proposal.action === "create" && record.existed
+      ? "It vanished. Making it again does not bring its data back."
+      : undefined;
   }
   // An intent to create that this very run recorded does not make another's resource of that name ours.
   const ours = record.managed === proposal.id || (record.managed === true && !tried);

@@ -1,19 +1,27 @@
 import { refusal } from "./errors.ts";
 import type { ResourceRecord } from "./records.ts";
-import type { Declared, RunOptions } from "./request.ts";
+import type { Declared, Request } from "./request.ts";
 
 /** A request from further in the future than this came from a wrong clock, and must not block all others until then. */
 const CLOCK_SKEW_MS = 15 * 60_000;
 
 /** The run that makes this one's request out of date, if there is one. */
-export function supersededBy({ newest }: ResourceRecord, run: string, requestedAt: number, now: number): string | undefined {
+export function supersededBy(
+  { newest }: ResourceRecord,
+  run: string,
+  { options, resource }: Request,
+  now: number,
+): string | undefined {
   if (!newest || newest.run === run || newest.requestedAt > now + CLOCK_SKEW_MS) return undefined;
-  return newest.requestedAt > requestedAt ? newest.run : undefined;
+  // A sweep is no request. It outranks one only if it has carried out newer files than that request read.
+  if (newest.swept !== undefined && newest.swept === resource.origin?.version) return undefined;
+  return newest.requestedAt > options.requestedAt ? newest.run : undefined;
 }
 
-/** Notes a request as the newest. A sweep is no request: it supersedes nothing. */
-export function withRequest(record: ResourceRecord, run: string, { trigger, requestedAt }: RunOptions): ResourceRecord {
-  return trigger === "sweep" ? record : { ...record, newest: { run, requestedAt } };
+export function withRequest(record: ResourceRecord, run: string, { options, resource }: Request): ResourceRecord {
+  const version = resource.origin?.version;
+  const swept = options.trigger === "sweep" ? { swept: version } : {};
+  return { ...record, newest: { run, requestedAt: options.requestedAt, ...swept }, sourceVersion: version };
 }
 
 /** The bucket is the truth for what it declares. */

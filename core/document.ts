@@ -78,7 +78,11 @@ class Reading {
   value(node: unknown, path: Path, typed: boolean, tagged = false): unknown {
     if (!isNode(node)) return null;
     if (path.length + this.#aliasDepth > LIMITS.nesting) {
-      throw this.#problem(node, `nested more than ${LIMITS.nesting} deep`, "Flatten it, or remove the alias that contains itself.");
+      throw this.#problem(
+        node,
+        `nested more than ${LIMITS.nesting} deep`,
+        "Flatten it, or remove the alias that contains itself.",
+      );
     }
     if (this.#aliasDepth > 0 && ++this.#aliased > LIMITS.aliasedValues) {
       throw this.#problem(node, `aliases repeat more than ${LIMITS.aliasedValues} values`, "Use fewer aliases inside aliases.");

@@ -18,7 +18,11 @@ export function statedEdges(resources: Declared[]): Edges {
     const needs = wanted.map(([name = "", output]) => {
       const index = indexes.get(prefix + name);
       if (index === undefined) {
-        throw badInput("UnknownReference", `${at}: ${key} refers to "${name}", which is not declared`, suggest(name, [...indexes.keys()]));
+        throw badInput(
+          "UnknownReference",
+          `${at}: ${key} refers to "${name}", which is not declared`,
+          suggest(name, [...indexes.keys()]),
+        );
       }
       if (isAbsent(resource)) return index;
       if (isAbsent(resources[index])) {

@@ -11,7 +11,7 @@ export interface Subject {
 
 /** What a run tells the world. `progress` and `result` are for a terminal; an installation publishes the rest as events. */
 export type Notice =
-  | ({ type: "progress"; status: string } & Subject)
+  | ({ type: "progress"; status: string; id?: string } & Subject)
   | ({ type: "result"; result: Result } & Subject)
   | ({ type: "resource-changed"; outcome: Outcome; id?: string; revision?: string } & Subject)
   | ({ type: "rollback-started"; causes: Cause[] } & Subject)

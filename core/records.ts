@@ -14,7 +14,10 @@ export interface Claim {
 export interface ResourceRecord {
   lock?: Claim;
   /** The newest request so far. Older ones end as superseded. */
-  newest?: Pick<Claim, "run" | "requestedAt">;
+  newest?: Pick<Claim, "run" | "requestedAt"> & {
+    /** It is a sweep, which read this version of the bucket's files. */
+    swept?: string;
+  };
   /** When a run last held the lock. What was seen before then may be out of date. */
   touchedAt?: number;
   /** The id of the resource that we manage; `true` from the moment we set out to create it until its id is known. */
@@ -26,7 +29,8 @@ export interface ResourceRecord {
   applied?: Applied & {
     /** The revision without the values behind `$ssm` and `$secret`, which sweeps do not read. */
     declared: string;
-    outputs: Outputs;
+    /** With secrets masked. Left out when they are too large for an item. */
+    outputs?: Outputs;
     filesVersion?: string;
   };
   last?: {

@@ -6,7 +6,19 @@ export const MASK = "****";
 const SHORT = 6;
 
 /** Fields whose values are our own words or the names of things, and which programs match on. */
-const OWN_FIELDS = new Set(["outcome", "action", "drift", "code", "nature", "hint", "fingerprint", "type", "status", "path", "from"]);
+const OWN_FIELDS = new Set([
+  "outcome",
+  "action",
+  "drift",
+  "code",
+  "nature",
+  "hint",
+  "fingerprint",
+  "type",
+  "status",
+  "path",
+  "from",
+]);
 /** Fields under which every key is the user's. */
 const USER_FIELDS = new Set(["outputs", "value", "before", "after"]);
 
@@ -35,7 +47,8 @@ export function redactor(secrets: unknown[]): <T>(value: T) => T {
     if (typeof value === "number") return users && texts.includes(String(value)) ? MASK : value;
     if (Array.isArray(value)) return value.map((item) => mask(item, users));
     if (!isMap(value)) return value;
-    const own = (key: string, item: unknown): boolean => !users && typeof item === "string" && (OWN_FIELDS.has(key) || (top && key === "id"));
+    const own = (key: string, item: unknown): boolean =>
+      !users && typeof item === "string" && (OWN_FIELDS.has(key) || (top && key === "id"));
     return Object.fromEntries(
       Object.entries(value).map(([key, item]) => [key, own(key, item) ? item : mask(item, users || USER_FIELDS.has(key))]),
     );

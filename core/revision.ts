@@ -1,6 +1,6 @@
 import { digest, isMap } from "./digest.ts";
 import { labelOf, linksIn, replaceLinks, type Link } from "./references.ts";
-import type { Request } from "./request.ts";
+import type { Declared, Request } from "./request.ts";
 
 /** Fields that steer a run, or say where something was read from. They are no part of the desired state. */
 const NOT_STATE = new Set([
@@ -31,7 +31,11 @@ export interface Revisions {
 export function revisionsOf({ resource, outputs, pins = {} }: Request): Revisions {
   const { spec, source, sensitive = [] } = resource;
   if (spec.state === "absent") {
-    const revision = digest(["absent", "retainResources" in spec && spec.retainResources, "deleteGroup" in spec && spec.deleteGroup]);
+    const revision = digest([
+      "absent",
+      "retainResources" in spec && spec.retainResources,
+      "deleteGroup" in spec && spec.deleteGroup,
+    ]);
     return { revision, declared: revision, opaque: false };
   }
   const state: Record<string, unknown> = Object.fromEntries(Object.entries(spec).filter(([field]) => !NOT_STATE.has(field)));
@@ -46,20 +50,26 @@ export function revisionsOf({ resource, outputs, pins = {} }: Request): Revision
     moving.push(hidden ? null : pin);
     return labelOf(link);
   }) as Record<string, unknown>;
-  if (isMap(state.parameters) && isMap(shown.parameters)) {
-    for (const name of sensitive) {
-      const given = state.parameters[name];
-      if (given === undefined || given === null || isSafeReference(given)) continue;
-      opaque = true;
-      shown.parameters[name] = linksIn(given).map(labelOf);
-    }
+  for (const name of sensitive) {
+    const given = isMap(state.parameters) ? state.parameters[name] : undefined;
+    // An output is no literal, but it is as guessable as one.
+    if (!isLiteral(given) && !linksIn(given).some((link) => link.source === "$output")) continue;
+    opaque = true;
+    (shown.parameters as Record<string, unknown>)[name] = linksIn(given).map(labelOf);
   }
   const declared = digest([shown, source]);
   return { revision: moving.length > 0 ? digest([declared, moving]) : declared, declared, opaque };
 }
 
-/** One of our references to a secret, or a pointer into a Key Vault. */
-function isSafeReference(value: unknown): boolean {
-  if (isMap(value) && isMap(value.reference) && "keyVault" in value.reference) return true;
-  return linksIn(value).some((link) => link.path.length === 0 && link.source !== "$output");
+/** The sensitive parameters whose values stand in the declaration itself. */
+export function literalSecrets({ spec, sensitive = [] }: Declared): string[] {
+  return sensitive.filter((name) => "parameters" in spec && isLiteral(spec.parameters?.[name]));
+}
+
+function isLiteral(value: unknown): boolean {
+  if (value === undefined || value === null) return false;
+  if (!isMap(value)) return true;
+  if (isMap(value.reference) && "keyVault" in value.reference) return false;
+  if (Object.keys(value).join() === "value") return isLiteral(value.value);
+  return !linksIn(value).some((link) => link.path.length === 0);
 }

@@ -21,7 +21,9 @@ export function parseS3Url(location: string): S3Location | undefined {
   // S3 reads a plus in a path as a space.
   const path = new URLSearchParams(`path=${url.pathname.slice(1).replaceAll("&", "%26")}`).get("path") ?? "";
   const [bucket = "", ...key] = host[1] ? [host[1], path] : path.split("/");
-  return key.join("") ? { bucket, key: key.join("/"), region: host[2], version: url.searchParams.get("versionId") ?? undefined } : undefined;
+  return key.join("")
+    ? { bucket, key: key.join("/"), region: host[2], version: url.searchParams.get("versionId") ?? undefined }
+    : undefined;
 }
 
 /** The form that CloudFormation takes. */

@@ -70,7 +70,9 @@ export const placeholder = (step: StepName): string => `\${${step}}`;
 
 /** Handlers return every expected ending as data and throw only what may pass, so all errors are retried. */
 function retry(MaxAttempts: number): Retrier[] {
-  return [{ ErrorEquals: ["States.ALL"], IntervalSeconds: 1, MaxAttempts, BackoffRate: 2, MaxDelaySeconds: 30, JitterStrategy: "FULL" }];
+  return [
+    { ErrorEquals: ["States.ALL"], IntervalSeconds: 1, MaxAttempts, BackoffRate: 2, MaxDelaySeconds: 30, JitterStrategy: "FULL" },
+  ];
 }
 
 /** A task. When its retries are spent the run goes on at `onFault`, with the error under `fault`. */
@@ -105,7 +107,11 @@ export function waitForEvent(Next: string): TaskState {
 
 /** Branches on `next`, which every handler sets. */
 export function choice(routes: Record<string, string>, Default: string): State {
-  return { Type: "Choice", Choices: Object.entries(routes).map(([StringEquals, Next]) => ({ Variable: "$.next", StringEquals, Next })), Default };
+  return {
+    Type: "Choice",
+    Choices: Object.entries(routes).map(([StringEquals, Next]) => ({ Variable: "$.next", StringEquals, Next })),
+    Default,
+  };
 }
 
 export function sleep(Next: string): State {

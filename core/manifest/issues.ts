@@ -26,7 +26,8 @@ function explain(issue: z.core.$ZodIssue, schema: z.ZodType, value: unknown, at:
   }
   const field = `${at(path)}: ${path.join(".") || "the input"}`;
   if (given === undefined) return badInput("BadValue", `${field} is missing`, "Add it.");
-  if (given === null) return badInput("BadValue", `${field} is empty`, "Give it a value ([] for an empty list), or leave it out.");
+  if (given === null)
+    return badInput("BadValue", `${field} is empty`, "Give it a value ([] for an empty list), or leave it out.");
   if (isMap(given) && "$secret" in given && path[0] !== "parameters") {
     return badInput("SecretNotAllowed", `${field} would show the secret`, "Use $secret only for a NoEcho or secure parameter.");
   }

@@ -44,7 +44,11 @@ export function parseManifest(file: TextFile, environment: Environment): Entry[]
     dialect((path) => path.slice(path[0] === "defaults" ? 1 : 2)),
   );
   if (document.value === null) {
-    throw badInput("EmptyFile", `${file.location}: the manifest is empty`, "Declare something under `resources`. Nothing was deleted.");
+    throw badInput(
+      "EmptyFile",
+      `${file.location}: the manifest is empty`,
+      "Declare something under `resources`. Nothing was deleted.",
+    );
   }
   if (isMap(document.value) && "Resources" in document.value && !("resources" in document.value)) {
     const hint = "Name it in a manifest: resources: { app: { kind: stack, template: FILE } }. A manifest's keys are lower case.";
@@ -54,7 +58,8 @@ export function parseManifest(file: TextFile, environment: Environment): Entry[]
   const manifest = parseWith(manifestSchema, withEnvironment(document.value, [], environment, at), at);
   const defaults = manifest.defaults ?? {};
   const stray = Object.keys(defaults).find((field) => !ALL_FIELDS.includes(field));
-  if (stray !== undefined) throw badInput("UnknownKey", `${at(["defaults", stray])}: unknown key "${stray}"`, suggest(stray, ALL_FIELDS));
+  if (stray !== undefined)
+    throw badInput("UnknownKey", `${at(["defaults", stray])}: unknown key "${stray}"`, suggest(stray, ALL_FIELDS));
   const resources = Object.entries(manifest.resources);
   if (resources.length > LIMITS.resources) {
     throw badInput("TooLarge", `${at(["resources"])}: more than ${LIMITS.resources} resources`, "Split the manifest.");
@@ -114,6 +119,7 @@ function withEnvironment(value: unknown, path: Path, environment: Environment, a
   }
   if (!environment) throw badInput("EnvNotAllowed", `${at(path)}: $env works only in an embedded run`, "Use $ssm or $secret.");
   const found = Object.hasOwn(environment, value.$env) ? environment[value.$env] : undefined;
-  if (found === undefined) throw badInput("EnvNotSet", `${at(path)}: the variable ${value.$env} is not set`, "Set it and run again.");
+  if (found === undefined)
+    throw badInput("EnvNotSet", `${at(path)}: the variable ${value.$env} is not set`, "Set it and run again.");
   return found;
 }

@@ -12,7 +12,10 @@ export const stackSchema = z.strictObject({
   ...awsFields,
   template: word.optional().describe("A path, or an S3 URL"),
   templateBody: word.optional().describe("The template itself"),
-  parameters: z.record(word, parameterValue.nullable()).optional().describe("Merged into the deployed ones. null means the default"),
+  parameters: z
+    .record(word, parameterValue.nullable())
+    .optional()
+    .describe("Merged into the deployed ones. null means the default"),
   parametersFile: word.optional(),
   capabilities: z.array(z.enum(["CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"])).optional(),
   notificationArns: z.array(text).max(5, "takes at most 5 topics").optional(),

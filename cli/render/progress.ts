@@ -1,0 +1,88 @@
+import { createLogUpdate } from "log-update";
+import type { Notice } from "../../core/notices.ts";
+import type { Host } from "../host.ts";
+import type { Listener } from "../runner.ts";
+import { duration, styleFor, type Style } from "./style.ts";
+import { colourOf, isCalm, verdictOf } from "./words.ts";
+
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const FRAME_MS = 120;
+
+/** Shows a run on standard error as it goes: a live block on a terminal, and plain lines anywhere else. */
+export class Progress {
+  readonly listener: Listener;
+  readonly #host: Host;
+  readonly #style: Style;
+  readonly #live: ReturnType<typeof createLogUpdate> | undefined;
+  readonly #running = new Map<string, { status: string; since: number; stackId?: string }>();
+  #timer: NodeJS.Timeout | undefined;
+  #total: number | undefined;
+  #ended = 0;
+
+  constructor(host: Host, shown: boolean) {
+    const { stderr, env } = host;
+    this.#host = host;
+    this.#style = styleFor(stderr, env);
+    this.#live = shown && stderr.isTTY && env.TERM !== "dumb" ? createLogUpdate(stderr) : undefined;
+    const activity = (stackId: string, text: string): void => {
+      for (const row of this.#running.values()) if (row.stackId === stackId) row.status = text;
+    };
+    this.listener = { notice: (notice) => shown && this.#show(notice), activity: this.#live && activity };
+  }
+
+  begin(total?: number): void {
+    this.#total = total;
+    this.#ended = 0;
+    if (this.#live) this.#timer = setInterval(() => this.#draw(), FRAME_MS).unref();
+  }
+
+  end(): void {
+    clearInterval(this.#timer);
+    this.#running.clear();
+    this.#live?.clear();
+    this.#live?.done();
+  }
+
+  #show(notice: Notice): void {
+    const style = this.#style;
+    if (notice.type === "progress") {
+      this.#running.set(notice.key, {
+        since: Date.now(),
+        ...this.#running.get(notice.key),
+        status: notice.status,
+        stackId: notice.id,
+      });
+      if (!this.#live) this.#line(style(`${notice.key}: ${notice.status}`));
+    }
+    if (notice.type === "rollback-started") {
+      const [cause] = notice.causes;
+      this.#line(style(`${notice.key}: rolling back${cause ? `, because of ${cause.path}: ${cause.reason}` : ""}`, "red"));
+    }
+    if (notice.type === "result") {
+      const { key, result } = notice;
+      const took =
+        result.changed && result.startedAt && result.endedAt
+          ? ` in ${duration(Date.parse(result.endedAt) - Date.parse(result.startedAt))}`
+          : "";
+      this.#running.delete(key);
+      this.#ended++;
+      if (result.outcome && !isCalm(result)) this.#line(style(`${key}: ${verdictOf(result)}${took}`, colourOf(result)));
+    }
+  }
+
+  #line(text: string): void {
+    this.#live?.clear();
+    this.#host.stderr.write(`${text}\n`);
+  }
+
+  #draw(): void {
+    const { columns = 80, rows = 24 } = this.#host.stderr;
+    const spinner = SPINNER[Math.floor(Date.now() / FRAME_MS) % SPINNER.length];
+    const shown = [...this.#running].slice(0, Math.max(1, Math.min(15, rows - 3)));
+    const lines = shown.map(([key, { status, since }]) =>
+      this.#style(`${spinner} ${key} ${duration(Date.now() - since)} ${status}`).slice(0, columns - 1),
+    );
+    const summary = `${shown.length > 0 ? " " : spinner} ${this.#ended}${this.#total ? ` of ${this.#total}` : ""} done, ${this.#running.size} running`;
+    this.#live?.([...lines, this.#style(summary.slice(0, columns - 1), "dim")].join("\n"));
+  }
+}

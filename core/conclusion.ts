@@ -1,0 +1,40 @@
+import type { ResourceRecord } from "./records.ts";
+import type { Request } from "./request.ts";
+import type { Outcome, Result } from "./results.ts";
+import type { Revisions } from "./revision.ts";
+
+const MAX_STORED_OUTPUT_CHARACTERS = 50_000;
+const SETTLED: ReadonlySet<Outcome> = new Set(["created", "updated", "deleted", "unchanged"]);
+const HELD: ReadonlySet<Outcome> = new Set(["rolled-back", "failed", "timed-out", "cancelled", "needs-approval"]);
+
+export interface Conclusion {
+  run: string;
+  at: number;
+  request: Request;
+  revisions: Revisions;
+  result: Result & { outcome: Outcome };
+  fingerprint: string | undefined;
+}
+
+/** What the ledger remembers once a run has ended. */
+export function concluded(
+  record: ResourceRecord,
+  { run, at, request, revisions, result, fingerprint }: Conclusion,
+): ResourceRecord {
+  const { outcome, id, outputs, changed, error, planId } = result;
+  const { revision, declared, opaque } = revisions;
+  const filesVersion = opaque ? request.resource.origin?.version : undefined;
+  const mayPass = error?.nature === "transient";
+  const last = { run, at, outcome, revision, declared, filesVersion, planId, held: HELD.has(outcome) && !mayPass };
+  if (!SETTLED.has(outcome)) {
+    const pending = record.managed === true;
+    const managed = changed && id !== undefined ? id : pending && !changed && !mayPass ? undefined : record.managed;
+    return { ...record, last, managed, applied: changed ? undefined : record.applied };
+  }
+  if (request.resource.spec.state === "absent") {
+    return { ...record, last, managed: undefined, applied: undefined, existed: false, spent: true };
+  }
+  const stored = JSON.stringify(outputs).length <= MAX_STORED_OUTPUT_CHARACTERS ? outputs : undefined;
+  const applied = { revision, declared, id, fingerprint, filesVersion, outputs: stored };
+  return { ...record, last, managed: id, applied, existed: true, spent: false };
+}

@@ -1,0 +1,84 @@
+import pLimit from "p-limit";
+import type { Failure } from "../core/errors.ts";
+import type { RunHistory } from "../core/history.ts";
+import type { Ports } from "../core/ports.ts";
+import { STORED } from "../core/request.ts";
+import { succeeded, type Result, type RunResult } from "../core/results.ts";
+import { failureOfFault } from "./fault.ts";
+import { defineHandler, type LastState } from "./handler.ts";
+import { lastState } from "./last-state.ts";
+import { briefOf } from "./lifecycle/result.ts";
+import { childRun, plain } from "./rollout/dispatcher.ts";
+import { QUIET_CODES } from "./rollout/holds.ts";
+import { openRollout } from "./rollout/schedule.ts";
+import type { Progress, RolloutState, Schedule } from "./rollout/state.ts";
+
+/** Puts a rollout's results together, records the run and tells of it. */
+export const handler = defineHandler(async ({ run, fault }: RolloutState, ports): Promise<LastState> => {
+  const { schedule, progress } = await openRollout(run, ports);
+  const { options, items } = schedule;
+  const resources = await gatherResults(run, schedule, progress, fault && failureOfFault(fault), ports);
+  const results = Object.entries(resources);
+  const ok = options.mode === "status" || results.every(([, result]) => succeeded(result));
+  const whole: RunResult = { ok, run, resources };
+  await ports.store.put(STORED.result(run), whole);
+
+  const counts: Record<string, number> = {};
+  for (const [, { outcome, action, drift }] of results)
+    counts[outcome ?? action ?? drift ?? "none"] = (counts[outcome ?? action ?? drift ?? "none"] ?? 0) + 1;
+  const told = new Set(items.filter(({ problem }) => problem).map(({ resource }) => resource.key));
+  const failures = results.flatMap(([key, { error }]) =>
+    error && !QUIET_CODES.has(error.code) && !told.has(key) ? [{ key, ...error }] : [],
+  );
+  const stopped = results.flatMap(([key, { error }]) => (error?.code === "SweepLimit" ? [{ key, ...error }] : [])).slice(0, 1);
+  const problems = [...schedule.problems, ...failures, ...stopped];
+  const unattended = options.trigger === "sweep" || options.trigger === "upload";
+  const quiet = options.mode === "status" || (unattended && problems.length === 0 && progress.changed === 0);
+  if (!quiet) {
+    await remember(run, schedule, whole, counts, ports);
+    const fine = ok && problems.length === 0;
+    if (options.mode !== "plan")
+      await ports.notifier.tell({ type: "run-finished", run, trigger: options.trigger, ok: fine, counts, problems });
+  }
+
+  // What was told before must not fail every sweep after it.
+  const good = unattended ? problems.length === 0 : ok;
+  const unhappy = Object.fromEntries(
+    results.filter(([, result]) => !succeeded(result)).map(([key, result]) => [key, briefOf(result)]),
+  );
+  const summary = { ok, run, counts };
+  const shorter = [{ ...summary, resources: unhappy }, { ...summary, problems: problems.slice(0, 3) }, summary];
+  return lastState(good, [unattended ? { ...summary, problems } : whole, ...shorter], STORED.result(run), ports.store);
+});
+
+async function gatherResults(
+  run: string,
+  { items }: Schedule,
+  { ended }: Progress,
+  fault: Failure | undefined,
+  { store }: Ports,
+): Promise<Record<string, Result>> {
+  const shown = [...items.entries()].filter(([, { role }]) => role !== "read");
+  const entries = await pLimit(32).map(shown, async ([index, item]): Promise<[string, Result]> => {
+    const end = ended[index];
+    const whole = end && !end.delegated ? undefined : await store.get<Result>(STORED.result(childRun(run, index, item)));
+    return [item.resource.key, whole ?? end?.result ?? plain(item, { outcome: "failed", changed: false, error: fault })];
+  });
+  return Object.fromEntries(entries);
+}
+
+async function remember(
+  run: string,
+  { options, items }: Schedule,
+  result: RunResult,
+  counts: Record<string, number>,
+  ports: Ports,
+): Promise<void> {
+  const { mode, trigger, requestedAt: startedAt } = options;
+  const record = { mode, trigger, startedAt, endedAt: ports.clock.now(), ok: result.ok, counts };
+  const keyOf = (index: number): string => items[index]!.resource.key;
+  const after = Object.fromEntries(items.map((item) => [item.resource.key, item.after.map(keyOf)]));
+  const history: RunHistory = { ...record, run, after, resources: result.resources };
+  await ports.store.put(STORED.history(run), history);
+  await ports.ledger.put("run", run, record, 0);
+}

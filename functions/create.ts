@@ -1,0 +1,1 @@
+export { act as handler } from "./lifecycle/act.ts";

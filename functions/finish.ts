@@ -1,0 +1,70 @@
+import { concluded } from "../core/conclusion.ts";
+import { failureOf } from "../core/errors.ts";
+import type { ResourceRecord } from "../core/records.ts";
+import { STORED } from "../core/request.ts";
+import { succeeded, type Result } from "../core/results.ts";
+import { revisionsOf } from "../core/revision.ts";
+import { failureOfFault } from "./fault.ts";
+import { defineHandler, type LastState } from "./handler.ts";
+import { lastState } from "./last-state.ts";
+import { Deployment } from "./lifecycle/deployment.ts";
+import { amend } from "./lifecycle/lock.ts";
+import { announce } from "./lifecycle/announce.ts";
+import { briefOf, resultOf } from "./lifecycle/result.ts";
+import type { Accepted, Close, DeployState } from "./lifecycle/state.ts";
+
+/** Tidies up, tells, records the outcome and gives up the lock. */
+export const handler = defineHandler(async (state: DeployState, ports): Promise<LastState> => {
+  const deployment = await Deployment.open(state, ports);
+  const { request, identity } = deployment;
+  const { store, clock } = ports;
+  const { run } = state;
+  const [record, close, accepted] = await Promise.all([
+    deployment.record(),
+    closeOf(deployment),
+    state.triedAt === undefined ? undefined : store.get<Accepted>(STORED.proposal(run)),
+  ]);
+  const warnings = [...(close.warnings ?? []), ...(await tidy(deployment, record))];
+  const revisions = revisionsOf(request);
+  const times = { startedAt: new Date(state.startedAt).toISOString(), endedAt: new Date(clock.now()).toISOString() };
+  const changes = close.changes ?? (close.changed ? accepted?.changes : undefined);
+  const result: Result = resultOf(request, { ...close, warnings, changes }, { revision: revisions.revision, ...times });
+  await store.put(STORED.result(run), result);
+
+  const { outcome } = result;
+  await amend(ports.ledger, identity, (current) => {
+    if (current.lock?.run !== run || !outcome) return undefined;
+    const at = clock.now();
+    const conclusion = { run, at, request, revisions, result: { ...result, outcome }, fingerprint: close.fingerprint };
+    return { ...concluded(current, conclusion), lock: undefined, touchedAt: at };
+  });
+  await announce(deployment, result, record.last?.run === run ? undefined : record.last?.planId);
+  if (request.parent) {
+    await store.put(`${STORED.inbox(request.parent.run)}/${request.parent.index}`, briefOf(result));
+    await ports.wakeups.wake(request.parent.run);
+  }
+  return lastState(succeeded(result), [result, briefOf(result), { ...briefOf(result), outputs: {} }], STORED.result(run), store);
+});
+
+async function closeOf({ state, ports }: Deployment): Promise<Close> {
+  if (state.fault)
+    return { outcome: "failed", changed: state.started === true, id: state.id, error: failureOfFault(state.fault) };
+  const close = state.ending ?? (await ports.store.get<Close>(STORED.ending(state.run)));
+  if (!close) throw new Error(`The ending of ${state.run} is no longer stored`);
+  return close;
+}
+
+/** Returns warnings. What it cannot remove stays in the ledger's notes for the next run. */
+async function tidy(deployment: Deployment, record: ResourceRecord): Promise<string[]> {
+  const { state, request } = deployment;
+  const applying = request.options.mode === "apply";
+  const mayWrite = !applying || record.lock?.run === state.run;
+  if (!mayWrite || (state.memo === undefined && (!applying || record.notes === undefined))) return [];
+  try {
+    const { kind, context } = await deployment.enter(record);
+    await kind.tidy?.(context);
+    return [];
+  } catch (error) {
+    return [`Could not tidy up: ${deployment.redact(failureOf(error)).message}`];
+  }
+}

@@ -1,0 +1,39 @@
+import * as z from "zod";
+import { isPlanFor, PLAN_ID } from "../../core/approval.ts";
+import { badInput } from "../../core/errors.ts";
+import type { Place } from "../../core/kind.ts";
+import type { Ports } from "../../core/ports.ts";
+import type { Declared } from "../../core/request.ts";
+import { literalSecrets } from "../../core/revision.ts";
+import { kindOf } from "./kinds.ts";
+
+export const approvals = z.array(z.string().regex(PLAN_ID, "is not a plan id"));
+
+/** Finds where a resource lives, and refuses a place where it must not be touched. */
+export async function placeOf({ spec, key, at }: Declared, ports: Ports): Promise<Place> {
+  const place = await (await kindOf(spec.kind)).locate(spec, ports);
+  if (spec.kind !== "azure" && spec.account !== undefined && spec.account !== place.account) {
+    const message = `${at}: ${key} is for account ${spec.account}, but the credentials are for ${place.account}`;
+    throw badInput("WrongAccount", message, "Choose the right profile, or set assumeRole.");
+  }
+  const own = ports.installation;
+  if (spec.kind === "stack" && own?.stackName === place.name && own.account === place.account && own.region === place.region) {
+    throw badInput("OwnStack", `${at}: ${place.name} is the orchestrator's own stack`, "Change it with `stackhand install`.");
+  }
+  return place;
+}
+
+/** For what a caller put into StartExecution's input. */
+export function assertNoLiteralSecret(resource: Declared): void {
+  const name = literalSecrets(resource).find((parameter) => !resource.fromFile?.includes(parameter));
+  if (name === undefined) return;
+  const message = `${resource.at}: ${name} is a secret, and its value is now in this execution's history`;
+  throw badInput("LiteralSecret", message, 'Rotate it, keep it in Secrets Manager, and pass { "$secret": "ID" }.');
+}
+
+export function assertApprovalsFit(planIds: string[], identities: string[]): void {
+  const stray = planIds.find((planId) => !identities.some((identity) => isPlanFor(planId, identity)));
+  if (stray === undefined) return;
+  const hint = "Check the account, region and manifest, or get a new id from `stackhand plan`.";
+  throw badInput("UnknownPlan", `The plan ${stray} is for none of these resources`, hint);
+}

@@ -1,0 +1,82 @@
+import { isMap } from "../../core/digest.ts";
+import { refusal } from "../../core/errors.ts";
+import { UNKNOWN, type Context, type Resolved } from "../../core/kind.ts";
+import type { Spec } from "../../core/manifest/schema.ts";
+import type { Ports } from "../../core/ports.ts";
+import type { ResourceRecord } from "../../core/records.ts";
+import { redactor } from "../../core/redact.ts";
+import { labelOf, linksIn, replaceLinks } from "../../core/references.ts";
+import type { Request } from "../../core/request.ts";
+import { revisionsOf } from "../../core/revision.ts";
+import { valueOf } from "./pins.ts";
+
+export type KindContext = Context<Spec, unknown, unknown, unknown, unknown>;
+export type Redact = <T>(value: T) => T;
+
+/** How long what a rollout's survey saw may stand in for a fresh read. */
+const SIGHTING_LIFE_MS = 5 * 60_000;
+
+function readOnly(): never {
+  throw refusal("ReadOnly", "A step that only reads tried to write", "This is a fault in Stackhand. Please report it.");
+}
+
+/** Resolves a request's references into a context that may only read, and a mask for its secrets. What is not pinned is unknown. */
+export async function contextOf(
+  request: Request,
+  record: ResourceRecord,
+  ports: Ports,
+): Promise<{ context: KindContext; redact: Redact }> {
+  const { resource, options, outputs, pins = {}, sighting } = request;
+  const links = linksIn(resource.spec);
+  const values = new Map<string, unknown>();
+  const secrets: unknown[] = [];
+  const resolving = links.map(async (link) => {
+    const pin = pins[labelOf(link)];
+    const value = link.source === "$output" ? outputs[link.name] : pin && (await valueOf(link, pin, request, ports));
+    values.set(labelOf(link), value);
+    if (pin && "version" in pin) secrets.push(value);
+  });
+  await Promise.all(resolving);
+  const absent = resource.spec.state === "absent";
+  const spec = replaceLinks(resource.spec, (link) => {
+    const value = values.get(labelOf(link));
+    if (value === undefined) return absent ? undefined : UNKNOWN;
+    return link.path[0] === "parameters" ? value : textOf(value);
+  }) as Resolved<Spec>;
+  const given = "parameters" in spec && isMap(spec.parameters) ? spec.parameters : {};
+  for (const name of resource.sensitive ?? []) if (given[name] !== UNKNOWN) secrets.push(given[name]);
+  const origins = Object.fromEntries(
+    Object.keys(given).map((name) => [name, resource.fromFile?.includes(name) ? "parametersFile" : "manifest"]),
+  );
+  for (const link of links) if (link.path[0] === "parameters") origins[String(link.path[1])] = labelOf(link);
+  const fresh = sighting && sighting.at > (record.touchedAt ?? 0) && ports.clock.now() - sighting.at < SIGHTING_LIFE_MS;
+  const { revision, opaque } = revisionsOf(request);
+  const context: KindContext = {
+    ports,
+    mode: options.mode === "status" ? "plan" : options.mode,
+    spec,
+    source: resource.source,
+    place: request.place,
+    at: resource.at,
+    revision,
+    opaque,
+    thorough: !options.quick,
+    detailed: options.mode === "plan" || options.approve.length > 0 || (options.trigger !== "direct" && !record.managed),
+    unknown: absent ? [] : links.filter((link) => values.get(labelOf(link)) === undefined).map(({ path }) => path.join(".")),
+    origins,
+    stepId: "read-only",
+    memo: undefined,
+    woken: false,
+    applied: record.applied,
+    sighting: fresh ? sighting.value : undefined,
+    notes: record.notes,
+    remember: readOnly,
+    assertWriter: readOnly,
+  };
+  return { context, redact: redactor(secrets) };
+}
+
+function textOf(value: unknown): string {
+  if (Array.isArray(value)) return value.map(textOf).join(",");
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

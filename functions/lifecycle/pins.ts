@@ -1,0 +1,85 @@
+import { isMap } from "../../core/digest.ts";
+import { badInput } from "../../core/errors.ts";
+import type { AwsScope, Ports } from "../../core/ports.ts";
+import { labelOf, type Link } from "../../core/references.ts";
+import type { Pin, Request } from "../../core/request.ts";
+
+interface Stored {
+  value: string;
+  version: string;
+  secret: boolean;
+}
+
+/** A version of a secret never changes, so a process reads it once however many steps need it. */
+const versions = new WeakMap<Ports, Map<string, Stored>>();
+
+/** Fixes the value, or for a secret the version, behind each `$ssm` and `$secret`. */
+export async function pinLinks(links: Link[], request: Request, ports: Ports): Promise<Record<string, Pin>> {
+  const distinct = new Map(links.filter(({ source }) => source !== "$output").map((link) => [labelOf(link), link]));
+  const pins = [...distinct].map(async ([label, link]): Promise<[string, Pin]> => {
+    const { value, version, secret } = await read(link, undefined, request, ports);
+    return [label, secret ? { version } : { value }];
+  });
+  const pinned = Object.fromEntries(await Promise.all(pins));
+  for (const link of links) {
+    const { sensitive = [], at, spec } = request.resource;
+    const hidden = link.path[0] === "parameters" && sensitive.includes(String(link.path[1]));
+    if (hidden || spec.state === "absent" || !("version" in (pinned[labelOf(link)] ?? {}))) continue;
+    const message = `${at}: ${link.name} is a SecureString, but anyone could read ${link.path.join(".")} back`;
+    throw badInput("SecretNotAllowed", message, "Use it only for a NoEcho or secure parameter.");
+  }
+  return pinned;
+}
+
+export async function valueOf(link: Link, pin: Pin, request: Request, ports: Ports): Promise<string> {
+  return "value" in pin ? pin.value : (await read(link, pin.version, request, ports)).value;
+}
+
+async function read(link: Link, version: string | undefined, { resource, place }: Request, ports: Ports): Promise<Stored> {
+  const { spec, at } = resource;
+  const own: AwsScope = spec.kind === "azure" ? {} : { region: place.region, assumeRole: spec.assumeRole };
+  const scope = { ...own, region: link.name.startsWith("arn:") ? link.name.split(":")[3] : own.region };
+  const cache = versions.get(ports) ?? new Map<string, Stored>();
+  versions.set(ports, cache);
+  const keyOf = (wanted: string | undefined): string => JSON.stringify([scope, labelOf(link), wanted]);
+  const known = cache.get(keyOf(version));
+  if (known) return known;
+  try {
+    const stored = await (link.source === "$ssm" ? readParameter : readSecret)(link.name, version, scope, ports);
+    if (stored.secret) cache.set(keyOf(stored.version), stored);
+    return stored;
+  } catch (error) {
+    if (!(error instanceof Error) || !/NotFound|InvalidRequest|NoSuchKey/.test(error.name)) throw error;
+    const problem = error.name === "NoSuchKey" ? error.message : "does not exist";
+    const hint = `Create it in ${await ports.aws.region(scope)}, or correct the name.`;
+    throw badInput("UnknownReference", `${at}: ${labelOf(link)} ${problem}`, hint);
+  }
+}
+
+async function readParameter(name: string, version: string | undefined, scope: AwsScope, { aws }: Ports): Promise<Stored> {
+  const { SSMClient, GetParameterCommand } = await import("../aws/sdk/ssm.ts");
+  const Name = version === undefined ? name : `${name.replace(/:[^:/]+$/, "")}:${version}`;
+  const { Parameter } = await aws.client(SSMClient, scope).send(new GetParameterCommand({ Name, WithDecryption: true }));
+  return { value: Parameter?.Value ?? "", version: String(Parameter?.Version), secret: Parameter?.Type === "SecureString" };
+}
+
+async function readSecret(name: string, VersionId: string | undefined, scope: AwsScope, { aws }: Ports): Promise<Stored> {
+  const { SecretsManagerClient, GetSecretValueCommand } = await import("../aws/sdk/secrets-manager.ts");
+  const [SecretId, key] = name.split(/#(.*)/s);
+  const secret = await aws.client(SecretsManagerClient, scope).send(new GetSecretValueCommand({ SecretId, VersionId }));
+  const value = key ? field(secret.SecretString, key) : secret.SecretString;
+  if (value === undefined || value === null) {
+    throw Object.assign(new Error(key ? `has no JSON key "${key}"` : "is binary, not text"), { name: "NoSuchKey" });
+  }
+  return { value: typeof value === "string" ? value : JSON.stringify(value), version: secret.VersionId ?? "", secret: true };
+}
+
+function field(json: string | undefined, key: string): unknown {
+  try {
+    const parsed: unknown = JSON.parse(json ?? "");
+    return isMap(parsed) && Object.hasOwn(parsed, key) ? parsed[key] : undefined;
+  } catch {
+    // The parser's message would quote the secret.
+    return undefined;
+  }
+}

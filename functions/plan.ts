@@ -1,0 +1,41 @@
+import type { ResourceRecord } from "../core/records.ts";
+import { advance, pause } from "./lifecycle/advance.ts";
+import { deployStep, type Deployment } from "./lifecycle/deployment.ts";
+import { weigh } from "./lifecycle/guard.ts";
+import { claim } from "./lifecycle/lock.ts";
+import type { DeployState } from "./lifecycle/state.ts";
+import { reasonToStop, stopped } from "./lifecycle/stopping.ts";
+import { busy } from "./rollout/holds.ts";
+
+/** Takes the lock, observes the resource and decides. */
+export const handler = deployStep(async (deployment) => {
+  const { ports, request, state, identity } = deployment;
+  const why = await reasonToStop(deployment);
+  if (why) return deployment.end(stopped(deployment, why));
+  if (request.options.mode !== "apply") return decide(deployment, await deployment.record());
+
+  // A run that has planned under the lock never takes it again: whoever had it in between may have changed anything.
+  const planned = state.memo !== undefined;
+  const record = planned ? await deployment.record() : await claim(identity, state, request, ports);
+  if (planned) deployment.assertWriter(record);
+  if (record.lock?.run === state.run) return decide(deployment, record);
+  if (request.options.trigger === "sweep") return deployment.end(busy(String(record.lock?.run)));
+  return pause(deployment, `waiting for ${record.lock?.run}`);
+});
+
+async function decide(deployment: Deployment, record: ResourceRecord): Promise<DeployState> {
+  const { kind, context } = await deployment.enter(record);
+  const drifting = context.mode === "drift";
+  if (context.unknown.length > 0) {
+    const deployed = await kind.read(context);
+    const reason = `It depends on values that are not known yet: ${context.unknown.join(", ")}.`;
+    if (drifting && !deployed) return deployment.end({ drift: "absent", changed: false });
+    if (drifting) return deployment.end({ ...deployed, drift: "unknown", changed: false, reason });
+    if (deployed) return deployment.end({ id: deployed.id, action: "unknown", changed: false, changes: [], reason });
+  }
+  const step = await (drifting ? kind.drift(context) : kind.plan(context));
+  if (step.next === "propose") return weigh(deployment, step, record);
+  if (step.next === "finish" && drifting && step.ending.drift !== "absent")
+    step.ending.outputs ??= (await kind.read(context))?.outputs;
+  return advance(deployment, step);
+}

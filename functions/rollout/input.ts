@@ -1,0 +1,84 @@
+import * as z from "zod";
+import { isMap } from "../../core/digest.ts";
+import { badInput } from "../../core/errors.ts";
+import { flag, word } from "../../core/manifest/fields.ts";
+import { parseWith } from "../../core/manifest/issues.ts";
+import type { Files, Ports } from "../../core/ports.ts";
+import { STORED, type Declared, type RunOptions } from "../../core/request.ts";
+import { loadSource, sourceAt } from "../bucket/sources.ts";
+import { approvals, assertNoLiteralSecret } from "../lifecycle/admission.ts";
+import { loadManifest } from "../lifecycle/load.ts";
+
+const inputSchema = z.strictObject({
+  manifest: z.union([word, z.record(z.string(), z.unknown())], "must be an S3 URL or a manifest").optional(),
+  defaults: z.unknown().optional(),
+  resources: z.unknown().optional(),
+  bundle: z
+    .string()
+    .regex(/^[\w-]+$/)
+    .optional(),
+  mode: z.enum(["apply", "plan", "drift", "status"]).optional(),
+  only: z.array(word).optional(),
+  approve: approvals.optional(),
+  destroy: flag.optional(),
+  yes: flag.optional(),
+});
+
+export type RolloutInput = z.infer<typeof inputSchema>;
+
+const INLINE = "input";
+
+/** Reads a `rollout` execution's input: a manifest by URL or inline, or resources that the CLI has read and stored. */
+export async function readInput(
+  given: unknown,
+  startedAt: number,
+  ports: Ports,
+): Promise<{ resources: Declared[]; options: RunOptions; only: string[] | undefined }> {
+  const { approve = [], ...input } = parseWith(inputSchema, given, () => INLINE);
+  const { manifest, defaults, resources: inline, bundle, mode = "apply", only, destroy, yes } = input;
+  if ([manifest, inline, bundle].filter((form) => form !== undefined).length !== 1) {
+    throw badInput(
+      "NoManifest",
+      "input: it needs exactly one of `manifest` and `resources`",
+      'Give { "manifest": "s3://BUCKET/KEY" }.',
+    );
+  }
+  const source = typeof manifest === "string" ? sourceAt(manifest, ports) : undefined;
+  // The bucket's files are as new as the moment they are read; a caller's own input is as new as the call.
+  const requestedAt = source ? ports.clock.now() : startedAt;
+  let resources: Declared[];
+  if (source) resources = await loadSource(source, ports);
+  else if (typeof manifest === "string") resources = await loadManifest(manifest, ports.files, undefined);
+  else if (bundle) resources = await loadBundle(bundle, ports);
+  else resources = await loadInline(isMap(manifest) ? manifest : { defaults, resources: inline }, ports.files);
+  if (source && destroy) {
+    throw badInput(
+      "DeclaredInBucket",
+      `${source} is in the installation's bucket`,
+      "Set state: absent there, or delete the object first.",
+    );
+  }
+  const repeat = { machine: "rollout" as const, input };
+  return {
+    resources,
+    only,
+    options: { mode, trigger: source ? "request" : "direct", requestedAt, approve, destroy, yes: destroy && yes, repeat },
+  };
+}
+
+async function loadBundle(id: string, { store }: Ports): Promise<Declared[]> {
+  const resources = await store.get<Declared[]>(STORED.bundle(id));
+  if (!resources)
+    throw badInput("RequestExpired", "The input of this run is no longer stored", "Run `stackhand apply --remote` again.");
+  return resources;
+}
+
+async function loadInline(manifest: object, files: Files): Promise<Declared[]> {
+  const file = { location: INLINE, text: JSON.stringify(manifest, undefined, 1) };
+  const withManifest: Files = {
+    read: async (location, beside) => (location === INLINE && !beside ? file : files.read(location, beside)),
+  };
+  const resources = await loadManifest(INLINE, withManifest, undefined);
+  for (const resource of resources) assertNoLiteralSecret(resource);
+  return resources;
+}

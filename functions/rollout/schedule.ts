@@ -1,0 +1,108 @@
+import { failureOf, isTransient } from "../../core/errors.ts";
+import { addImpliedEdges, dependantsOf, findCycle, findTwins, statedEdges, workOrder } from "../../core/graph.ts";
+import type { Ports } from "../../core/ports.ts";
+import { linksIn, splitOutput } from "../../core/references.ts";
+import { identityOf, STORED, type Declared, type RunOptions } from "../../core/request.ts";
+import { placeOf } from "../lifecycle/admission.ts";
+import { kindOf } from "../lifecycle/kinds.ts";
+import type { Item, Progress, RolloutState, Schedule } from "./state.ts";
+
+export function identityOfItem({ resource, place }: Item): string | undefined {
+  return place && identityOf(resource.spec.kind, place);
+}
+
+/** Locates the resources and puts them in order. What is wrong with one of them becomes its `problem`. */
+export async function arrange(declared: Declared[], options: RunOptions, ports: Ports): Promise<Item[]> {
+  const needs = statedEdges(declared);
+  const resources = options.destroy ? declared.map(doomed) : declared;
+  const indexes = new Map(resources.map(({ key }, index) => [key, index]));
+  const locating = resources.map(async (resource): Promise<Item> => {
+    const outputs = resource.spec.state === "absent" ? [] : linksIn(resource.spec).filter(({ source }) => source === "$output");
+    const suppliers = Object.fromEntries(
+      outputs.map(({ name }) => [name, indexes.get((resource.prefix ?? "") + splitOutput(name)[0])!]),
+    );
+    const item: Item = {
+      resource,
+      after: [],
+      before: [],
+      suppliers,
+      role: resource.spec.suspend ? "suspended" : "work",
+      supplies: false,
+    };
+    try {
+      return { ...item, place: await placeOf(resource, ports) };
+    } catch (error) {
+      if (isTransient(error) && options.trigger === "direct") throw error;
+      return { ...item, problem: failureOf(error) };
+    }
+  });
+  const items = await Promise.all(locating);
+  for (const [index, failure] of findTwins(resources, items.map(identityOfItem))) items[index]!.problem = failure;
+  const places = items.map(({ place }) => `${place?.account} ${place?.region}`);
+  const order = workOrder(addImpliedEdges(needs, resources, places), resources);
+  for (const [index, item] of items.entries()) item.after = [...order[index]!];
+  breakCycles(items);
+  return items;
+}
+
+function doomed(resource: Declared): Declared {
+  return { ...resource, spec: { ...resource.spec, state: "absent" } };
+}
+
+function breakCycles(items: Item[]): void {
+  const cycle = findCycle(
+    items.map(({ after }) => new Set(after)),
+    items.map(({ resource }) => resource),
+  );
+  for (const index of cycle?.stuck ?? []) Object.assign(items[index]!, { after: [], problem: cycle?.failure });
+}
+
+/** Lets each kind look at all its resources at once. Only an explicit run stops for what they find. */
+export async function surveyItems(items: Item[], options: RunOptions, ports: Ports): Promise<void> {
+  if (options.mode === "status" || options.mode === "drift") return;
+  const working = items.filter(({ role, problem }) => role === "work" && !problem);
+  const indexes = new Map(items.map(({ resource }, index) => [resource.key, index]));
+  const surveys = [...new Set(working.map(({ resource }) => resource.spec.kind))].map(async (name) => {
+    const own = working.filter(({ resource }) => resource.spec.kind === name);
+    const surveyed = own.map(({ resource, place }) => ({ ...resource, place: place! }));
+    const findings = await (await kindOf(name)).survey?.(surveyed, ports);
+    for (const item of own) {
+      const { sighting, problem, after = [] } = findings?.get(item.resource.key) ?? {};
+      item.sighting = sighting;
+      item.after = [...new Set([...item.after, ...after.flatMap((key) => indexes.get(key) ?? [])])];
+      if (options.trigger === "direct") item.problem = problem;
+    }
+  });
+  await Promise.all(surveys);
+  breakCycles(items);
+}
+
+/** Stores the schedule, and the progress of a run that has not begun. */
+export async function launch(run: string, schedule: Schedule, { store }: Ports): Promise<RolloutState> {
+  const { items } = schedule;
+  for (const item of items) {
+    // What is only read waits for nothing, though it passes no order on either: it does not move.
+    if (item.role !== "work") Object.assign(item, { after: [], suppliers: {} });
+    for (const supplier of Object.values(item.suppliers)) items[supplier]!.supplies = true;
+  }
+  for (const [index, before] of dependantsOf(items.map(({ after }) => new Set(after))).entries()) items[index]!.before = before;
+  const waiting = items.map(({ after }) => after.length);
+  const ready = [...waiting.keys()].filter((index) => waiting[index] === 0);
+  const progress: Progress = { waiting, ready, running: {}, ended: {}, queued: {}, changed: 0 };
+  await Promise.all([store.put(STORED.schedule(run), schedule), store.put(STORED.progress(run), progress)]);
+  return { next: "dispatch", run, leg: 1, round: 0 };
+}
+
+/** A schedule can be megabytes, and a warm handler needs the same one for each round. */
+const latest = new WeakMap<Ports, { run: string; schedule: Schedule }>();
+
+export async function openRollout(run: string, ports: Ports): Promise<{ schedule: Schedule; progress: Progress }> {
+  const kept = latest.get(ports);
+  const [schedule, progress] = await Promise.all([
+    kept?.run === run ? kept.schedule : ports.store.get<Schedule>(STORED.schedule(run)),
+    ports.store.get<Progress>(STORED.progress(run)),
+  ]);
+  if (!schedule || !progress) throw new Error(`The schedule of ${run} is no longer stored`);
+  latest.set(ports, { run, schedule });
+  return { schedule, progress };
+}

@@ -1,0 +1,82 @@
+import { isPlanFor } from "../../core/approval.ts";
+import { assertOwner, supersededBy, withRequest } from "../../core/claim.ts";
+import { concluded } from "../../core/conclusion.ts";
+import type { Ending } from "../../core/kind.ts";
+import type { Ports } from "../../core/ports.ts";
+import type { ResourceRecord } from "../../core/records.ts";
+import { linksIn } from "../../core/references.ts";
+import { identityOf, type Request } from "../../core/request.ts";
+import type { Result } from "../../core/results.ts";
+import { revisionsOf } from "../../core/revision.ts";
+import { contextOf } from "../lifecycle/context.ts";
+import { kindOf } from "../lifecycle/kinds.ts";
+import { pinLinks } from "../lifecycle/pins.ts";
+import { resultOf } from "../lifecycle/result.ts";
+import { busy, held } from "./holds.ts";
+import { statusOf } from "./status.ts";
+
+/**
+ * Settles a resource without an execution of its own, where the ledger and a glance are enough.
+ * Undefined means that `deploy` must look, which is always safe.
+ */
+export async function shortcut(run: string, given: Request, ports: Ports): Promise<Result | undefined> {
+  const { resource, options } = given;
+  const identity = identityOf(resource.spec.kind, given.place);
+  const { value: record = {}, version } = await ports.ledger.get("resource", identity);
+  if (options.mode === "status") return statusOf(resource.spec.kind, record);
+  const applying = options.mode === "apply";
+  if (options.mode === "drift" || record.last?.run === run || record.lock?.run === run) return undefined;
+  if (applying) assertOwner(record, resource);
+  if (applying && supersededBy(record, run, given, ports.clock.now())) return undefined;
+  if (record.lock) {
+    const waits = options.trigger === "sweep" && (await ports.engine.isRunning(record.lock.execution));
+    return waits ? resultOf(given, busy(record.lock.run)) : undefined;
+  }
+
+  const { declared, opaque } = revisionsOf(given);
+  const same = (earlier: ResourceRecord["last" | "applied"]): boolean =>
+    earlier?.declared === declared && (!opaque || earlier.filesVersion === resource.origin?.version);
+  const holds = applying && record.last?.held === true && same(record.last) && !isAsked(given, identity);
+  const spent = resource.spec.state === "absent" && record.spent === true && options.trigger !== "direct";
+  if (!holds && !spent && (!same(record.applied) || record.notes !== undefined)) return undefined;
+
+  // A quick sweep reads no parameter's secret or SSM value, so it masks outputs as they were masked before.
+  const links = spent ? [] : linksIn(resource.spec).filter(({ source }) => source !== "$output");
+  const trusting = options.quick === true && (holds || record.applied?.outputs !== undefined);
+  const unread = trusting ? links.filter(({ path }) => path[0] === "parameters") : [];
+  const pins = await pinLinks(
+    links.filter((link) => !unread.includes(link)),
+    given,
+    ports,
+  );
+  const request = { ...given, pins };
+  const earlier = holds ? record.last : record.applied;
+  const revision = unread.length > 0 ? (earlier?.revision ?? "") : revisionsOf(request).revision;
+  if (!spent && revision !== earlier?.revision) return undefined;
+  // What awaits approval is planned again once a day, since the deployed side may have moved.
+  if (holds) return record.last?.planId && !options.quick ? undefined : resultOf(request, held(record));
+
+  const ending: Ending | undefined = spent
+    ? { outcome: "unchanged", changed: false }
+    : await glance(request, record, revision, ports);
+  if (!ending) return undefined;
+  const result = resultOf(request, unread.length > 0 ? { ...ending, outputs: record.applied?.outputs } : ending, { revision });
+  if (!applying || (options.trigger === "sweep" && record.sourceVersion === resource.origin?.version)) return result;
+  // Even a request that changes nothing is the newest, or an older one that starts late would win.
+  const conclusion = { run: given.parent?.run ?? run, at: ports.clock.now(), request, revisions: { revision, declared, opaque } };
+  const settled = { ...conclusion, result: { ...result, outcome: "unchanged" as const }, fingerprint: ending.fingerprint };
+  return (await ports.ledger.put("resource", identity, concluded(withRequest(record, run, given), settled), version))
+    ? result
+    : undefined;
+}
+
+/** An approval asks for its own resource only, not for another try at whatever else has failed. */
+function isAsked({ options }: Request, identity: string): boolean {
+  if (options.trigger !== "request") return options.trigger === "direct";
+  return options.approve.length === 0 || options.approve.some((planId) => isPlanFor(planId, identity));
+}
+
+async function glance(request: Request, record: ResourceRecord, revision: string, ports: Ports): Promise<Ending | undefined> {
+  const [kind, { context, redact }] = await Promise.all([kindOf(request.resource.spec.kind), contextOf(request, record, ports)]);
+  return redact(await kind.glance({ ...context, revision }));
+}

@@ -1,0 +1,68 @@
+import { isMap } from "../core/digest.ts";
+import { badInput, failureOf, isTransient, StackhandError, type Failure } from "../core/errors.ts";
+import { suggest } from "../core/manifest/spellings.ts";
+import type { Ports } from "../core/ports.ts";
+import { runIdOf, STORED } from "../core/request.ts";
+import type { RunResult } from "../core/results.ts";
+import { defineHandler, type LastState, type Start } from "./handler.ts";
+import { lastState } from "./last-state.ts";
+import { assertApprovalsFit } from "./lifecycle/admission.ts";
+import { readInput } from "./rollout/input.ts";
+import { arrange, identityOfItem, launch, surveyItems } from "./rollout/schedule.ts";
+import type { Item, RolloutState } from "./rollout/state.ts";
+
+/** Reads a rollout's manifest, looks at the cloud, and refuses the whole run before any change if a part cannot work. */
+export const handler = defineHandler(async (start: Start, ports): Promise<RolloutState | LastState> => {
+  const { input } = start;
+  if (isMap(input) && typeof input.resume === "string")
+    return { next: "dispatch", run: input.resume, leg: Number(input.leg), round: 0 };
+  const run = runIdOf("rollout", start.name);
+  try {
+    const { resources, options, only } = await readInput(input, Date.parse(start.startedAt), ports);
+    const items = await arrange(resources, options, ports);
+    if (only?.length) narrow(items, only);
+    assertNoProblems(items);
+    assertApprovalsFit(
+      options.approve,
+      items.flatMap((item) => identityOfItem(item) ?? []),
+    );
+    const surveyedAt = ports.clock.now();
+    await surveyItems(items, options, ports);
+    assertNoProblems(items);
+    return await launch(run, { options, surveyedAt, items, problems: [] }, ports);
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    return refuse(run, failureOf(error), ports);
+  }
+});
+
+function narrow(items: Item[], only: string[]): void {
+  const keys = items.map(({ resource }) => resource.key);
+  const stray = only.find((key) => !keys.includes(key));
+  if (stray !== undefined)
+    throw badInput("UnknownReference", `--only names "${stray}", which is not declared`, suggest(stray, keys));
+  for (const item of items) item.role = only.includes(item.resource.key) ? "work" : "read";
+}
+
+function assertNoProblems(items: Item[]): void {
+  const problems = items.flatMap(({ problem, role }) => (problem && role === "work" ? [problem] : []));
+  const [first] = problems;
+  if (!first) return;
+  const messages = [...new Set(problems.filter(({ code }) => code === first.code).map(({ message }) => message))];
+  const shown = messages.length > 20 ? [...messages.slice(0, 20), `... and ${messages.length - 20} more`] : messages;
+  throw new StackhandError({ ...first, message: shown.join("\n") });
+}
+
+async function refuse(run: string, error: Failure, { store, notifier }: Ports): Promise<LastState> {
+  const result: RunResult = { ok: false, run, resources: {}, error };
+  await store.put(STORED.result(run), result);
+  await notifier.tell({
+    type: "run-finished",
+    run,
+    trigger: "direct",
+    ok: false,
+    counts: {},
+    problems: [{ key: run, ...error }],
+  });
+  return lastState(false, [result], STORED.result(run), store);
+}

@@ -1,0 +1,142 @@
+import {
+  ContinueUpdateRollbackCommand,
+  CreateStackCommand,
+  DeleteStackCommand,
+  ExecuteChangeSetCommand,
+  UpdateStackCommand,
+} from "@aws-sdk/client-cloudformation";
+import { isTransient } from "../../core/errors.ts";
+import { clientOf, describeStack, fingerprintOf } from "./api.ts";
+import { onFailureOf } from "./change-set.ts";
+import { deploymentFor, roleFor } from "./desired.ts";
+import { hasMoved, isNothingToUpdate, isTokenUsed } from "./error-texts.ts";
+import { storyOf } from "./events.ts";
+import { note } from "./notes.ts";
+import { applySettings, overridePolicy, setProtection } from "./settings.ts";
+import { phaseOf } from "./statuses.ts";
+import { operationFor, planAfresh, settled, waitOn } from "./steps.ts";
+import type { Deployed, Memo, Operation, OperationVerb, StackContext, StackStep } from "./types.ts";
+
+const FIRST_STATUS = {
+  create: "CREATE_IN_PROGRESS",
+  update: "UPDATE_IN_PROGRESS",
+  delete: "DELETE_IN_PROGRESS",
+  continue: "UPDATE_ROLLBACK_IN_PROGRESS",
+};
+
+export async function act(context: StackContext): Promise<StackStep> {
+  const { memo = {}, spec, source } = context;
+  const client = clientOf(context);
+  if (memo.step === "create") return create(context);
+  const stack = await describeStack(client, memo.stackId ?? "");
+  if (!stack) return planAfresh(context);
+  const StackName = stack.id;
+  const moved = fingerprintOf(stack) !== memo.fingerprint;
+  if (memo.step === "settings") return moved ? planAfresh(context) : finishWithSettings(context, stack);
+  const RoleARN = roleFor(context, stack);
+  const DisableRollback = spec.disableRollback === true || phaseOf(stack.status) === "half-done";
+  const operation = operationFor(context, verbOf(memo, stack), stack);
+  // The plan, and any approval, was for the stack as it was then. Only our own first attempt may have moved it.
+  if (moved) return (await attach(context, StackName, context.notes?.started ?? operation)) ?? planAfresh(context);
+
+  return start(context, operation, stack, async (ClientRequestToken) => {
+    const common = { StackName, ClientRequestToken };
+    if (memo.step === "continue") await client.send(new ContinueUpdateRollbackCommand({ ...common, RoleARN }));
+    if (memo.step === "delete") {
+      // The protection came with a create that failed, and guards nothing.
+      if (memo.planAgain && stack.protected && phaseOf(stack.status) === "empty") await setProtection(context, StackName, false);
+      await client.send(new DeleteStackCommand({ ...common, RoleARN, RetainResources: memo.retain }));
+    }
+    if (memo.step === "update") {
+      const deployment = await deploymentFor(context, stack, memo.kept);
+      await client.send(
+        new UpdateStackCommand({
+          ...deployment,
+          ...common,
+          DisableRollback,
+          StackPolicyDuringUpdateBody: source.policyDuringUpdate,
+        }),
+      );
+    }
+    if (memo.step === "execute") {
+      const updating = operation.verb === "update";
+      if (updating) await overridePolicy(context, StackName);
+      await client.send(
+        new ExecuteChangeSetCommand({ ...common, ChangeSetName: memo.changeSet, ...(updating && { DisableRollback }) }),
+      );
+    }
+    return StackName;
+  });
+}
+
+function verbOf({ step }: Memo, { status }: Deployed): OperationVerb {
+  if (step === "delete" || step === "continue") return step;
+  return phaseOf(status) === "review" ? "create" : "update";
+}
+
+function create(context: StackContext): Promise<StackStep> {
+  const { spec, source, place } = context;
+  const OnFailure = onFailureOf(context);
+  // Protection would keep CloudFormation from deleting a stack whose create fails.
+  const protectLater = spec.terminationProtection === true && OnFailure === "DELETE";
+  context.memo = { ...context.memo, settings: protectLater };
+  return start(context, operationFor(context, "create"), undefined, async (ClientRequestToken) => {
+    const command = new CreateStackCommand({
+      ...(await deploymentFor(context, undefined)),
+      StackName: place.name,
+      ClientRequestToken,
+      OnFailure,
+      TimeoutInMinutes: spec.timeoutMinutes,
+      StackPolicyBody: source.policy,
+      EnableTerminationProtection: protectLater ? undefined : spec.terminationProtection,
+    });
+    return (await clientOf(context).send(command)).StackId ?? "";
+  });
+}
+
+/** Makes the call that starts an operation. A repeat of it can be answered in many ways, so the events decide. */
+async function start(
+  context: StackContext,
+  operation: Operation,
+  stack: Deployed | undefined,
+  send: (token: string) => Promise<string>,
+): Promise<StackStep> {
+  await note(context, { started: operation });
+  try {
+    return follow(context, await send(operation.token), operation);
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    const stackId =
+      stack?.id ??
+      (hasMoved(error) || isTokenUsed(error) ? (await describeStack(clientOf(context), context.place.name))?.id : undefined);
+    if (stackId && isTokenUsed(error)) return follow(context, stackId, operation);
+    const expected = hasMoved(error) || isTokenUsed(error) || isNothingToUpdate(error);
+    const attached = expected && stackId ? await attach(context, stackId, operation) : undefined;
+    if (attached) return attached;
+    await note(context, { started: undefined });
+    if (!expected) throw error;
+    if (!stack || !isNothingToUpdate(error)) return planAfresh(context);
+    if (phaseOf(stack.status) === "half-done") throw error;
+    return context.memo?.settings ? finishWithSettings(context, stack) : { next: "finish", ending: settled(context, stack) };
+  }
+}
+
+async function attach(context: StackContext, stackId: string, operation: Operation): Promise<StackStep | undefined> {
+  if (!operation.token.endsWith(context.stepId)) return undefined;
+  const { events } = await storyOf(clientOf(context), stackId, operation);
+  return events.length > 0 ? follow(context, stackId, operation) : undefined;
+}
+
+function follow(context: StackContext, stackId: string, operation: Operation): StackStep {
+  const { memo: earlier = {}, notes } = context;
+  const changeSet = earlier.step === "execute" ? undefined : earlier.changeSet;
+  const memo = { ...earlier, stackId, operation, changeSet, kept: undefined, doubts: 0, toldRollback: false };
+  const retrying = operation.verb === "delete" && !memo.retain && Boolean(context.spec.retainResources?.length);
+  const last = !memo.planAgain && !memo.settings && !notes?.policy && !retrying;
+  return { ...waitOn(context, memo, FIRST_STATUS[operation.verb]), last };
+}
+
+async function finishWithSettings(context: StackContext, stack: Deployed): Promise<StackStep> {
+  await applySettings(context, stack.id);
+  return { next: "finish", ending: settled(context, stack, context.memo?.did ?? "updated") };
+}

@@ -1,0 +1,77 @@
+import { DescribeEventsCommand, type DescribeEventsInput, type StackEvent } from "@aws-sdk/client-cloudformation";
+import { isTransient, type Cause } from "../../core/errors.ts";
+import { allOf, resourcesOf, unless, type Client } from "./api.ts";
+import { isNoise } from "./error-texts.ts";
+import { eventsOf, isStackEvent, timeOf } from "./events.ts";
+import { STACK_TYPE } from "./types.ts";
+
+const MAX_DEPTH = 10;
+
+/** A cause that cannot be read makes the message poorer. It must not take the verdict's place. */
+const isLasting = (error: unknown): boolean => !isTransient(error);
+
+/** The real failures among events, oldest first, followed down through nested stacks. */
+export async function causesIn(client: Client, events: StackEvent[], path: string, depth = 0): Promise<Cause[]> {
+  const failed = events.filter((event) => !isStackEvent(event) && event.ResourceStatus?.endsWith("_FAILED"));
+  const causes: Cause[] = [];
+  for (const event of failed.filter(
+    ({ ResourceStatusReason, ResourceType }) => !isNoise(ResourceStatusReason) || ResourceType === STACK_TYPE,
+  )) {
+    const { LogicalResourceId, ResourceType: type = "", ResourceStatusReason: reason = "", PhysicalResourceId: child } = event;
+    const own = { path: `${path}/${LogicalResourceId}`, type, reason };
+    const nested = type === STACK_TYPE && child?.startsWith("arn:") && depth < MAX_DEPTH;
+    const inside = nested
+      ? await unless(isLasting, eventsBetween(client, child ?? "", timeOf(events[0]), timeOf(event)))
+      : undefined;
+    const deeper = inside ? await causesIn(client, inside, own.path, depth + 1) : [];
+    causes.push(...(deeper.length > 0 ? deeper : isNoise(reason) ? [] : [own]));
+  }
+  return [...new Map(causes.map((cause) => [`${cause.path} ${cause.reason}`, cause])).values()];
+}
+
+async function eventsBetween(client: Client, stackId: string, from: number, to: number): Promise<StackEvent[]> {
+  const events: StackEvent[] = [];
+  for await (const event of eventsOf(client, stackId)) {
+    if (timeOf(event) < from) break;
+    if (timeOf(event) <= to) events.push(event);
+  }
+  return events.toReversed();
+}
+
+/** Early validation's findings, which only DescribeEvents has. */
+export async function validationCauses(client: Client, of: DescribeEventsInput, path: string, since = 0): Promise<Cause[]> {
+  const events = allOf(
+    (NextToken) => client.send(new DescribeEventsCommand({ ...of, Filters: { FailedEvents: true }, NextToken })),
+    (page) => page.OperationEvents,
+  );
+  const found = ((await unless(isLasting, events)) ?? []).filter(
+    (event) => /_ERROR$/.test(event.EventType ?? "") && (event.Timestamp?.getTime() ?? since) >= since,
+  );
+  return found.toReversed().map((event) => ({
+    path: [path, event.LogicalResourceId].filter(Boolean).join("/"),
+    type: event.ResourceType ?? STACK_TYPE,
+    reason: [
+      event.ValidationStatusReason ?? event.HookStatusReason ?? event.ResourceStatusReason,
+      event.ValidationPath && `(at ${event.ValidationPath})`,
+    ]
+      .filter(Boolean)
+      .join(" "),
+  }));
+}
+
+/** The resources that keep a stack stuck. */
+export async function blockersOf(client: Client, stackId: string, path: string): Promise<Cause[]> {
+  const failed = (await resourcesOf(client, stackId)).filter(({ ResourceStatus }) =>
+    /^(DELETE|UPDATE|.*ROLLBACK)_FAILED$/.test(ResourceStatus ?? ""),
+  );
+  return failed.map(({ LogicalResourceId, ResourceType: type = "", ResourceStatusReason: reason = "" }) => ({
+    path: `${path}/${LogicalResourceId}`,
+    type,
+    reason,
+  }));
+}
+
+/** The logical ids, in the stack itself, of the resources that causes lie in. */
+export function logicalIdsOf(causes: Cause[]): string[] {
+  return [...new Set(causes.flatMap(({ path }) => path.split("/")[1] ?? []))];
+}

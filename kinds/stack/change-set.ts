@@ -1,0 +1,88 @@
+import {
+  CreateChangeSetCommand,
+  DeleteChangeSetCommand,
+  DescribeChangeSetCommand,
+  ListChangeSetsCommand,
+  type ChangeSetSummary,
+  type DescribeChangeSetOutput,
+  type ResourceChange,
+} from "@aws-sdk/client-cloudformation";
+import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
+import { allOf, clientOf, pagesOf, unless, type Client } from "./api.ts";
+import { deploymentFor } from "./desired.ts";
+import { isMissingChangeSet, isNameTaken } from "./error-texts.ts";
+import { note } from "./notes.ts";
+import type { Deployed, StackContext } from "./types.ts";
+
+/** No run keeps a change set this long, so one of ours that is older was left by a run that died. */
+const ABANDONED_MS = 3600_000;
+
+export const ON_FAILURE = { rollback: "ROLLBACK", delete: "DELETE", keep: "DO_NOTHING" } as const;
+
+export function onFailureOf({ spec }: StackContext): (typeof ON_FAILURE)[keyof typeof ON_FAILURE] {
+  return ON_FAILURE[spec.onCreateFailure ?? (spec.disableRollback ? "keep" : "rollback")];
+}
+
+export async function createChangeSet(context: StackContext, stack: Deployed, kept: string[]): Promise<string> {
+  const name = `${TOKEN_PREFIX}${context.stepId}`;
+  if (context.notes?.changeSet?.name !== name) await discardChangeSet(context);
+  await note(context, { changeSet: { stackId: stack.id, name } });
+  const creating = stack.status === "REVIEW_IN_PROGRESS";
+  const command = new CreateChangeSetCommand({
+    ...(await deploymentFor(context, stack, kept)),
+    StackName: creating ? stack.name : stack.id,
+    ChangeSetName: name,
+    ClientToken: name,
+    IncludeNestedStacks: true,
+    ...(creating && { ChangeSetType: "CREATE", OnStackFailure: onFailureOf(context) }),
+  });
+  await unless(isNameTaken, clientOf(context).send(command));
+  return name;
+}
+
+export type ChangeSet = DescribeChangeSetOutput & { changes: ResourceChange[] };
+
+/** Reads every page. A nested change set is named by its ARN alone. */
+export async function readChangeSet(
+  client: Client,
+  ChangeSetName: string,
+  StackName?: string,
+  values?: true,
+): Promise<ChangeSet> {
+  const pages: DescribeChangeSetOutput[] = [];
+  const read = (NextToken?: string): Promise<DescribeChangeSetOutput> =>
+    client.send(new DescribeChangeSetCommand({ ChangeSetName, StackName, NextToken, IncludePropertyValues: values }));
+  for await (const page of pagesOf(read)) pages.push(page);
+  const Changes = pages.flatMap((page) => page.Changes ?? []);
+  return { ...pages[0], Changes, NextToken: undefined, changes: Changes.flatMap((change) => change.ResourceChange ?? []) };
+}
+
+export function listChangeSets(client: Client, StackName: string): Promise<ChangeSetSummary[]> {
+  return allOf(
+    (NextToken) => client.send(new ListChangeSetsCommand({ StackName, NextToken })),
+    (page) => page.Summaries,
+  );
+}
+
+async function remove(client: Client, StackName: string, ChangeSetName: string): Promise<void> {
+  await unless(isMissingChangeSet, client.send(new DeleteChangeSetCommand({ StackName, ChangeSetName })));
+}
+
+/** Removes this run's change set, and those that dead runs of ours left. Other people's are never touched. */
+export async function discardChangeSet(context: StackContext): Promise<void> {
+  const { memo, notes, mode, ports } = context;
+  const client = clientOf(context);
+  const own = memo?.changeSet && memo.stackId ? { stackId: memo.stackId, name: memo.changeSet } : undefined;
+  // A plan holds no lock, so the change set in the notes is that of a run that may still be alive.
+  const noted = mode === "apply" && notes?.changeSet?.name !== own?.name ? notes?.changeSet : undefined;
+  const stackId = (own ?? noted)?.stackId;
+  if (stackId === undefined) return;
+  const listed = (await unless(isMissingChangeSet, listChangeSets(client, stackId))) ?? [];
+  const doomed = listed.filter(({ ChangeSetName: name = "", CreationTime, ExecutionStatus = "" }) => {
+    const abandoned = name.startsWith(TOKEN_PREFIX) && ports.clock.now() - (CreationTime?.getTime() ?? Infinity) > ABANDONED_MS;
+    return name !== own?.name && (abandoned || name === noted?.name) && !ExecutionStatus.startsWith("EXECUTE_");
+  });
+  if (own) await remove(client, stackId, own.name);
+  for (const { ChangeSetName = "" } of doomed) await remove(client, stackId, ChangeSetName);
+  await note(context, { changeSet: undefined });
+}

@@ -1,0 +1,78 @@
+import type { CreateChangeSetInput, Capability } from "@aws-sdk/client-cloudformation";
+import { canonical } from "../../core/digest.ts";
+import { MASK } from "../../core/redact.ts";
+import type { Change, PropertyChange } from "../../core/results.ts";
+import { parameterList, type MergedParameters } from "./parameters.ts";
+import { templateField } from "./staging.ts";
+import { STACK_TYPE, type Deployed, type StackContext } from "./types.ts";
+
+/** What a create, an update and a change set all carry. */
+type Deployment = Pick<
+  CreateChangeSetInput,
+  | "TemplateBody"
+  | "TemplateURL"
+  | "Parameters"
+  | "Capabilities"
+  | "Tags"
+  | "NotificationARNs"
+  | "RoleARN"
+  | "RollbackConfiguration"
+>;
+
+function tagsFor({ spec }: StackContext, stack: Deployed | undefined): Record<string, string> {
+  const merged = Object.entries({ ...stack?.tags, ...spec.tags });
+  return Object.fromEntries(merged.filter((tag): tag is [string, string] => tag[1] !== null && !tag[0].startsWith("aws:")));
+}
+
+/** The role is always named, so that an installation cannot borrow a stack's old role without the right to pass it. */
+export function roleFor({ spec, ports }: StackContext, stack: Deployed | undefined): string | undefined {
+  if (!ports.installation || spec.assumeRole) return spec.roleArn;
+  return spec.roleArn ?? stack?.roleArn ?? ports.installation.deployRoleArn;
+}
+
+/** What is omitted is sent as it is deployed, since the API does not promise to keep it. */
+export async function deploymentFor(context: StackContext, stack: Deployed | undefined, kept?: string[]): Promise<Deployment> {
+  const { spec, source } = context;
+  const Tags = Object.entries(tagsFor(context, stack)).map(([Key, Value]) => ({ Key, Value }));
+  const topics = spec.notificationArns ?? stack?.notificationArns ?? [];
+  const usual: Capability[] = [
+    "CAPABILITY_IAM",
+    "CAPABILITY_NAMED_IAM",
+    ...(source.expands ? (["CAPABILITY_AUTO_EXPAND"] as const) : []),
+  ];
+  const alarms = spec.rollbackAlarms?.map((Arn) => ({ Arn, Type: "AWS::CloudWatch::Alarm" }));
+  const sameAlarms = canonical(spec.rollbackAlarms?.toSorted()) === canonical(stack?.alarms.toSorted() ?? []);
+  return {
+    Parameters: parameterList(context, kept),
+    ...(await templateField(context)),
+    Capabilities: spec.capabilities ?? usual,
+    Tags: Tags.length > 0 || Object.keys(stack?.tags ?? {}).length > 0 ? Tags : undefined,
+    NotificationARNs: topics.length > 0 || stack?.notificationArns.length ? topics : undefined,
+    RoleARN: roleFor(context, stack),
+    RollbackConfiguration: alarms && !sameAlarms ? { RollbackTriggers: alarms } : undefined,
+  };
+}
+
+function differing(path: string, before: unknown, after: unknown): PropertyChange[] {
+  return after === undefined || canonical(before) === canonical(after) ? [] : [{ path, before, after }];
+}
+
+/** How the tags, topics, alarms and role differ. Each of these takes an update. */
+export function optionDifferences({ spec }: StackContext, stack: Deployed): PropertyChange[] {
+  return [
+    ...Object.entries(spec.tags ?? {}).flatMap(([key, value]) => differing(`tags.${key}`, stack.tags[key], value)),
+    ...differing("notificationArns", stack.notificationArns.toSorted(), spec.notificationArns?.toSorted()),
+    ...differing("rollbackAlarms", stack.alarms.toSorted(), spec.rollbackAlarms?.toSorted()),
+    ...differing("roleArn", stack.roleArn, spec.roleArn),
+  ];
+}
+
+export function parameterDifferences({ planned }: MergedParameters, stack: Deployed): PropertyChange[] {
+  const visible = Object.entries(planned).filter(([, { value }]) => value !== MASK);
+  return visible.flatMap(([name, { value }]) => differing(`parameters.${name}`, stack.parameters[name], value));
+}
+
+/** A change to the stack itself, rather than to a resource in it. */
+export function stackChange(properties: PropertyChange[], note?: string): Change[] {
+  return properties.length > 0 || note ? [{ action: "modify", path: "(stack)", type: STACK_TYPE, properties, note }] : [];
+}

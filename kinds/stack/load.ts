@@ -1,0 +1,153 @@
+import { canonical, isMap } from "../../core/digest.ts";
+import { readDocument } from "../../core/document.ts";
+import { badInput, StackhandError } from "../../core/errors.ts";
+import type { Loaded, Reader } from "../../core/kind.ts";
+import type { Spec } from "../../core/manifest/schema.ts";
+import { suggest } from "../../core/manifest/spellings.ts";
+import type { StackSpec } from "../../core/manifest/stack.ts";
+import type { TextFile } from "../../core/ports.ts";
+import { MASK } from "../../core/redact.ts";
+import { evaluate, nodesIn } from "./expressions.ts";
+import { loadTree } from "./nested.ts";
+import { parseParametersFile, type ParametersFile } from "./parameters-file.ts";
+import { secretOutputsOf, type Template } from "./template.ts";
+import type { StackSource } from "./types.ts";
+
+type StackResource = Spec<StackSpec>;
+type LoadedStack = Loaded<StackResource, StackSource>;
+
+export async function load(spec: StackResource, reader: Reader): Promise<LoadedStack> {
+  if (!/^[a-zA-Z][-a-zA-Z0-9]{0,127}$/.test(spec.name)) {
+    const hint = "A stack's name starts with a letter, and has up to 128 letters, digits and hyphens. Rename it, or set `name`.";
+    throw badInput("BadName", `${reader.at("name")}: "${spec.name}" cannot be the name of a stack`, hint);
+  }
+  if (spec.state !== "absent") return loadPresent(spec, reader);
+  // Its template is only needed to order its deletion, and is often gone already.
+  return loadPresent(spec, reader).catch((error: unknown) => {
+    if (!(error instanceof StackhandError) || error.failure.nature !== "input") throw error;
+    const source = { parameters: {}, keep: [], secretOutputs: [], moves: false, expands: false };
+    return { spec: { ...spec, parameters: {} }, source };
+  });
+}
+
+async function loadPresent(given: StackResource, reader: Reader): Promise<LoadedStack> {
+  checkFields(given, reader);
+  const text = given.parametersFile === undefined ? undefined : await reader.read(given.parametersFile);
+  const file = text && parseParametersFile(text);
+  const { tree, template, moves, expands, nestedImports } = await loadTree(await templateFile(given, file, text, reader), reader);
+  const parameters = mergeParameters(given, file, template, reader);
+  const tags = { ...file?.tags, ...given.tags };
+  checkTags(tags, reader);
+  const [policy, policyDuringUpdate] = await Promise.all([
+    readPolicy(given.stackPolicy ?? file?.policy, "stackPolicy", reader),
+    readPolicy(given.stackPolicyDuringUpdate, "stackPolicyDuringUpdate", reader),
+  ]);
+  const names = Object.keys(template.parameters);
+  const literal = (name: string): string | undefined => {
+    const value = parameters[name] ?? template.parameters[name]?.default;
+    return typeof value === "string" && !template.parameters[name]?.noEcho ? value : undefined;
+  };
+  const known = new Map(names.map((name) => [name, literal(name)]));
+  // Exports only meet imports in their own account and region, so any stand-in for those will do.
+  known.set("AWS::StackName", given.name).set("AWS::Region", "(region)").set("AWS::AccountId", "(account)");
+  const literals = (nodes: unknown[]): string[] => nodes.flatMap((node) => evaluate(node, known) ?? []);
+  const outputs = Object.values(template.outputs);
+  return {
+    spec: { ...given, templateBody: undefined, parameters, ...(Object.keys(tags).length > 0 && { tags }) },
+    source: {
+      template: tree,
+      parameters: template.parameters,
+      keep: file?.keep.filter((name) => !(name in parameters)) ?? [],
+      secretOutputs: secretOutputsOf(template),
+      moves: moves || JSON.stringify(parameters).includes("{{resolve:ssm:"),
+      expands,
+      policy,
+      policyDuringUpdate,
+    },
+    sensitive: names.filter((name) => template.parameters[name]?.noEcho),
+    fromFile: Object.keys(file?.values ?? {}).filter((name) => !Object.hasOwn(given.parameters ?? {}, name)),
+    exports: literals(outputs.map(({ Export }) => (isMap(Export) ? Export.Name : undefined))),
+    imports: [...literals(nodesIn(template.root, "Fn::ImportValue")), ...nestedImports],
+    outputNames: template.transforms.length > 0 ? undefined : Object.keys(template.outputs),
+  };
+}
+
+function checkFields({ template, templateBody, disableRollback, onCreateFailure }: StackResource, reader: Reader): void {
+  if (template !== undefined && templateBody !== undefined) {
+    throw badInput("BadValue", `${reader.at("templateBody")}: both template and templateBody are given`, "Keep one of the two.");
+  }
+  if (disableRollback === true && onCreateFailure !== undefined && onCreateFailure !== "keep") {
+    const message = `${reader.at("onCreateFailure")}: onCreateFailure: ${onCreateFailure} contradicts disableRollback: true`;
+    throw badInput("BadValue", message, "Keep one of the two.");
+  }
+}
+
+async function templateFile(
+  spec: StackResource,
+  file: ParametersFile | undefined,
+  text: TextFile | undefined,
+  reader: Reader,
+): Promise<TextFile> {
+  if (spec.templateBody !== undefined)
+    return { location: `${reader.at("templateBody")} (templateBody)`, text: spec.templateBody };
+  if (spec.template !== undefined) return reader.read(spec.template);
+  const path = file?.templatePath;
+  if (path === undefined)
+    throw badInput("NoTemplate", `${reader.at()}: ${spec.name} has no template`, "Add `template: FILE` or `templateBody`.");
+  // Git sync counts from the repository's root, which is where a manifest usually is. People also write it from the file's folder.
+  return reader.read(path).catch(() => reader.read(path, text?.location));
+}
+
+function mergeParameters(
+  spec: StackResource,
+  file: ParametersFile | undefined,
+  template: Template,
+  reader: Reader,
+): NonNullable<StackSpec["parameters"]> {
+  const declared = (name: string): boolean => Object.hasOwn(template.parameters, name);
+  const own = Object.entries(spec.parameters ?? {}).filter(
+    ([name]) => declared(name) || !reader.sharedParameters?.includes(name),
+  );
+  const parameters = { ...file?.values, ...Object.fromEntries(own) };
+  for (const name of [...Object.keys(parameters), ...(file?.keep ?? [])]) {
+    const at = (): string =>
+      own.some(([other]) => other === name) ? reader.at("parameters", name) : (file?.at(name) ?? reader.at());
+    const value = parameters[name];
+    if (!declared(name)) {
+      throw badInput(
+        "UnknownParameter",
+        `${at()}: the template has no parameter "${name}"`,
+        suggest(name, Object.keys(template.parameters)),
+      );
+    }
+    if (value === MASK)
+      throw badInput("MaskedValue", `${at()}: ${name} is ${MASK}, which is a mask`, "Leave it out to keep the deployed value.");
+    if (value === null && template.parameters[name]?.default === undefined) {
+      throw badInput(
+        "MissingParameter",
+        `${at()}: ${name} is null, but has no default to return to`,
+        'Give it a value, or "" for none.',
+      );
+    }
+  }
+  return parameters;
+}
+
+function checkTags(tags: Record<string, unknown>, reader: Reader): void {
+  for (const [key, value] of Object.entries(tags)) {
+    const tooLong = key.length > 128 || (typeof value === "string" && value.length > 256);
+    if (!/^aws:/i.test(key) && value !== "" && !tooLong) continue;
+    const hint = "A key has up to 128 characters and does not start with aws:. A value has 1 to 256; null removes the tag.";
+    throw badInput("BadTag", `${reader.at("tags", key)}: CloudFormation does not take the tag "${key}"`, hint);
+  }
+}
+
+async function readPolicy(given: string | undefined, field: string, reader: Reader): Promise<string | undefined> {
+  if (given === undefined) return undefined;
+  const inline = given.trimStart().startsWith("{") || given.includes("\n");
+  const file = inline ? { location: `${reader.at(field)} (${field})`, text: given } : await reader.read(given);
+  const { value } = readDocument(file, { typed: () => true });
+  if (!isMap(value) || !value.Statement)
+    throw badInput("BadPolicy", `${file.location}: a stack policy needs a Statement`, "Add one.");
+  return canonical(value);
+}

@@ -1,0 +1,82 @@
+import { isMap } from "../../core/digest.ts";
+import { badInput } from "../../core/errors.ts";
+import type { Reader } from "../../core/kind.ts";
+import { LIMITS } from "../../core/limits.ts";
+import type { TextFile } from "../../core/ports.ts";
+import { httpsUrlOf, isUrl, parseS3Url } from "../../core/s3-url.ts";
+import { nodesIn } from "./expressions.ts";
+import { checkTemplate, type Template } from "./template.ts";
+import { STACK_TYPE, type TemplateTree } from "./types.ts";
+
+export const MAX_INLINE_BYTES = 51_200;
+const MAX_TEMPLATE_BYTES = 1024 * 1024;
+const MAX_TEMPLATES = 2_500;
+
+/** The property of each type that names another template. */
+const CHILD_PROPERTY: Record<string, string> = { [STACK_TYPE]: "TemplateURL", "AWS::Serverless::Application": "Location" };
+
+export interface LoadedTree {
+  tree: TemplateTree;
+  template: Template;
+  moves: boolean;
+  expands: boolean;
+  /** The literal imports of the templates below it. */
+  nestedImports: string[];
+}
+
+/** Reads a template and, to any depth, the local templates that it names. */
+export async function loadTree(
+  file: TextFile,
+  reader: Reader,
+  above: string[] = [],
+  count = { templates: 0 },
+): Promise<LoadedTree> {
+  const bytes = Buffer.byteLength(file.text);
+  if (bytes > MAX_TEMPLATE_BYTES) {
+    throw badInput("TooLarge", `${file.location}: CloudFormation takes templates of up to 1 MB`, "Split it into nested stacks.");
+  }
+  if (above.includes(file.location) || above.length > LIMITS.nestedTemplateDepth || ++count.templates > MAX_TEMPLATES) {
+    const message = `${file.location}: templates nest in a circle, too deep or too often: ${[...above, file.location].join(" -> ")}`;
+    throw badInput("TooLarge", message, "Check each TemplateURL.");
+  }
+  const { template, document } = checkTemplate(file);
+  const tree: TemplateTree = { body: file.text, nested: [] };
+  const loaded = {
+    tree,
+    template,
+    moves: moves(template, file.text),
+    expands: template.transforms.length > 0,
+    nestedImports: [] as string[],
+  };
+  for (const [id, { Type, Properties }] of Object.entries(template.resources)) {
+    const property = CHILD_PROPERTY[String(Type)];
+    if (!property) continue;
+    const target = isMap(Properties) ? Properties[property] : undefined;
+    const range = document.range(["Resources", id, "Properties", property]);
+    if (typeof target !== "string" || isUrl(target) || !range) {
+      // Even a pinned URL can name further templates or transforms that are not.
+      loaded.moves = true;
+      continue;
+    }
+    const beside = file.location.endsWith("(templateBody)") ? undefined : file.location;
+    const child = await loadTree(await reader.read(target.trim(), beside), reader, [...above, file.location], count);
+    if (!tree.nested.some((other) => other.range[0] === range[0])) tree.nested.push({ range, template: child.tree });
+    loaded.moves ||= child.moves;
+    loaded.expands ||= child.expands;
+    loaded.nestedImports.push(
+      ...child.nestedImports,
+      ...nodesIn(child.template.root, "Fn::ImportValue").filter((name) => typeof name === "string"),
+    );
+  }
+  // Someone's own macro runs their code, which is for the user to allow.
+  loaded.expands &&= template.transforms.every((name) => name.startsWith("AWS::"));
+  const url = parseS3Url(file.location);
+  if (url && file.version && bytes > MAX_INLINE_BYTES && tree.nested.length === 0)
+    tree.url = httpsUrlOf({ ...url, version: file.version });
+  return loaded;
+}
+
+/** Whether CloudFormation reads something as it deploys that the text does not show. */
+function moves({ transforms }: Template, text: string): boolean {
+  return transforms.length > 0 || /AWS::SSM::Parameter::Value|\{\{resolve:ssm:|GetStackOutput|::MODULE\b/.test(text);
+}

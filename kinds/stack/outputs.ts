@@ -1,0 +1,84 @@
+import { canonical, isMap } from "../../core/digest.ts";
+import { refusal } from "../../core/errors.ts";
+import { MASK } from "../../core/redact.ts";
+import type { Change, PlannedParameter } from "../../core/results.ts";
+import { clientOf, importersOf, templateOf, type Client } from "./api.ts";
+import { evaluate, namesIn, nodesIn } from "./expressions.ts";
+import { parseDeployed, secretOutputsOf, type Template } from "./template.ts";
+import type { Deployed, StackContext } from "./types.ts";
+
+export function maskOutputs(outputs: Record<string, string>, secret: string[]): Record<string, string> {
+  return Object.fromEntries(Object.entries(outputs).map(([key, value]) => [key, secret.includes(key) ? MASK : value]));
+}
+
+/** The outputs that repeat a NoEcho parameter, by the deployed template. The value may be one that we never saw. */
+export async function secretOutputsIn(client: Client, { id, parameters, outputs }: Deployed): Promise<string[]> {
+  if (!Object.values(parameters).includes(MASK) || Object.keys(outputs).length === 0) return [];
+  const template = parseDeployed(await templateOf(client, id, "Processed"));
+  return template ? secretOutputsOf(template) : Object.keys(outputs);
+}
+
+export async function safeOutputsOf(client: Client, stack: Deployed): Promise<Record<string, string>> {
+  return maskOutputs(stack.outputs, await secretOutputsIn(client, stack));
+}
+
+export interface Update {
+  stack: Deployed;
+  before: Template | undefined;
+  after: Template;
+  parameters: Record<string, PlannedParameter>;
+  changes: Change[];
+}
+
+/** The outputs that an update leaves as they are. */
+export function lastingOutputs({ stack, before, after, parameters, changes }: Update): Record<string, string> {
+  const changed = Object.keys(parameters).filter((name) => parameters[name]?.value !== stack.parameters[name]);
+  const moved = new Set([
+    ...changed,
+    ...changes.filter(({ action }) => action !== "modify").map(({ path }) => path.split("/")[0]),
+  ]);
+  const modified = new Set(changes.map(({ path }) => path.split("/")[0]));
+  const context = (template: Template | undefined): string => canonical([template?.root.Conditions, template?.root.Mappings]);
+  const lasts = (key: string): boolean => {
+    const output = after.outputs[key];
+    if (!output || canonical(output) !== canonical(before?.outputs[key])) return false;
+    const decided = "Condition" in output || nodesIn(output, "Fn::If").length + nodesIn(output, "Fn::FindInMap").length > 0;
+    if (decided && (changed.length > 0 || context(before) !== context(after))) return false;
+    // Only a replacement changes what Ref gives. An attribute may change with any modification.
+    const ref = isMap(output.Value) && "Ref" in output.Value;
+    return ![...namesIn(output.Value)].some((name) => moved.has(name) || (!ref && modified.has(name)));
+  };
+  return Object.fromEntries(Object.entries(maskOutputs(stack.outputs, secretOutputsOf(after))).filter(([key]) => lasts(key)));
+}
+
+/** CloudFormation would start such an update, and roll it back. Only what is sure to change is refused. */
+export async function assertExportsFree(context: StackContext, { stack, after, parameters, changes }: Update): Promise<void> {
+  if (after.transforms.length > 0) return;
+  const plain = Object.entries(parameters).filter(([, { value }]) => value !== MASK);
+  // An SSM-typed parameter's value is not the name that we send.
+  const known = new Map<string, string | undefined>(
+    context.source.moves ? [] : plain.map(([name, { value }]) => [name, String(value)]),
+  );
+  known.set("AWS::StackName", stack.name).set("AWS::Region", context.place.region).set("AWS::AccountId", context.place.account);
+  const exported = Object.values(after.outputs).flatMap(({ Export, Value }) =>
+    isMap(Export) ? [{ name: evaluate(Export.Name, known), Value }] : [],
+  );
+  const replaced = new Set(changes.filter(({ action }) => action === "replace").map(({ path }) => path));
+  const moving = Object.entries(stack.exports).filter(([key, name]) => {
+    const [successor, ...rivals] = exported.filter((output) => output.name === name);
+    if (!successor) return exported.every((output) => output.name !== undefined);
+    if (rivals.length > 0) return false;
+    if (isMap(successor.Value) && replaced.has(String(successor.Value.Ref))) return true;
+    return (evaluate(successor.Value, known) ?? stack.outputs[key]) !== stack.outputs[key];
+  });
+  for (const [, name] of moving) {
+    const importers = await importersOf(clientOf(context), name);
+    if (importers.length === 0) continue;
+    const hint = "First deploy those stacks without the import (use --only), then this one.";
+    throw refusal(
+      "ExportInUse",
+      `The update would change or remove the export ${name}, which is imported by ${importers.join(", ")}`,
+      hint,
+    );
+  }
+}

@@ -1,0 +1,85 @@
+import type { Parameter } from "@aws-sdk/client-cloudformation";
+import { badInput } from "../../core/errors.ts";
+import { MASK } from "../../core/redact.ts";
+import type { PlannedParameter } from "../../core/results.ts";
+import { holdsParameters } from "./statuses.ts";
+import { mangled, type Template } from "./template.ts";
+import type { Deployed, StackContext, StackSource } from "./types.ts";
+
+interface Declaration {
+  spec: { name: string; parameters?: Record<string, unknown> };
+  source: StackSource;
+  at: string;
+}
+
+export interface MergedParameters {
+  /** Those that keep their deployed values. */
+  kept: string[];
+  /** What each will be, masked if it is NoEcho. */
+  planned: Record<string, PlannedParameter>;
+  /** A NoEcho value is sent or reset, so the comparison cannot show whether it changes. */
+  blind: boolean;
+}
+
+function textOf(value: unknown): string {
+  if (Array.isArray(value)) return value.map(textOf).join(",");
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+function deployedValues(stack: Deployed | undefined): Map<string, string> {
+  return new Map(stack && holdsParameters(stack.status) ? Object.entries(stack.parameters) : []);
+}
+
+export function assertComplete({ spec, source, at }: Declaration, stack: Deployed | undefined): void {
+  const deployed = deployedValues(stack);
+  const omitted = Object.entries(source.parameters).filter(([name]) => spec.parameters?.[name] === undefined);
+  const missing = omitted
+    .filter(([name, declared]) => declared.default === undefined && !deployed.has(name))
+    .map(([name]) => name);
+  if (missing.length > 0) {
+    const message = `${at}: ${spec.name} needs a value for the parameter${missing.length > 1 ? "s" : ""} ${missing.join(", ")}`;
+    throw badInput("MissingParameter", message, "Add it under `parameters`, or to the parameter file.");
+  }
+  const exposed = omitted.find(([name, { noEcho }]) => !noEcho && deployed.get(name) === MASK)?.[0];
+  if (exposed) {
+    const message = `${at}: ${exposed} is no longer NoEcho, so keeping its value would show the secret`;
+    throw badInput("SecretNotAllowed", message, "Make it NoEcho again, or give it a new value.");
+  }
+}
+
+/** An omitted parameter keeps a value that someone set. One that still stands at the old default follows the new default. */
+export function mergeParameters(
+  context: StackContext,
+  stack: Deployed | undefined,
+  before: Template | undefined,
+): MergedParameters {
+  assertComplete(context, stack);
+  const { spec, source, origins } = context;
+  const deployed = deployedValues(stack);
+  const merged: MergedParameters = { kept: [], planned: {}, blind: false };
+  for (const [name, declared] of Object.entries(source.parameters)) {
+    const given = spec.parameters?.[name];
+    const current = deployed.get(name);
+    const oldDefault = before?.parameters[name]?.default;
+    const atDefault = current !== undefined && oldDefault !== undefined && mangled(current) === mangled(oldDefault);
+    const follows = atDefault && declared.default !== undefined && !declared.noEcho && !source.keep.includes(name);
+    let planned: PlannedParameter = { value: declared.default, from: "template default" };
+    if (given !== undefined && given !== null) planned = { value: textOf(given), from: origins[name] ?? "manifest" };
+    else if (given === undefined && current !== undefined && !follows) {
+      planned = { value: current, from: "deployed value" };
+      merged.kept.push(name);
+    }
+    merged.blind ||= declared.noEcho && given !== undefined;
+    merged.planned[name] = declared.noEcho ? { ...planned, value: MASK } : planned;
+  }
+  return merged;
+}
+
+export function parameterList({ spec, at }: StackContext, kept: string[] = []): Parameter[] {
+  const given = Object.entries(spec.parameters ?? {}).flatMap(([ParameterKey, value]) => {
+    if (value === MASK)
+      throw badInput("MaskedValue", `${at}: ${ParameterKey} is ${MASK}, which is a mask`, "Store the real value.");
+    return value === null ? [] : [{ ParameterKey, ParameterValue: textOf(value) }];
+  });
+  return [...given, ...kept.map((ParameterKey) => ({ ParameterKey, UsePreviousValue: true }))];
+}

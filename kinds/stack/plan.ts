@@ -1,0 +1,159 @@
+import { refusal } from "../../core/errors.ts";
+import type { Change } from "../../core/results.ts";
+import { clientOf, fingerprintOf, importersOf } from "./api.ts";
+import { blockersOf, logicalIdsOf } from "./causes.ts";
+import { stackChange } from "./desired.ts";
+import { runningOperation, timeOf } from "./events.ts";
+import { assertOurs, isStale, readStack } from "./observe.ts";
+import { assertComplete, mergeParameters } from "./parameters.ts";
+import { planUpdate, review, startReview } from "./plan-update.ts";
+import { removalOf } from "./removal.ts";
+import { declaresSettings, isProtected, restorePolicy } from "./settings.ts";
+import { isBusy, phaseOf } from "./statuses.ts";
+import { carried, tokenStart, waitOn } from "./steps.ts";
+import { parseOwn } from "./template.ts";
+import { STACK_TYPE, type Deployed, type Memo, type StackContext, type StackStep } from "./types.ts";
+
+const MAX_DOUBTS = 60;
+
+export async function plan(context: StackContext): Promise<StackStep> {
+  const { spec, memo = {}, sighting, applied, notes } = context;
+  if (memo.reviewing) return review(context);
+  const absent = spec.state === "absent";
+  // A create fails safely if the listing missed the stack, and an update reads it again before it starts.
+  const trusted =
+    !absent && !notes && (sighting === null ? !applied : sighting !== undefined && phaseOf(sighting.status) === "stable");
+  const stack = trusted ? (sighting ?? undefined) : await readStack(context);
+  const doubts = (memo.doubts ?? 0) + 1;
+  const young = notes?.started?.verb === "create" && context.ports.clock.now() - notes.started.startedAt < 10_000;
+  if (doubts <= MAX_DOUBTS && (stack ? await isStale(context, stack) : absent && young)) {
+    return { next: "plan", memo: { ...memo, doubts }, pause: { status: "waiting for a fresh read" } };
+  }
+  if (!stack) return absent ? { next: "finish", ending: { outcome: "unchanged", changed: false } } : proposeCreate(context);
+  assertOurs(stack);
+  if (isBusy(stack.status)) return join(context, stack);
+  await restorePolicy(context);
+  if (absent) return proposeDelete(context, stack);
+  switch (phaseOf(stack.status)) {
+    case "review":
+      return context.mode === "apply"
+        ? startReview(context, stack, mergeParameters(context, stack, undefined).kept)
+        : proposeCreate(context, stack);
+    case "empty":
+      return proposeCreate(context, stack);
+    case "stuck":
+      return planStuck(context, stack);
+    case "rollback-stuck":
+      return planStuckRollback(context, stack);
+    default:
+      return planUpdate(context, stack);
+  }
+}
+
+/** Attaches to the running operation if it is ours and for this revision. Any other is waited out. */
+async function join(context: StackContext, stack: Deployed): Promise<StackStep> {
+  const first = context.mode === "apply" ? await runningOperation(clientOf(context), stack.id) : undefined;
+  const token = first?.ClientRequestToken ?? "";
+  const verbs = context.spec.state === "absent" ? (["delete"] as const) : (["create", "update"] as const);
+  const verb = verbs.find((candidate) => token.startsWith(tokenStart(candidate, context.revision)));
+  const memo: Memo = { ...carried(context.memo), stackId: stack.id };
+  if (!verb) return waitOn(context, memo, stack.status);
+  const operation = { token, verb, startedAt: timeOf(first), after: stack.changedAt - 1 };
+  // With a literal secret or an input that moves, the same revision may still be another request.
+  const planAgain = verb !== "delete" && (context.opaque || context.source.moves);
+  const settings = verb !== "delete" && declaresSettings(context);
+  return { ...waitOn(context, { ...memo, operation, planAgain, settings }, stack.status), last: !planAgain && !settings };
+}
+
+function memoFor(context: StackContext, stack: Deployed | undefined, step: Memo["step"]): Memo {
+  return { ...carried(context.memo), step, stackId: stack?.id, fingerprint: stack && fingerprintOf(stack) };
+}
+
+/** A create is planned from the template: a change set would leave an empty stack behind. `shell` is deleted first. */
+function proposeCreate(context: StackContext, shell?: Deployed, removals: Change[] = []): StackStep {
+  const { planned } = mergeParameters(context, undefined, undefined);
+  const resources = Object.entries(parseOwn(context.source.template?.body).resources).filter(
+    ([, { Type }]) => typeof Type === "string",
+  );
+  const additions = resources.map(([path, { Type, Condition }]): Change => {
+    return { action: "add", path, type: String(Type), ...(typeof Condition === "string" && { note: `if ${Condition}` }) };
+  });
+  const replaced = shell && phaseOf(shell.status) !== "review";
+  const own: Change[] = replaced
+    ? [{ action: "replace", path: "(stack)", type: STACK_TYPE, note: `it is in ${shell.status}` }]
+    : [];
+  const memo = { ...memoFor(context, shell, shell ? "delete" : "create"), planAgain: shell !== undefined };
+  const changes = [...own, ...removals, ...additions];
+  return {
+    next: "propose",
+    memo,
+    proposal: {
+      action: "create",
+      first: shell && "delete",
+      id: shell?.id,
+      fingerprint: memo.fingerprint,
+      changes,
+      parameters: planned,
+    },
+  };
+}
+
+async function proposeDelete(context: StackContext, stack: Deployed): Promise<StackStep> {
+  const client = clientOf(context);
+  if (await isProtected(context, stack)) throw protectedStack(stack.name);
+  // In a plan the manifest's own importers are still there. The survey has named the others.
+  for (const name of context.mode === "apply" ? Object.values(stack.exports) : []) {
+    const importers = await importersOf(client, name);
+    if (importers.length > 0) throw exportInUse(stack.name, name, importers);
+  }
+  const { retain, changes } = await planRemoval(context, stack);
+  const memo = { ...memoFor(context, stack, "delete"), retain };
+  return { next: "propose", memo, proposal: { action: "delete", id: stack.id, fingerprint: memo.fingerprint, changes } };
+}
+
+async function planRemoval(context: StackContext, stack: Deployed): Promise<{ retain?: string[]; changes: Change[] }> {
+  if (phaseOf(stack.status) === "review" || phaseOf(stack.status) === "empty") return { changes: [] };
+  // CloudFormation takes the list only once a deletion has failed.
+  const retain =
+    stack.status === "DELETE_FAILED" && context.spec.retainResources?.length ? context.spec.retainResources : undefined;
+  return { retain, changes: await removalOf(clientOf(context), stack.id, "", retain) };
+}
+
+export function protectedStack(name: string): Error {
+  return refusal("Protected", `${name} has termination protection`, "Apply terminationProtection: false first, then delete it.");
+}
+
+export function exportInUse(name: string, exportName: string, importers: string[]): Error {
+  const message = `${name} cannot be deleted: its export ${exportName} is imported by ${importers.join(", ")}`;
+  return refusal("ExportInUse", message, "Remove the import from those stacks, or delete them first.");
+}
+
+async function planStuck(context: StackContext, stack: Deployed): Promise<StackStep> {
+  assertComplete(context, undefined);
+  if (context.spec.retainResources === undefined || stack.status === "IMPORT_ROLLBACK_FAILED") {
+    const blockers = await blockersOf(clientOf(context), stack.id, stack.name);
+    const ids = logicalIdsOf(blockers).join(", ");
+    const hint = `To delete the stack and make it again, set retainResources: [${ids}] to leave those behind, or [] once they can go.`;
+    throw refusal("StackStuck", `${stack.name} is in ${stack.status}${ids && `, blocked by ${ids}`}`, hint, blockers);
+  }
+  const { retain, changes } = await planRemoval(context, stack);
+  const step = proposeCreate(context, stack, changes);
+  return { ...step, memo: { ...step.memo, retain } };
+}
+
+async function planStuckRollback(context: StackContext, stack: Deployed): Promise<StackStep> {
+  assertComplete(context, stack);
+  if (context.memo?.rollbackContinued) {
+    const blockers = await blockersOf(clientOf(context), stack.id, stack.name);
+    const hint = "Repair them and run it again, or skip them: aws cloudformation continue-update-rollback --resources-to-skip";
+    throw refusal(
+      "RollbackStuck",
+      `${stack.name} cannot roll back: ${logicalIdsOf(blockers).join(", ") || stack.reason}`,
+      hint,
+      blockers,
+    );
+  }
+  const memo = { ...memoFor(context, stack, "continue"), planAgain: true };
+  const changes = stackChange([], "its stuck rollback is continued, and then the update is planned");
+  return { next: "propose", memo, proposal: { action: "update", id: stack.id, fingerprint: memo.fingerprint, changes } };
+}

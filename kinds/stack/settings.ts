@@ -1,0 +1,66 @@
+import { SetStackPolicyCommand, UpdateTerminationProtectionCommand } from "@aws-sdk/client-cloudformation";
+import { canonical } from "../../core/digest.ts";
+import type { PropertyChange } from "../../core/results.ts";
+import { clientOf, describeStack, policyOf, unless } from "./api.ts";
+import { isMissingStack } from "./error-texts.ts";
+import { note } from "./notes.ts";
+import type { Deployed, StackContext } from "./types.ts";
+
+// The stack policy and termination protection have calls of their own, and no change to them shows in a listing.
+
+/** A policy cannot be removed. This one has the same effect as none. */
+const ALLOW_ALL = JSON.stringify({ Statement: [{ Effect: "Allow", Action: "Update:*", Principal: "*", Resource: "*" }] });
+
+export function declaresSettings({ spec, source }: StackContext): boolean {
+  return spec.terminationProtection !== undefined || source.policy !== undefined;
+}
+
+export async function isProtected(context: Parameters<typeof clientOf>[0], stack: Deployed): Promise<boolean> {
+  return stack.protected ?? (await describeStack(clientOf(context), stack.id))?.protected ?? false;
+}
+
+export async function settingDifferences(context: StackContext, stack: Deployed): Promise<PropertyChange[]> {
+  const { spec, source } = context;
+  const differences: PropertyChange[] = [];
+  const wanted = spec.terminationProtection;
+  if (wanted !== undefined && wanted !== (await isProtected(context, stack))) {
+    differences.push({ path: "terminationProtection", before: !wanted, after: wanted });
+  }
+  if (source.policy !== undefined) {
+    const before: unknown = JSON.parse((await policyOf(clientOf(context), stack.id)) ?? "null");
+    if (canonical(before) !== source.policy) differences.push({ path: "stackPolicy", before, after: JSON.parse(source.policy) });
+  }
+  return differences;
+}
+
+export async function setProtection(context: StackContext, StackName: string, on: boolean): Promise<void> {
+  await clientOf(context).send(new UpdateTerminationProtectionCommand({ StackName, EnableTerminationProtection: on }));
+}
+
+async function setPolicy(context: StackContext, StackName: string, StackPolicyBody: string): Promise<void> {
+  await clientOf(context).send(new SetStackPolicyCommand({ StackName, StackPolicyBody }));
+}
+
+export async function applySettings(context: StackContext, stackId: string): Promise<void> {
+  const { spec, source } = context;
+  if (spec.terminationProtection !== undefined) await setProtection(context, stackId, spec.terminationProtection);
+  if (source.policy !== undefined) await setPolicy(context, stackId, source.policy);
+}
+
+/** A change set cannot carry `stackPolicyDuringUpdate`. The intent is saved first, so that any later run puts the policy back. */
+export async function overridePolicy(context: StackContext, stackId: string): Promise<void> {
+  const { policyDuringUpdate } = context.source;
+  if (policyDuringUpdate === undefined) return;
+  // On a second attempt the stack already has the override, which is not the policy to put back.
+  if (!context.notes?.policy)
+    await note(context, { policy: { stackId, body: (await policyOf(clientOf(context), stackId)) ?? ALLOW_ALL } });
+  await setPolicy(context, stackId, policyDuringUpdate);
+}
+
+export async function restorePolicy(context: StackContext): Promise<void> {
+  const saved = context.notes?.policy;
+  if (!saved || context.mode !== "apply") return;
+  const stack = await describeStack(clientOf(context), saved.stackId);
+  if (stack && stack.status !== "DELETE_COMPLETE") await unless(isMissingStack, setPolicy(context, saved.stackId, saved.body));
+  await note(context, { policy: undefined });
+}

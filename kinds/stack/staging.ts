@@ -1,0 +1,60 @@
+import { sha256 } from "../../core/digest.ts";
+import { httpsUrlOf } from "../../core/s3-url.ts";
+import { MAX_INLINE_BYTES } from "./nested.ts";
+import type { StackContext, TemplateTree } from "./types.ts";
+
+export interface StagingBucket {
+  bucket: string;
+  region: string;
+  owner: string;
+  /** It belongs to the installation, and is known to be there. */
+  installed: boolean;
+}
+
+function bucketFor({ ports: { installation }, place, spec }: StackContext): StagingBucket {
+  if (installation && !spec.assumeRole) {
+    return { bucket: installation.workBucket, region: installation.region, owner: installation.account, installed: true };
+  }
+  return {
+    bucket: `stackhand-staging-${place.account}-${place.region}`,
+    region: place.region,
+    owner: place.account,
+    installed: false,
+  };
+}
+
+/** A name under its content's hash, so that an edited child changes its parent's text too. */
+function stage(body: string, { bucket, region }: StagingBucket, uploads: Map<string, string>): string {
+  const key = `templates/${sha256(body)}.template`;
+  uploads.set(key, body);
+  return httpsUrlOf({ bucket, region, key });
+}
+
+function render({ body, nested }: TemplateTree, bucket: StagingBucket, uploads: Map<string, string>): string {
+  let text = body;
+  for (const { range, template } of nested.toSorted((a, b) => b.range[0] - a.range[0])) {
+    const url = template.url ?? stage(render(template, bucket, uploads), bucket, uploads);
+    // A block scalar's range takes in its line end.
+    const lineEnd = text[range[1] - 1] === "\n" ? "\n" : "";
+    text = `${text.slice(0, range[0])}"${url}"${lineEnd}${text.slice(range[1])}`;
+  }
+  return text;
+}
+
+/** The text that CloudFormation gets: the template as written, with the URLs of its local children filled in. */
+export function bodyOf(context: StackContext): string {
+  return context.source.template ? render(context.source.template, bucketFor(context), new Map()) : "";
+}
+
+/** Uploads what cannot be sent inline, and returns the request's template field. */
+export async function templateField(context: StackContext): Promise<{ TemplateBody: string } | { TemplateURL: string }> {
+  const { template = { body: "", nested: [] } } = context.source;
+  if (template.url) return { TemplateURL: template.url };
+  const bucket = bucketFor(context);
+  const uploads = new Map<string, string>();
+  const body = render(template, bucket, uploads);
+  const field =
+    Buffer.byteLength(body) > MAX_INLINE_BYTES ? { TemplateURL: stage(body, bucket, uploads) } : { TemplateBody: body };
+  if (uploads.size > 0) await (await import("./upload.ts")).upload(uploads, bucket, context);
+  return field;
+}

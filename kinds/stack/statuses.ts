@@ -1,0 +1,19 @@
+import type { StackStatus } from "@aws-sdk/client-cloudformation";
+import { PHASES, type Phase } from "../../core/stack-statuses.ts";
+
+/** The build fails here when the SDK learns a status that the table lacks. */
+const EXHAUSTIVE: Record<StackStatus, Phase> = PHASES;
+
+/** A status that the table lacks counts as running, under the deadline. */
+export function phaseOf(status: string | undefined): Phase {
+  return EXHAUSTIVE[status as StackStatus] ?? "running";
+}
+
+export function isBusy(status: string | undefined): boolean {
+  return phaseOf(status) === "running" || phaseOf(status) === "rolling-back";
+}
+
+/** Whether an update would build on what is there. In the other statuses a stack can only be made anew. */
+export function holdsParameters(status: string): boolean {
+  return !["review", "empty", "stuck", "gone"].includes(phaseOf(status));
+}

@@ -1,0 +1,75 @@
+import { refusal } from "../../core/errors.ts";
+import type { Ending } from "../../core/kind.ts";
+import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
+import { fingerprintOf } from "./api.ts";
+import { maskOutputs } from "./outputs.ts";
+import { phaseOf } from "./statuses.ts";
+import type { Deployed, Memo, Operation, OperationVerb, StackContext, StackStep } from "./types.ts";
+
+const MAX_RESTARTS = 60;
+
+/** The token names the verb and the revision, so that a later run, with or without the ledger, can attach to the operation. */
+export function operationFor({ revision, stepId, ports }: StackContext, verb: OperationVerb, stack?: Deployed): Operation {
+  return {
+    token: `${tokenStart(verb, revision)}${stepId}`,
+    verb,
+    startedAt: ports.clock.now(),
+    after: verb === "update" ? (stack?.changedAt ?? 0) : 0,
+  };
+}
+
+export function tokenStart(verb: OperationVerb, revision: string): string {
+  return `${TOKEN_PREFIX}${verb}-${revision}-`;
+}
+
+/** What a fresh plan needs to know of the run so far. */
+export function carried({ did, rollbackContinued, restarts }: Memo = {}): Memo {
+  return { did, rollbackContinued, restarts };
+}
+
+/** The stack moved between our look and our step. */
+export function planAfresh({ memo = {}, place }: StackContext): StackStep {
+  const restarts = (memo.restarts ?? 0) + 1;
+  if (restarts > MAX_RESTARTS) {
+    throw refusal(
+      "KeepsMoving",
+      `${place.name} changed under each of ${MAX_RESTARTS} plans`,
+      "Find what else is deploying it, and stop that.",
+    );
+  }
+  return {
+    next: "plan",
+    memo: { ...carried(memo), stackId: memo.stackId, changeSet: memo.changeSet, restarts },
+    pause: { status: "the stack has moved" },
+  };
+}
+
+export function waitOn({ place, spec }: StackContext, memo: Memo, status: string): Extract<StackStep, { next: "wait" }> {
+  const stackId = memo.stackId ?? "";
+  const watch = {
+    account: place.account,
+    region: place.region,
+    assumeRole: spec.assumeRole,
+    stackId,
+    rollingBack: phaseOf(status) === "rolling-back",
+  };
+  return {
+    next: "wait",
+    memo,
+    status: memo.operation ? status : `waiting for another operation (${status})`,
+    id: stackId,
+    watch,
+  };
+}
+
+/** The ending for a stack that is as declared. */
+export function settled({ source, memo }: StackContext, stack: Deployed, outcome = memo?.did): Ending {
+  const outputs = maskOutputs(stack.outputs, source.secretOutputs);
+  return {
+    outcome: outcome ?? "unchanged",
+    changed: outcome !== undefined,
+    id: stack.id,
+    outputs,
+    fingerprint: fingerprintOf(stack),
+  };
+}

@@ -1,0 +1,118 @@
+import { isMap } from "../../core/digest.ts";
+import { intrinsic, readDocument, type Document } from "../../core/document.ts";
+import { badInput } from "../../core/errors.ts";
+import { truthOf } from "../../core/manifest/fields.ts";
+import type { TextFile } from "../../core/ports.ts";
+import { namesIn, nodesIn } from "./expressions.ts";
+import type { DeclaredParameter } from "./types.ts";
+
+type Section = Record<string, Record<string, unknown>>;
+
+/** A template as far as we need to understand it. What is sent is always the text. */
+export interface Template {
+  root: Record<string, unknown>;
+  parameters: Record<string, DeclaredParameter>;
+  resources: Section;
+  outputs: Section;
+  transforms: string[];
+}
+
+const NOTHING: Template = { root: {}, parameters: {}, resources: {}, outputs: {}, transforms: [] };
+const CACHED_TEMPLATES = 16;
+const cache = new Map<string, { template: Template; document: Document }>();
+
+function sectionOf(value: unknown): Section {
+  return Object.fromEntries(Object.entries(isMap(value) ? value : {}).map(([key, item]) => [key, isMap(item) ? item : {}]));
+}
+
+export function parseTemplate(file: TextFile): { template: Template; document: Document } {
+  // Many stacks often share one template.
+  const key = `${file.location}\n${file.text}`;
+  const known = cache.get(key);
+  if (known) return known;
+  const document = readDocument(file, { tag: intrinsic });
+  const root = isMap(document.value) ? document.value : {};
+  const parameters = Object.entries(sectionOf(root.Parameters)).map(
+    ([name, { Default, NoEcho }]): [string, DeclaredParameter] => {
+      const given = Array.isArray(Default) ? Default.join(",") : typeof Default === "string" ? Default : undefined;
+      return [name, { default: given, noEcho: truthOf(NoEcho) === true }];
+    },
+  );
+  const macros = [root.Transform, ...nodesIn(root, "Fn::Transform")].flat();
+  const template = {
+    root,
+    parameters: Object.fromEntries(parameters),
+    resources: sectionOf(root.Resources),
+    outputs: sectionOf(root.Outputs),
+    transforms: macros.filter(Boolean).map((macro) => String(isMap(macro) ? macro.Name : macro)),
+  };
+  if (cache.size >= CACHED_TEMPLATES) cache.delete(cache.keys().next().value ?? "");
+  cache.set(key, { template, document });
+  return { template, document };
+}
+
+/** Parses a template that the user gave, and refuses what CloudFormation would. */
+export function checkTemplate(file: TextFile): { template: Template; document: Document } {
+  const parsed = parseTemplate(file);
+  if (file.text.trimStart().startsWith("{")) {
+    try {
+      JSON.parse(file.text);
+    } catch (error) {
+      const position = Number(/position (\d+)/.exec(String(error))?.[1] ?? file.text.search(/,\s*[\]}]/));
+      const line = file.text.slice(0, Math.max(0, position)).split("\n").length;
+      throw badInput(
+        "BrokenFile",
+        `${file.location}:${line}: not valid JSON`,
+        "Look for a comma too many, a comment or a missing quote.",
+      );
+    }
+  }
+  if (Object.keys(parsed.template.resources).length === 0) {
+    const problem =
+      parsed.document.value === null ? "the template is empty" : "a template needs at least one entry under Resources";
+    throw badInput(
+      "EmptyTemplate",
+      `${parsed.document.at(["Resources"])}: ${problem}`,
+      "To delete a stack, set state: absent. Nothing was deleted.",
+    );
+  }
+  return parsed;
+}
+
+/** Parses what GetTemplate gave. Its mangling can break the syntax; then nothing is known, which is never taken as safe. */
+export function parseDeployed(text: string): Template | undefined {
+  try {
+    return parseTemplate({ location: "the deployed template", text }).template;
+  } catch {
+    return undefined;
+  }
+}
+
+export function parseOwn(text: string | undefined): Template {
+  return (text === undefined ? undefined : parseDeployed(text)) ?? NOTHING;
+}
+
+/** Whether a piece of the template may carry a secret: it names a NoEcho parameter or a secret's dynamic reference. */
+export function carriesSecret(template: Template, node: unknown): boolean {
+  const named = [...namesIn(node)].some((name) => template.parameters[name]?.noEcho);
+  return named || /\{\{resolve:(secretsmanager|ssm-secure):/.test(JSON.stringify(node ?? null));
+}
+
+export function secretOutputsOf(template: Template): string[] {
+  const named = (node: unknown): boolean => [...namesIn(node)].some((name) => template.parameters[name]?.noEcho);
+  return Object.keys(template.outputs).filter((key) => named(template.outputs[key]?.Value));
+}
+
+/** Whether a property's value may be shown. A resource that the template does not list came from a transform. */
+export function mayShow(template: Template | undefined, logicalId: string, property: string | undefined): boolean {
+  if (!template) return false;
+  const resource = template.resources[logicalId];
+  const properties = resource?.Properties;
+  const own = property !== undefined && isMap(properties) && property in properties;
+  return !carriesSecret(template, own ? properties[property] : (resource ?? template.root.Resources));
+}
+
+/** How GetTemplate gives text back. */
+export function mangled(text: string): string {
+  return text.replace(/\P{ASCII}/gu, "?");
+}

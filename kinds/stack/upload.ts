@@ -1,0 +1,62 @@
+import {
+  CreateBucketCommand,
+  HeadBucketCommand,
+  PutBucketPolicyCommand,
+  PutObjectCommand,
+  PutPublicAccessBlockCommand,
+  S3Client,
+  type BucketLocationConstraint,
+} from "@aws-sdk/client-s3";
+import { isTransient, refusal } from "../../core/errors.ts";
+import { unless } from "./api.ts";
+import type { StagingBucket } from "./staging.ts";
+import type { StackContext } from "./types.ts";
+
+const checked = new WeakMap<S3Client, Promise<void>>();
+
+export async function upload(files: Map<string, string>, target: StagingBucket, { ports, spec }: StackContext): Promise<void> {
+  const client = ports.aws.client(S3Client, { region: target.region, assumeRole: spec.assumeRole });
+  if (!target.installed) {
+    if (!checked.has(client)) checked.set(client, ensureBucket(client, target));
+    await checked.get(client)?.catch((error: unknown) => {
+      checked.delete(client);
+      throw error;
+    });
+  }
+  const owned = { Bucket: target.bucket, ExpectedBucketOwner: target.owner };
+  await Promise.all([...files].map(([Key, Body]) => client.send(new PutObjectCommand({ ...owned, Key, Body }))));
+}
+
+/** The name is easy to guess, so a stranger could have made the bucket, and would then choose what we deploy. */
+async function ensureBucket(client: S3Client, { bucket: Bucket, region, owner }: StagingBucket): Promise<void> {
+  const owned = { Bucket, ExpectedBucketOwner: owner };
+  try {
+    await client.send(new HeadBucketCommand(owned));
+    return;
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    if (!(error instanceof Error) || !/NotFound|NoSuchBucket/.test(error.name)) {
+      const hint =
+        "Allow s3:ListBucket on it. If another account has the name, upload the template yourself and give its S3 URL.";
+      throw refusal("StagingBucket", `The staging bucket ${Bucket} cannot be read, or does not belong to account ${owner}`, hint);
+    }
+  }
+  const where =
+    region === "us-east-1" ? {} : { CreateBucketConfiguration: { LocationConstraint: region as BucketLocationConstraint } };
+  const raced = (error: unknown): boolean => error instanceof Error && error.name === "BucketAlreadyOwnedByYou";
+  await unless(raced, client.send(new CreateBucketCommand({ Bucket, ...where })));
+  const block = { BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true };
+  await client.send(new PutPublicAccessBlockCommand({ ...owned, PublicAccessBlockConfiguration: block }));
+  const partition = region.startsWith("cn-") ? "aws-cn" : region.startsWith("us-gov-") ? "aws-us-gov" : "aws";
+  const Resource = [`arn:${partition}:s3:::${Bucket}`, `arn:${partition}:s3:::${Bucket}/*`];
+  const tlsOnly = {
+    Effect: "Deny",
+    Principal: "*",
+    Action: "s3:*",
+    Resource,
+    Condition: { Bool: { "aws:SecureTransport": "false" } },
+  };
+  await client.send(
+    new PutBucketPolicyCommand({ ...owned, Policy: JSON.stringify({ Version: "2012-10-17", Statement: [tlsOnly] }) }),
+  );
+}

@@ -1,0 +1,134 @@
+import type { StackEvent } from "@aws-sdk/client-cloudformation";
+import { failureOf, isTransient, type Cause, type Failure } from "../../core/errors.ts";
+import type { Ending } from "../../core/kind.ts";
+import { clientOf, resourcesOf } from "./api.ts";
+import { causesIn, logicalIdsOf, validationCauses } from "./causes.ts";
+import { optionDifferences } from "./desired.ts";
+import { isStackEvent, timeOf, type Story } from "./events.ts";
+import { safeOutputsOf } from "./outputs.ts";
+import { phaseOf } from "./statuses.ts";
+import { settled } from "./steps.ts";
+import type { Deployed, OperationVerb, StackContext } from "./types.ts";
+
+function entryOf({ LogicalResourceId, PhysicalResourceId, ResourceType, ResourceStatus }: Partial<StackEvent>): object {
+  return { logicalId: LogicalResourceId, physicalId: PhysicalResourceId, type: ResourceType, status: ResourceStatus };
+}
+
+/** The stack's resources and this operation's events. A create's events name every resource, which spares a call. */
+async function detailsOf(
+  context: StackContext,
+  stack: Deployed,
+  { events }: Story,
+): Promise<Pick<Ending, "details" | "warnings">> {
+  const shown = events.map((event) => ({
+    at: event.Timestamp?.toISOString(),
+    ...entryOf(event),
+    reason: event.ResourceStatusReason,
+  }));
+  const inside = events.filter((event) => !isStackEvent(event));
+  if (stack.status === "DELETE_COMPLETE") return { details: { resources: [], events: shown } };
+  if (stack.status === "CREATE_COMPLETE" && events[0]?.ResourceStatus === "CREATE_IN_PROGRESS") {
+    return {
+      details: {
+        resources: [...new Map(inside.map((event) => [event.LogicalResourceId, entryOf(event)])).values()],
+        events: shown,
+      },
+    };
+  }
+  try {
+    return { details: { resources: (await resourcesOf(clientOf(context), stack.id)).map(entryOf), events: shown } };
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    return { details: { events: shown }, warnings: [`Could not list the resources: ${failureOf(error).message}`] };
+  }
+}
+
+/** `outcome` is undefined for a deletion. */
+export async function success(
+  context: StackContext,
+  outcome: "created" | "updated" | undefined,
+  stack: Deployed,
+  story: Story,
+): Promise<Ending> {
+  const { details, warnings = [] } = await detailsOf(context, stack, story);
+  if (!outcome) return { outcome: "deleted", changed: true, id: stack.id, details };
+  // An update ends well even when it gives up on removing what it replaced.
+  const lastWords = new Map(story.events.map((event) => [`${event.LogicalResourceId} ${event.PhysicalResourceId}`, event]));
+  for (const event of lastWords.values()) {
+    if (event.ResourceStatus !== "DELETE_FAILED") continue;
+    warnings.push(
+      `${event.LogicalResourceId} (${event.PhysicalResourceId}) could not be deleted and is left behind: ${event.ResourceStatusReason}`,
+    );
+  }
+  const ending = { ...settled(context, stack, outcome), details, warnings };
+  const left = story.overtaken ? [] : optionDifferences(context, stack).map(({ path }) => path);
+  if (story.overtaken) warnings.push("Another operation began after ours, so the outputs may be its.");
+  if (left.length > 0) warnings.push(`CloudFormation left ${left.join(", ")} as it was. The next run tries again.`);
+  return story.overtaken || left.length > 0 ? { ...ending, fingerprint: undefined } : ending;
+}
+
+export async function failure(context: StackContext, verb: OperationVerb, stack: Deployed, story: Story): Promise<Ending> {
+  const client = clientOf(context);
+  const { events, ending } = story;
+  const status = ending?.ResourceStatus ?? stack.status;
+  const turn = events.findIndex(
+    (event, index) => index > 0 && isStackEvent(event) && /^(.*ROLLBACK|DELETE)_IN_PROGRESS$/.test(event.ResourceStatus ?? ""),
+  );
+  const [forward, back] = turn < 0 || verb === "delete" ? [events, []] : [events.slice(0, turn + 1), events.slice(turn)];
+  const [first, stuck] = await Promise.all([causesIn(client, forward, stack.name), causesIn(client, back, stack.name)]);
+  if (first.length === 0 && verb !== "delete") {
+    const { OperationId } = events[0] ?? {};
+    first.push(
+      ...(await validationCauses(client, OperationId ? { OperationId } : { StackName: stack.id }, stack.name, timeOf(events[0]))),
+    );
+  }
+  const said = events
+    .filter(isStackEvent)
+    .flatMap(({ ResourceStatusReason: reason }) => (reason && reason !== "User Initiated" ? [reason] : []));
+  const why = first[0] ? `${first[0].path}: ${first[0].reason}` : (said[0] ?? "it was stopped from outside");
+  const undone =
+    verb !== "delete" &&
+    (status.endsWith("ROLLBACK_COMPLETE") || (phaseOf(status) === "gone" && context.spec.onCreateFailure === "delete"));
+  const error = {
+    ...explain(verb, status, undone, `${stack.name}`, why, verb === "delete" ? first : stuck),
+    causes: [...first, ...stuck],
+  };
+  const outputs = phaseOf(stack.status) === "gone" ? {} : await safeOutputsOf(client, stack);
+  return {
+    outcome: undone ? "rolled-back" : "failed",
+    changed: true,
+    id: stack.id,
+    outputs,
+    error,
+    ...(await detailsOf(context, stack, story)),
+  };
+}
+
+function explain(verb: OperationVerb, status: string, undone: boolean, name: string, why: string, blockers: Cause[]): Failure {
+  const ids = logicalIdsOf(blockers).join(", ");
+  if (undone)
+    return {
+      code: "StackRolledBack",
+      message: `The ${verb} of ${name} was rolled back. ${why}`,
+      hint: "Fix the cause and run it again.",
+    };
+  if (verb === "delete") {
+    const hint = ids
+      ? `Clear what blocks them and run it again, or leave them behind with retainResources: [${ids}].`
+      : "Fix the cause and run it again.";
+    return { code: "DeleteFailed", message: `${name} was not deleted. ${why}`, hint };
+  }
+  if (phaseOf(status) === "half-done" || phaseOf(status) === "gone") {
+    const hint = "Fix the cause and run it again: it goes on from what is there.";
+    return { code: "StackFailed", message: `The ${verb} of ${name} failed, and it is in ${status}. ${why}`, hint };
+  }
+  const hint =
+    status === "UPDATE_ROLLBACK_FAILED"
+      ? "Repair them and run it again: the rollback is continued first."
+      : `Set retainResources: [${ids}] to start afresh.`;
+  return {
+    code: "RollbackStuck",
+    message: `The ${verb} of ${name} failed, and its rollback is stuck on ${ids || status}. ${why}`,
+    hint,
+  };
+}
