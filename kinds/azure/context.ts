@@ -66,7 +66,7 @@ export interface RemoveGroupMemo {
   targets: string[];
 }
 
-export type Phase =
+export type Memo =
   | { phase: "observe" }
   | ({ phase: "validate" | "what-if"; url: string } & Review)
   | { phase: "create-group" }
@@ -76,9 +76,6 @@ export type Phase =
   | RemoveMemo
   | RemoveGroupMemo
   | { phase: "group-going"; url?: string; since: number };
-
-/** `touched`: this run has already changed something, whatever comes next. */
-export type Memo = Phase & { touched?: boolean };
 
 export interface Notes {
   /** All that the deployment listed has gone, so a missing record is our own doing. */

@@ -23,13 +23,14 @@ export function watch(
   basis: string,
 ): AzureStep {
   const since = context.ports.clock.now();
-  const memo = { phase: "running", verb, basis, correlationId: basisOf(deployment), since, touched: true } as const;
+  const memo = { phase: "running", verb, basis, correlationId: basisOf(deployment), since } as const;
   return { next: "wait", memo, status: "deploying", id: deployment.id, last: true };
 }
 
 export async function createGroup({ spec }: AzureContext, arm: Arm): Promise<AzureStep> {
   if (!(await arm.group())) await arm.createGroup(spec.location!, tagEdits(spec).set);
-  return { next: "plan", memo: { phase: "observe", touched: true } };
+  // Going on by way of `act` tells the lifecycle that something has changed, however the next plan ends.
+  return { next: "act", verb: "create", memo: { phase: "observe" } };
 }
 
 export async function tagGroup(context: AzureContext, arm: Arm): Promise<AzureStep> {

@@ -1,4 +1,4 @@
-import { badInput, failureOf, isTransient } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import type { Kind, Verb } from "../../core/kind.ts";
 import { Arm } from "./arm.ts";
 import {
@@ -48,22 +48,17 @@ const poll: Stage = async (context, arm, memo) => {
   return verb ? { next: "act", verb, memo } : lookAgain();
 };
 
-/** Turns a long Retry-After into a wait of the state machine's, and carries forward whether the run has changed anything. */
+/** Turns a long Retry-After into a wait of the state machine's. */
 function staged(stage: Stage, resume: "plan" | "wait"): (context: AzureContext) => Promise<AzureStep> {
   return async (context) => {
     const memo = context.memo ?? { phase: "observe" };
-    const step = await stage(context, await Arm.open(context), memo).catch((error: unknown): AzureStep => {
-      if (error instanceof Throttled) {
-        const pause = { status: "throttled by Azure", seconds: error.seconds };
-        return resume === "plan" ? { next: "plan", memo, pause } : { next: "wait", memo, ...pause };
-      }
-      if (!memo.touched || isTransient(error)) throw error;
-      return { next: "finish", ending: { outcome: "failed", changed: true, error: failureOf(error) } };
-    });
-    if (!memo.touched) return step;
-    return step.next === "finish"
-      ? { ...step, ending: { ...step.ending, changed: true } }
-      : { ...step, memo: { ...step.memo, touched: true } };
+    try {
+      return await stage(context, await Arm.open(context), memo);
+    } catch (error) {
+      if (!(error instanceof Throttled)) throw error;
+      const pause = { status: "throttled by Azure", seconds: error.seconds };
+      return resume === "plan" ? { next: "plan", memo, pause } : { next: "wait", memo, ...pause };
+    }
   };
 }
 

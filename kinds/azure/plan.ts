@@ -59,7 +59,6 @@ function baseProposal({
     changes: tagChanges(context.spec, group, arm.groupId),
     parameters: request.parameters,
     warnings: locationWarnings(context.spec, group),
-    ...(context.memo?.touched && { continues: true }),
   };
 }
 

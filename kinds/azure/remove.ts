@@ -38,14 +38,14 @@ async function removeRecords(context: AzureContext, arm: Arm, memo: RemoveMemo, 
   for (const { id, name } of nested) if (memo.records.includes(shortId(id!))) await arm.deleteRecord(name);
   await arm.deleteRecord();
   if (!(await arm.deployment())) return deleted(record.id);
-  return { next: "wait", memo: { ...memo, targets: [], records: [], touched: true }, status: "deleting its record", last: true };
+  return { next: "wait", memo: { ...memo, targets: [], records: [] }, status: "deleting its record", last: true };
 }
 
 /**
  * One round of deletions. Azure gives no order, so all that remain are tried, and those that are still in use are tried
  * again once something else has gone. It fails when a round can start nothing.
  */
-export async function removeResources(context: AzureContext, arm: Arm, memo: RemoveMemo & Memo): Promise<AzureStep> {
+export async function removeResources(context: AzureContext, arm: Arm, memo: RemoveMemo): Promise<AzureStep> {
   const record = await arm.deployment();
   if (!record && (memo.targets.length === 0 || context.notes?.emptied || !(await arm.group())))
     return deleted(context.applied?.id);
@@ -86,7 +86,7 @@ export async function removeResources(context: AzureContext, arm: Arm, memo: Rem
   const targets = left.map(({ target }) => target);
   return {
     next: "wait",
-    memo: { ...memo, targets, stuck, following, touched: memo.touched || progressed },
+    memo: { ...memo, targets, stuck, following },
     status: `deleting ${left.length}`,
   };
 }
@@ -109,7 +109,7 @@ export async function removeGroup(context: AzureContext, arm: Arm, memo: RemoveG
     url = (await arm.deleteGroup()).url;
   }
   const since = context.ports.clock.now();
-  return { next: "wait", memo: { phase: "group-going", url, since, touched: true }, status: "deleting the group", last: true };
+  return { next: "wait", memo: { phase: "group-going", url, since }, status: "deleting the group", last: true };
 }
 
 export async function pollGroup(context: AzureContext, arm: Arm, memo: Memo & { phase: "group-going" }): Promise<AzureStep> {

@@ -78,7 +78,7 @@ describe("the installed SDK", () => {
     expect(azure.count("PutDeployment")).toBe(2);
   });
 
-  it("keeps a status message of another shape, but shows onResponse only the first page", async () => {
+  it("keeps a status message of another shape, and follows an empty page", async () => {
     azure.cloud.settings.pageSize = 1;
     azure.cloud.failures.set("logs", { Code: "Conflict", Message: "The name is taken." });
     azure.deploy("shop", "edge", template([storage("logs"), storage("files")]));
@@ -89,6 +89,6 @@ describe("the installed SDK", () => {
       messages.push(properties?.statusMessage);
     }
     expect(messages).toEqual([undefined, { Code: "Conflict", Message: "The name is taken." }]);
-    expect([pages, azure.count("ListOperations")]).toEqual([1, 3]);
+    expect([pages, azure.count("ListOperations")]).toEqual([3, 3]);
   });
 });

@@ -138,7 +138,7 @@ export class Routes {
     const resources = this.#cloud.topLevel(this.#cloud.group(id).id);
     return this.#page(
       url,
-      resources.map(({ properties: _, ...summary }) => summary),
+      resources.map((resource) => ({ ...resource, properties: undefined })),
     );
   }
 
