@@ -70,6 +70,8 @@ export class Deployment {
     ]);
     this.redact = redact;
     context.stepId = `${digest([state.run, state.startedAt], 16)}-${state.round}`;
+    // A sweep starts an execution only when the ledger could not settle it.
+    context.thorough = true;
     context.memo = state.memo;
     context.woken = state.woken !== undefined;
     if (state.round > 0) context.sighting = undefined;

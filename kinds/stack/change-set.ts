@@ -10,7 +10,7 @@ import {
 import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
 import { allOf, clientOf, pagesOf, unless, type Client } from "./api.ts";
 import { deploymentFor } from "./desired.ts";
-import { isMissingChangeSet, isNameTaken } from "./error-texts.ts";
+import { isMissingChangeSet, isNameTaken, isTokenUsed } from "./error-texts.ts";
 import { note } from "./notes.ts";
 import type { Deployed, StackContext } from "./types.ts";
 
@@ -36,7 +36,7 @@ export async function createChangeSet(context: StackContext, stack: Deployed, ke
     IncludeNestedStacks: true,
     ...(creating && { ChangeSetType: "CREATE", OnStackFailure: onFailureOf(context) }),
   });
-  await unless(isNameTaken, clientOf(context).send(command));
+  await unless((error) => isNameTaken(error) || isTokenUsed(error), clientOf(context).send(command));
   return name;
 }
 
