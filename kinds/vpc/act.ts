@@ -23,14 +23,14 @@ export async function act(context: VpcContext): Promise<Step<Memo>> {
   if (settled) return settled;
   if (memo.confirming || stakesOf(situation) !== memo.proposed) return later(memo, "reading the network again", pauseFor(memo));
 
-  const { client, desired, network, tasks, held } = situation;
+  const { client, desired, network, tasks } = situation;
   const blockers = await findBlockers(client, network, tasks);
   if (blockers.length > 0) return failed(memo, blocked(blockers));
 
   const intents = desired.absent ? {} : (notes?.intents ?? {});
   const journal = new Journal({ step: stepId, intents }, (next) => context.remember(next));
   await journal.save();
-  const round = await execute(tasks, held, {
+  const round = await execute(tasks, {
     client,
     clock: ports.clock,
     journal,

@@ -1,7 +1,7 @@
 import { overlap } from "./cidr.ts";
 import type { FindMember, Member } from "./diff-subnets.ts";
 import { misfit, naming, type Draft, type Usable } from "./draft.ts";
-import { isCalled, isLive, NAME_TAG, VPC_TAG, type Address, type Nat } from "./network.ts";
+import { isCalled, isLive, NAME_TAG, VPC_TAG, type Address } from "./network.ts";
 import { deleteGateway, GATEWAY, holderOf, looseAddresses, releaseAddress, removeGateway, removeNats } from "./removals.ts";
 import type { Gone } from "./removals.ts";
 import { given, tagged, TYPES, type Ref } from "./tasks.ts";
@@ -42,7 +42,10 @@ export function buildNats(
   const { desired, network, matches, work, vpcId } = draft;
   const nats = new Map<string, Usable>();
   if (!desired.natGateways) return nats;
-  const loose = new Set(network ? looseAddresses(network, natsGone) : []);
+  // An unused address was allocated for a successor, and its predecessor's is the one whose release was approved.
+  const used = new Set(network?.nats.flatMap((nat) => nat.addresses.map(({ allocationId }) => allocationId)));
+  const candidates = network ? looseAddresses(network, natsGone) : [];
+  const loose = new Set(candidates.toSorted((a, b) => Number(used.has(a.id)) - Number(used.has(b.id))));
   for (const { name, subnet } of desired.natGateways) {
     const subject = { path: `natGateways/${name}`, type: TYPES.nat };
     const nat = matches.nats.get(name);
@@ -73,7 +76,7 @@ export function buildNats(
 
 /** A gateway keeps its address when its predecessor has to go first anyway. Otherwise the two run side by side for a while. */
 function isFreeInTime({ network }: Draft, address: Address, member: Member): boolean {
-  const holder: Nat | undefined = holderOf(address, network!);
+  const holder = holderOf(address, network!);
   if (!holder || holder.state === "deleting") return true;
   const home = network!.subnets.find(({ id }) => id === holder.subnetId);
   return home?.id !== member.id && !!home?.cidr && !!member.cidr && overlap(home.cidr, member.cidr);

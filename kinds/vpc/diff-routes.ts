@@ -42,7 +42,6 @@ function resolveTarget(draft: Draft, exits: Exits, target: string): Usable & { f
 
 function routeSubject({ subject, table }: Planned, destination: string, exists: boolean): Subject {
   const path = `${subject.path}/routes/${destination}`;
-  // The table's id makes an approval specific to this table.
   return { path, type: TYPES.route, ...(exists && table ? { id: `${table.id}_${destination}`, aliases: [destination] } : {}) };
 }
 
@@ -71,8 +70,7 @@ export function diffRoutes(draft: Draft, exits: Exits, planned: Planned, routes:
   }
   for (const { destination, targets } of deployed.values()) {
     const subject = routeSubject(planned, destination, true);
-    const action = routes.some((route) => route.destination === UNKNOWN) ? "may-replace" : "remove";
-    work.lose(subject, action, { properties: [{ path: "target", before: targets[0] }] });
+    work.lose(subject, "remove", { properties: [{ path: "target", before: targets[0] }] });
     work.call(subject, "DeleteRoute", { RouteTableId: planned.id, ...destinationInput(destination) });
   }
   return filled;
@@ -83,7 +81,7 @@ function tellOfRoute({ work }: Draft, subject: Subject, { target }: DesiredRoute
   const properties = [{ path: "target", before: route.targets[0], after: target }];
   // A black hole carries no traffic, so nothing is lost by repairing it.
   if (route.blackhole) work.tell(subject, "modify", { properties, note: "repairs a black hole" });
-  else work.lose(subject, target === UNKNOWN ? "may-replace" : "replace", { properties });
+  else work.lose(subject, "replace", { properties });
 }
 
 /** A static route may share its destination with a propagated one, but not with a local or endpoint route. */

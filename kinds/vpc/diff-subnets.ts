@@ -2,7 +2,7 @@ import { contains, overlap } from "./cidr.ts";
 import { assertInside, type DesiredSubnet } from "./desired.ts";
 import { misfit, type Draft } from "./draft.ts";
 import { deployedSubnet } from "./match.ts";
-import { isLive, subnetIdsOf, type Subnet } from "./network.ts";
+import { isLive, subnetIdsOf, type Subnet, type Table } from "./network.ts";
 import { removeSubnet, subnetSubject, type Gone } from "./removals.ts";
 import { given, tagged, TYPES, type Pending, type Ref, type Subject } from "./tasks.ts";
 
@@ -16,7 +16,7 @@ export interface Member {
 /** Finds a subnet as a table or a NAT gateway names it. */
 export type FindMember = (name: string) => Member;
 
-export function removeSubnets(draft: Draft, natsGone: Gone): Gone {
+export function removeSubnets(draft: Draft, natsGone: Gone, tables: { table?: Table; named: Pending[] }[]): Gone {
   const { desired, network, matches, work } = draft;
   const gone: Gone = new Map();
   if (!network || !desired.subnets) return gone;
@@ -30,7 +30,8 @@ export function removeSubnets(draft: Draft, natsGone: Gone): Gone {
     const successor = desired.subnets.find(({ cidr }) => cidr === subnet.cidr);
     if (successor) tellOfReplacement(draft, subnet, successor);
     else work.lose(subnetSubject(subnet));
-    gone.set(subnet.id, removeSubnet(work, network, subnet, natsGone));
+    const home = tables.find(({ table }) => table && subnetIdsOf(table).includes(subnet.id));
+    gone.set(subnet.id, removeSubnet(work, network, subnet, natsGone, home?.named));
   }
   return gone;
 }

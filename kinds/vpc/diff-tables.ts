@@ -1,24 +1,34 @@
 import { placedTwice, type DesiredTable } from "./desired.ts";
 import { diffRoutes, warnOfStrandedRoutes, type Exits, type Planned } from "./diff-routes.ts";
 import type { FindMember, Member } from "./diff-subnets.ts";
-import { misfit, naming, type Draft } from "./draft.ts";
-import { isBlank, tableIdentity } from "./match.ts";
-import { isListable, isMain, NAME_TAG, nameOf, owningStack, subnetIdsOf, type Table } from "./network.ts";
+import { misfit, naming, ownedByStack, type Draft } from "./draft.ts";
+import { isBlank, keptSubnet, tableIdentity } from "./match.ts";
+import { isListable, isMain, NAME_TAG, owningStack, subnetIdsOf, type Table } from "./network.ts";
 import { removeTable, tableSubject, type Gone } from "./removals.ts";
 import { tagged, TYPES, type Pending, type Ref, type Subject } from "./tasks.ts";
 
-interface Entry extends Planned {
+/** A declared table, made or named. */
+export interface Ensured extends Planned {
   wanted: DesiredTable;
+  /** The tasks after which it can be found without its subnets. */
+  named: Pending[];
+}
+
+interface Entry extends Ensured {
   members: Member[];
 }
 
-export function diffTables(draft: Draft, findMember: FindMember, exits: Exits, subnetsGone: Gone): void {
+export function ensureTables(draft: Draft): Ensured[] {
+  return (draft.desired.routeTables ?? []).map((wanted) => {
+    const before = draft.work.tasks.length;
+    const planned = ensureTable(draft, wanted);
+    return { ...planned, wanted, named: draft.work.tasks.slice(before).map(({ key }) => ({ task: key })) };
+  });
+}
+
+export function diffTables(draft: Draft, tables: Ensured[], findMember: FindMember, exits: Exits, subnetsGone: Gone): void {
   const { desired, network, work } = draft;
-  const entries = (desired.routeTables ?? []).map((wanted) => ({
-    ...ensureTable(draft, wanted),
-    wanted,
-    members: wanted.subnets?.map(findMember) ?? [],
-  }));
+  const entries = tables.map((table) => ({ ...table, members: table.wanted.subnets?.map(findMember) ?? [] }));
   const homes = new Map<Ref, Entry>();
   for (const entry of entries) {
     for (const member of entry.members) {
@@ -57,13 +67,23 @@ export function diffTables(draft: Draft, findMember: FindMember, exits: Exits, s
   warnOfStrandedRoutes(draft, exits, network?.tables.filter((table) => !rewritten.has(table)) ?? []);
 }
 
-function ensureTable({ network, matches, work, vpcId }: Draft, wanted: DesiredTable): Planned {
+/** Whether a table already has exactly the subnets of its entry, and keeps them. */
+function isSettled({ desired, network, matches }: Draft, wanted: DesiredTable, table: Table): boolean {
+  const ids = wanted.subnets!.map((name) => keptSubnet(desired, network, matches, name)?.id);
+  return ids.length === subnetIdsOf(table).length && subnetIdsOf(table).every((id) => ids.includes(id));
+}
+
+function ensureTable(draft: Draft, wanted: DesiredTable): Planned {
+  const { network, matches, work, vpcId } = draft;
   const table = matches.tables.get(wanted);
   const identity = tableIdentity(wanted);
-  const label = wanted.name ?? (wanted.main || !table ? identity : (nameOf(table) ?? table.id));
+  const label = wanted.name ?? (wanted.main ? "main" : table ? table.tags.Name || table.id : `(${wanted.subnets!.join(", ")})`);
   const subject: Subject = { path: `routeTables/${label}`, type: TYPES.table, ...(table ? { id: table.id } : {}) };
   if (table) {
-    work.modify(subject, work.retag(subject, table.id, table.tags, naming(table, wanted.name, wanted.tags)));
+    // A table that is known by its subnets alone would be lost while they change.
+    const inFlux = !wanted.name && !wanted.main && !isSettled(draft, wanted, table);
+    const edits = inFlux ? { ...wanted.tags, [NAME_TAG]: identity } : naming(table, wanted.name, wanted.tags);
+    work.modify(subject, work.retag(subject, table.id, table.tags, edits));
     return { subject, id: table.id, table };
   }
   work.tell(subject, "add");
@@ -90,6 +110,8 @@ function join({ network, work }: Draft, entry: Entry, member: Member, filled: Pe
     work.tell(subject, "add");
     return work.call(subject, "AssociateRouteTable", { RouteTableId: entry.id, SubnetId: member.id }, filled);
   }
+  const stack = owningStack(from);
+  if (stack) throw ownedByStack(from.id, stack);
   const moved = { ...subject, id: association.id };
   work.modify(moved, [{ path: "routeTable", before: tableSubject(from).path, after: entry.subject.path }]);
   return work.call(moved, "ReplaceRouteTableAssociation", { AssociationId: association.id, RouteTableId: entry.id }, filled);
@@ -100,7 +122,8 @@ function dropUnlisted({ network, work }: Draft, { wanted, table, subject }: Entr
   for (const { id, subnetId } of table.associations) {
     const subnet = network?.subnets.find((candidate) => candidate.id === subnetId);
     if (!subnet || settled(subnet.id) || !isListable(subnet)) continue;
-    const dropped = { path: `${subject.path}/subnets/${nameOf(subnet) ?? subnet.cidr}`, type: TYPES.association, id };
+    // By CIDR, because the same run may rename the subnet, and an approval is bound to the path.
+    const dropped = { path: `${subject.path}/subnets/${subnet.cidr}`, type: TYPES.association, id };
     work.lose(dropped, "remove", { note: "the subnet falls back to the main table" });
     work.call(dropped, "DisassociateRouteTable", { AssociationId: id });
   }

@@ -2,7 +2,7 @@ import type { Change } from "../../core/results.ts";
 import type { Desired } from "./desired.ts";
 import { buildNats, diffGateway, removeUnlistedNats } from "./diff-gateways.ts";
 import { buildSubnets, removeSubnets } from "./diff-subnets.ts";
-import { diffTables } from "./diff-tables.ts";
+import { diffTables, ensureTables } from "./diff-tables.ts";
 import { diffBlocks, diffIpv6, diffVpc } from "./diff-vpc.ts";
 import { ownedByStack, type Draft } from "./draft.ts";
 import { match } from "./match.ts";
@@ -19,25 +19,27 @@ export interface Difference {
 /** The work that leads from the network to the desired one. Throws if there is no way, so nothing is left half done. */
 export function diff(desired: Desired, network: Network | undefined): Difference {
   const work = new Worklist();
-  if (desired.absent) {
-    if (network) removeNetwork(work, network);
-    return work;
-  }
+  if (!desired.absent) converge(work, desired, network);
+  else if (network) removeNetwork(work, network);
+  if (network) assertStacksUntouched(work.tasks, network);
+  return work;
+}
+
+function converge(work: Worklist, desired: Desired, network: Network | undefined): void {
   const draft: Draft = { desired, network, work, matches: match(desired, network), vpcId: diffVpc(work, desired, network) };
   const natsGone = removeUnlistedNats(draft);
-  const subnetsGone = removeSubnets(draft, natsGone);
+  const tables = ensureTables(draft);
+  const subnetsGone = removeSubnets(draft, natsGone, tables);
   const blocks = diffBlocks(draft, subnetsGone);
   const ipv6 = diffIpv6(draft, subnetsGone);
   const findMember = buildSubnets(draft, blocks, subnetsGone);
   const gateway = diffGateway(draft, natsGone);
   const nats = buildNats(draft, findMember, gateway, natsGone);
-  diffTables(draft, findMember, { gateway, nats, natsGone, ipv6, blocks: [...blocks.keys()] }, subnetsGone);
-  if (network) assertStacksUntouched(work.tasks, network);
-  return work;
+  diffTables(draft, tables, findMember, { gateway, nats, natsGone, ipv6, blocks: [...blocks.keys()] }, subnetsGone);
 }
 
 /** The parts of a network that stacks own, with the name of each one's stack. */
-export function stackParts({ gateway, subnets, tables, nats }: Network): Map<string, string> {
+function stackParts({ gateway, subnets, tables, nats }: Network): Map<string, string> {
   const parts = [...(gateway ? [gateway] : []), ...subnets, ...tables, ...nats.filter(({ state }) => state !== "deleted")];
   return new Map(parts.flatMap((part) => (owningStack(part) ? [[part.id, owningStack(part)!]] : [])));
 }

@@ -1,7 +1,7 @@
 import { badInput, refusal } from "../../core/errors.ts";
 import type { Desired, TagEdits } from "./desired.ts";
 import type { Matches } from "./match.ts";
-import { NAME_TAG, type Network, type Part } from "./network.ts";
+import { NAME_TAG, nameOf, type Network, type Part } from "./network.ts";
 import type { Pending, Ref, Worklist } from "./tasks.ts";
 
 /** What each section's difference is worked out from, and written to. */
@@ -33,5 +33,6 @@ export function ownedByStack(id: string, stack: string): Error {
 export function naming(part: Part, name: string | undefined, tags: TagEdits): TagEdits {
   if (name === undefined || name === part.id) return tags;
   const edits: TagEdits = { Name: name, ...tags };
-  return NAME_TAG in part.tags || edits.Name !== name ? { ...edits, [NAME_TAG]: name } : edits;
+  const isStale = NAME_TAG in part.tags && nameOf(part) !== name;
+  return isStale || edits.Name !== name ? { ...edits, [NAME_TAG]: name } : edits;
 }

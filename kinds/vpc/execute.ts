@@ -40,7 +40,7 @@ export interface Round {
 }
 
 /** Runs each task as soon as those before it are done. After a refusal no more are started. */
-export async function execute(tasks: Task[], held: ReadonlySet<string>, tools: Tools): Promise<Round> {
+export async function execute(tasks: Task[], tools: Tools): Promise<Round> {
   const { clock, journal } = tools;
   const round: Round = { replies: new Map(), problems: [], wrote: false };
   const limit = pLimit(CONCURRENCY);
@@ -76,7 +76,7 @@ export async function execute(tasks: Task[], held: ReadonlySet<string>, tools: T
   const running = new Map<string, Promise<void>>();
   const start = async (task: Task): Promise<void> => {
     await Promise.all(task.after.map((key) => running.get(key)!));
-    if (task.action && !held.has(task.key) && task.after.every(isDone)) await limit(attempt, task);
+    if (task.action && task.after.every(isDone)) await limit(attempt, task);
   };
   for (const phase of phases(tasks)) {
     for (const task of phase) running.set(task.key, start(task));

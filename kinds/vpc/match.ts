@@ -1,7 +1,7 @@
 import { digest } from "../../core/digest.ts";
 import { refusal } from "../../core/errors.ts";
 import type { Desired, DesiredSubnet, DesiredTable } from "./desired.ts";
-import { isCalled, isLive, isMain, NAME_TAG, nameOf, owningStack, staticRoutes, subnetIdsOf } from "./network.ts";
+import { isCalled, isLive, isMain, NAME_TAG, nameOf, owningStack, staticRoutes, subnetIdsOf, UNNAMED } from "./network.ts";
 import type { Nat, Network, Part, Subnet, Table } from "./network.ts";
 
 /** The deployed part that each entry of the manifest stands for. An entry that is not here has to be made. */
@@ -29,9 +29,7 @@ export function match(desired: Desired, network: Network | undefined): Matches {
     const subnet = network.subnets.find(({ cidr }) => cidr === wanted.cidr);
     if (subnet && inZone(subnet, wanted)) matches.subnets.set(wanted.cidr, subnet);
   }
-  const idOf = (name: string): string | undefined =>
-    (desired.subnets ? matches.subnets.get(name) : deployedSubnet(network, name))?.id;
-  matchNats(desired, network, idOf, matches.nats);
+  matchNats(desired, network, (name) => keptSubnet(desired, network, matches, name)?.id, matches.nats);
   matchTables(desired, network, matches.tables);
   return matches;
 }
@@ -43,6 +41,11 @@ function inZone(subnet: Subnet, { az }: DesiredSubnet): boolean {
 export function deployedSubnet(network: Network | undefined, name: string): Subnet | undefined {
   const found = network?.subnets.filter((subnet) => subnet.cidr === name || isCalled(subnet, name));
   return only(found ?? [], `The subnet ${name}`);
+}
+
+/** The deployed subnet that a table or a NAT gateway names, unless it is about to be replaced. */
+export function keptSubnet(desired: Desired, network: Network | undefined, matches: Matches, name: string): Subnet | undefined {
+  return desired.subnets ? matches.subnets.get(name) : deployedSubnet(network, name);
 }
 
 export function deployedNat(network: Network | undefined, name: string): Nat | undefined {
@@ -65,9 +68,9 @@ function matchNats(desired: Desired, network: Network, idOf: (name: string) => s
   }
 }
 
-/** The name in our tag. A nameless table needs one too, to be found between its creation and its first subnet. */
+/** The name in our tag. A nameless table needs one too, to be found while its subnets are on their way. */
 export function tableIdentity(table: DesiredTable): string {
-  return table.name ?? (table.main ? "main" : `unnamed-${digest(table.subnets?.toSorted(), 8)}`);
+  return table.name ?? UNNAMED + (table.main ? "main" : digest(table.subnets?.toSorted(), 8));
 }
 
 /** A table that we made and that nothing has used. */
@@ -99,20 +102,19 @@ function matchTables(desired: Desired, network: Network, found: Matches["tables"
   });
   pass((entry, tables) => (entry.main ? tables.find(isMain) : undefined));
   pass((entry, tables) =>
+    tables
+      .filter((table) => table.tags[NAME_TAG] === tableIdentity(entry) && !isMain(table))
+      .toSorted((a, b) => shared(entry, b) - shared(entry, a) || staticRoutes(b).length - staticRoutes(a).length)
+      .at(0),
+  );
+  pass((entry, tables) =>
     tables.find((table) => {
       const count = shared(entry, table);
       return count > 0 && count === subnetIdsOf(table).length && count === members.get(entry)?.length;
     }),
   );
-  pass((entry, tables) =>
-    tables
-      .filter((table) => table.tags[NAME_TAG] === tableIdentity(entry) && table.associations.length === 0)
-      .toSorted((a, b) => staticRoutes(b).length - staticRoutes(a).length)
-      .at(0),
-  );
   // Where both have names, and they differ, some subnets in common do not make them the same table.
-  const hasName = (table: Table): boolean => nameOf(table)?.startsWith("unnamed-") === false;
   const pairs = wanted.flatMap((entry) => [...free].map((table) => ({ entry, table, count: shared(entry, table) })));
-  const likely = pairs.filter(({ entry, table, count }) => count > 0 && !(entry.name && hasName(table)));
+  const likely = pairs.filter(({ entry, table, count }) => count > 0 && !(entry.name && nameOf(table)));
   for (const { entry, table } of likely.toSorted((a, b) => b.count - a.count)) claim(entry, table);
 }

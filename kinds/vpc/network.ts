@@ -5,6 +5,9 @@ export const NAME_TAG = "stackhand:name";
 /** Ties an internet gateway or an address to its VPC while nothing else does, so that a run that dies leaves no orphan. */
 export const VPC_TAG = "stackhand:vpc";
 
+/** Starts the value of NAME_TAG on a table that the manifest gives no name. */
+export const UNNAMED = "unnamed:";
+
 export interface Part {
   id: string;
   tags: Tags;
@@ -87,7 +90,8 @@ export interface Network {
 }
 
 export function nameOf(part: Part): string | undefined {
-  return part.tags[NAME_TAG] || part.tags.Name || undefined;
+  const ours = part.tags[NAME_TAG];
+  return (ours?.startsWith(UNNAMED) ? undefined : ours) || part.tags.Name || undefined;
 }
 
 /** A part that has no name of its own, or shares one, can be called by its id. */

@@ -54,16 +54,15 @@ export async function settle(context: VpcContext, situation: Situation, memo: Me
   const failure = failureIn(situation, memo);
   const done = context.mode === "apply" ? tasks.length === 0 && held.size === 0 : changes.length === 0;
   if (failure || done) {
-    const intents = Object.entries(context.notes?.intents ?? {}).filter(([key]) => held.has(key));
-    if (context.mode === "apply" && context.notes)
-      await context.remember(held.size > 0 ? { intents: Object.fromEntries(intents) } : undefined);
+    await pruneNotes(context, held);
     if (failure) return failed(memo, failure);
     const outcome = memo.changed && memo.verb ? OUTCOMES[memo.verb] : "unchanged";
     const deployed = network ? describe(desired, network, context.place.region) : { id: memo.id };
     return { next: "finish", ending: { outcome, changed: memo.changed === true, warnings, ...deployed } };
   }
-  if (context.mode !== "apply" || canProceed(tasks, held)) return undefined;
+  // The reads may be behind, so nothing that follows from them is trusted.
   if (held.size > 0) return later(memo, "looking for what was just created", 1);
+  if (context.mode !== "apply" || canProceed(tasks)) return undefined;
 
   const waits = tasks.filter(({ action }) => !action);
   const nats = waits.filter(({ subject }) => subject.type === TYPES.nat).map(({ subject }) => subject.id!);
@@ -72,6 +71,14 @@ export async function settle(context: VpcContext, situation: Situation, memo: Me
   return nats.length === waits.length
     ? later({ ...waiting, awaited: nats }, NAT_STATUS, NAT_POLL_SECONDS, last)
     : later(waiting, `waiting for ${waits[0]!.subject.path}`, 1, last);
+}
+
+/** Keeps only what a later run, or this step if it runs again, still needs. */
+async function pruneNotes(context: VpcContext, held: Set<string>): Promise<void> {
+  const { mode, notes, stepId } = context;
+  if (mode !== "apply" || !notes) return;
+  const intents = Object.fromEntries(Object.entries(notes.intents).filter(([key]) => held.has(key)));
+  await context.remember(held.size > 0 || notes.step === stepId ? { step: notes.step, intents } : undefined);
 }
 
 function failureIn({ desired, network, held }: Situation, memo: Memo): Failure | undefined {

@@ -58,9 +58,9 @@ export function releaseAddress(work: Worklist, network: Network, address: Addres
   return work.call(subject, "ReleaseAddress", { AllocationId: address.id }, [holder && natsGone.get(holder.id)]);
 }
 
-export function removeSubnet(work: Worklist, network: Network, subnet: Subnet, natsGone: Gone): Pending {
+export function removeSubnet(work: Worklist, network: Network, subnet: Subnet, natsGone: Gone, first: Pending[] = []): Pending {
   const after = network.nats.filter((nat) => nat.subnetId === subnet.id).map((nat) => natsGone.get(nat.id));
-  return work.call(subnetSubject(subnet), "DeleteSubnet", { SubnetId: subnet.id }, after);
+  return work.call(subnetSubject(subnet), "DeleteSubnet", { SubnetId: subnet.id }, [...first, ...after]);
 }
 
 /** `leaving` holds the tasks that will end an association anyway, by the association's id or its subnet's. */

@@ -14,10 +14,8 @@ export function phases(tasks: Task[]): [building: Task[], clearing: Task[]] {
   return [tasks.filter(({ key }) => needed.has(key)), tasks.filter(({ key }) => !needed.has(key))];
 }
 
-/** Whether any call can be made now. `held` has the keys of the tasks that must not run yet. */
-export function canProceed(tasks: Task[], held: ReadonlySet<string>): boolean {
+/** Whether any call can be made now, or all wait for work that EC2 has begun. */
+export function canProceed(tasks: Task[]): boolean {
   const [building, clearing] = phases(tasks);
-  return (building.length > 0 ? building : clearing).some(
-    ({ key, action, after }) => action && after.length === 0 && !held.has(key),
-  );
+  return (building.length > 0 ? building : clearing).some(({ action, after }) => action && after.length === 0);
 }
