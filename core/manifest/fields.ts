@@ -27,7 +27,10 @@ const MINUTES = "must be a whole number of minutes from 1 to 1440";
 
 export const commonFields = {
   name: word.optional().describe("The name in the cloud. Default: the key"),
-  state: z.enum(["present", "absent"]).optional(),
+  state: z
+    .enum(["present", "absent"])
+    .optional()
+    .describe("absent deletes it. Taking it out of the manifest does not. Default: present"),
   tags: tags.optional(),
   dependsOn: z.array(word).optional().describe("Keys of the resources that must finish first"),
   allowDestroy: z
@@ -36,7 +39,8 @@ export const commonFields = {
     .describe("Approves losses ahead: true, or the paths and types that may go"),
   timeoutMinutes: z
     .preprocess((value) => (typeof value === "string" ? Number(value) : value), z.int(MINUTES).min(1, MINUTES).max(1440, MINUTES))
-    .optional(),
+    .optional()
+    .describe("How long an operation may take before it is cancelled"),
   wait: flag.optional().describe("false ends the run once the operation has started"),
   suspend: flag.optional().describe("Leaves the resource alone, unless --only names it"),
 };
@@ -47,11 +51,12 @@ export const awsFields = {
   region: z
     .string()
     .regex(/^[a-z]{2,4}(-[a-z]+)+-\d+$/, "must be an AWS region, such as eu-west-1")
-    .optional(),
+    .optional()
+    .describe("Default: --region, or the SDK's own setting"),
   account: z
     .string()
     .regex(/^\d{12}$/, "must be an account id of 12 digits")
     .optional()
     .describe("Refuses to run in any other account"),
-  assumeRole: roleArn.optional(),
+  assumeRole: roleArn.optional().describe("The role to assume for every call about this resource"),
 };

@@ -11,7 +11,7 @@ import { isAsApplied } from "./observe.ts";
 import { assertExportsFree, lastingOutputs } from "./outputs.ts";
 import { mergeParameters, type MergedParameters } from "./parameters.ts";
 import { declaresSettings, settingDifferences } from "./settings.ts";
-import { bodyOf } from "./staging.ts";
+import { assertSendable, bodyOf } from "./staging.ts";
 import { phaseOf } from "./statuses.ts";
 import { carried, planAfresh, settled } from "./steps.ts";
 import { mangled, parseDeployed, parseOwn, type Template } from "./template.ts";
@@ -35,8 +35,9 @@ async function compare(context: StackContext, stack: Deployed): Promise<Comparis
   const template = mangled(body) === mangled(deployed) ? [] : [{ path: "template" }];
   const differences = [...template, ...parameterDifferences(parameters, stack), ...optionDifferences(context, stack)];
   // A question mark in what GetTemplate gives may stand for any character outside ASCII.
-  const exact = body === deployed && !body.includes("?");
-  return { stack, before, parameters, differences, sure: exact && !parameters.blind && !context.source.moves };
+  // An unverified template is what GetTemplate gave, and stands for the deployed one.
+  const exact = body === deployed && (context.spec.unverifiedTemplate || (!body.includes("?") && !context.source.moves));
+  return { stack, before, parameters, differences, sure: exact && !parameters.blind };
 }
 
 /** Plans for a stack that can be updated in place. */
@@ -51,6 +52,7 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
   ]);
   const { differences, sure, parameters } = comparison;
   if (differences.length === 0 && sure && !halfDone) return settingsOnly(context, stack);
+  assertSendable(context);
   // With a transform UpdateStack never says that there is nothing to do. Only a change set does.
   const mayBeIdle = differences.length === 0 && context.source.moves;
   const resources = context.detailed || mayBeIdle ? undefined : (early ?? (await resourcesOf(client, stack.id)));
@@ -62,6 +64,8 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
 async function settingsOnly(context: StackContext, stack: Deployed): Promise<StackStep> {
   const differences = await settingDifferences(context, stack);
   const ending = settled(context, stack);
+  if (context.spec.unverifiedTemplate && context.source.moves)
+    ending.warnings = ["Transforms, SSM values and nested templates are not compared while unverifiedTemplate is set."];
   if (differences.length === 0) return { next: "finish", ending };
   const { id, outputs, fingerprint } = ending;
   const memo: Memo = { ...carried(context.memo), step: "settings", stackId: id, fingerprint, changeSet: context.memo?.changeSet };

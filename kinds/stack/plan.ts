@@ -9,6 +9,7 @@ import { assertComplete, mergeParameters } from "./parameters.ts";
 import { planUpdate, review, startReview } from "./plan-update.ts";
 import { removalOf } from "./removal.ts";
 import { declaresSettings, isProtected, restorePolicy } from "./settings.ts";
+import { assertSendable } from "./staging.ts";
 import { isBusy, phaseOf } from "./statuses.ts";
 import { carried, tokenStart, waitOn } from "./steps.ts";
 import { parseOwn } from "./template.ts";
@@ -71,6 +72,7 @@ function memoFor(context: StackContext, stack: Deployed | undefined, step: Memo[
 
 /** A create is planned from the template: a change set would leave an empty stack behind. `shell` is deleted first. */
 function proposeCreate(context: StackContext, shell?: Deployed, removals: Change[] = []): StackStep {
+  assertSendable(context);
   const { planned } = mergeParameters(context, undefined, undefined);
   const resources = Object.entries(parseOwn(context.source.template?.body).resources).filter(
     ([, { Type }]) => typeof Type === "string",

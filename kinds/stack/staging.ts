@@ -1,4 +1,5 @@
 import { sha256 } from "../../core/digest.ts";
+import { badInput } from "../../core/errors.ts";
 import { httpsUrlOf } from "../../core/s3-url.ts";
 import { MAX_INLINE_BYTES } from "./nested.ts";
 import type { StackContext, TemplateTree } from "./types.ts";
@@ -46,8 +47,16 @@ export function bodyOf(context: StackContext): string {
   return context.source.template ? render(context.source.template, bucketFor(context), new Map()) : "";
 }
 
+/** An imported template may have `?` where the deployed one has characters outside ASCII. */
+export function assertSendable({ spec, at }: StackContext): void {
+  if (!spec.unverifiedTemplate) return;
+  const message = `${at}: this would deploy the imported template of ${spec.name}, in which a ? may stand for a lost character`;
+  throw badInput("UnverifiedTemplate", message, "Compare each ? in it with the source, then remove unverifiedTemplate.");
+}
+
 /** Uploads what cannot be sent inline, and returns the request's template field. */
 export async function templateField(context: StackContext): Promise<{ TemplateBody: string } | { TemplateURL: string }> {
+  assertSendable(context);
   const { template = { body: "", nested: [] } } = context.source;
   if (template.url) return { TemplateURL: template.url };
   const bucket = bucketFor(context);
