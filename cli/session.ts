@@ -10,7 +10,7 @@ import { embeddedRunner } from "./embedded-runner.ts";
 import type { CommonFlags, Host } from "./host.ts";
 import type { Listener, Runner } from "./runner.ts";
 
-const MANIFEST_NAMES = ["stackhand.yaml", "stackhand.yml", "stackhand.json"];
+export const MANIFEST_NAMES = ["stackhand.yaml", "stackhand.yml", "stackhand.json"];
 
 /** The manifest that an argument means: the file itself, or the usual one in a folder. */
 export function manifestPath(given: string | undefined, { cwd }: Host): string {
