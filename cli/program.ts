@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import { failureOf } from "../core/errors.ts";
 import { EXIT } from "../core/results.ts";
 import manifest from "../package.json" with { type: "json" };
+import { declareAdoptionCommands } from "./declare-adoption-commands.ts";
 import { declareManifestCommands } from "./declare-manifest-commands.ts";
 import type { Action, CommonFlags, Host } from "./host.ts";
 
@@ -38,6 +39,7 @@ export async function run(args: string[], host: Host): Promise<number> {
       });
   };
   declareManifestCommands(declare);
+  declareAdoptionCommands(declare);
   try {
     await program.parseAsync(args, { from: "user" });
     return code;
