@@ -1,7 +1,7 @@
 import * as z from "zod";
 
 // The reader hands every scalar over as its source text, so the fields that are not text convert it here.
-const TRUTHS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
+export const TRUTHS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
 
 export function truthOf(value: unknown): unknown {
   return typeof value === "string" && Object.hasOwn(TRUTHS, value.toLowerCase()) ? TRUTHS[value.toLowerCase()] : value;

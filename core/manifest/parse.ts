@@ -22,7 +22,8 @@ export type Environment = Record<string, string | undefined> | undefined;
 
 const KINDS = Object.keys(SCHEMAS) as KindName[];
 const ALL_FIELDS = [...new Set(Object.values(SCHEMAS).flatMap((schema) => Object.keys(schema.shape)))];
-const DOCUMENTS = new Set<unknown>(["templateBody", "stackPolicy", "stackPolicyDuringUpdate"]);
+export const DOCUMENTS = new Set<unknown>(["templateBody", "stackPolicy", "stackPolicyDuringUpdate"]);
+export const MERGED_MAPS = ["tags", "parameters"];
 export const KEY_PATTERN = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*$/u;
 
 const manifestSchema = z.strictObject({
@@ -96,7 +97,7 @@ function entry(key: string, own: Fields, defaults: Fields, at: (path: Path) => s
   const shared = Object.fromEntries(Object.entries(defaults).filter(([field]) => field in schema.shape));
   if (Array.isArray(shared.dependsOn)) shared.dependsOn = shared.dependsOn.filter((other) => other !== key);
   const fields: Fields = { name: key, ...shared, ...own };
-  for (const map of ["tags", "parameters"]) {
+  for (const map of MERGED_MAPS) {
     // A map whose lines are all commented out is an omitted map.
     fields[map] = isMap(own[map]) && isMap(shared[map]) ? { ...shared[map], ...own[map] } : (own[map] ?? shared[map]);
     if (fields[map] === undefined || fields[map] === null) delete fields[map];
