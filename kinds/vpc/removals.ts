@@ -36,7 +36,9 @@ export function removeNats(work: Worklist, network: Network, doomed: Nat[], repl
 
 export function holderOf(address: Address, network: Network): Nat | undefined {
   const holders = network.nats.filter((nat) => isLive(nat) || nat.state === "deleting");
-  return holders.find((nat) => nat.addresses.some(({ allocationId }) => allocationId === address.id));
+  const holder = holders.find((nat) => nat.addresses.some(({ allocationId }) => allocationId === address.id));
+  // A gateway that shows no address yet has one all the same, and it must not be taken for a spare.
+  return holder ?? holders.find((nat) => nat.addresses.length === 0 && nat.tags[NAME_TAG] === address.tags[NAME_TAG]);
 }
 
 /** Our addresses that are free, or will be. One that someone has moved to an interface of their own is theirs now. */

@@ -156,6 +156,22 @@ describe("faults", () => {
     expect(sent()).toEqual(["CreateNatGateway", "CreateRoute", "AssociateRouteTable"]);
   });
 
+  it("does not release the address of a NAT gateway that shows none", async () => {
+    const { apply, region } = await vpcWorld(WITH_NAT);
+    region.inventory.nats[0]!.natGatewayAddressSet = [];
+    delete region.inventory.addresses[0]!.networkInterfaceId;
+    expect(await apply({ ...WITH_NAT, allowDestroy: true })).toMatchObject({ outcome: "unchanged" });
+  });
+
+  it("clears away an unused twin of its own table, but refuses to choose between two in use", async () => {
+    const { apply, byHand, outputs, sent } = await vpcWorld(PLAIN);
+    byHand("CreateRouteTable", { VpcId: outputs.vpcId }, "route-table", { "stackhand:name": "public" });
+    expect(await apply(PLAIN)).toMatchObject({ outcome: "updated", outputs });
+    expect(sent()).toEqual(["DeleteRouteTable"]);
+    byHand("CreateRouteTable", { VpcId: outputs.vpcId }, "route-table", { Name: "public" });
+    expect(await apply({ ...PLAIN, allowDestroy: true })).toMatchObject({ changed: false, error: { code: "AmbiguousMatch" } });
+  });
+
   it("removes nothing when what should replace it fails", async () => {
     const { apply, sent } = await vpcWorld(PLAIN);
     const routeTables = [{ name: "new", routes: [everywhere("pcx-404")] }];
