@@ -111,6 +111,8 @@ export interface Installation {
   region: string;
   /** The orchestrator's own stack, which it refuses to manage. */
   stackName: string;
+  /** The stack with its buckets and ledger, which it refuses too. */
+  storageStackName?: string;
   /** The bucket that people upload to. */
   bucket: string;
   /** The private bucket behind `Store`, where templates are staged too. */
@@ -120,6 +122,8 @@ export interface Installation {
   quietSeconds: number;
   maxSweepChanges: number;
   allowDestroyInUploads: boolean;
+  /** Where events go as text. */
+  topicArn?: string;
   listBucket(): Promise<BucketObject[]>;
 }
 

@@ -16,7 +16,7 @@ export interface AwsSettings {
   /** The caller's own account, where it is known without asking. */
   account?: string;
   /** What to do about a denied call. */
-  deniedHint?: string;
+  deniedHint?: (action: string) => string;
   /** Further options for every client. */
   client?: object;
 }
@@ -31,7 +31,7 @@ const RENEW_BEFORE_MS = 10 * 60_000;
 const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnRequestTimeout: true };
 /** Calls that do no harm when they arrive twice, even without a token. */
 const REPEATABLE =
-  /^(Describe|List|Get|Head|Query|Scan|AssumeRole|PutObject|DeleteObject|StartExecution|SetStackPolicy|UpdateTermination)/;
+  /^(Describe|List|Get|Head|Query|Scan|AssumeRole|PutObject|DeleteObject|StartExecution|SendTask|SetStackPolicy|UpdateTermination)/;
 
 /** The SDK's own retries are off: they resend creates that take no token, and each client would back off alone. */
 export class AwsAccess implements Aws {
@@ -141,7 +141,8 @@ export class AwsAccess implements Aws {
         return await budget.spend(() => next(args), isThrottle);
       } catch (error) {
         const fate = fateOf(error);
-        if (fate === "final") throw explained(error, action, this.#settings.deniedHint ?? "Allow it for these credentials.");
+        if (fate === "final")
+          throw explained(error, action, this.#settings.deniedHint?.(action) ?? "Allow it for these credentials.");
         const throttled = isThrottle(error);
         if ((fate === "unclear" && !repeatable) || attempt >= ATTEMPTS[throttled ? "throttled" : "other"]) {
           const code = throttled ? "Throttled" : fate === "unclear" ? "NoAnswer" : "Unreachable";

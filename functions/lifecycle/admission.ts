@@ -17,7 +17,8 @@ export async function placeOf({ spec, key, at }: Declared, ports: Ports): Promis
     throw badInput("WrongAccount", message, "Choose the right profile, or set assumeRole.");
   }
   const own = ports.installation;
-  if (spec.kind === "stack" && own?.stackName === place.name && own.account === place.account && own.region === place.region) {
+  const here = own?.account === place.account && own.region === place.region;
+  if (spec.kind === "stack" && here && [own.stackName, own.storageStackName].includes(place.name)) {
     throw badInput("OwnStack", `${at}: ${place.name} is the orchestrator's own stack`, "Change it with `stackhand install`.");
   }
   return place;

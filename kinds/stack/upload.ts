@@ -8,6 +8,7 @@ import {
   type BucketLocationConstraint,
 } from "@aws-sdk/client-s3";
 import { isTransient, refusal } from "../../core/errors.ts";
+import { partitionOf } from "../../core/installation.ts";
 import { unless } from "./api.ts";
 import type { StagingBucket } from "./staging.ts";
 import type { StackContext } from "./types.ts";
@@ -47,7 +48,7 @@ async function ensureBucket(client: S3Client, { bucket: Bucket, region, owner }:
   await unless(raced, client.send(new CreateBucketCommand({ Bucket, ...where })));
   const block = { BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true };
   await client.send(new PutPublicAccessBlockCommand({ ...owned, PublicAccessBlockConfiguration: block }));
-  const partition = region.startsWith("cn-") ? "aws-cn" : region.startsWith("us-gov-") ? "aws-us-gov" : "aws";
+  const partition = partitionOf(region);
   const Resource = [`arn:${partition}:s3:::${Bucket}`, `arn:${partition}:s3:::${Bucket}/*`];
   const tlsOnly = {
     Effect: "Deny",

@@ -1,0 +1,61 @@
+import * as z from "zod";
+import { OUTCOMES } from "../core/results.ts";
+
+const cause = z.looseObject({ path: z.string(), type: z.string(), reason: z.string() });
+
+const change = z.looseObject({
+  action: z.enum(["add", "modify", "replace", "may-replace", "remove"]),
+  path: z.string(),
+  type: z.string(),
+  destructive: z.boolean().optional(),
+  properties: z.array(z.object({ path: z.string(), before: z.unknown().optional(), after: z.unknown().optional() })).optional(),
+});
+
+const problem = z.looseObject({
+  key: z.string(),
+  code: z.string(),
+  message: z.string(),
+  hint: z.string(),
+  causes: z.array(cause).optional(),
+});
+
+const common = {
+  installation: z.string(),
+  run: z.string(),
+  /** How many entries of the event's list were left out to keep it within EventBridge's size. */
+  omitted: z.number().optional(),
+};
+
+const subject = { ...common, key: z.string(), kind: z.enum(["stack", "vpc", "azure"]), identity: z.string() };
+
+/** The `detail` of each event that an installation publishes. Later releases may add fields. */
+export const detailSchema = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("resource-changed"),
+    ...subject,
+    outcome: z.enum(OUTCOMES),
+    id: z.string().optional(),
+    revision: z.string().optional(),
+  }),
+  z.object({ type: z.literal("rollback-started"), ...subject, causes: z.array(cause) }),
+  z.object({ type: z.literal("approval-needed"), ...subject, planId: z.string(), reason: z.string(), changes: z.array(change) }),
+  z.object({ type: z.literal("drift-found"), ...subject, changes: z.array(change) }),
+  z.object({
+    type: z.literal("run-finished"),
+    ...common,
+    trigger: z.string(),
+    ok: z.boolean(),
+    counts: z.record(z.string(), z.number()),
+    problems: z.array(problem),
+  }),
+]);
+
+export const outgoingSchema = z.object({
+  source: z.string(),
+  "detail-type": z.string(),
+  account: z.string(),
+  region: z.string(),
+  detail: detailSchema,
+});
+
+export type Detail = z.infer<typeof detailSchema>;

@@ -1,0 +1,40 @@
+import { VPC_ACTIONS } from "../core/permissions/vpc.ts";
+import { PHASES } from "../core/stack-statuses.ts";
+import { SOURCE } from "./entries.ts";
+
+/** An EventBridge pattern, under the CDK's field names. */
+export interface Pattern {
+  source: string[];
+  detailType?: string[];
+  detail: Record<string, unknown>;
+}
+
+/** Deletions count too: one ends a push, and another lets a resource go. */
+export function uploadPattern(bucket: string): Pattern {
+  return { source: ["aws.s3"], detailType: ["Object Created", "Object Deleted"], detail: { bucket: { name: [bucket] } } };
+}
+
+/** Endings and the start of a rollback. That an operation is under way is no news. */
+export function stackStatusPattern(): Pattern {
+  const news = Object.entries(PHASES).filter(([, phase]) => phase !== "running" && phase !== "review");
+  return {
+    source: ["aws.cloudformation"],
+    detailType: ["CloudFormation Stack Status Change"],
+    detail: { "status-details": { status: news.map(([status]) => status) } },
+  };
+}
+
+/** Tags and addresses change with every instance that starts, so those calls are left to the sweep. */
+export function networkCallPattern(): Pattern {
+  const calls = VPC_ACTIONS.write.map((action) => action.replace("ec2:", "")).filter((call) => !/(Tags|Address)$/.test(call));
+  return {
+    source: ["aws.ec2"],
+    detailType: ["AWS API Call via CloudTrail"],
+    detail: { eventSource: ["ec2.amazonaws.com"], eventName: calls },
+  };
+}
+
+/** All that one installation publishes. */
+export function outgoingPattern(installation: string): Pattern {
+  return { source: [SOURCE], detail: { installation: [installation] } };
+}
