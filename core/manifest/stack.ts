@@ -1,8 +1,11 @@
 import * as z from "zod";
 import { awsFields, commonFields, flag, reference, text, word } from "./fields.ts";
 
+// Inside a parameter's list the reader keeps numbers and booleans, as Azure needs. A stack takes only text.
+const listItem = z.preprocess((item) => (typeof item === "number" || typeof item === "boolean" ? String(item) : item), text);
+
 const parameterValue = z.union(
-  [z.string(), reference, z.array(text)],
+  [z.string(), reference, z.array(listItem)],
   "must be text, a list, null or one of { $output }, { $ssm }, { $secret } and { $env }",
 );
 
