@@ -4,7 +4,7 @@ import type { Declare } from "./program.ts";
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function withInstallation(command: Command): Command {
-  return command.option("--installation <name>", "the installation's stack (default: STACKHAND_INSTALLATION, or stackhand)");
+  return command.option("--installation <name>", "the installation's name (default: STACKHAND_INSTALLATION, or stackhand)");
 }
 
 function withRemote(command: Command): Command {

@@ -26,7 +26,7 @@ export interface CommonFlags {
   region?: string;
   profile?: string;
   remote?: boolean;
-  /** The name of the installation's stack. */
+  /** The installation's name. */
   installation?: string;
 }
 

@@ -3,6 +3,7 @@ import { failureOf } from "../core/errors.ts";
 import { EXIT } from "../core/results.ts";
 import manifest from "../package.json" with { type: "json" };
 import { declareAdoptionCommands } from "./declare-adoption-commands.ts";
+import { declareInstalledCommands } from "./declare-installed-commands.ts";
 import { declareManifestCommands } from "./declare-manifest-commands.ts";
 import type { Action, CommonFlags, Host } from "./host.ts";
 
@@ -39,6 +40,7 @@ export async function run(args: string[], host: Host): Promise<number> {
       });
   };
   declareManifestCommands(declare);
+  declareInstalledCommands(declare);
   declareAdoptionCommands(declare);
   try {
     await program.parseAsync(args, { from: "user" });

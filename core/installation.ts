@@ -1,9 +1,14 @@
+import { badInput } from "./errors.ts";
 import type { MachineName } from "./ports.ts";
 
 export const DEFAULT_INSTALLATION = "stackhand";
 
 /** Short enough for the longest role and bucket names that are made from it. */
-export const INSTALLATION_NAME = /^[a-z][a-z0-9-]{0,22}[a-z0-9]$/;
+export function assertInstallationName(name: string): void {
+  if (/^[a-z][a-z0-9-]{0,22}[a-z0-9]$/.test(name) && !name.endsWith("-storage")) return;
+  const hint = "Use 2 to 24 small letters, digits and hyphens, and do not end with -storage.";
+  throw badInput("BadOption", `"${name}" cannot be an installation's name`, hint);
+}
 
 /** Where an installation is. The names of all its parts follow from this, so nothing has to be looked up. */
 export interface Address {

@@ -1,0 +1,65 @@
+import { sha256 } from "../../core/digest.ts";
+import { failureOf } from "../../core/errors.ts";
+import type { StackhandOptions } from "../../core/install-options.ts";
+import { stacksOf } from "../../core/installation.ts";
+import { exitCode, type RunResult } from "../../core/results.ts";
+import type { Action } from "../host.ts";
+import { flagsOf, mergeOptions, type InstallFlags } from "../install-options.ts";
+import { placeText, servicesFor } from "../installation.ts";
+import { applyOwnStack, isOwnStack } from "../own-stacks.ts";
+import { printOutcome } from "../render/outcome.ts";
+import { awsFor } from "../runner.ts";
+import { printRun } from "./rollouts.ts";
+
+/** In the work bucket, so that they outlive an uninstall. No handler may write there. */
+const OPTIONS_KEY = "installation/options";
+
+export const install: Action<InstallFlags> = async (_, flags, host) => {
+  const aws = awsFor(flags, host);
+  const { address, store, bucket, workBucket, names } = await servicesFor(aws, flags, host);
+  const stacks = stacksOf(address.name);
+  const [kept] = await Promise.all([isOwnStack(aws, stacks.storage), isOwnStack(aws, stacks.orchestrator)]);
+  const earlier = kept ? await store.get<StackhandOptions>(OPTIONS_KEY).catch(noBucketYet) : undefined;
+  const options = mergeOptions(earlier ?? {}, flags);
+  const { CODE_FOLDER, synthesize } = await import("../../infra/synthesize.ts");
+  const { templates, code } = synthesize(address, options);
+  const failed = (result: RunResult): number => {
+    printRun(result, flags, host);
+    return exitCode(result);
+  };
+
+  // It has no allowDestroy, so the guard stands between a later release and the bucket or the ledger.
+  const first = await applyOwnStack(stacks.storage, { templateBody: templates.storage, terminationProtection: true }, aws, host);
+  if (!first.ok) return failed(first);
+  const templateKey = `${CODE_FOLDER}${sha256(templates.orchestrator)}.template`;
+  await Promise.all([
+    store.put(OPTIONS_KEY, options),
+    workBucket.write(code.key, code.bytes),
+    workBucket.write(templateKey, templates.orchestrator),
+  ]);
+  const second = await applyOwnStack(
+    stacks.orchestrator,
+    { template: workBucket.url(templateKey), allowDestroy: true },
+    aws,
+    host,
+  );
+  if (!second.ok) return failed(second);
+
+  const resources = { ...first.resources, ...second.resources };
+  const changed = Object.values(resources).some((result) => result.changed);
+  const lines = [
+    changed ? `Installed ${placeText(address)}.` : `The installation ${placeText(address)} is up to date.`,
+    `Bucket: ${bucket.url("")}`,
+    ...flagsOf(options).map((flag) => `Option: ${flag}`),
+    options.deployPolicies?.length
+      ? "Next: `stackhand apply --remote`, or `stackhand push FOLDER`."
+      : "CloudFormation's role may not make anything yet. Give it rights with `stackhand install --deploy-policy ARN`.",
+  ];
+  const facts = { installation: address.name, bucket: bucket.name, deployRole: names.deployRoleArn, options, resources };
+  return printOutcome(facts, lines, flags, host);
+};
+
+/** The storage stack's first create failed, or is still under way. */
+function noBucketYet(error: unknown): undefined {
+  if (failureOf(error).code !== "NoSuchBucket") throw error;
+}

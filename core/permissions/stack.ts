@@ -1,0 +1,44 @@
+const actions = (...names: string[]): string[] => names.map((name) => `cloudformation:${name}`);
+
+/** The IAM actions of the `stack` kind, by what a step does with them. */
+export const STACK_ACTIONS = {
+  read: actions(
+    "DescribeChangeSet",
+    "DescribeEvents",
+    "DescribeStackEvents",
+    "DescribeStacks",
+    "GetStackPolicy",
+    "GetTemplate",
+    "ListChangeSets",
+    "ListImports",
+    "ListStackResources",
+    "ListStacks",
+  ),
+  /** CloudFormation makes the last two with the caller's rights. */
+  drift: actions(
+    "DescribeStackDriftDetectionStatus",
+    "DescribeStackResourceDrifts",
+    "DetectStackDrift",
+    "DetectStackResourceDrift",
+    "BatchDescribeTypeConfigurations",
+  ),
+  plan: actions("CreateChangeSet"),
+  create: actions("CreateStack", "ExecuteChangeSet"),
+  update: actions("UpdateStack", "ExecuteChangeSet", "ContinueUpdateRollback"),
+  /** A failed create's empty shell may have been given protection. */
+  delete: actions("DeleteStack", "UpdateTerminationProtection"),
+  cancel: actions("CancelUpdateStack"),
+  settings: actions("SetStackPolicy", "UpdateTerminationProtection"),
+  /** Putting a policy back and removing a change set, for this run or a dead one. */
+  tidy: actions("DeleteChangeSet", "SetStackPolicy"),
+};
+
+/** Making, checking and filling the bucket in which another account's long and nested templates are staged. */
+export const STAGING_ACTIONS = [
+  "s3:CreateBucket",
+  "s3:GetObject",
+  "s3:ListBucket",
+  "s3:PutBucketPolicy",
+  "s3:PutBucketPublicAccessBlock",
+  "s3:PutObject",
+];

@@ -1,0 +1,44 @@
+import type { StepName } from "../statemachines/language.ts";
+import type { Right } from "./rights.ts";
+
+/** Its code is `functions/NAME.ts`. */
+export type FunctionName = StepName | "on-event" | "tell-topic";
+
+export interface FunctionSpec {
+  rights: Right[];
+  seconds: number;
+  /** It holds a whole manifest or listing, of up to thousands of resources. */
+  large?: true;
+}
+
+/** What each step of `deploy` needs to open its request and resolve the references in it. */
+const STEP: Right[] = ["readRuns", "writeRuns", "readLedger", "writeLedger", "readReferences", "assumeRoles"];
+const LOOK: Right[] = ["readStacks", "readVpcs", "signInToAzure"];
+const ACT: Right[] = [...STEP, "readStacks", "signInToAzure", "passRoles"];
+const SEND_TEMPLATE: Right[] = ["stageTemplates", "readFiles", "useTransforms"];
+const READ_BUCKET: Right[] = ["readFiles", "readLedger", "listLedger", "writeRuns", "assumeRoles", "readStacks"];
+
+/** Every function, and all that it may do. */
+export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
+  prepare: { seconds: 120, rights: ["writeRuns", "readFiles"] },
+  plan: {
+    seconds: 300,
+    rights: [...STEP, ...LOOK, ...SEND_TEMPLATE, "checkExecutions", "planStacks", "tidyStacks", "detectDrift", "passRoles"],
+  },
+  create: { seconds: 300, rights: [...ACT, ...SEND_TEMPLATE, "createStacks", "changeSettings"] },
+  update: { seconds: 300, rights: [...ACT, ...SEND_TEMPLATE, "updateStacks", "changeSettings"] },
+  delete: { seconds: 300, rights: [...ACT, "deleteStacks"] },
+  "vpc-sync": { seconds: 600, rights: [...STEP, "readVpcs", "changeVpcs"] },
+  wait: { seconds: 30, rights: ["wake"] },
+  poll: { seconds: 300, rights: [...STEP, ...LOOK, "cancelUpdates", "changeSettings"] },
+  "tell-rollback": { seconds: 60, rights: ["readRuns", "writeRuns", "publishEvents"] },
+  finish: { seconds: 120, rights: [...STEP, "readStacks", "tidyStacks", "writeApprovals", "publishEvents", "wake"] },
+  fail: { seconds: 10, rights: [] },
+  describe: { seconds: 900, large: true, rights: ["writeRuns", "readStacks", "assumeRoles"] },
+  survey: { seconds: 900, large: true, rights: [...READ_BUCKET, "signInToAzure", "readBundles", "publishEvents"] },
+  gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "signInToAzure", "writeLedger", "startReconcile"] },
+  dispatch: { seconds: 300, large: true, rights: [...STEP, ...LOOK, "emptyInbox", "startChildren", "checkExecutions", "wake"] },
+  conclude: { seconds: 300, large: true, rights: ["readRuns", "writeRuns", "writeHistory", "writeLedger", "publishEvents"] },
+  "on-event": { seconds: 60, rights: ["readLedger", "wake", "startReconcile"] },
+  "tell-topic": { seconds: 30, rights: ["tellTopic"] },
+};

@@ -1,0 +1,28 @@
+import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import type { IFunction } from "aws-cdk-lib/aws-lambda";
+import { DefinitionBody, StateMachine } from "aws-cdk-lib/aws-stepfunctions";
+import type { Construct } from "constructs";
+import type { Names } from "../core/installation.ts";
+import type { MachineName } from "../core/ports.ts";
+import { MACHINES } from "../statemachines/index.ts";
+import { placeholder, STEP_NAMES, type StepName } from "../statemachines/language.ts";
+import { except } from "./nag.ts";
+import { allow } from "./rights.ts";
+
+/** A state machine that may call just the functions that its definition names. */
+export function addMachine(scope: Construct, name: MachineName, names: Names, steps: Record<StepName, IFunction>): StateMachine {
+  const definition = JSON.stringify(MACHINES[name]);
+  const called = STEP_NAMES.filter((step) => definition.includes(placeholder(step)));
+  const arns = Object.fromEntries(called.map((step) => [step, steps[step].functionArn]));
+  const role = new Role(scope, `${name}-role`, { assumedBy: new ServicePrincipal("states.amazonaws.com") });
+  for (const statement of allow(["lambda:InvokeFunction"], Object.values(arns))) role.addToPolicy(statement);
+  const machine = new StateMachine(scope, name, {
+    stateMachineName: names.part(name),
+    definitionBody: DefinitionBody.fromString(definition),
+    definitionSubstitutions: arns,
+    role,
+  });
+  except(machine, "SF1", "A Standard workflow keeps its whole history. A log would be a second copy of each caller's input.");
+  except(machine, "SF2", "The execution history times each step, and `stackhand report` draws the run.");
+  return machine;
+}

@@ -1,0 +1,152 @@
+import { Token } from "aws-cdk-lib";
+import { Effect, PolicyStatement } from "aws-cdk-lib/aws-iam";
+import type { StackhandOptions } from "../core/install-options.ts";
+import { namesOf, TABLE, type Address } from "../core/installation.ts";
+import { STACK_ACTIONS } from "../core/permissions/stack.ts";
+import { VPC_ACTIONS } from "../core/permissions/vpc.ts";
+import { SOURCE } from "../events/entries.ts";
+
+export type Right = keyof ReturnType<typeof orchestrationRights> | keyof ReturnType<typeof cloudRights>;
+
+/** A statement, or none where the owner has named no resource for it. */
+export function allow(
+  actions: readonly string[],
+  resources: string[] = [],
+  conditions?: Record<string, object>,
+): PolicyStatement[] {
+  return resources.length > 0 ? [new PolicyStatement({ actions: [...actions], resources, conditions })] : [];
+}
+
+export function deny(actions: string[], resources: string[]): PolicyStatement {
+  return new PolicyStatement({ effect: Effect.DENY, actions, resources });
+}
+
+/** No template, upload or fault of ours may change the installation's own stacks. */
+export function protectStacks({ partition, region, account }: Address, stacks: string[]): PolicyStatement {
+  const verbs = ["Cancel", "Continue", "Create", "Delete", "Execute", "Rollback", "Set", "Update"];
+  return deny(
+    verbs.map((verb) => `cloudformation:${verb}*`),
+    [...new Set(stacks)].map((stack) => `arn:${partition}:cloudformation:${region}:${account}:stack/${stack}/*`),
+  );
+}
+
+/** Reading what CloudFormation may be sent a URL of. It fetches a template as the caller, and a nested one as its role. */
+export function readTemplates(address: Address, { templateBuckets = [] }: StackhandOptions): PolicyStatement[] {
+  const { bucket, workBucket } = namesOf(address);
+  const objects = [`${workBucket}/templates/*`, ...[bucket, ...templateBuckets].map((name) => `${name}/*`)];
+  return allow(
+    ["s3:GetObject", "s3:GetObjectVersion"],
+    objects.map((path) => `arn:${address.partition}:s3:::${path}`),
+  );
+}
+
+export function rightsAt(address: Address, options: StackhandOptions): Record<Right, PolicyStatement[]> {
+  return { ...orchestrationRights(address, options), ...cloudRights(address, options) };
+}
+
+/** Rights over the installation's own parts. */
+function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOptions) {
+  const { partition, region, account } = address;
+  const names = namesOf(address);
+  const work = `arn:${partition}:s3:::${names.workBucket}`;
+  const table = [`arn:${partition}:dynamodb:${region}:${account}:table/${names.table}`];
+  const inPartition = (key: string): Record<string, object> => ({
+    "ForAllValues:StringEquals": { "dynamodb:LeadingKeys": [key] },
+  });
+  // Without ListBucket, S3 answers a read of a missing object with a denial.
+  const read = (folder: string): PolicyStatement[] => [
+    ...allow(["s3:GetObject"], [`${work}/${folder}/*`]),
+    ...allow(["s3:ListBucket"], [work]),
+  ];
+  const write = (folder: string): PolicyStatement[] => allow(["s3:PutObject"], [`${work}/${folder}/*`]);
+  return {
+    readRuns: read("runs"),
+    writeRuns: write("runs"),
+    emptyInbox: allow(["s3:DeleteObject"], [`${work}/runs/*/inbox/*`]),
+    readBundles: read("bundles"),
+    writeApprovals: write("approvals"),
+    writeHistory: write("history"),
+    stageTemplates: write("templates"),
+    readLedger: allow(["dynamodb:GetItem"], table),
+    listLedger: allow(["dynamodb:Query"], table),
+    writeLedger: allow(["dynamodb:PutItem"], table),
+    wake: [
+      ...allow(["dynamodb:UpdateItem", "dynamodb:DeleteItem"], table, inPartition(TABLE.wakeups)),
+      // It takes no resource: the token is the authority.
+      ...allow(["states:SendTaskSuccess"], ["*"]),
+    ],
+    checkExecutions: [
+      ...allow(["states:DescribeExecution"], [names.executionArn("deploy", "*")]),
+      ...allow(["dynamodb:UpdateItem"], table, inPartition(TABLE.missing)),
+    ],
+    startChildren: allow(["states:StartExecution"], [names.machineArn("deploy"), names.machineArn("rollout")]),
+    startReconcile: allow(["states:StartExecution"], [names.machineArn("reconcile")]),
+    publishEvents: allow(["events:PutEvents"], [`arn:${partition}:events:${region}:${account}:event-bus/default`], {
+      "ForAllValues:StringEquals": { "events:source": [SOURCE] },
+    }),
+    tellTopic: [
+      ...allow(["sns:Publish"], topic ? [topic] : []),
+      ...allow(["kms:Decrypt", "kms:GenerateDataKey"], kmsKeys, through("sns")),
+    ],
+  };
+}
+
+/** Rights over what the installation manages and reads. */
+function cloudRights(address: Address, options: StackhandOptions) {
+  const { partition, account } = address;
+  const { secrets = [], parameters = [], templateBuckets = [], passableRoles = [], kmsKeys, azureClient, azureSecret } = options;
+  const names = namesOf(address);
+  const stacks = [`arn:${partition}:cloudformation:*:${account}:stack/*`];
+  const changeSets = [...stacks, `arn:${partition}:cloudformation:*:${account}:changeSet/*`];
+  const everyVpc = options.manageVpcs ? ["*"] : [];
+  // Secrets Manager ends each ARN with six random characters.
+  const secretArn = (id: string): string => arnOr(id, `arn:${partition}:secretsmanager:*:${account}:secret:${id}-??????`);
+  const parameterArn = (id: string): string => arnOr(id, `arn:${partition}:ssm:*:${account}:parameter/${id.replace(/^\//, "")}`);
+  const readSecrets = (ids: string[]): PolicyStatement[] => [
+    ...allow(["secretsmanager:GetSecretValue"], ids.map(secretArn)),
+    ...allow(["kms:Decrypt"], kmsKeys, through("secretsmanager", "ssm")),
+  ];
+  const federation = allow(["sts:GetWebIdentityToken"], azureClient ? ["*"] : [], {
+    "ForAllValues:StringEquals": { "sts:IdentityTokenAudience": ["api://AzureADTokenExchange"] },
+  });
+  return {
+    readFiles: [
+      ...readTemplates(address, options),
+      ...allow(
+        ["s3:ListBucket"],
+        [names.bucket, ...templateBuckets].map((name) => `arn:${partition}:s3:::${name}`),
+      ),
+      ...allow(["kms:Decrypt"], kmsKeys, through("s3")),
+    ],
+    // CloudFormation reads a parameter of an SSM type through GetParameters.
+    readReferences: [...readSecrets(secrets), ...allow(["ssm:GetParameter", "ssm:GetParameters"], parameters.map(parameterArn))],
+    assumeRoles: allow(["sts:AssumeRole"], options.assumableRoles),
+    passRoles: passToCloudFormation([names.deployRoleArn, ...passableRoles]),
+    signInToAzure: azureSecret ? readSecrets([azureSecret]) : federation,
+    readStacks: allow(STACK_ACTIONS.read, ["*"]),
+    detectDrift: allow(STACK_ACTIONS.drift, ["*"]),
+    useTransforms: allow(STACK_ACTIONS.plan, [`arn:${partition}:cloudformation:*:aws:transform/*`]),
+    planStacks: allow(STACK_ACTIONS.plan, changeSets),
+    tidyStacks: allow(STACK_ACTIONS.tidy, changeSets),
+    createStacks: allow(STACK_ACTIONS.create, changeSets),
+    updateStacks: allow(STACK_ACTIONS.update, changeSets),
+    deleteStacks: allow(STACK_ACTIONS.delete, stacks),
+    cancelUpdates: allow(STACK_ACTIONS.cancel, stacks),
+    changeSettings: allow(STACK_ACTIONS.settings, stacks),
+    readVpcs: allow(VPC_ACTIONS.read, everyVpc),
+    changeVpcs: allow(VPC_ACTIONS.write, everyVpc),
+  };
+}
+
+export function passToCloudFormation(roles: string[]): PolicyStatement[] {
+  return allow(["iam:PassRole"], roles, { StringEquals: { "iam:PassedToService": "cloudformation.amazonaws.com" } });
+}
+
+/** A token from another construct, such as `secret.secretArn`, stands for an ARN. */
+function arnOr(id: string, fromName: string): string {
+  return id.startsWith("arn:") || Token.isUnresolved(id) ? id : fromName;
+}
+
+function through(...services: string[]): Record<string, object> {
+  return { StringLike: { "kms:ViaService": services.map((service) => `${service}.*.amazonaws.com`) } };
+}
