@@ -16,6 +16,11 @@ export function digest(value: unknown, length = 20): string {
   return sha256(canonical(value)).slice(0, length);
 }
 
+/** A look-up for keys that users choose, which may be named like `constructor`. */
+export function own<Value>(map: Record<string, Value> | undefined, key: string): Value | undefined {
+  return map && Object.hasOwn(map, key) ? map[key] : undefined;
+}
+
 export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

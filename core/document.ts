@@ -1,7 +1,8 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Node, type Pair, type Scalar } from "yaml";
+import { isMap } from "./digest.ts";
 import { badInput } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 import type { TextFile } from "./ports.ts";
+import { parseYaml, Tagged, type Span } from "./yaml.ts";
 
 export type Path = (string | number)[];
 
@@ -10,147 +11,143 @@ export interface Document {
   value: unknown;
   /** `FILE:LINE` of the path, or of the nearest part of it that is there. */
   at(path: Path): string;
-  /** Where the value at the path stands in the text. */
+  /** Where the text at the path stands in the file, inside any quotes. */
   range(path: Path): [number, number] | undefined;
 }
 
 export interface Dialect {
   /** Gives `!Ref x` and the like their long form. Without it a tag is an error. */
-  tag?(name: string, value: unknown): unknown;
+  tags?: boolean;
   /** Whether the scalars inside the list or map at this path keep their types. */
   typed?(path: Path): boolean;
-  /** Whether the map at this path is a document of its own, to be handed on as text. */
+  /** Whether the map at this path is a document of its own, to be handed on as JSON text. */
   embedded?(path: Path): boolean;
 }
 
 /** Reads YAML, and JSON with it. */
 export function readDocument(file: TextFile, dialect: Dialect = {}): Document {
-  const lines = new LineCounter();
-  // Pretty errors quote the line, which may hold a secret, and the library's own check for repeated keys is quadratic.
-  const parsed = parseDocument(file.text, { lineCounter: lines, prettyErrors: false, uniqueKeys: false, logLevel: "silent" });
-  const place = (offset: number): string => `${file.location}:${Math.max(1, lines.linePos(offset).line)}`;
-  const [error] = parsed.errors;
-  if (error) {
-    const problem = error.code === "MULTIPLE_DOCS" ? "a second document starts here" : error.message.replace(/: ["'].*$/s, "");
-    const hint = "Check the indentation, quotes and brackets on that line and the one before it.";
-    throw badInput("BrokenFile", `${place(error.pos[0])}: not valid YAML or JSON: ${problem}`, hint);
-  }
-  const reading = new Reading(file.text, dialect, place);
-  const value = reading.value(parsed.contents, [], false);
-  const find = (path: Path): { node: unknown; offset: number; whole: boolean } => {
-    let found = { node: parsed.contents as unknown, offset: parsed.contents?.range[0] ?? 0, whole: true };
-    for (const part of path) {
-      const pair = reading.pairs.get(found.node)?.get(String(part));
-      const node = isSeq(found.node) ? found.node.items[Number(part)] : pair?.value;
-      const start = pair ? pair.key : node;
-      if (!isNode(start)) return { ...found, whole: false };
-      found = { node: reading.targets.get(node) ?? node, offset: start.range?.[0] ?? found.offset, whole: true };
-    }
-    return found;
-  };
-  return {
-    value,
-    at: (path) => place(find(path).offset),
-    range(path) {
-      const { node, whole } = find(path);
-      return whole && isNode(node) && node.range ? [node.range[0], node.range[1]] : undefined;
-    },
-  };
-}
+  const root = parseYaml(file);
+  const finder = new Finder(file.text, root);
+  const at = (path: Path): string => `${file.location}:${finder.lineOf(path)}`;
+  let values = 0;
 
-/** One walk over a parsed document. */
-class Reading {
-  readonly pairs = new Map<unknown, Map<string, Pair>>();
-  readonly targets = new Map<unknown, Node>();
-  readonly #anchors = new Map<string, Node>();
-  readonly #text: string;
-  readonly #dialect: Dialect;
-  readonly #place: (offset: number) => string;
-  #aliasDepth = 0;
-  #aliased = 0;
-
-  constructor(text: string, dialect: Dialect, place: (offset: number) => string) {
-    this.#text = text;
-    this.#dialect = dialect;
-    this.#place = place;
-  }
-
-  value(node: unknown, path: Path, typed: boolean, tagged = false): unknown {
-    if (!isNode(node)) return null;
-    if (path.length + this.#aliasDepth > LIMITS.nesting) {
-      throw this.#problem(
-        node,
-        `nested more than ${LIMITS.nesting} deep`,
-        "Flatten it, or remove the alias that contains itself.",
+  // An alias shares its value, so this walk is where a small file can turn out to be a huge one.
+  function convert(node: unknown, path: Path, typed: boolean, tags: boolean): unknown {
+    if (++values > LIMITS.values) {
+      throw badInput(
+        "TooLarge",
+        `${at(path.slice(0, 2))}: aliases repeat more than ${LIMITS.values} values`,
+        "Use fewer aliases inside aliases.",
       );
     }
-    if (this.#aliasDepth > 0 && ++this.#aliased > LIMITS.aliasedValues) {
-      throw this.#problem(node, `aliases repeat more than ${LIMITS.aliasedValues} values`, "Use fewer aliases inside aliases.");
+    if (node === null || node === undefined) return null;
+    if (typeof node !== "object") return typed ? node : String(node as string | number | boolean);
+    if (path.length > LIMITS.nesting) {
+      throw badInput(
+        "TooLarge",
+        `${at(path)}: nested more than ${LIMITS.nesting} deep`,
+        "Remove the alias that contains itself.",
+      );
     }
-    if (isAlias(node)) {
-      const target = this.targets.get(node) ?? this.#anchors.get(node.source);
-      if (!target) throw this.#problem(node, "an alias has no anchor before it", "Put a value that starts with * in quotes.");
-      this.targets.set(node, target);
-      this.#aliasDepth++;
-      const value = this.value(target, path, typed, tagged);
-      this.#aliasDepth--;
-      return value;
-    }
-    if (node.anchor && this.#aliasDepth === 0) this.#anchors.set(node.anchor, node);
-    const tag = node.tag?.startsWith("!") ? node.tag.slice(1) : undefined;
-    if (tag !== undefined && !this.#dialect.tag && !tagged) {
+    if (node instanceof Tagged) {
+      if (tags) return longForm(node.name, convert(node.value, path, typed, tags));
       const hint = "Put a value that starts with ! in quotes. A reference is written { $output: KEY.OUTPUT }.";
-      throw this.#problem(node, "a YAML tag (!) has no meaning here", hint);
+      throw badInput("BrokenFile", `${at(path)}: a YAML tag (!) has no meaning here`, hint);
     }
-    const value = isScalar(node) ? scalar(node, typed) : this.#collection(node, path, typed, tagged);
-    return tag === undefined ? value : (this.#dialect.tag ?? intrinsic)(tag, value);
-  }
-
-  #collection(node: Node, path: Path, typed: boolean, tagged: boolean): unknown {
-    const embedded = !tagged && this.#dialect.embedded?.(path) === true;
-    const inside = typed || embedded || this.#dialect.typed?.(path) === true;
-    if (isSeq(node)) return node.items.map((item, index) => this.value(item, [...path, index], inside, tagged));
-    const map = this.#map(node, path, inside, tagged || embedded);
+    const embedded = !tags && dialect.embedded?.(path) === true;
+    const inside = typed || embedded || dialect.typed?.(path) === true;
+    if (Array.isArray(node)) return node.map((item, index) => convert(item, [...path, index], inside, tags));
+    const map: Record<string, unknown> = {};
+    for (const [key, item] of Object.entries(node)) {
+      if (key === "[object Object]" || key === "__proto__") {
+        throw badInput("BrokenFile", `${at(path)}: a key is not plain text`, "Put text that has {{ }} in it in quotes.");
+      }
+      map[key] = convert(item, [...path, key], inside, tags || embedded);
+    }
     return embedded ? JSON.stringify(map, undefined, 1) : map;
   }
 
-  #map(node: Node, path: Path, typed: boolean, tagged: boolean): Record<string, unknown> {
-    const pairs = new Map<string, Pair>();
-    const own: Record<string, unknown> = {};
-    let merged: Record<string, unknown> | undefined;
-    for (const pair of isMap(node) ? node.items : []) {
-      if (!isScalar(pair.key) || pair.key.source === "__proto__") {
-        throw this.#problem(node, "a key is not plain text", "Put text that has {{ }} or [ ] in it in quotes.");
-      }
-      const key = pair.key.source ?? "";
-      if (pairs.has(key)) throw this.#problem(pair.key, `the key "${key}" is given twice`, "Keep one of the two.");
-      pairs.set(key, pair);
-      if (key === "<<") {
-        const sources = [this.value(pair.value, path, typed, tagged)].flat();
-        if (sources.some((source) => typeof source !== "object")) throw this.#problem(pair.key, "<< needs a map", "Give it one.");
-        merged = Object.assign({}, ...sources.toReversed()) as Record<string, unknown>;
-      } else {
-        own[key] = this.value(pair.value, [...path, key], typed, tagged);
-      }
-    }
-    this.pairs.set(node, pairs);
-    return merged ? { ...merged, ...own } : own;
-  }
-
-  #problem(node: Node, problem: string, hint: string): Error {
-    return badInput("BrokenFile", `${this.#place(node.range?.[0] ?? this.#text.length)}: ${problem}`, hint);
-  }
+  return { value: convert(root.value, [], false, dialect.tags === true), at, range: (path) => finder.rangeOf(path) };
 }
 
-function scalar(node: Scalar, typed: boolean): unknown {
-  if (node.value === null) return null;
-  // A number that would not be written back as it was typed, such as 007 or 1.10, stays text.
-  const keepsType = typeof node.value === "boolean" || (typeof node.value === "number" && String(node.value) === node.source);
-  return typed && keepsType ? node.value : (node.source ?? "");
-}
-
-/** The long form of one of CloudFormation's short tags. */
-export function intrinsic(name: string, value: unknown): unknown {
+function longForm(name: string, value: unknown): unknown {
   if (name === "GetAtt" && typeof value === "string") return { "Fn::GetAtt": value.split(/\.(.*)/s, 2) };
   return { [name === "Ref" || name === "Condition" ? name : `Fn::${name}`]: value ?? "" };
+}
+
+interface Entry {
+  /** An offset on the line where the entry begins. */
+  offset: number;
+  span: Span | undefined;
+}
+
+/** Finds paths in the text, indexing only the maps and lists that it is asked about. */
+class Finder {
+  readonly #text: string;
+  readonly #root: Span;
+  readonly #entries = new Map<Span, Map<string, Entry>>();
+  #lineStarts: number[] | undefined;
+
+  constructor(text: string, root: Span) {
+    this.#text = text;
+    this.#root = root;
+  }
+
+  lineOf(path: Path): number {
+    const { offset } = this.#find(path);
+    const starts = (this.#lineStarts ??= [0, ...Array.from(this.#text.matchAll(/\n/g), ({ index }) => index + 1)]);
+    let [low, high] = [0, starts.length];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if (starts[middle]! <= offset) low = middle;
+      else high = middle;
+    }
+    return low + 1;
+  }
+
+  rangeOf(path: Path): [number, number] | undefined {
+    const { span, whole } = this.#find(path);
+    if (!whole || typeof span?.value !== "string") return undefined;
+    const start = this.#skipSpace(span.start);
+    const written = this.#text.slice(start, span.end);
+    const quoted = /^(?:"((?:[^"\\]|\\.)*)"|'((?:[^']|'')*)')/s.exec(written);
+    if (quoted) return [start + 1, start + quoted[0].length - 1];
+    const token = /^\*[^\s,\]}]+/.exec(written)?.[0] ?? span.value.trim();
+    const index = written.indexOf(token);
+    return index < 0 ? undefined : [start + index, start + index + token.length];
+  }
+
+  #find(path: Path): Entry & { whole: boolean } {
+    let found: Entry = { offset: this.#skipSpace(this.#root.start), span: this.#root };
+    for (const part of path) {
+      const entry = found.span && this.#entriesOf(found.span).get(String(part));
+      if (!entry) return { ...found, whole: false };
+      found = entry;
+    }
+    return { ...found, whole: true };
+  }
+
+  #entriesOf(outer: Span): Map<string, Entry> {
+    const known = this.#entries.get(outer);
+    if (known) return known;
+    // The parser first tries a value as the key of a map, which wraps its span in another.
+    let span = outer;
+    while (span.parts.length === 1 && span.parts[0]?.value === span.value) span = span.parts[0]!;
+    const entries = new Map<string, Entry>();
+    for (const [index, part] of span.parts.entries()) {
+      const offset = this.#skipSpace(part.start);
+      if (Array.isArray(span.value)) entries.set(String(index), { offset, span: part });
+      const isKey = isMap(span.value) && /^[ \t]*:/.test(this.#text.slice(part.end, part.end + 80));
+      if (isKey) entries.set(String(part.value), { offset, span: span.parts[index + 1] });
+    }
+    this.#entries.set(outer, entries);
+    return entries;
+  }
+
+  #skipSpace(offset: number): number {
+    const space = /(?:\s|#[^\n]*)*/y;
+    space.lastIndex = offset;
+    const next = offset + (space.exec(this.#text)?.[0].length ?? 0);
+    return next < this.#text.length ? next : offset;
+  }
 }

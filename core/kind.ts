@@ -135,8 +135,8 @@ export type Step<Memo> =
   | { next: "propose"; proposal: Proposal; memo: Memo }
   /** Goes on with work that was already proposed. */
   | { next: "act"; verb: Verb; memo: Memo }
-  /** Calls `plan` (or `drift`) again, at once or after a pause. */
-  | { next: "plan"; memo: Memo; pause?: { status: string; seconds?: number } }
+  /** Calls `plan` (or `drift`) again, at once or after a pause. With `untidy`, a run that is stopped first lets the pause end. */
+  | { next: "plan"; memo: Memo; pause?: { status: string; seconds?: number; untidy?: boolean } }
   /** Waits, then calls `poll`. */
   | {
       next: "wait";

@@ -2,8 +2,8 @@
 export const LIMITS = {
   fileBytes: 4 * 1024 * 1024,
   nesting: 100,
-  /** Values that YAML aliases may repeat in one file. */
-  aliasedValues: 500_000,
+  /** Keys and values in one file, with all that its aliases repeat. */
+  values: 400_000,
   resources: 5_000,
   nestedTemplateDepth: 10,
 };

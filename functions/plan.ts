@@ -4,14 +4,17 @@ import { deployStep, type Deployment } from "./lifecycle/deployment.ts";
 import { weigh } from "./lifecycle/guard.ts";
 import { claim } from "./lifecycle/lock.ts";
 import type { DeployState } from "./lifecycle/state.ts";
-import { reasonToStop, stopped } from "./lifecycle/stopping.ts";
+import { reasonToStop, stopped, type Why } from "./lifecycle/stopping.ts";
 import { busy } from "./rollout/holds.ts";
+
+/** About two minutes. */
+const MAX_UNTIDY_WAITS = 60;
 
 /** Takes the lock, observes the resource and decides. */
 export const handler = deployStep(async (deployment) => {
   const { ports, request, state, identity } = deployment;
   const why = await reasonToStop(deployment);
-  if (why) return deployment.end(stopped(deployment, why));
+  if (why) return stop(deployment, why);
   if (request.options.mode !== "apply") return decide(deployment, await deployment.record());
 
   // A run that has planned under the lock never takes it again: whoever had it in between may have changed anything.
@@ -22,6 +25,15 @@ export const handler = deployStep(async (deployment) => {
   if (request.options.trigger === "sweep") return deployment.end(busy(String(record.lock?.run)));
   return pause(deployment, `waiting for ${record.lock?.run}`);
 });
+
+async function stop(deployment: Deployment, why: Why): Promise<DeployState> {
+  if (deployment.state.untidy && deployment.state.waits < MAX_UNTIDY_WAITS) {
+    const { kind, context } = await deployment.enter(await deployment.record());
+    const step = await kind.plan(context);
+    if (step.next === "plan" && step.pause?.untidy) return advance(deployment, step);
+  }
+  return deployment.end(stopped(deployment, why));
+}
 
 async function decide(deployment: Deployment, record: ResourceRecord): Promise<DeployState> {
   const { kind, context } = await deployment.enter(record);

@@ -2,11 +2,13 @@ import { isMap } from "../core/digest.ts";
 import { badInput, failureOf, isTransient, StackhandError, type Failure } from "../core/errors.ts";
 import { suggest } from "../core/manifest/spellings.ts";
 import type { Ports } from "../core/ports.ts";
-import { runIdOf, STORED } from "../core/request.ts";
+import { linksIn } from "../core/references.ts";
+import { runIdOf, STORED, type RunOptions } from "../core/request.ts";
 import type { RunResult } from "../core/results.ts";
 import { defineHandler, type LastState, type Start } from "./handler.ts";
 import { lastState } from "./last-state.ts";
 import { assertApprovalsFit } from "./lifecycle/admission.ts";
+import { pinLinks } from "./lifecycle/pins.ts";
 import { readInput } from "./rollout/input.ts";
 import { arrange, identityOfItem, launch, surveyItems } from "./rollout/schedule.ts";
 import type { Item, RolloutState } from "./rollout/state.ts";
@@ -27,7 +29,7 @@ export const handler = defineHandler(async (start: Start, ports): Promise<Rollou
       items.flatMap((item) => identityOfItem(item) ?? []),
     );
     const surveyedAt = ports.clock.now();
-    await surveyItems(items, options, ports);
+    await Promise.all([surveyItems(items, options, ports), pinRoots(items, options, ports)]);
     assertNoProblems(items);
     return await launch(run, { options, surveyedAt, items, problems: [] }, ports);
   } catch (error) {
@@ -35,6 +37,18 @@ export const handler = defineHandler(async (start: Start, ports): Promise<Rollou
     return refuse(run, failureOf(error), ports);
   }
 });
+
+/** Finds a missing secret or SSM parameter early. One that a dependant needs may yet be made by what it waits for. */
+async function pinRoots(items: Item[], options: RunOptions, ports: Ports): Promise<void> {
+  const roots = items.filter(
+    ({ role, after, resource }) => role === "work" && after.length === 0 && resource.spec.state !== "absent",
+  );
+  const pinning = (options.mode === "status" ? [] : roots).map(async (item) => {
+    const { resource, place } = item;
+    item.pins = await pinLinks(linksIn(resource.spec), { resource, place: place! }, ports);
+  });
+  await Promise.all(pinning);
+}
 
 function narrow(items: Item[], only: string[]): void {
   const keys = items.map(({ resource }) => resource.key);
@@ -48,9 +62,10 @@ function assertNoProblems(items: Item[]): void {
   const problems = items.flatMap(({ problem, role }) => (problem && role === "work" ? [problem] : []));
   const [first] = problems;
   if (!first) return;
-  const messages = [...new Set(problems.filter(({ code }) => code === first.code).map(({ message }) => message))];
+  const messages = [...new Set(problems.map(({ message }) => message))];
   const shown = messages.length > 20 ? [...messages.slice(0, 20), `... and ${messages.length - 20} more`] : messages;
-  throw new StackhandError({ ...first, message: shown.join("\n") });
+  const hints = [...new Map(problems.map(({ code, hint }) => [code, hint])).values()];
+  throw new StackhandError({ ...first, message: shown.join("\n"), hint: hints.join(" ") });
 }
 
 async function refuse(run: string, error: Failure, { store, notifier }: Ports): Promise<LastState> {

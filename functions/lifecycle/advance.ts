@@ -13,7 +13,8 @@ export function actorOf({ request }: Deployment, verb: Verb): DeployState["next"
 
 /** Turns what a kind wants next into the state machine's next state. */
 export async function advance(deployment: Deployment, step: Exclude<Step<unknown>, { next: "propose" }>): Promise<DeployState> {
-  const state = (deployment.state = { ...deployment.state, memo: step.memo ?? deployment.state.memo });
+  const untidy = step.next === "plan" ? step.pause?.untidy : undefined;
+  const state = (deployment.state = { ...deployment.state, memo: step.memo ?? deployment.state.memo, untidy });
   if (step.next === "finish") return deployment.end(step.ending);
   if (step.next === "act") return deployment.onward({ next: actorOf(deployment, step.verb) });
   if (step.next === "plan")

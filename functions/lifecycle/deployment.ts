@@ -35,7 +35,7 @@ export class Deployment {
     const request = await ports.store.get<Request>(STORED.request(state.run));
     if (!request) throw refusal("RequestExpired", `The input of ${state.run} is no longer stored`, "Start a new run.");
     const linked = linksIn(request.resource.spec).some(({ source }) => source !== "$output");
-    const pins = linked ? await ports.store.get<Request["pins"]>(STORED.pinned(state.run)) : {};
+    const pins = request.pins ?? (linked ? await ports.store.get<Request["pins"]>(STORED.pinned(state.run)) : {});
     return new Deployment(state, { ...request, pins }, ports);
   }
 

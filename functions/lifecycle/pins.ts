@@ -10,11 +10,13 @@ interface Stored {
   secret: boolean;
 }
 
-/** A version of a secret never changes, so a process reads it once however many steps need it. */
-const versions = new WeakMap<Ports, Map<string, Stored>>();
+type Located = Pick<Request, "resource" | "place">;
+
+/** A version of a secret never changes, so a process reads it once. Resources that ask for the latest at one time share a call. */
+const reads = new WeakMap<Ports, Map<string, Promise<Stored>>>();
 
 /** Fixes the value, or for a secret the version, behind each `$ssm` and `$secret`. */
-export async function pinLinks(links: Link[], request: Request, ports: Ports): Promise<Record<string, Pin>> {
+export async function pinLinks(links: Link[], request: Located, ports: Ports): Promise<Record<string, Pin>> {
   const distinct = new Map(links.filter(({ source }) => source !== "$output").map((link) => [labelOf(link), link]));
   const pins = [...distinct].map(async ([label, link]): Promise<[string, Pin]> => {
     const { value, version, secret } = await read(link, undefined, request, ports);
@@ -31,22 +33,23 @@ export async function pinLinks(links: Link[], request: Request, ports: Ports): P
   return pinned;
 }
 
-export async function valueOf(link: Link, pin: Pin, request: Request, ports: Ports): Promise<string> {
+export async function valueOf(link: Link, pin: Pin, request: Located, ports: Ports): Promise<string> {
   return "value" in pin ? pin.value : (await read(link, pin.version, request, ports)).value;
 }
 
-async function read(link: Link, version: string | undefined, { resource, place }: Request, ports: Ports): Promise<Stored> {
+async function read(link: Link, version: string | undefined, { resource, place }: Located, ports: Ports): Promise<Stored> {
   const { spec, at } = resource;
   const own: AwsScope = spec.kind === "azure" ? {} : { region: place.region, assumeRole: spec.assumeRole };
   const scope = { ...own, region: link.name.startsWith("arn:") ? link.name.split(":")[3] : own.region };
-  const cache = versions.get(ports) ?? new Map<string, Stored>();
-  versions.set(ports, cache);
+  const cache = reads.get(ports) ?? new Map<string, Promise<Stored>>();
+  reads.set(ports, cache);
   const keyOf = (wanted: string | undefined): string => JSON.stringify([scope, labelOf(link), wanted]);
-  const known = cache.get(keyOf(version));
-  if (known) return known;
+  const reading =
+    cache.get(keyOf(version)) ?? (link.source === "$ssm" ? readParameter : readSecret)(link.name, version, scope, ports);
+  cache.set(keyOf(version), reading);
   try {
-    const stored = await (link.source === "$ssm" ? readParameter : readSecret)(link.name, version, scope, ports);
-    if (stored.secret) cache.set(keyOf(stored.version), stored);
+    const stored = await reading.finally(() => cache.delete(keyOf(version)));
+    if (stored.secret) cache.set(keyOf(stored.version), reading);
     return stored;
   } catch (error) {
     if (!(error instanceof Error) || !/NotFound|InvalidRequest|NoSuchKey/.test(error.name)) throw error;

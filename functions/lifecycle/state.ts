@@ -28,6 +28,8 @@ export interface DeployState {
   started?: boolean;
   /** We have asked the cloud to cancel, and are following that. */
   stop?: { why: "timed-out" | "cancelled"; at: number };
+  /** Stopping now would leave something behind. */
+  untidy?: boolean;
   rollback?: Cause[];
   /** Left out, with `next: finish`, when it is large and waits in the store. */
   ending?: Close;

@@ -161,7 +161,7 @@ export class Dispatcher {
 
   #request(index: number): Request {
     const { options, surveyedAt } = this.#schedule;
-    const { resource, place, suppliers, before, sighting } = this.#item(index);
+    const { resource, place, suppliers, before, sighting, pins } = this.#item(index);
     const outputs = Object.fromEntries(
       Object.entries(suppliers).map(([name, supplier]) => [name, this.#output(resource.at, name, supplier)]),
     );
@@ -172,6 +172,7 @@ export class Dispatcher {
       place: place!,
       options,
       outputs,
+      pins,
       ...(sighting === undefined ? {} : { sighting: { at: surveyedAt, value: sighting } }),
       parent: { run: this.#run, index },
     };

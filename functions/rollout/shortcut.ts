@@ -44,12 +44,8 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
   const links = spent ? [] : linksIn(resource.spec).filter(({ source }) => source !== "$output");
   const trusting = options.quick === true && (holds || record.applied?.outputs !== undefined);
   const unread = trusting ? links.filter(({ path }) => path[0] === "parameters") : [];
-  const pins = await pinLinks(
-    links.filter((link) => !unread.includes(link)),
-    given,
-    ports,
-  );
-  const request = { ...given, pins };
+  const read = links.filter((link) => !unread.includes(link));
+  const request = { ...given, pins: given.pins ?? (await pinLinks(read, given, ports)) };
   const earlier = holds ? record.last : record.applied;
   const revision = unread.length > 0 ? (earlier?.revision ?? "") : revisionsOf(request).revision;
   if (!spent && revision !== earlier?.revision) return undefined;

@@ -1,6 +1,6 @@
 import type { Failure } from "../../core/errors.ts";
 import type { Place } from "../../core/kind.ts";
-import type { Declared, RunOptions } from "../../core/request.ts";
+import type { Declared, Request, RunOptions } from "../../core/request.ts";
 import type { Result } from "../../core/results.ts";
 import type { Fault } from "../handler.ts";
 
@@ -30,6 +30,7 @@ export interface Item {
   supplies: boolean;
   problem?: Failure;
   sighting?: unknown;
+  pins?: Request["pins"];
 }
 
 /** What a rollout is to do. Written once. */

@@ -1,5 +1,5 @@
-import { isMap as isYamlMap, isScalar, parseDocument } from "yaml";
 import { isMap } from "../../core/digest.ts";
+import { readDocument } from "../../core/document.ts";
 import { badInput } from "../../core/errors.ts";
 import type { TextFile } from "../../core/ports.ts";
 import { field } from "./ids.ts";
@@ -14,16 +14,9 @@ export interface ParameterFile {
   wrapped: boolean;
 }
 
+/** As in the manifest, a bare value keeps its text until its declared type is known. */
 function parseYaml(file: TextFile): unknown {
-  const document = parseDocument(file.text);
-  const [error] = document.errors;
-  if (error)
-    throw badInput(CODE, `${file.location}:${error.linePos?.[0].line ?? 1}: not valid YAML (${error.code})`, "Correct the file.");
-  // As in the manifest, a bare value keeps its text until its declared type is known.
-  for (const { value } of isYamlMap(document.contents) ? document.contents.items : []) {
-    if (isScalar(value) && value.value !== null) value.value = value.source;
-  }
-  return document.toJS();
+  return readDocument(file, { typed: (path) => path.length > 0 }).value;
 }
 
 export function parseParameterFile(file: TextFile): ParameterFile {

@@ -1,5 +1,5 @@
 import type { CreateChangeSetInput, Capability } from "@aws-sdk/client-cloudformation";
-import { canonical } from "../../core/digest.ts";
+import { canonical, own } from "../../core/digest.ts";
 import { MASK } from "../../core/redact.ts";
 import type { Change, PropertyChange } from "../../core/results.ts";
 import { parameterList, type MergedParameters } from "./parameters.ts";
@@ -60,7 +60,7 @@ function differing(path: string, before: unknown, after: unknown): PropertyChang
 /** How the tags, topics, alarms and role differ. Each of these takes an update. */
 export function optionDifferences({ spec }: StackContext, stack: Deployed): PropertyChange[] {
   return [
-    ...Object.entries(spec.tags ?? {}).flatMap(([key, value]) => differing(`tags.${key}`, stack.tags[key], value)),
+    ...Object.entries(spec.tags ?? {}).flatMap(([key, value]) => differing(`tags.${key}`, own(stack.tags, key), value)),
     ...differing("notificationArns", stack.notificationArns.toSorted(), spec.notificationArns?.toSorted()),
     ...differing("rollbackAlarms", stack.alarms.toSorted(), spec.rollbackAlarms?.toSorted()),
     ...differing("roleArn", stack.roleArn, spec.roleArn),
@@ -69,7 +69,7 @@ export function optionDifferences({ spec }: StackContext, stack: Deployed): Prop
 
 export function parameterDifferences({ planned }: MergedParameters, stack: Deployed): PropertyChange[] {
   const visible = Object.entries(planned).filter(([, { value }]) => value !== MASK);
-  return visible.flatMap(([name, { value }]) => differing(`parameters.${name}`, stack.parameters[name], value));
+  return visible.flatMap(([name, { value }]) => differing(`parameters.${name}`, own(stack.parameters, name), value));
 }
 
 /** A change to the stack itself, rather than to a resource in it. */

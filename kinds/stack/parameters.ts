@@ -1,4 +1,5 @@
 import type { Parameter } from "@aws-sdk/client-cloudformation";
+import { own } from "../../core/digest.ts";
 import { badInput } from "../../core/errors.ts";
 import { MASK } from "../../core/redact.ts";
 import type { PlannedParameter } from "../../core/results.ts";
@@ -32,7 +33,7 @@ function deployedValues(stack: Deployed | undefined): Map<string, string> {
 
 export function assertComplete({ spec, source, at }: Declaration, stack: Deployed | undefined): void {
   const deployed = deployedValues(stack);
-  const omitted = Object.entries(source.parameters).filter(([name]) => spec.parameters?.[name] === undefined);
+  const omitted = Object.entries(source.parameters).filter(([name]) => own(spec.parameters, name) === undefined);
   const missing = omitted
     .filter(([name, declared]) => declared.default === undefined && !deployed.has(name))
     .map(([name]) => name);
@@ -58,13 +59,13 @@ export function mergeParameters(
   const deployed = deployedValues(stack);
   const merged: MergedParameters = { kept: [], planned: {}, blind: false };
   for (const [name, declared] of Object.entries(source.parameters)) {
-    const given = spec.parameters?.[name];
+    const given = own(spec.parameters, name);
     const current = deployed.get(name);
     const oldDefault = before?.parameters[name]?.default;
     const atDefault = current !== undefined && oldDefault !== undefined && mangled(current) === mangled(oldDefault);
     const follows = atDefault && declared.default !== undefined && !declared.noEcho && !source.keep.includes(name);
     let planned: PlannedParameter = { value: declared.default, from: "template default" };
-    if (given !== undefined && given !== null) planned = { value: textOf(given), from: origins[name] ?? "manifest" };
+    if (given !== undefined && given !== null) planned = { value: textOf(given), from: own(origins, name) ?? "manifest" };
     else if (given === undefined && current !== undefined && !follows) {
       planned = { value: current, from: "deployed value" };
       merged.kept.push(name);

@@ -17,6 +17,9 @@ import { carried, planAfresh, settled } from "./steps.ts";
 import { mangled, parseDeployed, parseOwn, type Template } from "./template.ts";
 import type { Deployed, Memo, StackContext, StackStep } from "./types.ts";
 
+/** A change set cannot be deleted while it is being prepared. */
+const PREPARING = { status: "preparing a change set", untidy: true };
+
 interface Comparison {
   stack: Deployed;
   before: Template | undefined;
@@ -76,7 +79,7 @@ export async function startReview(context: StackContext, stack: Deployed, kept: 
   const changeSet = await unless(hasMoved, createChangeSet(context, stack, kept));
   if (!changeSet) return planAfresh(context);
   const memo = { ...carried(context.memo), reviewing: true, changeSet, stackId: stack.id, fingerprint: fingerprintOf(stack) };
-  return { next: "plan", memo, pause: { status: "preparing a change set" } };
+  return { next: "plan", memo, pause: PREPARING };
 }
 
 export async function review(context: StackContext): Promise<StackStep> {
@@ -84,7 +87,7 @@ export async function review(context: StackContext): Promise<StackStep> {
   const client = clientOf(context);
   const changeSet = await unless(isMissingChangeSet, readChangeSet(client, memo.changeSet ?? "", memo.stackId));
   if (changeSet?.Status === "CREATE_PENDING" || changeSet?.Status === "CREATE_IN_PROGRESS") {
-    return { next: "plan", memo, pause: { status: "preparing a change set" } };
+    return { next: "plan", memo, pause: PREPARING };
   }
   const stack = await describeStack(client, memo.stackId ?? "");
   if (!changeSet || !stack || fingerprintOf(stack) !== memo.fingerprint || changeSet.ExecutionStatus === "OBSOLETE")

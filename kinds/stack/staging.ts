@@ -35,9 +35,7 @@ function render({ body, nested }: TemplateTree, bucket: StagingBucket, uploads: 
   let text = body;
   for (const { range, template } of nested.toSorted((a, b) => b.range[0] - a.range[0])) {
     const url = template.url ?? stage(render(template, bucket, uploads), bucket, uploads);
-    // A block scalar's range takes in its line end.
-    const lineEnd = text[range[1] - 1] === "\n" ? "\n" : "";
-    text = `${text.slice(0, range[0])}"${url}"${lineEnd}${text.slice(range[1])}`;
+    text = text.slice(0, range[0]) + url + text.slice(range[1]);
   }
   return text;
 }

@@ -1,3 +1,4 @@
+import { own } from "../../core/digest.ts";
 import { failureOf, isTransient } from "../../core/errors.ts";
 import type { Finding, Surveyed } from "../../core/kind.ts";
 import type { Spec } from "../../core/manifest/schema.ts";
@@ -5,6 +6,7 @@ import type { StackSpec } from "../../core/manifest/stack.ts";
 import type { Ports } from "../../core/ports.ts";
 import { clientOf, deployedOf, describeStack, importersOf, listing, nameIn, type Client } from "./api.ts";
 import { assertOurs } from "./observe.ts";
+import { maskOutputs } from "./outputs.ts";
 import { assertComplete } from "./parameters.ts";
 import { exportInUse, protectedStack } from "./plan.ts";
 import { isProtected } from "./settings.ts";
@@ -70,7 +72,7 @@ async function examine(
   const client = clientOf({ ports, ...resource });
   const absent = spec.state === "absent";
   const incomplete = Object.entries(source.parameters).some(
-    ([name, declared]) => declared.default === undefined && spec.parameters?.[name] === undefined,
+    ([name, declared]) => declared.default === undefined && own(spec.parameters, name) === undefined,
   );
   let stack = listed ?? undefined;
   try {
@@ -78,11 +80,18 @@ async function examine(
     if (listed === undefined || (listed === null && incomplete && !absent)) stack = await describeStack(client, place.name);
     if (stack) assertOurs(stack);
     if (!absent && !(stack && isBusy(stack.status))) assertComplete(resource, stack);
-    return { sighting: stack ?? null, after: stack && absent ? await importersFirst(resource, stack, byName, ports) : [] };
+    const after = stack && absent ? await importersFirst(resource, stack, byName, ports) : [];
+    return { sighting: stack ? storable(stack, resource) : null, after };
   } catch (error) {
     if (isTransient(error)) throw error;
     return { problem: failureOf(error) };
   }
+}
+
+/** A sighting is stored with the run, and CloudFormation shows a secret in clear where an output or a reason repeats it. */
+function storable(stack: Deployed, { spec, source }: Resource): Deployed {
+  const outputs = spec.state === "absent" ? {} : maskOutputs(stack.outputs, source.secretOutputs);
+  return { ...stack, outputs, reason: undefined };
 }
 
 /** The resources that must let go of a stack's exports before it is deleted. Throws for what would block the deletion. */

@@ -1,5 +1,5 @@
 import { isMap } from "../../core/digest.ts";
-import { intrinsic, readDocument, type Document } from "../../core/document.ts";
+import { readDocument, type Document } from "../../core/document.ts";
 import { badInput } from "../../core/errors.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
 import type { TextFile } from "../../core/ports.ts";
@@ -30,7 +30,7 @@ export function parseTemplate(file: TextFile): { template: Template; document: D
   const key = `${file.location}\n${file.text}`;
   const known = cache.get(key);
   if (known) return known;
-  const document = readDocument(file, { tag: intrinsic });
+  const document = readDocument(file, { tags: true });
   const root = isMap(document.value) ? document.value : {};
   const parameters = Object.entries(sectionOf(root.Parameters)).map(
     ([name, { Default, NoEcho }]): [string, DeclaredParameter] => {

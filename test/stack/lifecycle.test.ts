@@ -200,6 +200,30 @@ describe("templates", () => {
     expect(world.cfn.stack("app").templateBody).toBe(text);
   });
 
+  it.each([
+    ["child.json # the data", "TemplateURL: URL # the data"],
+    ["'child.json'", "TemplateURL: 'URL'"],
+    ['".\\\\child.json"', 'TemplateURL: "URL"'],
+    [">-\n        child.json", "TemplateURL: >-\n        URL"],
+    ["*file", "TemplateURL: URL"],
+  ])("fills in a nested template's URL, and changes nothing else: %j", async (written, expected) => {
+    const world = await createWorld();
+    world.write({ "child.json": service() });
+    const head =
+      "Metadata: { File: &file child.json }\nResources:\n  Child:\n    Type: AWS::CloudFormation::Stack\n    Properties:\n      ";
+    expect((await applyApp(world, `${head}TemplateURL: ${written}\n`)).outcome).toBe("created");
+    expect(world.cfn.stack("app").templateBody.replace(/https:[\w./-]+/, "URL")).toBe(`${head}${expected}\n`);
+  });
+
+  it("accepts brackets and quotes that go on at a lower indentation, as CloudFormation does", async () => {
+    const world = await createWorld();
+    declareApp(
+      world,
+      'Resources:\n  Main:\n    Type: AWS::SNS::Topic\n    Properties:\n      A: !Join ["", [\n  "x",\n]]\n      B: "one\n two"\n',
+    );
+    expect((await world.plan()).resources.app.changes).toMatchObject([{ path: "Main" }]);
+  });
+
   it("takes a template written inside the manifest", async () => {
     const world = await createWorld();
     const body =

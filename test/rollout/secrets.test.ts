@@ -1,0 +1,120 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { applyApp, declareApp, outsider, ref, table, topic } from "../stack/templates.ts";
+import { createWorld } from "../support/world.ts";
+
+const MARKER = 'MARKER-"7f3a"/x y';
+
+const template = (make, Fail = "") => ({
+  Parameters: { Password: { Type: "String", NoEcho: true }, Version: { Type: "String", Default: "1" } },
+  Resources: {
+    Main: make(
+      { Password: ref("Password"), ItemName: { "Fn::Sub": "db-${Password}" }, Version: ref("Version") },
+      { Fail: { "Fn::Sub": Fail } },
+    ),
+  },
+  Outputs: { Url: { Value: { "Fn::Sub": "postgres://admin:${Password}@db" } }, Id: { Value: ref("Main") } },
+});
+
+function stored({ dir }) {
+  const files = readdirSync(join(dir, ".stackhand"), { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), "utf8")).join("\n");
+}
+
+describe.each([
+  ["a $secret", { $secret: "db#password" }],
+  ["a SecureString", { $ssm: "/db" }],
+  ["a literal NoEcho value", MARKER],
+  ["an $env value", { $env: "DB" }],
+])("%s", (_, Password) => {
+  it.each([[topic], [table]])("is in no history, output, plan, result or ledger, even when quoted back", async (make) => {
+    const world = await createWorld();
+    world.aws.secrets.set("db", JSON.stringify({ password: MARKER }));
+    world.aws.ssm.set("/db", MARKER, { secure: true });
+    world.env.DB = MARKER;
+    const runs = [];
+    const all = async (...commands) => {
+      for (const command of commands) runs.push(await world.run(command.split(" ")), await world.json(...command.split(" ")));
+    };
+    declareApp(world, template(make), { parameters: { Password } });
+    await all("validate", "plan", "apply", "plan --markdown", "status");
+    expect(world.cfn.stack("app").parameters.Password).toBe(MARKER);
+    world.cfn.setDrift("app", "Main", { Password: `${MARKER}!` });
+    declareApp(world, template(make, "the password ${Password} is too weak"), { parameters: { Password, Version: "2" } });
+    await all("drift", "plan", "apply");
+    expect(runs.at(-1).resources.app.error.causes[0].reason).toBe("the password **** is too weak");
+    await all("destroy", "destroy --yes");
+    expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7f3a/);
+  });
+});
+
+describe("a secret", () => {
+  it("cannot be guessed from a revision, a plan id or a token", async () => {
+    const traces = await Promise.all(
+      ["first-secret", "other-secret"].map(async (Password) => {
+        const world = await createWorld();
+        const plain = { ...template(table), Resources: { Main: table({ Password: ref("Password"), ItemName: ref("Version") }) } };
+        const { revision } = await applyApp(world, plain, { parameters: { Password } });
+        const { planId } = await applyApp(world, plain, { parameters: { Password, Version: "2" } });
+        return [revision, planId, world.cfn.operations[0].token.split("-")[2]];
+      }),
+    );
+    expect(traces[0]).toEqual(traces[1]);
+  });
+
+  it("that we were never given is still masked in outputs, by apply and by describe", async () => {
+    const world = await createWorld();
+    const own = { ...template(topic), Resources: { Main: topic({ Version: ref("Version") }) } };
+    await outsider(world, "CreateStack", { template: own, parameters: { Password: MARKER } });
+    expect((await applyApp(world, own, { parameters: { Version: "2" } })).outputs.Url).toBe("****");
+    expect((await world.json("describe", "app")).stdout).not.toContain("MARKER");
+  });
+
+  it("that was replaced is not shown by the plan or the rollback of its successor", async () => {
+    const world = await createWorld();
+    await applyApp(world, template(table), { parameters: { Password: MARKER } });
+    declareApp(world, template(table, "boom"), { parameters: { Password: "the-next-one" }, allowDestroy: true });
+    expect(JSON.stringify([await world.plan(), await world.apply()])).not.toContain("MARKER");
+  });
+
+  it("is not passed on as a mask through $output", async () => {
+    const world = await createWorld();
+    const user = { Parameters: { Url: { Type: "String" } }, Resources: { Main: topic() } };
+    world.declare({
+      db: { kind: "stack", templateBody: template(topic), parameters: { Password: MARKER } },
+      app: { kind: "stack", templateBody: user, parameters: { Url: { $output: "db.Url" } } },
+    });
+    expect([(await world.apply()).resources.app.error.code, world.cfn.stack("app")]).toEqual(["SecretOutput", undefined]);
+  });
+
+  it.each([
+    [{ parameters: { Password: "x", Version: { $secret: "db" } } }],
+    [{ parameters: { Password: "x", Version: { $ssm: "/db" } } }],
+    [{ parameters: { Password: "x" }, tags: { a: { $secret: "db" } } }],
+  ])("is refused where anyone could read it back: %j", async (fields) => {
+    const world = await createWorld();
+    world.aws.ssm.set("/db", MARKER, { secure: true });
+    expect((await applyApp(world, template(topic), fields)).run).toMatchObject({ code: 2, error: { code: "SecretNotAllowed" } });
+  });
+
+  it("on a broken line is not quoted by the error", async () => {
+    const world = await createWorld();
+    for (const value of [
+      '"MARKER',
+      "'a' MARKER",
+      "*MARKER",
+      "!MARKER",
+      "@MARKER",
+      "|MARKER",
+      '"\\qMARKER"',
+      "a: MARKER: b",
+      "{ MARKER }",
+      "[MARKER",
+    ]) {
+      world.write({ "stackhand.yaml": `resources:\n  app:\n    kind: stack\n    parameters:\n      Password: ${value}\n` });
+      const { code, stdout, stderr } = await world.json("validate");
+      expect([value, code, `${stdout}${stderr}`.includes("MARKER")]).toEqual([value, 2, false]);
+    }
+  });
+});
