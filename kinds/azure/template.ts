@@ -16,6 +16,7 @@ export interface Declaration {
   allowed?: unknown[];
 }
 
+const PARAMETER_TYPES = ["string", "securestring", "int", "bool", "array", "object", "secureobject"];
 const MAX_BYTES = 4 * 1024 * 1024;
 
 export function section(parent: unknown, name: string): Json {
@@ -47,6 +48,8 @@ export function parseTemplate(file: TextFile): Json {
   }
   const scope = /(subscription|managementGroup|tenant)DeploymentTemplate/i.exec(String(field(template, "$schema")))?.[1];
   if (scope) throw refuse(`the template is for ${scope} scope`, "Only templates for a resource group can be deployed.");
+  const odd = declarationsOf(template).find(({ type }) => type !== undefined && !PARAMETER_TYPES.includes(type));
+  if (odd) throw refuse(`parameter ${odd.name} has the unknown type "${odd.type}"`, `Use one of ${PARAMETER_TYPES.join(", ")}.`);
   if (Buffer.byteLength(JSON.stringify(template)) > MAX_BYTES) {
     throw refuse("the template is over Azure's limit of 4 MB", "Split it into several resources, or use linked templates.");
   }

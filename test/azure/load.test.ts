@@ -43,6 +43,7 @@ describe("a template", () => {
     ["", "main.json:1: not valid JSON"],
     ['{ "resources": [], "variables": { "n": 9007199254740993 } }', "too large"],
     ['{ "Resources": { "Queue": {} } }', "not an ARM template"],
+    ['{ "resources": [], "parameters": { "key": { "type": "secure string" } } }', "unknown type"],
     ['{ "parameters": {} }', "has no `resources`"],
     ['{ "$schema": "x/subscriptionDeploymentTemplate.json#", "resources": [] }', "subscription scope"],
   ])("is refused when it is %j", async (text, message) => {

@@ -28,7 +28,7 @@ async function connect(settings: Record<string, string>, aws?: (input: Json) => 
     clock,
     azure: { env, clientOptions: { tlsOptions: { ca } } },
     ...(aws && { installation: {}, aws: { client: () => ({ send: async ({ input }: Json) => aws(input) }) } }),
-  } as Ports;
+  } as unknown as Ports;
   const read = async () => (await (await Session.of(ports).resources(SUBSCRIPTION)).resourceGroups.get("shop")).name;
   const form = () => azure.calls.findLast(({ action }) => action === "SignIn")?.body;
   return { azure, ports, read, form };

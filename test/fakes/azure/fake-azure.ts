@@ -195,8 +195,8 @@ export class FakeAzure {
     try {
       answer = !fault || fault === "lose-reply" ? run() : typeof fault === "string" ? FAULTS[fault] : fault;
     } catch (error) {
-      if (!(error instanceof ArmError)) throw error;
-      answer = { status: error.status, body: { error: error.body } };
+      const known = error instanceof ArmError ? error : new ArmError(400, "FakeAzureBug", String(error));
+      answer = { status: known.status, body: { error: known.body } };
     }
     if (fault === "lose-reply") return undefined;
     call.status = answer.status;
