@@ -7,6 +7,7 @@ import { build, type BuildOptions, type Plugin } from "esbuild";
 import { zipSync } from "fflate";
 import { FUNCTIONS } from "../infra/functions.ts";
 import { targetTemplate } from "../infra/target-template.ts";
+import { writeSchema } from "./schema.ts";
 
 const common = {
   bundle: true,
@@ -74,4 +75,4 @@ async function writeWhole(path: string, contents: string | Uint8Array): Promise<
 
 if (!process.argv.includes("--keep")) await rm("dist", { recursive: true, force: true });
 await buildCli();
-await Promise.all([buildFunctions(), buildConstructs()]);
+await Promise.all([buildFunctions(), buildConstructs(), writeSchema()]);
