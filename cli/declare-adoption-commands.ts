@@ -3,13 +3,11 @@ import type { Declare } from "./program.ts";
 
 /** The commands that bring an account in, and show a run to others. */
 export function declareAdoptionCommands(declare: Declare): void {
-  withInstallation(
-    declare(
-      "import [folder]",
-      "write a manifest for the stacks and VPCs that exist",
-      "import prod --region eu-west-1",
-      async () => (await import("./commands/import.ts")).importAccount,
-    ),
+  declare(
+    "import [folder]",
+    "write a manifest for the stacks and VPCs that exist",
+    "import prod --region eu-west-1",
+    async () => (await import("./commands/import.ts")).importAccount,
   );
 
   withInstallation(

@@ -30,8 +30,7 @@ export const importAccount: Action = async (folder = ".", flags, host) => {
   const region = await aws.region({});
   const account = await aws.account({ region });
   if (!flags.json) printLines([`Reading account ${account} in ${region}...`], host.stderr);
-  const installation = flags.installation || host.env.STACKHAND_INSTALLATION || "stackhand";
-  const [found, networks] = await Promise.all([importStacks(aws, { region }, installation), readVpcs(aws, { region })]);
+  const [found, networks] = await Promise.all([importStacks(aws, { region }), readVpcs(aws, { region })]);
 
   const resources = layOut(found.stacks, networks.vpcs);
   const manifest = resources.length > 0 ? manifests[0] : undefined;

@@ -1,8 +1,8 @@
 import { classesOf, tookText, type Entry } from "./entries.ts";
 import { markup, type Markup } from "./html.ts";
 
-const ROOMY = { width: 200, height: 46, gap: 20, levelGap: 44, across: 5, characters: 24 };
-const DENSE = { width: 112, height: 22, gap: 7, levelGap: 40, across: 9, characters: 16 };
+const ROOMY = { width: 200, height: 46, gap: 20, rowGap: 12, levelGap: 44, across: 5, characters: 24 };
+const DENSE = { width: 138, height: 20, gap: 16, rowGap: 4, levelGap: 34, across: 7, characters: 21 };
 const MAX_ROOMY = 30;
 /** Past this, lines say nothing and slow the page. */
 const MAX_EDGES = 6_000;
@@ -11,7 +11,9 @@ const MAX_PLAIN_EDGES = 60;
 const MARGIN = 6;
 
 type Size = typeof ROOMY;
-type Points = Map<Entry, { x: number; y: number }>;
+/** The middle of a node's top side, and the top of its level. */
+type Point = { x: number; y: number; top: number };
+type Points = Map<Entry, Point>;
 
 /** Each level is a band that wraps, so the picture grows only downwards and its labels keep their size. */
 function place(entries: Entry[], size: Size): { points: Points; width: number; height: number } {
@@ -26,22 +28,37 @@ function place(entries: Entry[], size: Size): { points: Points; width: number; h
     const pull = ({ after }: Entry): number => after.reduce((sum, other) => sum + (points.get(other)?.x ?? 0) / after.length, 0);
     const sorted = level.map((entry) => ({ entry, pull: pull(entry) })).toSorted((a, b) => a.pull - b.pull);
     const rows = Math.ceil(level.length / size.across);
-    const left = (width - Math.ceil(level.length / rows) * pitch + pitch) / 2;
+    const spare = (width / pitch - Math.ceil(level.length / rows)) / 2;
+    // Dense levels keep to one grid, which leaves lanes for the lines.
+    const left = ((size === DENSE ? Math.floor(spare) : spare) + 0.5) * pitch;
     for (const [index, { entry }] of sorted.entries())
-      points.set(entry, { x: left + Math.floor(index / rows) * pitch, y: top + (index % rows) * (size.height + size.gap) });
-    top += rows * (size.height + size.gap) - size.gap + size.levelGap;
+      points.set(entry, {
+        x: left + Math.floor(index / rows) * pitch,
+        y: top + (index % rows) * (size.height + size.rowGap),
+        top,
+      });
+    top += rows * (size.height + size.rowGap) - size.rowGap + size.levelGap;
   }
   return { points, width, height: top - size.levelGap + MARGIN };
 }
 
+/** Keeps to the lanes between nodes: a line that passed behind one would seem to come from it. */
+function lane(a: Point, b: Point, { width, height, gap, levelGap }: Size): string {
+  const side = ({ x }: Point): number => x - width / 2;
+  const turn = `V${b.top - levelGap / 2}H${side(b) - gap / 2}`;
+  return `M${side(a)} ${a.y + height / 2}h${-gap / 2}${turn}V${b.y + height / 2}H${side(b)}`;
+}
+
+function curve(a: Point, b: Point, { height }: Size): string {
+  const middle = (a.y + height + b.y) / 2;
+  return `M${a.x} ${a.y + height}C${a.x} ${middle} ${b.x} ${middle} ${b.x} ${b.y}`;
+}
+
 function edge(from: Entry, to: Entry, points: Points, size: Size): Markup {
   const [a, b] = [points.get(from)!, points.get(to)!];
-  const [start, end] = [a.y + size.height, b.y];
-  // A straight line past a level would hide behind what stands there, and seem to come from it.
-  const bow = to.depth - from.depth > 1 && Math.abs(a.x - b.x) < size.width ? size.width * 0.9 : 0;
-  const bend = bow ? Math.min(size.levelGap / 2, (end - start) / 2) : (end - start) / 2;
-  const curve = `M${a.x} ${start}C${a.x + bow} ${start + bend} ${b.x + bow} ${end - bend} ${b.x} ${end}`;
-  return markup`<path class="edge${to.heldBy === from && " critical"}" data-from="${from.id}" data-to="${to.id}" d="${curve}"/>`;
+  const clear = size === ROOMY && b.y - a.y === size.height + size.levelGap;
+  const line = clear ? curve(a, b, size) : lane(a, b, size);
+  return markup`<path class="edge${to.heldBy === from && " critical"}" data-from="${from.id}" data-to="${to.id}" d="${line}"/>`;
 }
 
 /** Names in a family differ at their ends, so the middle goes. */
@@ -57,7 +74,7 @@ function node(entry: Entry, points: Points, size: Size): Markup {
   const label = shortened(entry.key, size.characters);
   return markup`<a href="#${entry.id}" data-of="${entry.id}" class="node ${classesOf(entry)}"><title>${entry.key}: ${facts}</title>
 <rect x="${x - size.width / 2}" y="${y}" width="${size.width}" height="${size.height}" rx="5"/>
-<text x="${x}" y="${y + (size === ROOMY ? 19 : 15)}">${label}</text>
+<text x="${x}" y="${y + (size === ROOMY ? 19 : 14)}">${label}</text>
 ${size === ROOMY && markup`<text class="facts" x="${x}" y="${y + 36}">${facts}</text>`}</a>`;
 }
 
@@ -72,7 +89,7 @@ export function renderGraph(entries: Entry[]): Markup {
   const hint =
     all.length > MAX_EDGES
       ? `Of ${all.length} dependencies, only the critical path is drawn. Each resource lists its own.`
-      : "Point at one to see its lines.";
+      : "The critical path is outlined. Point at a resource to see its own lines.";
   const classes = `${size === ROOMY ? "roomy" : "dense"}${edges.length > MAX_PLAIN_EDGES ? " tangled" : ""}`;
   return markup`<p class="hint">Each resource stands below those that it waited for. ${hint}</p>
 <div class="panel scrolls"><svg class="${classes}" width="${width}" height="${height}" aria-label="Dependency graph">

@@ -66,7 +66,7 @@ function resource(entry: Entry, open: boolean): Markup {
   return markup`<details id="${entry.id}" data-of="${entry.id}" class="${classesOf(entry)}"${open && " open"}>
 <summary>${heading(entry)}<span class="took">${facts.filter(Boolean).join(" · ")}</span></summary><div class="body">
 ${explanation(result)}${warnings.map((warning) => markup`<p class="text"><b>Warning:</b> ${warning}</p>`)}
-${table("Changes", changes.map(changeRow))}${table("Parameters", given)}${table("Outputs", produced)}${eventsTable(result)}
+${table(result.error && result.changed ? "Attempted changes" : "Changes", changes.map(changeRow))}${table("Parameters", given)}${table("Outputs", produced)}${eventsTable(result)}
 ${after.length > 0 && markup`<p class="hint">Waited for ${links(after)}</p>`}
 ${before.length > 0 && markup`<p class="hint">Came before ${links(before)}</p>`}
 ${id && markup`<p class="hint"><code>${id}</code></p>`}</div></details>`;

@@ -45,9 +45,10 @@ svg { display: block; margin: 14px auto; overflow: visible }
 .dense .node.red rect { fill: var(--tone) } .dense .node.red text { fill: var(--panel); font-weight: 600 }
 .node.critical rect { stroke: var(--accent); stroke-width: 2.5; stroke-opacity: 1 }
 .node.near rect { stroke: var(--ink); stroke-width: 2; stroke-opacity: 1 }
-.edge { fill: none; stroke: var(--grey); stroke-width: 1.3 } .tangled .edge { stroke-opacity: .2 }
-.edge.critical { stroke: var(--accent); stroke-width: 2.5; stroke-opacity: 1 }
-.edge.near { stroke: var(--ink); stroke-opacity: 1 }
+.edge { fill: none; stroke: var(--grey); stroke-width: 1.3 } .tangled .edge { stroke: color-mix(in srgb, var(--grey) 45%, var(--panel)) }
+.edge.critical { stroke: var(--accent); stroke-width: 2.5 }
+.edge.near { stroke: var(--ink); stroke-width: 2.5 }
+svg:has(.near) .edge:not(.near) { visibility: hidden }
 
 .row { display: grid; grid-template-columns: min(220px, 28%) 1fr 58px; gap: 10px; height: 22px; padding: 0 12px;
   color: inherit; font-size: 12.5px; line-height: 22px; white-space: nowrap }

@@ -9,7 +9,7 @@ const MAX_TICKS = 7;
 export function renderTimeline(entries: Entry[], runMilliseconds: number): Markup {
   const timed = entries
     .flatMap((entry) => (entry.span ? [{ entry, ...entry.span }] : []))
-    .toSorted((a, b) => a.start - b.start || b.end - a.end);
+    .toSorted((a, b) => Number(b.entry.critical) - Number(a.entry.critical) || a.start - b.start);
   const untimed = entries.length - timed.length;
   const rest = untimed > 0 && markup`<p class="hint">${count(untimed, "resource")} had no work to time.</p>`;
   if (timed.length === 0) return markup`${rest}`;

@@ -2,6 +2,7 @@ import type { Stack } from "@aws-sdk/client-cloudformation";
 import pLimit from "p-limit";
 import { badInput, failureOf, isTransient } from "../../core/errors.ts";
 import { addImpliedEdges, findCycle } from "../../core/graph.ts";
+import { STACK_MARK } from "../../core/installation.ts";
 import type { Reader } from "../../core/kind.ts";
 import type { StackSpec } from "../../core/manifest/stack.ts";
 import type { Aws, AwsScope } from "../../core/ports.ts";
@@ -42,18 +43,14 @@ export interface LeftOut {
 type Found = ImportedStack & { declared: Declared };
 
 /** The region's stacks that a manifest can declare so that a plan shows no change, and why not the others. It only reads. */
-export async function importStacks(
-  aws: Aws,
-  scope: AwsScope,
-  installation: string,
-): Promise<{ stacks: ImportedStack[]; leftOut: LeftOut[] }> {
+export async function importStacks(aws: Aws, scope: AwsScope): Promise<{ stacks: ImportedStack[]; leftOut: LeftOut[] }> {
   const client = clientFor({ aws }, scope);
   // Pages can shift under a listing, and show a stack twice.
   const listed = new Map<string, Stack>();
   for await (const page of listing(client))
     for (const stack of page.Stacks ?? []) if (phaseOf(stack.StackStatus) !== "gone") listed.set(stack.StackName ?? "", stack);
   const outcomes = await pLimit(PARALLEL_STACKS).map([...listed.keys()].toSorted(), (name) =>
-    importStack(client, listed.get(name)!, installation).catch((error: unknown) => leftOutBy(error, name)),
+    importStack(client, listed.get(name)!).catch((error: unknown) => leftOutBy(error, name)),
   );
   const found = outcomes.filter((outcome) => "declared" in outcome);
   const circular = circularAmong(found);
@@ -72,11 +69,12 @@ function leftOutBy(error: unknown, name: string): LeftOut {
   return { name, reason: `It could not be read: ${message}`, unread: true };
 }
 
-async function importStack(client: Client, raw: Stack, installation: string): Promise<Found | LeftOut> {
+async function importStack(client: Client, raw: Stack): Promise<Found | LeftOut> {
   const stack = deployedOf(raw);
   const { id, name, status } = stack;
   assertOurs(stack);
-  if (name === installation) return { name, reason: "It is a Stackhand installation, which `stackhand install` manages." };
+  if (raw.Description?.startsWith(STACK_MARK))
+    return { name, reason: "It is part of a Stackhand installation, which `stackhand install` manages." };
   if (phaseOf(status) !== "stable") return { name, reason: `It is in ${status}. Import it once it is complete.` };
   const [template, policy, isProtected] = await Promise.all([
     templateOf(client, id),

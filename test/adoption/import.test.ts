@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
+import { STACK_MARK } from "../../core/installation.ts";
 import { nested, outsider, ref, service, table, topic, writes } from "../stack/templates.ts";
 import { createNetworkedWorld } from "./worlds.ts";
 
@@ -132,6 +133,16 @@ describe("import", () => {
     expect(world.cfn.stack("app").parameters).toMatchObject({ Version: "2", Password: "hunter2-secret" });
   });
 
+  it("warns of a NoEcho parameter whose default stands in the template", async () => {
+    const world = await createNetworkedWorld();
+    await create(world, "app", {
+      Parameters: { Key: { Type: "String", NoEcho: true, Default: "x" } },
+      Resources: { Main: topic() },
+    });
+    expect((await world.json("import")).resources.app.warnings).toEqual([expect.stringContaining("holds a Default")]);
+    await expectNoChange(world, ["app"]);
+  });
+
   it("leaves out, with a reason, what is another's or in an awkward state", async () => {
     const world = await createNetworkedWorld();
     world.aws.s3.put("shelf", "child.json", JSON.stringify({ Resources: { Main: topic() } }));
@@ -139,7 +150,7 @@ describe("import", () => {
     const member = "StackSet-guard-0a1b2c3d-1111-2222-3333-0a1b2c3d4e5f";
     await create(world, "parent", { Resources: { Child: nested("https://shelf.s3.amazonaws.com/child.json") } });
     await create(world, member, service());
-    await create(world, "stackhand", service());
+    await create(world, "ops-storage", { ...service(), Description: `${STACK_MARK} the buckets` });
     await create(world, "shell", failing);
     await create(world, "half", failing, { DisableRollback: true });
     await create(world, "masked", service(), { parameters: { Name: "****" } });
@@ -149,7 +160,7 @@ describe("import", () => {
     expect(reasonsOf(imported)).toEqual({
       [world.cfn.stacks().find(({ parent }) => parent).name]: expect.stringContaining("belongs to the stack parent"),
       [member]: expect.stringContaining("the stack set guard"),
-      stackhand: expect.stringContaining("installation"),
+      "ops-storage": expect.stringContaining("installation"),
       shell: expect.stringContaining("ROLLBACK_COMPLETE"),
       half: expect.stringContaining("CREATE_FAILED"),
       masked: expect.stringContaining("cannot be declared"),

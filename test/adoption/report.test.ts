@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { renderPage } from "../../cli/report/page.ts";
+import { encodeItem } from "../../core/ledger-item.ts";
 import { applyApp, declareApp, service, table, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 import { launchChromium } from "./chromium.ts";
@@ -182,6 +183,20 @@ describe("report", () => {
     expect(piped.stdout).toContain(first.run);
     expect(readFileSync(join(world.dir, "out/first.html"), "utf8")).toBe(piped.stdout);
     expect(world.aws.count()).toBe(calls);
+  });
+
+  it("reads an installation's latest run with --remote", async () => {
+    const world = await createWorld({ sockets: false });
+    const { run } = (await applyApp(world, service())).run;
+    const history = JSON.parse(readFileSync(join(world.dir, ".stackhand/history", `${run}.json`), "utf8"));
+    world.loseLedger();
+    const answering = (answer) => async () => ({ status: 200, headers: {}, body: JSON.stringify(answer) });
+    const item = { sk: { S: run }, version: { N: "1" }, body: { S: encodeItem(run, { endedAt: history.endedAt }) } };
+    world.aws.mount("states", answering({}));
+    world.aws.mount("dynamodb", answering({ Items: [item] }));
+    world.aws.s3.put("ops-work-111122223333-us-east-1", `history/${run}`, JSON.stringify(history));
+    const reported = await world.run(["report", "--remote", "--installation", "ops", "--output", "-"]);
+    expect(reported).toEqual({ code: 0, stderr: "", stdout: renderPage(history) });
   });
 
   it("says which runs there are, and never shows another in place of a missing one", async () => {
