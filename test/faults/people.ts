@@ -1,0 +1,107 @@
+import { STORED, runIdOf } from "../../core/request.ts";
+
+export const MANIFEST = "stackhand.yaml";
+
+/** Those who ask things of an arena, approve, interfere and edit the cloud by hand. */
+export class People {
+  /** The ask that the bucket holds. */
+  uploaded;
+  #arena;
+  #dice;
+  #serial = 0;
+  #history = [{ version: 0, generation: 1 }];
+  #answered = new Set();
+
+  constructor(arena, dice) {
+    this.#arena = arena;
+    this.#dice = dice;
+  }
+
+  /** Mostly something new, and sometimes a return to what was asked before. */
+  invent() {
+    const dice = this.#dice;
+    const { generation } = this.#history.at(-1);
+    const fresh = { version: ++this.#serial, generation: dice.chance(0.3) ? 1 + (generation % 3) : generation };
+    const ask = dice.chance(0.25) ? dice.pick(this.#history) : fresh;
+    this.#history.push(ask);
+    return { ...ask, fail: dice.chance(0.15), absent: dice.chance(0.12), allowDestroy: dice.chance(0.3) || undefined };
+  }
+
+  /** Each resource waits for the one before it. */
+  #resources(ask, more) {
+    const { specimens, declare } = this.#arena;
+    const entries = specimens.map((specimen, index) => [
+      specimen.name,
+      { ...declare(specimen, ask), ...more, dependsOn: specimens.slice(0, index).map(({ name }) => name) },
+    ]);
+    return Object.fromEntries(entries);
+  }
+
+  upload(ask = this.invent()) {
+    const arena = this.#arena;
+    this.uploaded = ask;
+    arena.put(MANIFEST, JSON.stringify({ resources: this.#resources(ask, { timeoutMinutes: 600 + ++this.#serial }) }));
+    arena.site.route({ source: "aws.s3", "detail-type": "Object Created", detail: { object: { key: MANIFEST } } });
+  }
+
+  rollOut(ask = this.invent()) {
+    return this.#arena.site.start("rollout", { resources: this.#resources(ask) });
+  }
+
+  deploy(ask = this.invent()) {
+    const { site, specimens, declare } = this.#arena;
+    return site.start("deploy", declare(this.#dice.pick(specimens), ask));
+  }
+
+  sweep() {
+    return this.#arena.site.start("reconcile", { trigger: "sweep" });
+  }
+
+  retry() {
+    return this.#arena.site.start("rollout", { manifest: MANIFEST });
+  }
+
+  /** The plans that people have been asked to approve, and have not answered. They know of no others. */
+  unanswered() {
+    return this.#arena.site.notices.filter((notice) => notice.type === "approval-needed" && !this.#answered.has(notice));
+  }
+
+  async approve(notice = this.#dice.pick(this.unanswered())) {
+    if (!notice) return;
+    const { site, referee } = this.#arena;
+    this.#answered.add(notice);
+    referee.count("approval");
+    const { machine, input } = await site.ports.store.get(STORED.approval(notice.planId));
+    await site.start(machine, { ...input, approve: [notice.planId] });
+  }
+
+  #execution(...statuses) {
+    return this.#dice.pick([...this.#arena.site.engine.executions.values()].filter(({ status }) => statuses.includes(status)));
+  }
+
+  abort() {
+    const execution = this.#execution("RUNNING");
+    if (execution) this.#arena.abort(execution);
+  }
+
+  redrive() {
+    const execution = this.#execution("ABORTED") ?? this.#execution("FAILED");
+    if (!execution) return;
+    this.#arena.referee.count("redrive");
+    this.#arena.site.engine.redrive(execution.id);
+  }
+
+  async cancel() {
+    const execution = this.#execution("RUNNING");
+    if (!execution) return;
+    const { store, wakeups } = this.#arena.site.ports;
+    const run = runIdOf(execution.machine, execution.name);
+    await store.put(STORED.cancel(run), true);
+    await wakeups.wake(run);
+  }
+
+  meddle() {
+    const specimen = this.#dice.pick(this.#arena.specimens);
+    this.#arena.referee.outside(specimen, () => specimen.meddle(1000 + ++this.#serial, this.#dice.chance(0.25)));
+  }
+}

@@ -1,0 +1,201 @@
+import { STORED, runIdOf } from "../../core/request.ts";
+
+export const SECRET = "s3cr3t-hunter2";
+const GOOD = ["created", "updated", "deleted", "unchanged"];
+
+/** What the referee knows of one resource. */
+class Dossier {
+  /** Each state that the cloud has really been in: `{ state, until, endedByOutsider }`. */
+  states = [];
+  /** The change that began last: its request or `outsider`, and the data that was there before it. */
+  change = { before: [] };
+  /** The executions that have written to it and have not let go. */
+  writers = new Set();
+  deployedBy = new Set();
+  /** For direct requests and for the bucket, the rank of the newest that has been carried out. */
+  newest = { direct: -Infinity, bucket: -Infinity };
+  inFlight = 0;
+  disturbed = false;
+}
+
+/** Checks the promises against what the fakes really hold. It believes nothing that the product says of the cloud. */
+export class Referee {
+  violations = [];
+  /** How often each thing happened, so that a test can tell that the checks had something to look at. */
+  tally = {};
+  /** How far reads lag. */
+  lagMs = 0;
+  #site;
+  #dossiers;
+  #approvable = new Map();
+  #historyRead = 0;
+
+  constructor(site, specimens) {
+    this.#site = site;
+    this.#dossiers = new Map(specimens.map((specimen) => [specimen, new Dossier()]));
+    this.look();
+  }
+
+  count(what) {
+    this.tally[what] = (this.tally[what] ?? 0) + 1;
+  }
+
+  flag(promise, detail) {
+    this.violations.push({ promise, detail, at: this.#site.clock.now() });
+  }
+
+  look() {
+    const { clock, history } = this.#site;
+    for (const [specimen, dossier] of this.#dossiers) {
+      if (dossier.inFlight > 0) continue;
+      const [state, last] = [specimen.shown(), dossier.states.at(-1)];
+      if (last?.state !== state) {
+        if (last) Object.assign(last, { until: clock.now(), endedByOutsider: dossier.change.outsider });
+        dossier.states.push({ state, until: Infinity });
+      }
+      for (const twin of specimen.twins()) this.flag("twin", twin);
+      const lost = dossier.change.before.filter((id) => !specimen.exists(id));
+      dossier.change.before = dossier.change.before.filter((id) => !lost.includes(id));
+      for (const id of lost) this.#judgeLoss(id, dossier.change);
+    }
+    while (this.#historyRead < history.length) this.#scan("history", history[this.#historyRead++]);
+  }
+
+  #judgeLoss(id, { outsider, request }) {
+    if (outsider) return;
+    this.count("loss");
+    const approved = request.options.approve.some((planId) => this.#approvable.get(planId)?.includes(id.toLowerCase()));
+    if (!approved && request.resource.spec.allowDestroy !== true) this.flag("unapproved loss", id);
+  }
+
+  #scan(place, value) {
+    if (JSON.stringify(value)?.includes(SECRET)) this.flag("leaked secret", place);
+  }
+
+  /** Someone else changes a resource. */
+  outside(specimen, edit) {
+    this.look();
+    const dossier = this.#dossiers.get(specimen);
+    if (!edit()) return;
+    this.count("outside edit");
+    dossier.change = { outsider: true, before: [] };
+    dossier.disturbed = true;
+    this.look();
+  }
+
+  /** Whether anyone has changed the resource without holding its lock. */
+  wasDisturbed(specimen) {
+    return this.#dossiers.get(specimen).disturbed;
+  }
+
+  /** The execution was stopped, and so holds nothing any more. */
+  release(execution) {
+    this.count("abort");
+    for (const { writers, deployedBy } of this.#dossiers.values()) [writers, deployedBy].map((set) => set.delete(execution.id));
+  }
+
+  /** Carries out a call of the product's, and judges it. */
+  async perform(call, perform, invocation) {
+    if (!call.writes) return perform();
+    if (call.port === "aws" || call.port === "azure") return this.#write(call, perform, invocation);
+    this.#scan(call.name, call.input);
+    if (call.port === "notifier") await this.#hear(call.input[0], invocation);
+    return perform();
+  }
+
+  async #write(call, perform, invocation) {
+    const { execution } = invocation;
+    const run = runIdOf("deploy", execution.name);
+    const request = await this.#site.ports.store.get(STORED.request(run));
+    const [specimen, dossier] = this.#dossierOf(request.resource);
+    const records = await this.#site.ports.ledger.list("resource");
+    const holds = [...records.values()].some(({ lock }) => lock?.run === run);
+    this.look();
+    const before = specimen.data();
+    dossier.inFlight++;
+    try {
+      const reply = await perform();
+      if (reply?.status >= 300) return reply;
+      // Stopping an execution does not stop its Lambda, and the design takes a dead holder's lock at once. So the one
+      // invocation that was running at the stop can still write, as an outsider might. It may still lose nothing unapproved.
+      const orphan = invocation.stopper.signal.aborted;
+      if (!orphan) this.#judgeWriter(call, execution, holds, dossier);
+      if (!specimen.began(call)) return reply;
+      dossier.change = { request, before };
+      if (orphan) dossier.disturbed = true;
+      else this.#judgeChange(call, execution, request, specimen, dossier);
+      return reply;
+    } finally {
+      dossier.inFlight--;
+      this.look();
+    }
+  }
+
+  #judgeWriter(call, execution, holds, { writers }) {
+    this.count("write");
+    if (!holds) this.flag("second writer", `${execution.name} sent ${call.action} without the lock`);
+    const rival = [...writers].find((id) => id !== execution.id && this.#isWorking(id));
+    if (rival) this.flag("second writer", `${execution.name} sent ${call.action} while ${rival} was at work`);
+    writers.add(execution.id);
+  }
+
+  #isWorking(id) {
+    const { status, cursor } = this.#site.engine.executions.get(id);
+    return status === "RUNNING" && !["Finish", "Succeeded?", "Succeed", "Fail"].includes(cursor.state);
+  }
+
+  #judgeChange(call, execution, request, specimen, dossier) {
+    const { channel, rank } = this.#rankOf(request, execution);
+    if (rank < dossier.newest[channel]) this.flag("older over newer", `${execution.name} sent ${call.action}`);
+    dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
+    if (!specimen.deploys(call)) return;
+    if (dossier.deployedBy.has(execution.id)) this.flag("twin", `${execution.name} deployed its one request twice`);
+    dossier.deployedBy.add(execution.id);
+  }
+
+  /** A direct request is as new as its first execution. An upload carries its number in `timeoutMinutes`, which is no state. */
+  #rankOf({ resource, parent }, execution) {
+    if (resource.origin) return { channel: "bucket", rank: resource.spec.timeoutMinutes };
+    return { channel: "direct", rank: this.#firstExecution(parent, execution).startedAt };
+  }
+
+  #firstExecution(parent, execution) {
+    return parent ? this.#site.engine.executions.get(`installed:${parent.run.replace(".", ":")}`) : execution;
+  }
+
+  #dossierOf({ spec }) {
+    return [...this.#dossiers].find(([{ name }]) => name === spec.name);
+  }
+
+  async #hear(notice, { execution }) {
+    if (notice.type === "approval-needed") {
+      const losses = notice.changes.filter(({ destructive }) => destructive);
+      this.#approvable.set(notice.planId, losses.map(({ id }) => id?.toLowerCase()));
+    }
+    if (notice.type !== "result") return;
+    const { store } = this.#site.ports;
+    const request =
+      execution.machine === "deploy"
+        ? await store.get(STORED.request(runIdOf("deploy", execution.name)))
+        : (await store.get(STORED.schedule(notice.run))).items.find(({ resource }) => resource.key === notice.key);
+    this.count(notice.result.outcome);
+    if (GOOD.includes(notice.result.outcome)) this.#judgeSuccess(notice.result, request, execution);
+  }
+
+  /** Success is true if the cloud was as asked at some moment of the run. */
+  #judgeSuccess({ outcome }, request, execution) {
+    const { spec } = request.resource;
+    const [specimen, dossier] = this.#dossierOf(request.resource);
+    this.look();
+    const wanted = spec.state === "absent" ? "absent" : specimen.asked(spec);
+    const { startedAt } = this.#firstExecution(request.parent, execution);
+    // Nothing can tell a lagging read from a fresh one when the change that it hides is someone else's.
+    const seen = dossier.states.filter(({ until, endedByOutsider }) => until + (endedByOutsider ? this.lagMs : 0) >= startedAt);
+    if (!seen.some(({ state }) => state === wanted)) {
+      const states = seen.map(({ state }) => state).join(", ");
+      this.flag("false success", `${execution.name} says ${outcome} for ${wanted}, but the cloud showed ${states}`);
+    }
+    const { channel, rank } = this.#rankOf(request, execution);
+    dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
+  }
+}

@@ -1,0 +1,93 @@
+import { createArena } from "./arena.ts";
+import { Dice } from "./dice.ts";
+import { People } from "./people.ts";
+import { stirUp } from "./weather.ts";
+
+const SCENES = [
+  ...Array.from({ length: 3 }, () => [["stack"], ["stack with data"]]).flat(),
+  ["stack with data", "stack"],
+  ["vpc"],
+  ["azure"],
+];
+const DIRECT = ["deploy", "deploy", "deploy", "rollOut", "rollOut"];
+const BUCKET = ["upload", "upload", "upload", "sweep", "sweep", "retry"];
+const ANYWHERE = ["approve", "approve", "abort", "redrive", "redrive", "cancel", "meddle", "meddle"];
+const GAPS_MS = [50, 1_000, 5_000, 15_000, 40_000];
+/** A first sweep, and an approval for each of two resources that may be followed by another for what it uncovers. */
+const ROUNDS_TO_CONVERGE = 6;
+
+/** Plays one seed: a time of faults, and then a calm in which all must come right. */
+export async function simulate(seed, { wire = false } = {}) {
+  const dice = new Dice(seed);
+  const sorts = dice.pick(SCENES);
+  const arena = await createArena(sorts, { random: dice.random, wire });
+  const { clock, referee } = arena;
+  const people = new People(arena, dice);
+  const deeds = [...dice.pick([DIRECT, DIRECT, BUCKET, BUCKET, [...DIRECT, ...BUCKET]])];
+  const opening = deeds[0];
+  deeds.push(...deeds, ...ANYWHERE);
+
+  const calmDown = stirUp(arena, dice);
+  for (let left = 4 + dice.below(7), deed = opening; left > 0; left--, deed = dice.pick(deeds)) {
+    arena.trace.push(`${clock.now()} someone: ${deed}`);
+    await people[deed]();
+    await clock.sleep(2 + dice.below(dice.pick(GAPS_MS)));
+  }
+  if (await arena.rest()) {
+    calmDown();
+    await clock.sleep(30_000);
+    arena.trace.push(`${clock.now()} calm`);
+    await converge(arena, people);
+  }
+  await arena.close();
+  return { sorts, violations: referee.violations, tally: referee.tally, trace: arena.trace };
+}
+
+function strays({ specimens, declare }, ask) {
+  const wanted = (specimen) => (ask.absent ? "absent" : specimen.asked(declare(specimen, ask)));
+  return specimens.filter((specimen) => specimen.shown() !== wanted(specimen));
+}
+
+/** The bucket must come true by sweeps and by the approvals that people were asked for. A direct request is made once more. */
+async function converge(arena, people) {
+  const { referee, clock } = arena;
+  const fromBucket = people.uploaded !== undefined;
+  const last = people.uploaded ?? people.invent();
+  // By design an Azure deployment that did not succeed is not deleted: Azure has no list of what it made.
+  const undeletable = last.absent && arena.specimens.some((specimen) => ["Failed", "Canceled"].includes(specimen.shown()));
+  const ask = { ...last, fail: false, absent: last.absent && !undeletable };
+  if (fromBucket && (last.fail || undeletable)) people.upload(ask);
+  const again = async () => {
+    await clock.sleep(fromBucket ? 60_000 : 1_000);
+    await (fromBucket ? people.sweep() : people.rollOut(ask));
+    await arena.rest();
+  };
+  // What was asked of people before concerns older requests, unless the bucket is what is carried out.
+  const old = new Set(fromBucket ? [] : people.unanswered());
+
+  for (let round = 0; round < ROUNDS_TO_CONVERGE; round++) {
+    await again();
+    if (strays(arena, ask).length === 0) break;
+    const notice = people.unanswered().findLast((one) => !old.has(one));
+    if (fromBucket && (await wasStopped(arena))) await people.retry();
+    else if (notice) await people.approve(notice);
+    await arena.rest();
+  }
+  for (const specimen of strays(arena, ask))
+    referee.flag("no convergence", `${specimen.name} shows ${specimen.shown()} in place of ${JSON.stringify(ask)}`);
+
+  const writes = referee.tally.write;
+  await again();
+  const left = await arena.leftovers();
+  if (left.length > 0) referee.flag("left behind", left.join(", "));
+  if (referee.tally.write !== writes) referee.flag("no convergence", "a repeat wrote to the cloud");
+}
+
+/** By design a sweep does not try again what a person cancelled, or what failed because someone interfered with it. */
+async function wasStopped({ site, referee, specimens }) {
+  const records = [...(await site.ports.ledger.list("resource"))];
+  return records.some(([identity, { last }]) => {
+    const specimen = specimens.find(({ name }) => identity.endsWith(`/${name}`));
+    return last?.held && (last.outcome === "cancelled" || (!last.planId && referee.wasDisturbed(specimen)));
+  });
+}

@@ -1,0 +1,72 @@
+import { canonical } from "../../../core/digest.ts";
+import { ref, table, topic } from "../../stack/templates.ts";
+
+const policy = (Effect) => ({ Statement: [{ Effect, Action: "Update:*", Principal: "*", Resource: "*" }] });
+const AT_REST = ["CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE"];
+const STARTS = ["CreateStack", "UpdateStack", "ExecuteChangeSet", "DeleteStack"];
+
+/** It repeats its secret in an output, and in the reason for which it fails. */
+function templateOf(make) {
+  const text = { Type: "String", Default: "" };
+  const Fail = { "Fn::If": ["Fails", { "Fn::Sub": "the key ${Key} was refused" }, ""] };
+  return {
+    Parameters: { Version: text, Generation: text, Fail: text, Key: { Type: "String", NoEcho: true } },
+    Conditions: { Fails: { "Fn::Equals": [ref("Fail"), "yes"] } },
+    Resources: { Main: make({ ItemName: ref("Generation"), Version: ref("Version"), Key: ref("Key") }, { Seconds: 6, Fail }) },
+    Outputs: { Version: { Value: ref("Version") }, Address: { Value: { "Fn::Sub": "db://app:${Key}@host" } } },
+  };
+}
+
+/** With `data` it holds a table, so it is updated by change set, under a policy that has to be overridden each time. */
+export function stackSpecimen({ site: { cfn } }, name, data) {
+  const template = JSON.stringify(templateOf(data ? table : topic));
+  const policies = data && { stackPolicy: policy("Deny"), stackPolicyDuringUpdate: policy("Allow") };
+  const seen = new Set();
+  return {
+    name,
+    files: { [`${name}.json`]: template },
+    declare: ({ version, generation, fail }) => ({
+      kind: "stack",
+      template: `${name}.json`,
+      parameters: { Version: `${version}`, Generation: `${generation}`, Fail: fail ? "yes" : "no", Key: { $secret: "key" } },
+      ...policies,
+    }),
+    asked: ({ parameters }) => `${parameters.Version}/${parameters.Generation}${parameters.Fail === "yes" ? " failing" : ""}`,
+    shown() {
+      const stack = cfn.stack(name);
+      if (!stack) return "absent";
+      return AT_REST.includes(stack.status) ? `${stack.parameters.Version}/${stack.parameters.Generation}` : stack.status;
+    },
+    data() {
+      const main = cfn.stack(name)?.resources.Main;
+      return data && main?.exists ? [main.physicalId] : [];
+    },
+    exists: (id) => !cfn.destroyed.some(({ physicalId }) => physicalId === id),
+    /** Whether an accepted call began a change, which a replay of its token does not. */
+    began({ action, input: { ClientRequestToken: token } }) {
+      if (!STARTS.includes(action) || seen.has(token) || !cfn.operations.some((started) => started.token === token)) return false;
+      seen.add(token);
+      return true;
+    },
+    deploys: ({ action }) => action !== "DeleteStack",
+    // CloudFormation keeps names unique. A stack's twin is a second operation for one request, which `deploys` counts.
+    twins: () => [],
+    leftovers() {
+      const stack = cfn.stack(name);
+      const overridden = data && stack && canonical(JSON.parse(stack.policy ?? "null")) !== canonical(policy("Deny"));
+      return [...(stack?.changeSets.map(() => "a change set") ?? []), ...(overridden ? ["an overriding stack policy"] : [])];
+    },
+    meddle(version, remove) {
+      const stack = cfn.stack(name);
+      if (!stack || (!AT_REST.includes(stack.status) && stack.status !== "ROLLBACK_COMPLETE")) return false;
+      if (remove || stack.status === "ROLLBACK_COMPLETE") return cfn.call("DeleteStack", { StackName: name });
+      const values = { ...stack.parameters, Version: `${version}`, Fail: "no" };
+      return cfn.call("UpdateStack", {
+        StackName: name,
+        UsePreviousTemplate: true,
+        Parameters: Object.entries(values).map(([ParameterKey, ParameterValue]) => ({ ParameterKey, ParameterValue })),
+        StackPolicyDuringUpdateBody: JSON.stringify(policy("Allow")),
+      });
+    },
+  };
+}
