@@ -29,6 +29,7 @@ it.each(["error", "throttle", "lose-reply"] as const)(
   "one %s at any call changes no outcome, and starts no second deployment",
   async (fault) => {
     const calls = await lifeWith(fault, 0);
+    expect(calls).toBeGreaterThan(20);
     for (let victim = 1; victim <= calls; victim++) await lifeWith(fault, victim);
   },
 );
