@@ -48,7 +48,7 @@ export async function stateOf(services: Services, remote: RemoteRun): Promise<En
     const { status = "", output, error, cause } = found;
     if (!hasEnded(status)) return "running";
     const fault = { Error: error ?? status, Cause: cause };
-    const said = output ? parsed(output) : saidIn(cause);
+    const said = status === "SUCCEEDED" ? parsed(output) : saidIn(cause);
     if (typeof said?.continuedAs !== "string") return { status, said, fault };
     remote.execution = said.continuedAs;
   }

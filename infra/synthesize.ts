@@ -14,7 +14,7 @@ export interface Synthesized {
 }
 
 /** No handler may write here. */
-export const CODE_FOLDER = "code/";
+const CODE_FOLDER = "code/";
 
 /** The templates for `install`. The code goes into the installation's own work bucket, so the account needs no CDK bootstrap. */
 export function synthesize(address: Address, options: StackhandOptions): Synthesized {

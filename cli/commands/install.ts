@@ -1,4 +1,3 @@
-import { sha256 } from "../../core/digest.ts";
 import { failureOf } from "../../core/errors.ts";
 import type { StackhandOptions } from "../../core/install-options.ts";
 import { stacksOf } from "../../core/installation.ts";
@@ -21,7 +20,7 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
   const [kept] = await Promise.all([isOwnStack(aws, stacks.storage), isOwnStack(aws, stacks.orchestrator)]);
   const earlier = kept ? await store.get<StackhandOptions>(OPTIONS_KEY).catch(noBucketYet) : undefined;
   const options = mergeOptions(earlier ?? {}, flags);
-  const { CODE_FOLDER, synthesize } = await import("../../infra/synthesize.ts");
+  const { synthesize } = await import("../../infra/synthesize.ts");
   const { templates, code } = synthesize(address, options);
   const failed = (result: RunResult): number => {
     printRun(result, flags, host);
@@ -31,15 +30,10 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
   // It has no allowDestroy, so the guard stands between a later release and the bucket or the ledger.
   const first = await applyOwnStack(stacks.storage, { templateBody: templates.storage, terminationProtection: true }, aws, host);
   if (!first.ok) return failed(first);
-  const templateKey = `${CODE_FOLDER}${sha256(templates.orchestrator)}.template`;
-  await Promise.all([
-    store.put(OPTIONS_KEY, options),
-    workBucket.write(code.key, code.bytes),
-    workBucket.write(templateKey, templates.orchestrator),
-  ]);
+  await Promise.all([store.put(OPTIONS_KEY, options), workBucket.write(code.key, code.bytes)]);
   const second = await applyOwnStack(
     stacks.orchestrator,
-    { template: workBucket.url(templateKey), allowDestroy: true },
+    { templateBody: templates.orchestrator, allowDestroy: true },
     aws,
     host,
   );

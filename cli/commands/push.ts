@@ -36,7 +36,8 @@ export const push: Action<{ prefix?: string }, string> = async (given, flags, ho
   await validate(given, folder, changed, present, services, aws);
 
   const marker = prefix + PUSH_MARKER;
-  if (changed.size > 0) await bucket.write(marker, "");
+  if (changed.size > 0)
+    await bucket.write(marker, "A push is under way. Nothing in this folder is carried out while this is here.\n");
   try {
     await pLimit(PARALLEL_UPLOADS).map(changed, async ([key, path]) => {
       if (host.interrupt.aborted) throw refusal(INTERRUPTED, "Stopped.", "");

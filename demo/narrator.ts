@@ -1,0 +1,45 @@
+import assert from "node:assert/strict";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { styleText } from "node:util";
+import type { Site } from "../test/installed/site.ts";
+
+const FILES = fileURLToPath(new URL("files", import.meta.url));
+
+/** Does each step of the demo in the open, in a copy of demo/files. */
+export class Narrator {
+  readonly #site: Site;
+
+  constructor(site: Site) {
+    this.#site = site;
+    cpSync(FILES, site.dir, { recursive: true });
+  }
+
+  heading(text: string): void {
+    console.log(`\n${styleText("bold", `== ${text}`)}`);
+  }
+
+  say(text: string): void {
+    console.log(`\n${styleText("dim", `# ${text}`)}`);
+  }
+
+  /** Runs the CLI, checks its exit code, and returns what it printed. */
+  async command(line: string, exitCode = 0): Promise<string> {
+    console.log(styleText("cyan", `$ stackhand ${line}`));
+    const { code, stdout } = await this.#site.cli(line.split(" "), (text) => process.stdout.write(text));
+    assert.equal(code, exitCode, `stackhand ${line} exited with ${code}`);
+    return stdout;
+  }
+
+  read(file: string): string {
+    return readFileSync(join(this.#site.dir, file), "utf8");
+  }
+
+  edit(file: string, before: string, after: string): void {
+    const text = this.read(file);
+    assert.ok(text.includes(before), `${file} has no ${before}`);
+    writeFileSync(join(this.#site.dir, file), text.replace(before, after));
+    console.log(`${file}: ${before} -> ${after}`);
+  }
+}
