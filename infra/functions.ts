@@ -16,7 +16,7 @@ const STEP: Right[] = ["readRuns", "writeRuns", "readLedger", "writeLedger", "re
 const LOOK: Right[] = ["readStacks", "readVpcs", "signInToAzure"];
 const ACT: Right[] = [...STEP, "readStacks", "signInToAzure", "passRoles"];
 const SEND_TEMPLATE: Right[] = ["stageTemplates", "readFiles", "useTransforms"];
-const READ_BUCKET: Right[] = ["readFiles", "readLedger", "listLedger", "writeRuns", "assumeRoles", "readStacks"];
+const READ_BUCKET: Right[] = ["readFiles", "readLedger", "listLedger", "writeRuns", "assumeRoles", "readStacks", "signInToAzure"];
 
 /** Every function, and all that it may do. */
 export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
@@ -35,8 +35,8 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
   finish: { seconds: 120, rights: [...STEP, "readStacks", "tidyStacks", "writeApprovals", "publishEvents", "wake"] },
   fail: { seconds: 10, rights: [] },
   describe: { seconds: 900, large: true, rights: ["writeRuns", "readStacks", "assumeRoles"] },
-  survey: { seconds: 900, large: true, rights: [...READ_BUCKET, "signInToAzure", "readBundles", "publishEvents"] },
-  gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "signInToAzure", "writeLedger", "startReconcile"] },
+  survey: { seconds: 900, large: true, rights: [...READ_BUCKET, "readReferences", "readBundles", "publishEvents"] },
+  gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "writeLedger", "startReconcile"] },
   dispatch: { seconds: 300, large: true, rights: [...STEP, ...LOOK, "emptyInbox", "startChildren", "checkExecutions", "wake"] },
   conclude: { seconds: 300, large: true, rights: ["readRuns", "writeRuns", "writeHistory", "writeLedger", "publishEvents"] },
   "on-event": { seconds: 60, rights: ["readLedger", "wake", "startReconcile"] },

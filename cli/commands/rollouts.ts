@@ -61,7 +61,13 @@ function overManifest(
   };
 }
 
-export function printRun(result: RunResult, flags: CommonFlags, host: Host, approveWith = "stackhand apply --approve"): void {
+/** Without --remote the same command would run here, with other rights and another ledger. */
+function approval(command: string, { remote, installation }: CommonFlags, flag = "--approve"): string {
+  const where = remote ? ` --remote${installation ? ` --installation ${installation}` : ""}` : "";
+  return `stackhand ${command}${where} ${flag}`;
+}
+
+export function printRun(result: RunResult, flags: CommonFlags, host: Host, approveWith = approval("apply", flags)): void {
   if (flags.json) printJson(result, host.stdout);
   else printLines(renderRun(result, styleFor(host.stdout, host.env), approveWith), host.stdout);
 }
@@ -88,7 +94,7 @@ function planIdsOf({ resources }: RunResult): string[] {
 export const plan = overManifest("plan", async (roll, flags, host) => {
   const result = await roll({ mode: "plan", destroy: flags.destroy });
   if (flags.markdown && !flags.json) host.stdout.write(renderMarkdown(result));
-  else printRun(result, flags, host, flags.destroy ? "stackhand destroy --approve" : undefined);
+  else printRun(result, flags, host, approval(flags.destroy ? "destroy" : "apply", flags));
   return exitCode(result, flags.check);
 });
 
@@ -103,7 +109,7 @@ export const apply = overManifest("apply", async (roll, flags, host) => {
 });
 
 export const destroy = overManifest("destroy", async (roll, flags, host) => {
-  const approveWith = "stackhand destroy --yes, or stackhand destroy --approve";
+  const approveWith = `${approval("destroy", flags, "--yes")}, or ${approval("destroy", flags)}`;
   let { approve } = flags;
   if (!flags.yes && !approve) {
     const planned = await roll({ mode: "plan", destroy: true });
