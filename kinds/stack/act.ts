@@ -9,7 +9,7 @@ import { isTransient } from "../../core/errors.ts";
 import { clientOf, describeStack, fingerprintOf } from "./api.ts";
 import { onFailureOf } from "./change-set.ts";
 import { deploymentFor, roleFor } from "./desired.ts";
-import { hasMoved, isNothingToUpdate, isTokenUsed } from "./error-texts.ts";
+import { hasMoved, isNameTaken, isNothingToUpdate, isTokenUsed } from "./error-texts.ts";
 import { storyOf } from "./events.ts";
 import { note } from "./notes.ts";
 import { applySettings, overridePolicy, setProtection } from "./settings.ts";
@@ -113,7 +113,8 @@ async function start(
     const expected = hasMoved(error) || isTokenUsed(error) || isNothingToUpdate(error);
     const attached = expected && stackId ? await attach(context, stackId, operation) : undefined;
     if (attached) return attached;
-    await note(context, { started: undefined });
+    // A name that is taken shows a stack that reads may still hide, so the next run must doubt them too.
+    if (!isNameTaken(error)) await note(context, { started: undefined });
     if (!expected) throw error;
     if (!stack || !isNothingToUpdate(error)) return planAfresh(context);
     if (phaseOf(stack.status) === "half-done") throw error;
