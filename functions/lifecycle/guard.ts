@@ -54,7 +54,9 @@ export async function weigh(
     deployment.assertWriter(current);
     // Saved before the call, so that what a dead run created is still known to be ours.
     const managed = action === "create" ? true : (id ?? true);
-    return current.managed === managed ? undefined : { ...current, managed };
+    // A later `state: absent` is about what we make now, however this run ends.
+    const spent = action === "delete" && current.spent;
+    return current.managed === managed && (spent || !current.spent) ? undefined : { ...current, managed, spent };
   });
   const next = actorOf(deployment, proposal.first ?? action);
   return deployment.onward({ next, id, triedAt: state.triedAt ?? ports.clock.now() });
