@@ -4,6 +4,7 @@ import type { RunHistory } from "../core/history.ts";
 import type { Ports } from "../core/ports.ts";
 import { STORED } from "../core/request.ts";
 import { succeeded, type Result, type RunResult } from "../core/results.ts";
+import { CONTROL, setControl } from "./bucket/control.ts";
 import { failureOfFault } from "./fault.ts";
 import { defineHandler, type LastState } from "./handler.ts";
 import { lastState } from "./last-state.ts";
@@ -41,6 +42,7 @@ export const handler = defineHandler(async ({ run, fault }: RolloutState, ports)
       await ports.notifier.tell({ type: "run-finished", run, trigger: options.trigger, ok: fine, counts, problems });
   }
 
+  if (schedule.told && schedule.problems.length > 0) await setControl(ports.ledger, CONTROL.told, schedule.told);
   // What was told before must not fail every sweep after it.
   const good = unattended ? problems.length === 0 : ok;
   const unhappy = Object.fromEntries(

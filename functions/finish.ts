@@ -31,6 +31,8 @@ export const handler = defineHandler(async (state: DeployState, ports): Promise<
   const result: Result = resultOf(request, { ...close, warnings, changes }, { revision: revisions.revision, ...times });
   await store.put(STORED.result(run), result);
 
+  // Told first: later runs keep quiet about what is recorded, so a death in between would hide it for good.
+  await announce(deployment, result, record.last?.run === run ? undefined : record.last?.planId);
   const { outcome } = result;
   await amend(ports.ledger, identity, (current) => {
     if (current.lock?.run !== run || !outcome) return undefined;
@@ -38,7 +40,6 @@ export const handler = defineHandler(async (state: DeployState, ports): Promise<
     const conclusion = { run, at, request, revisions, result: { ...result, outcome }, fingerprint: close.fingerprint };
     return { ...concluded(current, conclusion), lock: undefined, touchedAt: at };
   });
-  await announce(deployment, result, record.last?.run === run ? undefined : record.last?.planId);
   if (request.parent) {
     await store.put(`${STORED.inbox(request.parent.run)}/${request.parent.index}`, briefOf(result));
     await ports.wakeups.wake(request.parent.run);

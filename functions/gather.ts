@@ -90,10 +90,10 @@ async function schedule(
   const marks = found.map((entry) => digest(entry, 10));
   const told = new Set(control.get(CONTROL.told)?.value.split(" "));
   const problems = found.filter((_, index) => !told.has(marks[index]!)).map(({ problem }) => problem);
-  const state = await launch(run, { options, surveyedAt, items, problems }, ports);
+  const state = await launch(run, { options, surveyedAt, items, problems, told: marks.join(" ") }, ports);
   const notes = view.named.map((key): [string, string] => [CONTROL.named(key), String(view.objects.get(key)?.modifiedAt)]);
   if (thorough) notes.push([CONTROL.thoroughAt, String(requestedAt)]);
-  notes.push([CONTROL.told, marks.join(" ")]);
+  if (problems.length === 0) notes.push([CONTROL.told, marks.join(" ")]);
   for (const [key, value] of notes) if ((control.get(key)?.value ?? "") !== value) await setControl(ledger, key, value);
   return state;
 }

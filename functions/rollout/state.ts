@@ -40,6 +40,8 @@ export interface Schedule {
   items: Item[];
   /** Files of the bucket that could not be carried out, and of which nobody has been told yet. */
   problems: ({ key: string } & Failure)[];
+  /** What to note as told, once they have been. */
+  told?: string;
 }
 
 /** How far a rollout has come. It only ever moves forward, so a step may run twice. */
