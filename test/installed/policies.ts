@@ -1,0 +1,64 @@
+import type { StackhandOptions } from "../../core/install-options.ts";
+import type { Address } from "../../core/installation.ts";
+import { synthesize } from "../../infra/synthesize.ts";
+
+/** A request as IAM sees it. Without a resource, any resource that the policy names for the action will do. */
+export interface Access {
+  action: string;
+  resource?: string;
+}
+
+export interface Statement {
+  Effect: "Allow" | "Deny";
+  Action: string | string[];
+  Resource: unknown;
+  Condition?: object;
+}
+
+export function resourcesOf(template: { Resources: object }, type: string) {
+  return Object.values(template.Resources).filter(({ Type }) => Type === type);
+}
+
+/** Each function's statements in the synthesised template, by the name of its handler. */
+export function statementsByFunction(address: Address, options: StackhandOptions): Record<string, Statement[]> {
+  const template = JSON.parse(synthesize(address, options).templates.orchestrator);
+  const entries = resourcesOf(template, "AWS::Lambda::Function").map(({ Properties: { Handler, Role } }) => {
+    const policies = template.Resources[Role["Fn::GetAtt"][0]].Properties.Policies;
+    return [Handler.split(".")[0], policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement)];
+  });
+  return Object.fromEntries(entries);
+}
+
+function matches(patterns: unknown, text: string): boolean {
+  const expression = (pattern: string): string =>
+    pattern
+      .replace(/[.+^$()|[\]{}]/g, "\\$&")
+      .replaceAll("*", ".*")
+      .replaceAll("?", ".");
+  return [patterns].flat().some((pattern) => typeof pattern === "string" && new RegExp(`^${expression(pattern)}$`).test(text));
+}
+
+/** Actions, resources and explicit denials. Conditions are left to the emulator, which evaluates them. */
+export function allows(statements: Statement[], { action, resource }: Access): boolean {
+  const named = statements.filter(({ Action }) => matches(Action, action));
+  if (resource === undefined) return named.some(({ Effect }) => Effect === "Allow");
+  const effects = named.filter(({ Resource }) => matches(Resource, resource)).map(({ Effect }) => Effect);
+  return effects.includes("Allow") && !effects.includes("Deny");
+}
+
+/** What IAM is asked for a CloudFormation call. */
+export function stackAccesses(action: string, input: Record<string, unknown>, { account, region }: Address): Access[] {
+  const { StackName: name, RoleARN: role } = input as Record<string, string | undefined>;
+  const resource = name && (name.startsWith("arn:") ? name : `arn:aws:cloudformation:${region}:${account}:stack/${name}/id`);
+  return [
+    { action: `cloudformation:${action}`, resource: resource ?? "*" },
+    ...(action === "DescribeStacks" && !name ? [{ action: "cloudformation:ListStacks", resource: "*" }] : []),
+    ...(role ? [{ action: "iam:PassRole", resource: role }] : []),
+  ];
+}
+
+/** The accesses that their function's policy does not allow, each once. */
+export function refused(policies: Record<string, Statement[]>, calls: (Access & { caller: string })[]): string[] {
+  const denied = calls.filter((call) => !allows(policies[call.caller] ?? [], call));
+  return [...new Set(denied.map(({ caller, action, resource }) => `${caller}: ${action} on ${resource}`))];
+}
