@@ -6,7 +6,6 @@ type Member = Surveyed<DeploymentSpec, Source>;
 
 function findingFor({ key, at, spec }: Member, neighbours: Member[]): Finding<never> {
   const absent = spec.state === "absent";
-  if (absent ? !spec.deleteGroup : spec.mode !== "complete") return {};
   const victim = neighbours.find((other) => other.spec.state !== "absent");
   if (victim) {
     const field = absent ? "deleteGroup" : "mode: complete";
@@ -18,8 +17,9 @@ function findingFor({ key, at, spec }: Member, neighbours: Member[]): Finding<ne
 }
 
 /** Checks the resources that share a group against each other. What-if cannot show the loss of what is not deployed yet. */
-export function surveyGroups(members: Member[]): Map<string, Finding<never>> {
+export function checkGroups(members: Member[]): Map<string, Finding<never>> {
   const neighboursOf = ({ key, place }: Member): Member[] =>
     members.filter((other) => other.key !== key && other.place.account === place.account && other.place.region === place.region);
-  return new Map(members.map((member) => [member.key, findingFor(member, neighboursOf(member))]));
+  const sweeping = members.filter(({ spec }) => (spec.state === "absent" ? spec.deleteGroup : spec.mode === "complete"));
+  return new Map(sweeping.map((member) => [member.key, findingFor(member, neighboursOf(member))]));
 }
