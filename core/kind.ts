@@ -147,6 +147,8 @@ export type Step<Memo> =
       watch?: Watch;
       /** Not before this many seconds, as for Retry-After. */
       seconds?: number;
+      /** From `act`: the wait comes before any change, as for Retry-After. */
+      idle?: boolean;
       /** The last operation that this run needs has started, so `wait: false` may end the run. */
       last?: boolean;
       /** Our operation has begun to roll back. Give it once. */
@@ -176,6 +178,8 @@ export interface Kind<S = Spec, Source = unknown, Memo = unknown, Notes = unknow
   /** Reads and checks all that can be checked without the cloud. With `state: absent`, files are optional. */
   load(spec: S, reader: Reader): Promise<Loaded<S, Source>>;
   locate(spec: S, ports: Ports): Promise<Place>;
+  /** Checks all declared resources of this kind against each other, those that the run leaves alone included. */
+  relate?(resources: Surveyed<S, Source>[]): Map<string, Finding<never>>;
   /** Looks at all of a rollout's resources of this kind at once, before any change. */
   survey?(resources: Surveyed<S, Source>[], ports: Ports): Promise<Map<string, Finding<Sighting>>>;
   /** The deployed resource's id and outputs, or undefined if there is none. The spec's references may be UNKNOWN. */

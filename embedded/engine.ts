@@ -83,7 +83,9 @@ export class EmbeddedEngine implements Engine {
 
   #run(execution: Execution): void {
     const stopper = new AbortController();
-    const end = (outcome: Partial<Execution>): void => void (stopper.signal.aborted || Object.assign(execution, outcome));
+    const end = (outcome: Partial<Execution>): void => {
+      if (!stopper.signal.aborted) Object.assign(execution, outcome);
+    };
     Object.assign(execution, { status: "RUNNING", stopper, error: undefined });
     execution.done = interpret(MACHINES[execution.machine], execution.cursor, this.#surroundings(execution, stopper.signal)).then(
       (output) => end({ status: "SUCCEEDED", output }),

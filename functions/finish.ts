@@ -24,7 +24,7 @@ export const handler = defineHandler(async (state: DeployState, ports): Promise<
     closeOf(deployment),
     state.triedAt === undefined ? undefined : store.get<Accepted>(STORED.proposal(run)),
   ]);
-  const warnings = [...(close.warnings ?? []), ...(await tidy(deployment, record))];
+  const warnings = [...new Set([...(accepted?.warnings ?? []), ...(close.warnings ?? []), ...(await tidy(deployment, record))])];
   const revisions = revisionsOf(request);
   const times = { startedAt: new Date(state.startedAt).toISOString(), endedAt: new Date(clock.now()).toISOString() };
   const changes = close.changes ?? (close.changed ? accepted?.changes : undefined);

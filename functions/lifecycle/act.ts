@@ -11,7 +11,7 @@ export const act = deployStep(async (deployment) => {
   const { kind, context } = await deployment.enter(record);
   const step = await kind.act(context);
   if (step.next === "propose") return weigh(deployment, step, record);
-  const started = deployment.state.started === true || step.next === "wait" || step.next === "act";
+  const started = deployment.state.started === true || (step.next === "wait" && !step.idle) || step.next === "act";
   deployment.state = { ...deployment.state, started, waits: 0 };
   return advance(deployment, step);
 });

@@ -48,7 +48,11 @@ export async function weigh(
   if (reason && approval === "none") return deployment.end({ ...shown, outcome: "needs-approval", planId });
 
   const losses = [...(earlier?.losses ?? []), ...changes.filter((change) => change.destructive).map(lossKey)];
-  const accepted: Accepted = { changes: proposal.continues && earlier ? earlier.changes : deployment.redact(changes), losses };
+  const accepted: Accepted = {
+    changes: proposal.continues && earlier ? earlier.changes : deployment.redact(changes),
+    warnings: deployment.redact(warnings ?? []),
+    losses,
+  };
   await ports.store.put(STORED.proposal(state.run), accepted);
   await amend(ports.ledger, identity, (current) => {
     deployment.assertWriter(current);

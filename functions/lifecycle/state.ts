@@ -42,4 +42,5 @@ export interface DeployState {
 export interface Accepted {
   changes: Change[];
   losses: string[];
+  warnings: string[];
 }

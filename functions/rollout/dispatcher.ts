@@ -151,8 +151,11 @@ export class Dispatcher {
     if (item.role !== "work" && !item.supplies) return leftAlone(item);
     if (item.problem) return plain(item, { outcome: "failed", changed: false, error: item.problem });
     if (cancelled) return plain(item, { outcome: "cancelled", changed: false, reason: "The run was cancelled before it began." });
-    const failed =
-      this.#schedule.options.mode === "apply" ? item.after.find((index) => !succeeded(ended[index]!.result)) : undefined;
+    // What is suspended stays, so what it stands on must not go.
+    const stays = (other: Item): boolean => other.role === "suspended" && other.resource.spec.state === "absent";
+    const blocks = (index: number): boolean =>
+      !succeeded(ended[index]!.result) || (item.resource.spec.state === "absent" && stays(this.#item(index)));
+    const failed = this.#schedule.options.mode === "apply" ? item.after.find(blocks) : undefined;
     if (failed === undefined) return undefined;
     const dependency = this.#item(failed).resource.key;
     const reason = `It waits for ${dependency}, which ended as ${ended[failed]?.result.outcome}.`;
@@ -165,8 +168,8 @@ export class Dispatcher {
     const outputs = Object.fromEntries(
       Object.entries(suppliers).map(([name, supplier]) => [name, this.#output(resource.at, name, supplier)]),
     );
-    // Its dependants need it finished, whatever `wait` says.
-    const needed = resource.spec.wait === false && before.length > 0;
+    // Its dependants need it finished, whatever `wait` says. So do sweeps, which would retry a rollback that nobody saw.
+    const needed = resource.spec.wait === false && (before.length > 0 || options.trigger !== "direct");
     return {
       resource: needed ? { ...resource, spec: { ...resource.spec, wait: true } } : resource,
       place: place!,

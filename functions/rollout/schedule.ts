@@ -1,5 +1,7 @@
 import { failureOf, isTransient } from "../../core/errors.ts";
 import { addImpliedEdges, dependantsOf, findCycle, findTwins, statedEdges, workOrder } from "../../core/graph.ts";
+import type { Finding, Kind, Surveyed } from "../../core/kind.ts";
+import type { Spec } from "../../core/manifest/schema.ts";
 import type { Ports } from "../../core/ports.ts";
 import { linksIn, splitOutput } from "../../core/references.ts";
 import { identityOf, STORED, type Declared, type RunOptions } from "../../core/request.ts";
@@ -41,7 +43,8 @@ export async function arrange(declared: Declared[], options: RunOptions, ports: 
   const places = items.map(({ place }) => `${place?.account} ${place?.region}`);
   const order = workOrder(addImpliedEdges(needs, resources, places), resources);
   for (const [index, item] of items.entries()) item.after = [...order[index]!];
-  breakCycles(items);
+  const located = items.filter(({ place }) => place);
+  await consult(items, located, true, (kind, own) => kind.relate?.(own));
   return items;
 }
 
@@ -61,19 +64,30 @@ function breakCycles(items: Item[]): void {
 export async function surveyItems(items: Item[], options: RunOptions, ports: Ports): Promise<void> {
   if (options.mode === "status" || options.mode === "drift") return;
   const working = items.filter(({ role, problem }) => role === "work" && !problem);
+  await consult(items, working, options.trigger === "direct", (kind, own) => kind.survey?.(own, ports));
+}
+
+type Findings = Map<string, Finding<unknown>> | undefined;
+
+/** Shows each kind its own among `shown`, and takes in what it finds. */
+async function consult(
+  items: Item[],
+  shown: Item[],
+  heedProblems: boolean,
+  ask: (kind: Kind, own: Surveyed<Spec, unknown>[]) => Findings | Promise<Findings>,
+): Promise<void> {
   const indexes = new Map(items.map(({ resource }, index) => [resource.key, index]));
-  const surveys = [...new Set(working.map(({ resource }) => resource.spec.kind))].map(async (name) => {
-    const own = working.filter(({ resource }) => resource.spec.kind === name);
+  const asking = [...new Set(shown.map(({ resource }) => resource.spec.kind))].map(async (name) => {
+    const own = shown.filter(({ resource }) => resource.spec.kind === name);
     const surveyed = own.map(({ resource, place }) => ({ ...resource, place: place! }));
-    const findings = await (await kindOf(name)).survey?.(surveyed, ports);
-    for (const item of own) {
-      const { sighting, problem, after = [] } = findings?.get(item.resource.key) ?? {};
+    for (const [key, { sighting, problem, after = [] }] of (await ask(await kindOf(name), surveyed)) ?? []) {
+      const item = items[indexes.get(key)!]!;
       item.sighting = sighting;
-      item.after = [...new Set([...item.after, ...after.flatMap((key) => indexes.get(key) ?? [])])];
-      if (options.trigger === "direct") item.problem = problem;
+      item.after = [...new Set([...item.after, ...after.flatMap((other) => indexes.get(other) ?? [])])];
+      if (heedProblems) item.problem ??= problem;
     }
   });
-  await Promise.all(surveys);
+  await Promise.all(asking);
   breakCycles(items);
 }
 

@@ -59,7 +59,8 @@ export async function deploy(context: AzureContext, arm: Arm, memo: DeployMemo):
   const reply = await orRefusal(arm.deploy({ ...deployment, tags }));
   if (reply instanceof Refused) {
     // It may be our own first attempt, which the read above did not show yet. Acting again finds out.
-    if (reply.failure.code === "DeploymentActive") return { next: "wait", memo, status: "waiting for another deployment" };
+    if (reply.failure.code === "DeploymentActive")
+      return { next: "wait", memo, idle: !tagged, status: "waiting for another deployment" };
     const error = { ...reply.failure, causes: causesOf(reply.body, spec.name, DEPLOYMENT_TYPE) };
     return { next: "finish", ending: { outcome: "failed", changed: tagged, id: last?.id, error } };
   }

@@ -18,7 +18,7 @@ import { planRemoval } from "./plan-removal.ts";
 import { glance, planDeployment } from "./plan.ts";
 import { pollGroup, pollResources, removeGroup, removeResources } from "./remove.ts";
 import { outputsOf } from "./success.ts";
-import { surveyGroups } from "./survey.ts";
+import { checkGroups } from "./shared-groups.ts";
 
 type Stage = (context: AzureContext, arm: Arm, memo: Memo) => Promise<AzureStep>;
 
@@ -57,7 +57,7 @@ function staged(stage: Stage, resume: "plan" | "wait"): (context: AzureContext) 
     } catch (error) {
       if (!(error instanceof Throttled)) throw error;
       const pause = { status: "throttled by Azure", seconds: error.seconds };
-      return resume === "plan" ? { next: "plan", memo, pause } : { next: "wait", memo, ...pause };
+      return resume === "plan" ? { next: "plan", memo, pause } : { next: "wait", memo, idle: true, ...pause };
     }
   };
 }
@@ -77,7 +77,7 @@ export const azure: Kind<DeploymentSpec, Source, Memo, Notes> = {
     return { account: subscription.toLowerCase(), region: spec.resourceGroup.toLowerCase(), name: spec.name.toLowerCase() };
   },
 
-  survey: async (resources) => surveyGroups(resources),
+  relate: checkGroups,
 
   async read(context) {
     const arm = await Arm.open(context);

@@ -45,7 +45,7 @@ export async function validationCauses(client: Client, of: DescribeEventsInput, 
     (page) => page.OperationEvents,
   );
   const found = ((await unless(isLasting, events)) ?? []).filter(
-    (event) => /_ERROR$/.test(event.EventType ?? "") && (event.Timestamp?.getTime() ?? since) >= since,
+    (event) => event.EventType?.endsWith("_ERROR") && (event.Timestamp?.getTime() ?? since) >= since,
   );
   return found.toReversed().map((event) => ({
     path: [path, event.LogicalResourceId].filter(Boolean).join("/"),

@@ -1,10 +1,13 @@
 import type { Stack } from "@aws-sdk/client-cloudformation";
+import pLimit from "p-limit";
 import type { AwsScope, Ports } from "../../core/ports.ts";
 import { clientFor, deployedOf, describeRaw, listing, policyOf, resourcesOf, templateOf, unless, type Client } from "./api.ts";
 import { listChangeSets, readChangeSet } from "./change-set.ts";
 import { isMissingChangeSet, isMissingStack } from "./error-texts.ts";
 import { eventsOf } from "./events.ts";
 import { safeOutputsOf } from "./outputs.ts";
+
+const PARALLEL_STACKS = 32;
 
 export interface DescribeOptions extends AwsScope {
   stack?: string;
@@ -23,7 +26,9 @@ export async function describeStacks(options: DescribeOptions, ports: Ports): Pr
   if (options.stack === undefined) for await (const page of listing(client)) stacks.push(...(page.Stacks ?? []));
   else stacks.push(...[await describeRaw(client, options.stack)].flatMap((stack) => stack ?? []));
   // One that is deleted between the listing and its details is left out.
-  const described = await Promise.all(stacks.map((stack) => unless(isMissingStack, describeOne(client, stack, options))));
+  const described = await pLimit(PARALLEL_STACKS).map(stacks, (stack) =>
+    unless(isMissingStack, describeOne(client, stack, options)),
+  );
   return Object.fromEntries(described.flatMap((facts, index) => (facts ? [[stacks[index]?.StackName ?? "", facts]] : [])));
 }
 

@@ -56,9 +56,10 @@ describe("an update", () => {
   it.each([{ mode: "complete" }, { ...ABSENT, deleteGroup: true }])(
     "with %j is refused in a group that the manifest shares",
     async (fields) => {
-      const { azure, apply } = await createScene();
+      const { azure, apply, run } = await createScene();
       const other = { kind: "azure", resourceGroup: "SHOP", location: "westeurope", template: "edge.json" };
       expect(await apply(LOGS, fields, { other })).toMatchObject({ code: 2, error: { code: "SharedGroup" } });
+      expect((await run("apply", "--only", "edge")).error.code).toBe("SharedGroup");
       expect(azure.calls).toEqual([]);
     },
   );
@@ -89,7 +90,7 @@ describe("state: absent", () => {
     azure.cloud.settings.pageSize = 1;
     await clock.sleep(60_000);
     const held = await apply(undefined, { state: "absent" });
-    expect((await apply(undefined, ABSENT)).outcome).toBe("deleted");
+    expect(await apply(undefined, ABSENT)).toMatchObject({ outcome: "deleted", warnings: held.warnings });
     expect(azure.destroyed).toEqual([azure.id("shop", `${STORAGE}/logs`)]);
     expect(held.warnings).toHaveLength(4);
   });

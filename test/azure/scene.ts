@@ -1,6 +1,3 @@
-// The kind loads these on first use, and virtual time would run on meanwhile.
-import "@azure/arm-network";
-import "@azure/arm-resources";
 import { FakeAzure } from "../fakes/azure/index.ts";
 import type { Json } from "../fakes/azure/protocol.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";

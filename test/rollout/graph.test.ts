@@ -66,6 +66,15 @@ describe("a rollout", () => {
     expect(outcomes(await world.apply())).toEqual({ base: "deleted", user: "updated" });
   });
 
+  it("does not destroy what a suspended resource stands on", async () => {
+    const world = await createWorld();
+    world.declare({ base: lasting(1), top: lasting(1, { dependsOn: ["base"] }) });
+    await world.apply();
+    world.declare({ base: lasting(1), top: lasting(1, { dependsOn: ["base"], suspend: true }) });
+    expect(await world.json("destroy", "--yes")).toMatchObject({ code: 1, resources: { base: { dependency: "top" } } });
+    expect(world.cfn.stacks()).toHaveLength(2);
+  });
+
   it("lists all that would block a destroy before deleting anything", async () => {
     const world = await createWorld();
     world.declare({ base: stack(exporter()), safe: lasting(1, { terminationProtection: true }), a: lasting(1), b: lasting(1) });

@@ -9,6 +9,7 @@ export async function preload(kinds = ["stack"]) {
   await Promise.all([
     ...Object.values(STEPS).map((load) => load()),
     ...kinds.map(kindOf),
+    ...(kinds.includes("azure") ? [import("@azure/arm-resources"), import("@azure/arm-network")] : []),
     import("../../kinds/stack/activity.ts"),
     import("../../kinds/stack/upload.ts"),
     import("../../functions/aws/sdk/s3.ts"),

@@ -125,6 +125,15 @@ describe("a sweep", () => {
     expect(site.cfn.stack("app").parameters.Version).toBe("3");
   });
 
+  it("does not retry a rollback that wait: false would have hidden", async () => {
+    const site = await deafSite();
+    await uploadUnheard(site, { "stackhand.yaml": manifest({ wait: false, parameters: { Version: "2", Fail: "boom" } }) });
+    await site.sweep();
+    await site.clock.sleep(900_000);
+    await site.sweep();
+    expect(writes(site)).toEqual(["CreateStack", "UpdateStack"]);
+  });
+
   it("does retry after an outage", async () => {
     const site = await deafSite();
     await uploadUnheard(site, { "stackhand.yaml": manifest({ parameters: { Version: "2" } }) });
