@@ -15,7 +15,6 @@ const SPECIMENS = {
   vpc: (arena) => vpcSpecimen(arena, "net"),
   azure: (arena) => azureSpecimen(arena, "edge"),
 };
-export const SORTS = Object.keys(SPECIMENS);
 const PATIENCE_MS = 3600_000;
 
 function gist({ port, input }) {
@@ -31,7 +30,7 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
   const clock = new VirtualClock();
   const azure = new FakeAzure(clock);
   const site = await createInstallation({ clock, random, kinds: ["vpc"], azure: azure.port() });
-  site.aws.secrets.set("key", SECRET);
+  site.aws.secrets.set("key", `${SECRET}-first`);
   const running = new Set();
   const arena = {
     site,
@@ -48,12 +47,13 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
       arena.uploaded.set(key, { text, version: site.aws.s3.put(BUCKET, key, text), modifiedAt: clock.now() });
     },
 
-    /** An ask is `{ version, generation, fail, absent, allowDestroy }`. A new generation loses the data of the one before. */
-    declare: (specimen, { absent = false, allowDestroy = undefined, ...ask }) => ({
+    /** An ask is `{ version, generation, fail, absent, allowDestroy, wait }`. A new generation loses the data of the one before. */
+    declare: (specimen, { absent = false, allowDestroy = undefined, wait = undefined, ...ask }) => ({
       ...specimen.declare(ask),
       name: specimen.name,
       state: absent ? "absent" : "present",
       allowDestroy,
+      wait,
     }),
 
     abort(execution) {
@@ -61,6 +61,13 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
       arena.trace.push(`${clock.now()} ${execution.name} is aborted`);
       site.engine.stop(execution.id);
       arena.referee.release(execution);
+    },
+
+    redrive(execution) {
+      if (execution.status !== "ABORTED" && execution.status !== "FAILED") return;
+      arena.trace.push(`${clock.now()} ${execution.name} is redriven`);
+      arena.referee.count("redrive");
+      site.engine.redrive(execution.id);
     },
 
     /** Work that `rest` waits for. */
@@ -100,7 +107,7 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
   };
 
   function invokeOnce(handle, step, execution) {
-    const invocation = { step, execution, stopper: execution.stopper, dead: false };
+    const invocation = { step, execution, stopper: execution.stopper, startedAt: clock.now(), dead: false };
     const time = holdTime(clock);
     const assertAlive = () => {
       if (invocation.dead) throw new Error("The process has died");

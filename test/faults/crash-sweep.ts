@@ -9,6 +9,7 @@ export const STORIES = {
   update: { before: first, ask: { version: 2, generation: 1 }, outcomes: ["updated"] },
   failure: { before: first, ask: { version: 2, generation: 1, fail: true }, outcomes: ["rolled-back", "failed"] },
   delete: { before: first, ask: { ...first, absent: true, allowDestroy: true }, outcomes: ["deleted"] },
+  "unapproved loss": { before: first, ask: { version: 2, generation: 2 }, outcomes: ["needs-approval"] },
 };
 
 export const FAULTS = ["refused", "reply lost", "process dies", "handler dies"];
@@ -31,7 +32,11 @@ function strike(arena, fault, call, perform, invocation) {
 export async function play(sort, story, fault = undefined, number = -1) {
   const { before, ask, outcomes } = STORIES[story];
   const arena = await createArena([sort]);
-  const { referee, specimens: [specimen], clock } = arena;
+  const {
+    referee,
+    specimens: [specimen],
+    clock,
+  } = arena;
   const calls = [];
   if (before) await rollOut(arena, before);
   await clock.sleep(1_000);
@@ -46,14 +51,18 @@ export async function play(sort, story, fault = undefined, number = -1) {
 
   // One failed call is for the run itself to get over. Only a death may take a second run.
   if (fault === "process dies") result = await rollOut(arena, ask);
-  const allowed = fault === "process dies" && !ask.fail ? [...outcomes, "unchanged", ...(ask.absent ? [] : ["updated"])] : outcomes;
+  const succeeds = !ask.fail && story !== "unapproved loss";
+  const finished = fault === "process dies" && succeeds ? ["unchanged", ...(ask.absent ? [] : ["updated"])] : [];
+  const allowed = [...outcomes, ...finished];
   if (!allowed.includes(result.outcome)) referee.flag("wrong verdict", `${result.outcome}: ${result.error?.message}`);
   if (ask.fail && !result.error?.causes?.some(({ reason }) => /was refused|no capacity/.test(reason)))
     referee.flag("wrong verdict", `the cause is missing from: ${result.error?.message}`);
 
   // A NAT gateway that failed keeps its address for the next try, so only the way back shows that nothing is left.
   if (ask.fail && sort === "vpc") await rollOut(arena, { ...before, allowDestroy: true });
-  const wanted = ask.absent ? "absent" : specimen.asked(specimen.declare(ask.fail ? before : ask));
+  // A run that says that it could not tidy up leaves that to the next.
+  if (result.warnings?.some((warning) => warning.startsWith("Could not tidy up"))) await rollOut(arena, ask);
+  const wanted = ask.absent ? "absent" : specimen.asked(specimen.declare(succeeds ? ask : before));
   const shown = specimen.shown();
   if (shown !== (ask.fail && sort === "azure" ? "Failed" : wanted)) referee.flag("no convergence", `the cloud shows ${shown}`);
   const left = [...(await arena.leftovers()), ...(ask.absent ? specimen.data() : [])];

@@ -4,7 +4,6 @@ import "@azure/arm-resources";
 import { createHttpHeaders } from "@azure/core-rest-pipeline";
 import { transient } from "../../core/errors.ts";
 import { AwsAccess } from "../../functions/aws/access.ts";
-import { bucketFiles } from "../../functions/aws/files.ts";
 import { BUCKET } from "../support/installation.ts";
 import { PLACE, sendOverWire, sendQuickly } from "./delivery.ts";
 
@@ -23,7 +22,11 @@ const sdkError = (name, httpStatusCode = 0) => Object.assign(new Error(name), { 
 const SYMPTOMS = {
   aws: (fault) =>
     Promise.reject(
-      fault === "throttled" ? sdkError("Throttling", 400) : fault === "refused" ? sdkError("InternalFailure", 500) : sdkError("TimeoutError"),
+      fault === "throttled"
+        ? sdkError("Throttling", 400)
+        : fault === "refused"
+          ? sdkError("InternalFailure", 500)
+          : sdkError("TimeoutError"),
     ),
   async azure(fault, { input: request }) {
     if (fault === "reply lost") throw new Error("socket hang up");
@@ -80,9 +83,7 @@ export function portsThrough(around, clock, { site, azure, uploaded, wire }) {
     const { text, version } = uploaded.get(location);
     return { location: `s3://${BUCKET}/${location}`, text, version };
   };
-  ports.files = wire
-    ? bucketFiles(ports.aws, BUCKET, [])
-    : { read: (location) => pass("files", "read", location, () => read(location)) };
+  ports.files = { read: (location) => pass("files", "read", location, () => read(location)) };
   const listing = async () => [...uploaded].map(([key, { version, modifiedAt }]) => ({ key, etag: version, modifiedAt }));
   ports.installation = { ...site.ports.installation, listBucket: () => pass("files", "list", "", listing) };
   const sendRequest = (request) => {

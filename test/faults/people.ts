@@ -1,4 +1,5 @@
 import { STORED, runIdOf } from "../../core/request.ts";
+import { SECRET } from "./referee.ts";
 
 export const MANIFEST = "stackhand.yaml";
 
@@ -24,7 +25,8 @@ export class People {
     const fresh = { version: ++this.#serial, generation: dice.chance(0.3) ? 1 + (generation % 3) : generation };
     const ask = dice.chance(0.25) ? dice.pick(this.#history) : fresh;
     this.#history.push(ask);
-    return { ...ask, fail: dice.chance(0.15), absent: dice.chance(0.12), allowDestroy: dice.chance(0.3) || undefined };
+    const [fail, absent, allowDestroy, wait] = [0.15, 0.15, 0.3, 0.9].map(dice.chance);
+    return { ...ask, fail, absent, allowDestroy, wait };
   }
 
   /** Each resource waits for the one before it. */
@@ -86,9 +88,7 @@ export class People {
 
   redrive() {
     const execution = this.#execution("ABORTED") ?? this.#execution("FAILED");
-    if (!execution) return;
-    this.#arena.referee.count("redrive");
-    this.#arena.site.engine.redrive(execution.id);
+    if (execution) this.#arena.redrive(execution);
   }
 
   async cancel() {
@@ -100,8 +100,14 @@ export class People {
     await wakeups.wake(run);
   }
 
+  rotate() {
+    this.#arena.site.aws.secrets.set("key", `${SECRET}-${++this.#serial}th`);
+  }
+
   meddle() {
     const specimen = this.#dice.pick(this.#arena.specimens);
-    this.#arena.referee.outside(specimen, () => specimen.meddle(1000 + ++this.#serial, this.#dice.chance(0.25)));
+    this.#arena.referee.outside(specimen, () =>
+      specimen.meddle(1000 + ++this.#serial, this.#dice.pick(["edit", "edit", "add data", "delete"])),
+    );
   }
 }

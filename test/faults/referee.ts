@@ -1,7 +1,18 @@
 import { STORED, runIdOf } from "../../core/request.ts";
+import { ServiceError } from "../fakes/aws/wire.ts";
 
 export const SECRET = "s3cr3t-hunter2";
 const GOOD = ["created", "updated", "deleted", "unchanged"];
+
+/** The cloud refuses an outsider too, as for an id that it does not know yet. */
+function attempt(edit) {
+  try {
+    return edit();
+  } catch (error) {
+    if (error instanceof ServiceError) return false;
+    throw error;
+  }
+}
 
 /** What the referee knows of one resource. */
 class Dossier {
@@ -16,6 +27,7 @@ class Dossier {
   newest = { direct: -Infinity, bucket: -Infinity };
   inFlight = 0;
   disturbed = false;
+  editedAt = -Infinity;
 }
 
 /** Checks the promises against what the fakes really hold. It believes nothing that the product says of the cloud. */
@@ -76,7 +88,11 @@ export class Referee {
   outside(specimen, edit) {
     this.look();
     const dossier = this.#dossiers.get(specimen);
-    if (!edit()) return;
+    dossier.inFlight++;
+    const edited = attempt(edit);
+    dossier.inFlight--;
+    if (!edited) return;
+    dossier.editedAt = this.#site.clock.now();
     this.count("outside edit");
     dossier.change = { outsider: true, before: [] };
     dossier.disturbed = true;
@@ -121,7 +137,9 @@ export class Referee {
       const orphan = invocation.stopper.signal.aborted;
       if (!orphan) this.#judgeWriter(call, execution, holds, dossier);
       if (!specimen.began(call)) return reply;
-      dossier.change = { request, before };
+      // UpdateStack takes no condition, so it cannot know of what an outsider added since its step last had a true read.
+      const blind = call.action === "UpdateStack" && dossier.editedAt >= invocation.startedAt - this.lagMs;
+      dossier.change = { request, before: blind ? [] : before };
       if (orphan) dossier.disturbed = true;
       else this.#judgeChange(call, execution, request, specimen, dossier);
       return reply;
@@ -170,7 +188,10 @@ export class Referee {
   async #hear(notice, { execution }) {
     if (notice.type === "approval-needed") {
       const losses = notice.changes.filter(({ destructive }) => destructive);
-      this.#approvable.set(notice.planId, losses.map(({ id }) => id?.toLowerCase()));
+      this.#approvable.set(
+        notice.planId,
+        losses.map(({ id }) => id?.toLowerCase()),
+      );
     }
     if (notice.type !== "result") return;
     const { store } = this.#site.ports;

@@ -25,6 +25,13 @@ for (let seed = from; seed < from + seeds; seed++) {
   console.log(`seed ${seed} (${sorts.join(", ")}) at ${first.at}: ${first.promise}: ${first.detail}`);
 }
 const { user, system } = process.cpuUsage();
-console.log(Object.entries(totals).map(([what, count]) => `${what}: ${count}`).toSorted().join(", "));
-console.log(`${failed} of ${seeds} seeds failed, in ${process.uptime().toFixed(0)} s (${((user + system) / 1e6).toFixed(0)} s of CPU)`);
+console.log(
+  Object.entries(totals)
+    .map(([what, count]) => `${what}: ${count}`)
+    .toSorted()
+    .join(", "),
+);
+console.log(
+  `${failed} of ${seeds} seeds failed, in ${process.uptime().toFixed(0)} s (${((user + system) / 1e6).toFixed(0)} s of CPU)`,
+);
 process.exitCode = failed > 0 ? 1 : 0;

@@ -11,9 +11,9 @@ const SCENES = [
 ];
 const DIRECT = ["deploy", "deploy", "deploy", "rollOut", "rollOut"];
 const BUCKET = ["upload", "upload", "upload", "sweep", "sweep", "retry"];
-const ANYWHERE = ["approve", "approve", "abort", "redrive", "redrive", "cancel", "meddle", "meddle"];
+const ANYWHERE = ["approve", "approve", "abort", "redrive", "redrive", "cancel", "meddle", "meddle", "rotate"];
 const GAPS_MS = [50, 1_000, 5_000, 15_000, 40_000];
-/** A first sweep, and an approval for each of two resources that may be followed by another for what it uncovers. */
+/** Each round after the first needs a person: an approval, which may be out of date or uncover another, or a retry. */
 const ROUNDS_TO_CONVERGE = 6;
 
 /** Plays one seed: a time of faults, and then a calm in which all must come right. */
@@ -58,20 +58,24 @@ async function converge(arena, people) {
   const ask = { ...last, fail: false, absent: last.absent && !undeletable };
   if (fromBucket && (last.fail || undeletable)) people.upload(ask);
   const again = async () => {
-    await clock.sleep(fromBucket ? 60_000 : 1_000);
-    await (fromBucket ? people.sweep() : people.rollOut(ask));
+    await clock.sleep(30_000);
+    await (fromBucket ? people.sweep() : people.rollOut({ ...ask, wait: true }));
     await arena.rest();
+    // With `wait: false` the cloud is still at work.
+    await clock.sleep(30_000);
   };
   // What was asked of people before concerns older requests, unless the bucket is what is carried out.
   const old = new Set(fromBucket ? [] : people.unanswered());
 
   for (let round = 0; round < ROUNDS_TO_CONVERGE; round++) {
     await again();
-    if (strays(arena, ask).length === 0) break;
+    if (strays(arena, ask).length + (await arena.leftovers()).length === 0) break;
     const notice = people.unanswered().findLast((one) => !old.has(one));
     if (fromBucket && (await wasStopped(arena))) await people.retry();
     else if (notice) await people.approve(notice);
+    else break;
     await arena.rest();
+    await clock.sleep(30_000);
   }
   for (const specimen of strays(arena, ask))
     referee.flag("no convergence", `${specimen.name} shows ${specimen.shown()} in place of ${JSON.stringify(ask)}`);

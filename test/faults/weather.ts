@@ -8,7 +8,7 @@ export function stirUp(arena, dice) {
   const odds = {
     call: dice.pick([0, 0.01, 0.04]),
     death: dice.pick([0, 0.01]),
-    stop: dice.pick([0, 0.01, 0.03]),
+    stop: dice.pick([0, 0.02, 0.06]),
     twice: dice.pick([0, 0.05, 0.3]),
     event: dice.pick([0, 0.3, 0.9]),
   };
@@ -27,9 +27,13 @@ export function stirUp(arena, dice) {
     const cloud = call.port === "aws" || call.port === "azure";
     if (cloud && dice.chance(odds.call / 2)) throttled.until = clock.now() + dice.below(20_000);
     if (cloud && clock.now() < throttled.until) return (referee.count("throttled"), failCall("throttled", call, perform));
-    if (dice.chance(odds.call)) return (referee.count("failed call"), failCall(dice.pick(["refused", "reply lost"]), call, perform));
+    if (dice.chance(odds.call))
+      return (referee.count("failed call"), failCall(dice.pick(["refused", "reply lost"]), call, perform));
     // What matters is how a stop falls between the writes, so that is where they are aimed.
-    if (call.writes && invocation.execution.id && dice.chance(odds.stop)) arena.abort(invocation.execution);
+    if (call.writes && invocation.execution.id && dice.chance(odds.stop)) {
+      arena.abort(invocation.execution);
+      if (dice.chance(0.5)) arena.later(dice.below(60_000), () => arena.redrive(invocation.execution));
+    }
     if (!call.writes || !dice.chance(odds.death)) return perform();
     referee.count("dead handler");
     return perform().finally(() => (invocation.dead = true));

@@ -14,9 +14,12 @@ const TEMPLATE = template(
 );
 
 /** A deployment in complete mode, so that a new generation deletes the storage account of the one before. */
-export function azureSpecimen({ azure, site: { aws } }, name) {
+export function azureSpecimen({ azure }, name) {
   Object.assign(azure.cloud.settings, { resourceSeconds: 4, deleteSeconds: 3, whatIfSeconds: 1 });
-  azure.cloud.failures.set("doomed", { error: { code: "Refused", message: `the key ${aws.secrets.get("key")} was refused` } });
+  azure.intercept = ({ action, body }) => {
+    const message = action === "PutDeployment" && `the key ${body.properties.parameters.key.value} was refused`;
+    if (message) azure.cloud.failures.set("doomed", { error: { code: "Refused", message } });
+  };
   const accounts = () => azure.cloud.topLevel(azure.id(GROUP));
   const stateOf = () => azure.deployment(GROUP, name)?.properties.provisioningState;
   return {
@@ -45,9 +48,10 @@ export function azureSpecimen({ azure, site: { aws } }, name) {
     deploys: ({ action }) => action === `PUT ${name}`,
     twins: () => [...azure.cloud.deployments.values()].slice(1).map((deployment) => deployment.name),
     leftovers: () => [],
-    meddle(version) {
+    meddle(version, how) {
       if (stateOf() !== "Succeeded" || accounts().length !== 1 || accounts()[0].properties.provisioningState) return false;
-      const values = { version: `${version}`, generation: accounts()[0].name.slice(4), fail: "no", key: "theirs" };
+      const generation = how === "add data" ? `${version}` : accounts()[0].name.slice(4);
+      const values = { version: `${version}`, generation, fail: "no", key: "theirs" };
       azure.deploy(GROUP, name, TEMPLATE, Object.fromEntries(Object.entries(values).map(([key, value]) => [key, { value }])));
       return true;
     },

@@ -38,8 +38,8 @@ export function stackSpecimen({ site: { cfn } }, name, data) {
       return AT_REST.includes(stack.status) ? `${stack.parameters.Version}/${stack.parameters.Generation}` : stack.status;
     },
     data() {
-      const main = cfn.stack(name)?.resources.Main;
-      return data && main?.exists ? [main.physicalId] : [];
+      const resources = Object.values(cfn.stack(name)?.resources ?? {});
+      return resources.filter(({ type, exists }) => exists && type === table().Type).map(({ physicalId }) => physicalId);
     },
     exists: (id) => !cfn.destroyed.some(({ physicalId }) => physicalId === id),
     /** Whether an accepted call began a change, which a replay of its token does not. */
@@ -56,14 +56,16 @@ export function stackSpecimen({ site: { cfn } }, name, data) {
       const overridden = data && stack && canonical(JSON.parse(stack.policy ?? "null")) !== canonical(policy("Deny"));
       return [...(stack?.changeSets.map(() => "a change set") ?? []), ...(overridden ? ["an overriding stack policy"] : [])];
     },
-    meddle(version, remove) {
+    meddle(version, how) {
       const stack = cfn.stack(name);
       if (!stack || (!AT_REST.includes(stack.status) && stack.status !== "ROLLBACK_COMPLETE")) return false;
-      if (remove || stack.status === "ROLLBACK_COMPLETE") return cfn.call("DeleteStack", { StackName: name });
+      if (how === "delete" || stack.status === "ROLLBACK_COMPLETE") return cfn.call("DeleteStack", { StackName: name });
+      const theirs = JSON.parse(stack.templateBody);
+      if (how === "add data") theirs.Resources.Theirs = table();
       const values = { ...stack.parameters, Version: `${version}`, Fail: "no" };
       return cfn.call("UpdateStack", {
         StackName: name,
-        UsePreviousTemplate: true,
+        TemplateBody: JSON.stringify(theirs),
         Parameters: Object.entries(values).map(([ParameterKey, ParameterValue]) => ({ ParameterKey, ParameterValue })),
         StackPolicyDuringUpdateBody: JSON.stringify(policy("Allow")),
       });

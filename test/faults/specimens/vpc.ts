@@ -36,7 +36,13 @@ export function vpcSpecimen({ site: { aws, clock } }, name) {
           associationSet.some(({ subnetId }) => subnetId) &&
           routeSet.some(({ gatewayId, state }) => gatewayId?.startsWith("igw-") && state === "active"),
       );
-      const whole = routed && subnets.length === 2 && nats.filter(isLive).map(({ state }) => state).join() === "available";
+      const whole =
+        routed &&
+        subnets.length === 2 &&
+        nats
+          .filter(isLive)
+          .map(({ state }) => state)
+          .join() === "available";
       const generation = subnets.map(({ cidrBlock }) => cidrBlock.split(".")[2]).find((third) => third !== "0");
       return whole ? `${tagOf(vpcs[0], "version")}/${generation}` : "unfinished";
     },
@@ -56,8 +62,8 @@ export function vpcSpecimen({ site: { aws, clock } }, name) {
     twins() {
       const { vpcs, gateways, tables, nats, addresses } = region.inventory;
       const own = tables.filter(({ associationSet }) => !associationSet.some(({ main }) => main));
-      const names = Object.entries({ vpcs, gateways, tables: own, nats: nats.filter(isLive), addresses }).flatMap(([type, parts]) =>
-        parts.map((part) => `${type} ${tagOf(part, "Name")}`),
+      const names = Object.entries({ vpcs, gateways, tables: own, nats: nats.filter(isLive), addresses }).flatMap(
+        ([type, parts]) => parts.map((part) => `${type} ${tagOf(part, "Name")}`),
       );
       return names.filter((one, index) => names.indexOf(one) < index);
     },
@@ -69,11 +75,13 @@ export function vpcSpecimen({ site: { aws, clock } }, name) {
       ];
     },
     lag: (seconds) => Object.assign(ec2.settings, { readLagSeconds: seconds, newIdSeconds: Math.min(seconds, 1) }),
-    meddle(version, remove) {
+    meddle(version, how) {
       const [vpc] = region.inventory.vpcs;
-      // Until it has a subnet, EC2 may not know its id.
-      if (!vpc || region.inventory.subnets.length === 0) return false;
-      if (!remove) return region.call("CreateTags", { ResourceId: [vpc.vpcId], Tag: [{ Key: "version", Value: `${version}` }] });
+      if (!vpc) return false;
+      const data = region.inventory.subnets.find(({ cidrBlock }) => cidrBlock !== "10.0.0.0/24");
+      if (how === "delete") return data && region.call("DeleteSubnet", { SubnetId: data.subnetId });
+      if (how === "edit")
+        return region.call("CreateTags", { ResourceId: [vpc.vpcId], Tag: [{ Key: "version", Value: `${version}` }] });
       const CidrBlock = `10.0.${100 + (version % 100)}.0/24`;
       return region.call("CreateSubnet", { VpcId: vpc.vpcId, CidrBlock, AvailabilityZone: "us-east-1a" });
     },

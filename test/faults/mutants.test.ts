@@ -1,0 +1,57 @@
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { simulate } from "./simulation.ts";
+
+// Each mutant replaces one export of the product, and is given the real module.
+const { mutable, mutation } = vi.hoisted(() => {
+  const current = {};
+  const wrap = (real, ...names) => ({
+    ...real,
+    ...Object.fromEntries(names.map((name) => [name, (...args) => (current[name]?.(real) ?? real[name])(...args)])),
+  });
+  return { mutable: wrap, mutation: current };
+});
+vi.mock("../../functions/lifecycle/lock.ts", async (real) => mutable(await real(), "claim", "assertHolder"));
+vi.mock("../../core/claim.ts", async (real) => mutable(await real(), "supersededBy"));
+vi.mock("../../kinds/stack/steps.ts", async (real) => mutable(await real(), "tokenStart"));
+vi.mock("../../kinds/stack/events.ts", async (real) => mutable(await real(), "storyOf"));
+vi.mock("../../core/approval.ts", async (real) => mutable(await real(), "judge"));
+vi.mock("../../core/redact.ts", async (real) => mutable(await real(), "redactor"));
+
+const MUTANTS = {
+  "the lock is taken from a running holder": {
+    breaks: "second writer",
+    claim: (real) => (identity, holder, request, ports) =>
+      real.claim(identity, holder, request, { ...ports, engine: { isRunning: async () => false } }),
+  },
+  "a step does not check that it still holds the lock": { breaks: "second writer", assertHolder: () => () => undefined },
+  "no request is ever superseded": { breaks: "older over newer", supersededBy: () => () => undefined },
+  "a run attaches to an operation whatever its token": { breaks: "false success", tokenStart: () => () => "" },
+  "the verdict is the latest operation's, whatever its token": {
+    breaks: "false success",
+    storyOf: (real) => async (client, stackId, operation) => {
+      const { value: latest } = await real.eventsOf(client, stackId).next();
+      return real.storyOf(client, stackId, { ...operation, token: latest?.ClientRequestToken });
+    },
+  },
+  "the guard lets everything through": {
+    breaks: "unapproved loss",
+    judge: (real) => (facts) => ({ ...real.judge(facts), reason: undefined }),
+  },
+  "secrets are not masked": { breaks: "leaked secret", redactor: () => () => (value) => value },
+};
+const MAX_SEEDS = 1500;
+
+describe("the simulation catches a product in which", () => {
+  it.each(Object.entries(MUTANTS))("%s", { timeout: 300_000 }, async (_, { breaks, ...replacement }) => {
+    const promisesBrokenBy = async (seed) => (await simulate(seed)).violations.map(({ promise }) => promise);
+    const restore = () => Object.keys(replacement).forEach((name) => delete mutation[name]);
+    onTestFinished(restore);
+    Object.assign(mutation, replacement);
+    let seed = 1;
+    while (seed <= MAX_SEEDS && !(await promisesBrokenBy(seed)).includes(breaks)) seed++;
+    console.log(_, seed);
+    expect(seed).toBeLessThanOrEqual(MAX_SEEDS);
+    restore();
+    expect(await promisesBrokenBy(seed)).toEqual([]);
+  });
+});

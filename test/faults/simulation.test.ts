@@ -1,0 +1,35 @@
+import { describe, expect, it } from "vitest";
+import { simulate } from "./simulation.ts";
+
+const SEEDS = 200;
+const REPLAYED = [1, 2, 3, 4, 5, 6, 7, 8];
+const EXERCISED = [
+  ["created", "updated", "deleted", "unchanged", "rolled-back", "failed", "cancelled", "needs-approval", "superseded", "skipped"],
+  ["lost event", "doubled event", "late event", "handler run twice", "dead handler", "failed call", "throttled"],
+  ["abort", "redrive", "approval", "outside edit", "loss"],
+].flat();
+
+describe("the simulation", () => {
+  it(`keeps every promise, and converges, for the seeds 1 to ${SEEDS}`, { timeout: 300_000 }, async () => {
+    const [broken, seen] = [[], new Set()];
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      const { sorts, violations, tally } = await simulate(seed);
+      if (violations.length > 0) broken.push({ seed, ...violations[0] });
+      for (const what of [...sorts, ...Object.keys(tally)]) seen.add(what);
+    }
+    expect(broken).toEqual([]);
+    expect([...seen]).toEqual(expect.arrayContaining([...EXERCISED, "stack", "stack with data", "vpc", "azure"]));
+  });
+
+  it("replays a seed exactly, and through the real SDK clients too", async () => {
+    const [traces, sorts] = [new Set(), new Set()];
+    for (const seed of REPLAYED) {
+      const first = await simulate(seed);
+      expect(await simulate(seed)).toEqual(first);
+      expect(await simulate(seed, { wire: true })).toEqual(first);
+      traces.add(first.trace.join());
+      for (const sort of first.sorts) sorts.add(sort);
+    }
+    expect([traces.size, sorts.size]).toEqual([REPLAYED.length, 4]);
+  });
+});
