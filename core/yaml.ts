@@ -48,6 +48,14 @@ const schema = FAILSAFE_SCHEMA.extend({
   ),
 });
 
+/** What pasting brings along, which the parser's message would not name. The last one fits any text. */
+const LIKELY_CAUSES: [RegExp, string][] = [
+  [/^```/m, "Remove the ``` lines of the Markdown fence."],
+  [/(^|:) *\u00A0/m, "Replace the no-break spaces, which look like spaces, with plain ones."],
+  [/^\s*\/[/*]/m, "Remove the // or /* comment: JSON has none, and YAML's start with #."],
+  [/^/, "Check the indentation and brackets there and on the line before. Put a value that starts with a symbol in quotes."],
+];
+
 export function parseYaml({ location, text }: TextFile): Span {
   const top: Span = { value: undefined, start: 0, end: 0, parts: [] };
   const open = [top];
@@ -76,8 +84,8 @@ export function parseYaml({ location, text }: TextFile): Span {
       throw badInput("BrokenFile", `${place}: the key "${key}" is given twice`, "Keep one of the two.");
     }
     // Only the parser's own words: the text that it would quote may be a secret.
-    const hint =
-      "Check the indentation and brackets there and on the line before. Put a value that starts with a symbol in quotes.";
+    const seen = text.split("\n", line + 1).join("\n");
+    const hint = LIKELY_CAUSES.find(([sign]) => sign.test(seen))?.[1] ?? "";
     throw badInput("BrokenFile", `${place}: not valid YAML or JSON: ${error.reason.replace(/(: | ["!]).*$/s, "")}`, hint);
   }
   return top.parts[0] ?? top;

@@ -45,7 +45,7 @@ function renderChange(change: Change, style: Style): string[] {
 export function renderStatus({ resources }: RunResult, style: Style): string[] {
   const rows = Object.entries(resources).map(([key, result]) => {
     const { kind, revision, endedAt, lockedBy, planId } = result;
-    const note = typeof lockedBy === "string" ? `locked by ${lockedBy}` : planId ? `plan ${planId}` : "";
+    const note = typeof lockedBy === "string" ? `${lockedBy} has not ended` : planId ? `plan ${planId}` : "";
     return [key, kind, verdictOf(result), revision?.slice(0, 8) ?? "-", endedAt?.replace(/\.\d+/, "") ?? "-", note].map((cell) =>
       style(cell),
     );

@@ -7,10 +7,10 @@ import { MASK } from "../../core/redact.ts";
 import { linksIn } from "../../core/references.ts";
 
 export interface ParametersFile {
-  values: Record<string, string | null>;
+  values: Record<string, string>;
   /** The parameters that are to keep their deployed values. */
   keep: string[];
-  tags: Record<string, string | null>;
+  tags: Record<string, string>;
   policy?: string;
   templatePath?: string;
   at(name: string): string;
@@ -96,14 +96,16 @@ function settingsAt(document: Document, path: Path, node: unknown): Setting[] {
 
 function collect(file: TextFile, settings: Setting[]): ParametersFile {
   const places = new Map<string, string>();
-  const values: [string, string | null][] = [];
+  const values: [string, string][] = [];
   const keep: string[] = [];
   for (const { name, value, at, previous } of settings) {
     if (places.has(name)) throw badInput("Ambiguous", `${at}: ${name} is given twice`, "Keep one of the two.");
     places.set(name, at);
     // describe-stacks writes a mask for each NoEcho value.
     if (previous || value === MASK) keep.push(name);
-    else if (typeof value === "string" || value === null) values.push([name, value]);
+    else if (value === null)
+      throw badInput("Ambiguous", `${at}: ${name} has no value`, 'Write "" for empty text, or leave it out.');
+    else if (typeof value === "string") values.push([name, value]);
     else if (Array.isArray(value) && value.every((item) => typeof item === "string")) values.push([name, value.join(",")]);
     else {
       const hint = linksIn(value).length > 0 ? "Put references under `parameters` in the manifest." : FORMS;

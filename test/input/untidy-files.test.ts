@@ -105,6 +105,7 @@ describe("a parameter file", () => {
     ['Version="1"\n', "p:1: the quotes around Version"],
     ["Version=1\nName\n", "p:2: expected Key=Value"],
     ["Version: 1\nVerison: 2\n", 'p:2: the template has no parameter "Verison"'],
+    ["Version:\n", "p:1: Version has no value"],
     ["", "p: the parameter file is empty"],
   ])("that is ambiguous names the cause: %j", async (text, message) => {
     const world = await createWorld();
