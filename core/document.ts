@@ -33,7 +33,8 @@ export function readDocument(file: TextFile, dialect: Dialect = {}): Document {
 
   // An alias shares its value, so this walk is where a small file can turn out to be a huge one.
   function convert(node: unknown, path: Path, typed: boolean, tags: boolean): unknown {
-    if (++values > LIMITS.values) {
+    values += typeof node === "string" ? 1 + (node.length >> 6) : 1;
+    if (values > LIMITS.values) {
       throw badInput(
         "TooLarge",
         `${at(path.slice(0, 2))}: aliases repeat more than ${LIMITS.values} values`,

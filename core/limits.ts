@@ -2,7 +2,7 @@
 export const LIMITS = {
   fileBytes: 4 * 1024 * 1024,
   nesting: 100,
-  /** Keys and values in one file, with all that its aliases repeat. */
+  /** Keys and values in one file, with all that its aliases repeat. Long text counts once for each 64 characters. */
   values: 400_000,
   resources: 5_000,
   nestedTemplateDepth: 10,

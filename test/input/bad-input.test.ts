@@ -77,6 +77,14 @@ describe("bad input gets one message with the place and the fix, and changes not
     ],
     ["too large a file", { "stackhand.yaml": "#".repeat(5_000_000) }, /larger than \d MB/],
     ["too deep a nesting", { "stackhand.yaml": `resources: ${"[".repeat(200_000)}` }, /nested more than 100 deep/],
+    ["a Markdown fence", { "stackhand.yaml": `\`\`\`yaml\n${app()}\`\`\`\n` }, /stackhand.yaml:\d: .*\n.*Markdown fence/],
+    ["a no-break space", { "stackhand.yaml": app().replace("kind: ", "kind:\u00A0") }, /stackhand.yaml:4: .*\n.*no-break/],
+    ["a comment in JSON", { "stackhand.yaml": '{\n  // ours\n  "resources": {}\n}' }, /stackhand.yaml:3: .*\n.*comment/],
+    [
+      "a long text under many aliases",
+      { "stackhand.yaml": `a: &a ${"x".repeat(1e6)}\nb: [${"*a,".repeat(999)}]` },
+      /aliases repeat/,
+    ],
     ["an alias bomb", { "stackhand.yaml": `resources:\n${bomb}` }, /aliases repeat more than/],
     ["an alias inside itself", { "stackhand.yaml": "resources: &a { b: *a }" }, /nested more than 100 deep/],
     [
