@@ -1,0 +1,24 @@
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { decodeItem } from "../../core/ledger-item.ts";
+import { service, table } from "../stack/templates.ts";
+import { createWorld } from "../support/world.ts";
+
+describe("a stored ledger", () => {
+  it("of format 1 opens whole", async () => {
+    const world = await createWorld();
+    cpSync("test/fixtures/ledger-format-1", join(world.dir, ".stackhand"), { recursive: true });
+    world.declare({ good: {}, broken: {}, held: {} }, { kind: "stack", templateBody: service(table) });
+    expect((await world.json("status")).resources).toMatchObject({
+      good: { outcome: "created", id: expect.stringContaining(":stack/good/"), outputs: { Version: "1" } },
+      broken: { outcome: "rolled-back", endedAt: expect.stringMatching(/^2027-01-04/) },
+      held: { outcome: "needs-approval", planId: expect.stringMatching(/^\w{8}-\w{20}$/) },
+    });
+    expect((await world.run(["report"])).code).toBe(0);
+  });
+
+  it("of a later format is refused, not guessed at", () => {
+    expect(() => decodeItem('{"format":2,"key":"k","value":{}}')).toThrow("a later release wrote");
+  });
+});
