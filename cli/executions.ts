@@ -56,8 +56,8 @@ export async function stateOf(services: Services, remote: RemoteRun): Promise<En
 
 /** Lambda wraps the message of the last task's error in JSON of its own. */
 function saidIn(cause: string | undefined): Ended["said"] {
-  const outer = parsed(cause);
-  return typeof outer?.errorMessage === "string" ? parsed(outer.errorMessage) : outer;
+  const message = parsed(cause)?.errorMessage;
+  return typeof message === "string" ? parsed(message) : undefined;
 }
 
 /** Takes a run's id, or the ARN of any of its executions. */
