@@ -16,18 +16,26 @@ vi.mock("../../kinds/stack/steps.ts", async (real) => mutable(await real(), "tok
 vi.mock("../../kinds/stack/events.ts", async (real) => mutable(await real(), "storyOf"));
 vi.mock("../../core/approval.ts", async (real) => mutable(await real(), "judge"));
 vi.mock("../../core/redact.ts", async (real) => mutable(await real(), "redactor"));
+vi.mock("../../kinds/vpc/intents.ts", async (real) => mutable(await real(), "couldMakeTwin"));
+vi.mock("../../kinds/stack/settings.ts", async (real) => mutable(await real(), "restorePolicy"));
 
+/** `from` is a seed that caught it before. It only shortens the search, which goes on if that one no longer does. */
 const MUTANTS = {
   "the lock is taken from a running holder": {
     breaks: "second writer",
     claim: (real) => (identity, holder, request, ports) =>
       real.claim(identity, holder, request, { ...ports, engine: { isRunning: async () => false } }),
   },
-  "a step does not check that it still holds the lock": { breaks: "second writer", assertHolder: () => () => undefined },
+  "a step does not check that it still holds the lock": {
+    breaks: "second writer",
+    from: 347,
+    assertHolder: () => () => undefined,
+  },
   "no request is ever superseded": { breaks: "older over newer", supersededBy: () => () => undefined },
-  "a run attaches to an operation whatever its token": { breaks: "false success", tokenStart: () => () => "" },
+  "a run attaches to an operation whatever its token": { breaks: "false success", from: 99, tokenStart: () => () => "" },
   "the verdict is the latest operation's, whatever its token": {
     breaks: "false success",
+    from: 74,
     storyOf: (real) => async (client, stackId, operation) => {
       const { value: latest } = await real.eventsOf(client, stackId).next();
       return real.storyOf(client, stackId, { ...operation, token: latest?.ClientRequestToken });
@@ -37,19 +45,20 @@ const MUTANTS = {
     breaks: "unapproved loss",
     judge: (real) => (facts) => ({ ...real.judge(facts), reason: undefined }),
   },
+  "a create is sent without saving the intent": { breaks: "twin", couldMakeTwin: () => () => false },
+  "an overriding stack policy is not taken back": { breaks: "left behind", restorePolicy: () => async () => undefined },
   "secrets are not masked": { breaks: "leaked secret", redactor: () => () => (value) => value },
 };
 const MAX_SEEDS = 1500;
 
 describe("the simulation catches a product in which", () => {
-  it.each(Object.entries(MUTANTS))("%s", { timeout: 300_000 }, async (_, { breaks, ...replacement }) => {
+  it.each(Object.entries(MUTANTS))("%s", { timeout: 300_000 }, async (_, { breaks, from = 1, ...replacement }) => {
     const promisesBrokenBy = async (seed) => (await simulate(seed)).violations.map(({ promise }) => promise);
     const restore = () => Object.keys(replacement).forEach((name) => delete mutation[name]);
     onTestFinished(restore);
     Object.assign(mutation, replacement);
-    let seed = 1;
+    let seed = from;
     while (seed <= MAX_SEEDS && !(await promisesBrokenBy(seed)).includes(breaks)) seed++;
-    console.log(_, seed);
     expect(seed).toBeLessThanOrEqual(MAX_SEEDS);
     restore();
     expect(await promisesBrokenBy(seed)).toEqual([]);

@@ -204,7 +204,7 @@ export class Referee {
   }
 
   /** Success is true if the cloud was as asked at some moment of the run. */
-  #judgeSuccess({ outcome }, request, execution) {
+  #judgeSuccess({ outcome, warnings = [] }, request, execution) {
     const { spec } = request.resource;
     const [specimen, dossier] = this.#dossierOf(request.resource);
     this.look();
@@ -218,5 +218,10 @@ export class Referee {
     }
     const { channel, rank } = this.#rankOf(request, execution);
     dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
+    // A run that was not the last to write, or says that it could not tidy up, leaves that to the next.
+    const excused =
+      [...dossier.writers].at(-1) !== execution.id || warnings.some((warning) => warning.startsWith("Could not tidy up"));
+    const left = excused || outcome === "unchanged" ? [] : specimen.leftovers();
+    if (left.length > 0) this.flag("left behind", `${execution.name} left ${left.join(", ")}`);
   }
 }
