@@ -20,7 +20,7 @@ export function declareInstalledCommands(declareAny: Declare): void {
     else if (type === "list") install.option(`--${flag} <${takes}>`, `${help} (repeatable)`, repeated);
     else install.option(`--${flag} <${takes}>`, help);
   }
-  install.option("--unset <option[=value]>", "drop an earlier option, or one of its values (repeatable)", repeated);
+  install.option("--unset <option[=value]>", "drop an earlier option, one of its values, or all (repeatable)", repeated);
 
   declare(
     "uninstall",

@@ -7,12 +7,14 @@ import { INSTALL_FLAGS } from "./install-flags.ts";
 /** Commander's values, under its camel-case names for the flags. */
 export type InstallFlags = Record<string, unknown> & { unset?: string[] };
 
+export const ALL_OPTIONS = "all";
+
 const FLAGS = Object.entries(INSTALL_FLAGS);
 
 /** The earlier options with the flags on top. A list only grows, and nothing goes unless `--unset` names it. */
 export function mergeOptions(earlier: StackhandOptions, flags: InstallFlags): StackhandOptions {
-  const options: Record<string, unknown> = { ...earlier };
-  for (const given of flags.unset ?? []) unset(options, given);
+  const options: Record<string, unknown> = flags.unset?.includes(ALL_OPTIONS) ? {} : { ...earlier };
+  for (const given of flags.unset ?? []) if (given !== ALL_OPTIONS) unset(options, given);
   for (const [option, { flag, type }] of FLAGS) {
     const value = flags[flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())];
     if (value === undefined) continue;

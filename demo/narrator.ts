@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { styleText } from "node:util";
 import type { Site } from "../test/installed/site.ts";
@@ -32,14 +31,8 @@ export class Narrator {
     return stdout;
   }
 
-  read(file: string): string {
-    return readFileSync(join(this.#site.dir, file), "utf8");
-  }
-
   edit(file: string, before: string, after: string): void {
-    const text = this.read(file);
-    assert.ok(text.includes(before), `${file} has no ${before}`);
-    writeFileSync(join(this.#site.dir, file), text.replace(before, after));
+    this.#site.edit(file, before, after);
     console.log(`${file}: ${before} -> ${after}`);
   }
 }

@@ -1,16 +1,14 @@
 import assert from "node:assert/strict";
-import { GetExecutionHistoryCommand } from "@aws-sdk/client-sfn";
 import type { Result } from "../core/results.ts";
 import type { Site } from "../test/installed/site.ts";
 import type { Narrator } from "./narrator.ts";
 
 export async function showOneStack(narrator: Narrator, site: Site): Promise<void> {
-  const templateBody = narrator.read("orders.yaml");
+  const templateBody = site.read("orders.yaml");
   const deploy = async (fields: object, outcome: Result["outcome"]): Promise<Result> => {
     console.log(`StartExecution deploy ${JSON.stringify({ name: "orders", ...fields })}`);
     const { execution, status, said } = await site.execute("deploy", { kind: "stack", name: "orders", templateBody, ...fields });
-    const { events = [] } = await site.states.send(new GetExecutionHistoryCommand({ executionArn: execution, maxResults: 1000 }));
-    const states = events.flatMap((event) => event.stateEnteredEventDetails?.name ?? []).filter((name) => !name.endsWith("?"));
+    const states = (await site.statesOf(execution)).filter((name) => !name.endsWith("?"));
     const result = said as Result;
     console.log(`  ${states.join(" > ")}\n  ${status}: ${result.outcome} ${JSON.stringify(result.outputs)}`);
     assert.equal(result.outcome, outcome, result.error?.message);

@@ -6,7 +6,7 @@ export async function showSystem(narrator: Narrator, site: Site): Promise<void> 
   const lostTables = (): number => site.cfn.destroyed.filter(({ logicalId }) => logicalId === "Table").length;
 
   narrator.heading("A small system, through the CLI");
-  console.log(narrator.read("shop/stackhand.yaml"));
+  console.log(site.read("shop/stackhand.yaml"));
   await narrator.command("apply shop --remote");
   const { VpcId, AssetsHost } = site.cfn.stack("app")?.parameters ?? {};
   assert.ok(site.ec2.inventory.vpcs.some(({ vpcId }) => vpcId === VpcId));

@@ -38,7 +38,11 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
   survey: { seconds: 900, large: true, rights: [...READ_BUCKET, "readReferences", "readBundles", "publishEvents"] },
   gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "writeLedger", "startReconcile"] },
   dispatch: { seconds: 300, large: true, rights: [...STEP, ...LOOK, "emptyInbox", "startChildren", "checkExecutions", "wake"] },
-  conclude: { seconds: 300, large: true, rights: ["readRuns", "writeRuns", "writeHistory", "readLedger", "writeLedger", "publishEvents"] },
+  conclude: {
+    seconds: 300,
+    large: true,
+    rights: ["readRuns", "writeRuns", "writeHistory", "readLedger", "writeLedger", "publishEvents"],
+  },
   "on-event": { seconds: 60, rights: ["readLedger", "wake", "startReconcile"] },
   "tell-topic": { seconds: 30, rights: ["tellTopic"] },
 };

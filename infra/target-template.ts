@@ -4,7 +4,7 @@ import { DEFAULT_INSTALLATION } from "../core/installation.ts";
 import { StackhandTarget } from "./target.ts";
 
 /** A `StackhandTarget` as a plain template with parameters, for a stack set or the console. */
-export function targetStack(app: App): Stack {
+function targetStack(app: App): Stack {
   const stack = new Stack(app, "Target", {
     description: "Lets a Stackhand installation manage this account and region",
     // The default one would ask for a CDK bootstrap.

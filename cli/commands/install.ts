@@ -1,9 +1,9 @@
-import { failureOf } from "../../core/errors.ts";
+import { badInput, failureOf } from "../../core/errors.ts";
 import type { StackhandOptions } from "../../core/install-options.ts";
 import { stacksOf } from "../../core/installation.ts";
 import { exitCode, type RunResult } from "../../core/results.ts";
 import type { Action } from "../host.ts";
-import { flagsOf, mergeOptions, type InstallFlags } from "../install-options.ts";
+import { ALL_OPTIONS, flagsOf, mergeOptions, type InstallFlags } from "../install-options.ts";
 import { placeText, servicesFor } from "../installation.ts";
 import { applyOwnStack, isOwnStack } from "../own-stacks.ts";
 import { printOutcome } from "../render/outcome.ts";
@@ -17,8 +17,12 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
   const aws = awsFor(flags, host);
   const { address, store, bucket, workBucket, names } = await servicesFor(aws, flags, host);
   const stacks = stacksOf(address.name);
-  const [kept] = await Promise.all([isOwnStack(aws, stacks.storage), isOwnStack(aws, stacks.orchestrator)]);
+  const [kept, installed] = await Promise.all([isOwnStack(aws, stacks.storage), isOwnStack(aws, stacks.orchestrator)]);
   const earlier = kept ? await store.get<StackhandOptions>(OPTIONS_KEY).catch(noBucketYet) : undefined;
+  if (installed && !earlier && !flags.unset?.includes(ALL_OPTIONS)) {
+    const hint = `If \`cdk deploy\` made it, change it that way. Otherwise give every option again, with --unset ${ALL_OPTIONS}.`;
+    throw badInput("OptionsUnknown", `The options of ${placeText(address)} are not on record, so some could be lost`, hint);
+  }
   const options = mergeOptions(earlier ?? {}, flags);
   const { synthesize } = await import("../../infra/synthesize.ts");
   const { templates, code } = synthesize(address, options);

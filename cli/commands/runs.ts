@@ -34,6 +34,11 @@ async function show(remote: RemoteRun, services: Services, flags: CommonFlags, h
   const problems = told.filter(({ key }) => !result.resources[key]?.error);
   const ok = result.ok === true && (machine !== "reconcile" || ended.status === "SUCCEEDED");
   const whole = { ...result, ok, ...(problems.length > 0 && { problems }) };
+  if (ok && machine === "reconcile" && Object.keys(result.resources).length === 0) {
+    const why =
+      "paused" in given ? "the installation is paused" : "postponed" in given ? "files were still arriving" : "nothing was due";
+    return printOutcome(whole, [`${run} did nothing: ${why}.`], flags, host);
+  }
   printRun(whole, flags, host, sameInstallation("approve", flags));
   const style = styleFor(host.stderr, host.env);
   printLines(

@@ -10,11 +10,11 @@ import type { FakeAzure } from "../fakes/azure/index.ts";
 export interface Passage extends WireRequest {
   accessKey: string;
   service: string;
-  status?: number;
+  denied?: boolean;
 }
 
 export interface Routes {
-  /** The URL of the server that is to answer. It may first copy what it needs from the request. */
+  /** The URL of the server that is to answer. It may first copy from the request, or adjust its body. */
   aws(passage: Passage): Promise<string>;
   azure: FakeAzure;
 }
@@ -30,12 +30,14 @@ export async function startGateway(routes: Routes): Promise<Listener & { passage
     const passage: Passage = { ...request, accessKey, service };
     passages.push(passage);
     // The Host header stays as it was signed. The buckets take only TLS, so the gateway stands in for a proxy that ends it.
+    const url = await routes.aws(passage);
     const { expect: _expect, ...given } = request.headers;
-    const headers = { ...given, "x-forwarded-proto": "https" };
-    const onward = httpRequest(await routes.aws(passage), { method: request.method, path: request.path, headers, agent });
-    const [reply] = (await once(onward.end(request.body), "response")) as [IncomingMessage];
-    passage.status = reply.statusCode;
-    return { status: reply.statusCode!, headers: reply.headers as Record<string, string>, body: await buffer(reply) } as never;
+    const headers = { ...given, "content-length": passage.body.length, "x-forwarded-proto": "https" };
+    const onward = httpRequest(url, { method: request.method, path: request.path, headers, agent });
+    const [reply] = (await once(onward.end(passage.body), "response")) as [IncomingMessage];
+    const body = await buffer(reply);
+    passage.denied = reply.statusCode! >= 400 && /AccessDenied|not authorized/.test(body.toString());
+    return { status: reply.statusCode!, headers: reply.headers as Record<string, string>, body } as never;
   });
   return { url: listener.url, passages, close: () => listener.close().then(() => agent.destroy()) };
 }

@@ -14,6 +14,7 @@ it("keeps every earlier option, and adds to lists", () => {
 it("drops only what is named", () => {
   const options = mergeOptions(earlier, { unset: ["secret=a", "quiet-seconds"], manageVpcs: false });
   expect(flagsOf(options)).toEqual(["--secret b", "--no-manage-vpcs"]);
+  expect(mergeOptions(earlier, { unset: ["all"], secret: ["c"] })).toEqual({ secrets: ["c"] });
 });
 
 it.each([

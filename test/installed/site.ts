@@ -1,11 +1,12 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { CreateBucketCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
+import { paginateGetExecutionHistory, type HistoryEvent } from "@aws-sdk/client-sfn";
 import { runningExecutions, stateOf, type Ended, type RemoteRun } from "../../cli/executions.ts";
 import type { MachineName } from "../../core/ports.ts";
 import { runIdOf } from "../../core/request.ts";
@@ -81,7 +82,12 @@ export async function startSite() {
       await s3.send(new PutObjectCommand({ Bucket: "templates", Key: key, Body: passage.body }));
     }
     const managed = passage.accessKey !== OWNER.accessKeyId && ["cloudformation", "ec2"].includes(passage.service);
-    return managed && !site.isEmulated(passage) ? fakeUrl : emulator.url;
+    if (managed && !site.isEmulated(passage)) return fakeUrl;
+    if (passage.service === "cloudformation" && /Action=\w+ChangeSet/.test(passage.body.toString())) {
+      // MiniStack finds a change set by its stack's name only, where CloudFormation takes the id too.
+      passage.body = Buffer.from(passage.body.toString().replace(/\bStackName=arn[^&]*?stack%2F([\w-]+)[^&]*/, "StackName=$1"));
+    }
+    return emulator.url;
   }
 
   const site = {
@@ -101,6 +107,12 @@ export async function startSite() {
 
     send: (event: object): Promise<number> => deliverServiceEvent(aws, event),
 
+    /** The `detail` of each event that the handlers have put. */
+    published: () =>
+      gateway.passages
+        .filter(({ headers }) => headers["x-amz-target"] === "AWSEvents.PutEvents")
+        .map(({ body }) => JSON.parse(JSON.parse(body.toString()).Entries[0].Detail)),
+
     /** Writes files into the project folder. What is not text is written as JSON. */
     write(files: Record<string, unknown>): void {
       for (const [name, content] of Object.entries(files)) {
@@ -109,9 +121,21 @@ export async function startSite() {
       }
     },
 
+    read: (name: string): string => readFileSync(join(dir, name), "utf8"),
+
+    edit(name: string, before: string, after: string): void {
+      if (!site.read(name).includes(before)) throw new Error(`${name} has no ${before}`);
+      site.write({ [name]: site.read(name).replace(before, after) });
+    },
+
     /** Runs the built CLI in the project folder. `onOutput` sees both streams as they come. */
     async cli(args: string[], onOutput?: (text: string, child: ChildProcess) => void): Promise<Ran> {
-      const child = spawn(process.execPath, [CLI, ...args], { cwd: dir, env: site.env, stdio: ["ignore", "pipe", "pipe"] });
+      const child = spawn(process.execPath, [CLI, ...args], {
+        cwd: dir,
+        env: site.env,
+        timeout: 90_000,
+        stdio: ["ignore", "pipe", "pipe"],
+      });
       const ran = { stdout: "", stderr: "" };
       children.add(child);
       for (const stream of ["stdout", "stderr"] as const) {
@@ -123,6 +147,23 @@ export async function startSite() {
       const [code] = (await once(child, "close")) as [number];
       children.delete(child);
       return { ...ran, code };
+    },
+
+    /** Runs a command with --json, and gives its document with `code`, `stdout` and `stderr`. */
+    async json(...args: string[]) {
+      const ran = await site.cli([...args, "--json"]);
+      return { ...JSON.parse(ran.stdout), ...ran };
+    },
+
+    async historyOf(executionArn: string): Promise<HistoryEvent[]> {
+      const events: HistoryEvent[] = [];
+      for await (const page of paginateGetExecutionHistory({ client: services.states }, { executionArn }))
+        events.push(...page.events!);
+      return events;
+    },
+
+    async statesOf(execution: string): Promise<string[]> {
+      return (await site.historyOf(execution)).flatMap((event) => event.stateEnteredEventDetails?.name ?? []);
     },
 
     async start(machine: MachineName, input: object): Promise<RemoteRun> {

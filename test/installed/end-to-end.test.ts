@@ -1,0 +1,35 @@
+import { afterAll, beforeAll, describe } from "vitest";
+import { buildOnce } from "./build.ts";
+import { audit } from "./scenarios/audit.ts";
+import { bucket } from "./scenarios/bucket.ts";
+import { commands } from "./scenarios/commands.ts";
+import { executions, lostEvents } from "./scenarios/executions.ts";
+import { installing, uninstalling } from "./scenarios/installing.ts";
+import { ports } from "./scenarios/ports.ts";
+import { startSite, type Site } from "./site.ts";
+
+// One installation serves all of these, in this order. They see it through a proxy, since it starts after they are declared.
+let started: Site;
+const site = new Proxy({} as Site, {
+  get: (_, name) => started[name],
+  set: (_, name, value) => Reflect.set(started, name, value),
+});
+
+beforeAll(async () => {
+  await buildOnce();
+  started = await startSite();
+});
+afterAll(() => started?.stop());
+
+describe("on MiniStack", { timeout: 100_000 }, () => {
+  const deaf = lostEvents(site);
+  describe("install", () => installing(site));
+  describe("with every event lost", deaf.begin);
+  describe("StartExecution", () => executions(site));
+  describe("the CLI", () => commands(site));
+  describe("the bucket", () => bucket(site));
+  describe("the ports", () => ports(site));
+  describe("with every event lost, a minute later", deaf.end);
+  describe("all that has run", () => audit(site));
+  describe("uninstall", () => uninstalling(site));
+});

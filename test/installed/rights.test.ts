@@ -1,0 +1,218 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, it } from "vitest";
+import { namesOf } from "../../core/installation.ts";
+import { STORED } from "../../core/request.ts";
+import { bucketFiles } from "../../functions/aws/files.ts";
+import { storage, template } from "../azure/templates.ts";
+import { FakeAws } from "../fakes/aws/index.ts";
+import { FakeAzure } from "../fakes/azure/index.ts";
+import { FakeEc2 } from "../fakes/ec2/index.ts";
+import { outsider, service, table, topic } from "../stack/templates.ts";
+import { BUCKET } from "../support/installation.ts";
+import { createInstalledWorld } from "../support/installed-world.ts";
+import { VirtualClock } from "../support/virtual-clock.ts";
+import { buildOnce, ROOT } from "./build.ts";
+import { allows, refused, stackAccesses, statementsByFunction } from "./policies.ts";
+import { ADDRESS } from "./site.ts";
+
+// The rarer paths of each handler, on virtual time. The end-to-end tests hold the common ones to the same policies on the wire.
+
+const names = namesOf(ADDRESS);
+const ROLE = "arn:aws:iam::444455556666:role/stackhand-target";
+const OPTIONS = {
+  secrets: ["db"],
+  parameters: ["/size"],
+  assumableRoles: [ROLE],
+  manageVpcs: true,
+  azureTenant: "t",
+  azureClient: "c",
+};
+const work = (key) => `arn:aws:s3:::${names.workBucket}/${key}`;
+const SERVICES = { CloudFormation: "cloudformation", EC2: "ec2", S3: "s3", SSM: "ssm", "Secrets Manager": "secretsmanager" };
+const wake = () => [["dynamodb:UpdateItem"], ["dynamodb:DeleteItem"], ["states:SendTaskSuccess"]];
+
+/** What the AWS side of each port asks of IAM. */
+const PORT_CALLS = {
+  store: {
+    get: (key) => [["s3:GetObject", work(key)]],
+    put: (key) => [["s3:PutObject", work(key)]],
+    remove: (key) => [["s3:DeleteObject", work(key)]],
+    list: () => [["s3:ListBucket", `arn:aws:s3:::${names.workBucket}`]],
+  },
+  ledger: { get: () => [["dynamodb:GetItem"]], put: () => [["dynamodb:PutItem"]], list: () => [["dynamodb:Query"]] },
+  engine: {
+    start: (machine) => [["states:StartExecution", names.machineArn(machine)]],
+    isRunning: () => [["states:DescribeExecution"]],
+  },
+  wakeups: { wait: wake, wake },
+  notifier: { tell: ({ type }) => (type === "progress" || type === "result" ? [] : [["events:PutEvents"]]) },
+  installation: { listBucket: () => [["s3:ListBucket", `arn:aws:s3:::${names.bucket}`]] },
+};
+
+function sdkAccesses(client, { constructor, input }, { assumeRole }) {
+  if (assumeRole) return [{ action: "sts:AssumeRole", resource: assumeRole }];
+  const [prefix, action] = [SERVICES[client.config.serviceId], constructor.name.replace(/Command$/, "")];
+  if (prefix === "cloudformation") return stackAccesses(action, input, ADDRESS);
+  const bucket = input.Bucket === BUCKET ? names.bucket : input.Bucket;
+  return [{ action: `${prefix}:${action}`, resource: bucket && `arn:aws:s3:::${bucket}/${input.Key}` }];
+}
+
+function watched(ports, note) {
+  const tapped = (port, calls) =>
+    new Proxy(port, {
+      get: (_, name) =>
+        typeof port[name] !== "function"
+          ? port[name]
+          : (...args) => (
+              note(calls[name]?.(...args).map(([action, resource]) => ({ action, resource })) ?? []),
+              port[name](...args)
+            ),
+    });
+  const aws = {
+    region: (scope) => ports.aws.region(scope),
+    account: (scope) => ports.aws.account(scope),
+    client(make, scope) {
+      const client = ports.aws.client(make, scope);
+      return { send: (command) => (note(sdkAccesses(client, command, scope)), client.send(command)) };
+    },
+  };
+  const others = Object.entries(PORT_CALLS).map(([name, calls]) => [name, tapped(ports[name], calls)]);
+  return { ...ports, ...Object.fromEntries(others), aws, files: bucketFiles(aws, BUCKET, []) };
+}
+
+let policies;
+beforeAll(async () => {
+  await buildOnce();
+  policies = statementsByFunction(ADDRESS, OPTIONS);
+});
+
+/** An installation that notes what each handler asks for. `run` gives the outcome, or each resource's. */
+async function recorded() {
+  const clock = new VirtualClock();
+  const aws = new FakeAws(clock);
+  aws.mount("ec2", new FakeEc2(clock).handler);
+  aws.secrets.set("db", "secret");
+  aws.ssm.set("/size", "2");
+  aws.s3.createBucket(names.workBucket);
+  await Promise.all([import("@azure/arm-network"), import("@azure/arm-resources")]);
+  const settings = { workBucket: names.workBucket, deployRoleArn: names.deployRoleArn };
+  const site = await createInstalledWorld({ clock, aws, settings, kinds: ["vpc"], azure: new FakeAzure(clock).port() });
+  const calls = [];
+  site.intercept = (caller, invoke) =>
+    invoke(watched(site.ports, (made) => calls.push(...made.map((call) => ({ ...call, caller })))));
+  const deploy = async (fields) => (await site.execute("deploy", { kind: "stack", name: "app", ...fields })).outcome;
+  return Object.assign(site, { calls, deploy });
+}
+
+const POLICY = { Statement: [{ Effect: "Allow", Action: "Update:*", Principal: "*", Resource: "*" }] };
+
+it("stacks in awkward states, with policies, protection and deadlines", async () => {
+  const site = await recorded();
+  const templateBody = service(table);
+  const guarded = { templateBody, terminationProtection: true, stackPolicy: POLICY };
+  const outcomes = [
+    await site.deploy({ ...guarded, parameters: { Fail: "boom" } }),
+    await site.deploy({ ...guarded, onCreateFailure: "delete" }),
+    await site.deploy({ ...guarded, parameters: { Version: { $ssm: "/size" } }, stackPolicyDuringUpdate: POLICY }),
+    await site.deploy({ templateBody, terminationProtection: false }),
+    await site.deploy({ templateBody: service(table, { Seconds: 600 }), timeoutMinutes: 1 }),
+    await site.deploy({ templateBody: service(table, { FailRollback: "stuck" }), parameters: { Fail: "boom" } }),
+  ];
+  site.cfn.repair("app");
+  outcomes.push(await site.deploy({ templateBody, parameters: { Version: "9" } }));
+  await outsider(site, "CreateChangeSet", {
+    StackName: "shell",
+    template: templateBody,
+    ChangeSetName: "a",
+    ChangeSetType: "CREATE",
+  });
+  outcomes.push(await site.deploy({ ...guarded, name: "shell" }));
+  outcomes.push(await site.deploy({ name: "long", templateBody: { ...service(), Metadata: { Padding: "x".repeat(60_000) } } }));
+  outcomes.push(
+    await site.deploy({
+      name: "long",
+      templateBody: { ...service(), Metadata: { Padding: "y".repeat(60_000) } },
+      tags: { a: "b" },
+    }),
+  );
+  expect(outcomes).toEqual([
+    "rolled-back",
+    "created",
+    "updated",
+    "updated",
+    "timed-out",
+    "failed",
+    "updated",
+    "created",
+    "created",
+    "updated",
+  ]);
+  expect(refused(policies, site.calls)).toEqual([]);
+});
+
+it("every mode of a rollout, over all kinds, secrets and another account", async () => {
+  const site = await recorded();
+  const secret = { ...service(), Parameters: { ...service().Parameters, Password: { Type: "String", NoEcho: true } } };
+  const resources = {
+    network: {
+      kind: "vpc",
+      cidr: "10.0.0.0/16",
+      internetGateway: true,
+      tags: { size: { $ssm: "/size" } },
+      subnets: [{ name: "a", cidr: "10.0.1.0/24", az: "us-east-1a" }],
+      natGateways: [{ name: "out", subnet: "a" }],
+    },
+    edge: { kind: "azure", resourceGroup: "edge", location: "westeurope", templateBody: template([storage("files")]) },
+    keeper: { kind: "stack", templateBody: secret, parameters: { Password: { $secret: "db" } } },
+    app: { kind: "stack", templateBody: service(table), parameters: { Version: { $output: "network.vpcId" } } },
+    far: { kind: "stack", templateBody: service(), assumeRole: ROLE },
+  };
+  const rounds = [
+    { mode: "plan" },
+    {},
+    {},
+    { only: ["app"] },
+    { mode: "drift" },
+    { mode: "status" },
+    { destroy: true, yes: true },
+  ];
+  for (const round of rounds) expect([round, (await site.execute("rollout", { resources, ...round })).ok]).toEqual([round, true]);
+  expect((await site.execute("describe", { all: true })).stacks).toEqual({});
+  expect(refused(policies, site.calls)).toEqual([]);
+});
+
+it("uploads, a broken file, sweeps, an approval, a cancelled run and a dead one", async () => {
+  const site = await recorded();
+  await site.publish({ "stacks/db.json": service(table), "stacks/broken.yaml": "Resources: [" });
+  await site.publish({ "stacks/db.parameters.json": { Name: "second" } });
+  expect((await site.approve(site.told("approval-needed")[0].planId)).ok).toBe(true);
+  await site.sweep();
+  await site.execute("reconcile", { trigger: "drift" });
+  await site.execute("describe", { all: true });
+  expect((await site.execute("rollout", { manifest: "missing.yaml" })).ok).toBe(false);
+
+  const resources = { slow: { kind: "stack", templateBody: service(topic, { Seconds: 600 }) } };
+  const dying = await site.start("rollout", { resources });
+  await site.clock.sleep(10_000);
+  site.engine.stop(site.deploys().at(-1).id);
+  expect((await dying.result()).resources.slow.error.code).toBe("ExecutionLost");
+  const cancelled = await site.start("rollout", { resources });
+  await site.clock.sleep(10_000);
+  await site.ports.store.put(STORED.cancel(cancelled.run), true);
+  expect((await cancelled.result()).resources.slow.outcome).toBe("cancelled");
+  expect(refused(policies, site.calls)).toEqual([]);
+});
+
+it.each([
+  ["stack", "cloudformation"],
+  ["vpc", "ec2"],
+])("some function may make each call that the %s kind has", (kind, prefix) => {
+  const sources = readdirSync(join(ROOT, "kinds", kind)).map((file) => readFileSync(join(ROOT, "kinds", kind, file), "utf8"));
+  const imported = sources.flatMap((text) => text.match(new RegExp(`import \\{[^}]+\\} from "@aws-sdk/client-${prefix}"`)) ?? []);
+  const qualified = sources.flatMap((text) => text.match(new RegExp(`\\b${prefix}\\.\\w+`, "g")) ?? []);
+  const calls = [...imported, ...qualified].flatMap((text) => text.match(/\w+(?=Command\b)/g) ?? []);
+  const actions = calls.map((call) => `${prefix}:${call}`);
+  expect(actions.length).toBeGreaterThan(20);
+  expect(actions.filter((action) => !Object.values(policies).some((statements) => allows(statements, { action })))).toEqual([]);
+});

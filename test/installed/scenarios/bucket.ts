@@ -1,0 +1,100 @@
+import { expect, it } from "vitest";
+import { PUSH_MARKER } from "../../../core/bucket-layout.ts";
+import { service, topic } from "../../stack/templates.ts";
+import { until, type Site } from "../site.ts";
+
+export function bucket(site: Site) {
+  const upload = (key, content) => site.bucket.write(key, typeof content === "string" ? content : JSON.stringify(content));
+  const settlesOn = async (name, Version) => {
+    const deployed = () => site.cfn.stack(name);
+    await until(
+      `${name} at ${Version}`,
+      () => deployed()?.parameters.Version === Version && deployed().status.endsWith("E_COMPLETE"),
+    );
+    await site.reconciled();
+    return deployed().parameters.Version;
+  };
+  const bucketWrites = (since) =>
+    site.passages
+      .slice(since)
+      .filter(({ method, path }) => method !== "GET" && path.startsWith(`/${site.bucket.name}/`))
+      .map(({ method, path }) => `${method} ${decodeURIComponent(path.slice(site.bucket.name.length + 2).split("?")[0])}`);
+
+  it("an upload deploys", async () => {
+    await upload("stacks/web.json", service(topic, { Seconds: 1 }));
+    expect(await settlesOn("web", "1")).toBe("1");
+  });
+
+  it("three quick uploads end on the newest", async () => {
+    await upload("stacks/web.parameters.json", { Version: "2" });
+    await until("the first to be under way", () => site.cfn.stack("web").status === "UPDATE_IN_PROGRESS");
+    for (const Version of ["3", "4"]) await upload("stacks/web.parameters.json", { Version });
+    expect(await settlesOn("web", "4")).toBe("4");
+  });
+
+  it("a sweep repairs an outside change, and the next one starts nothing", async () => {
+    const Parameters = [{ ParameterKey: "Version", ParameterValue: "by hand" }];
+    site.cfn.call("UpdateStack", { StackName: "web", UsePreviousTemplate: true, Parameters, ClientRequestToken: "unheard" });
+    await settlesOn("web", "by hand");
+    expect((await site.execute("reconcile", { trigger: "sweep" })).said).toMatchObject({ ok: true, counts: { updated: 1 } });
+    expect(site.cfn.stack("web").parameters.Version).toBe("4");
+    const quiet = await site.execute("reconcile", { trigger: "sweep" });
+    expect(quiet.said.counts).toEqual({ unchanged: 1 });
+    expect(await site.statesOf(quiet.execution)).not.toContain("WaitForResources");
+  });
+
+  it("a drift check reports, and changes nothing", async () => {
+    const operations = site.cfn.operations.length;
+    site.cfn.setDrift("web", "Main", { Version: "edited" });
+    expect((await site.execute("reconcile", { trigger: "drift" })).said.counts).toEqual({ drifted: 1 });
+    expect(site.cfn.operations).toHaveLength(operations);
+  });
+
+  it("push checks first, uploads between its marker's two writes, and skips what is hidden or unchanged", async () => {
+    const manifest = (template) => ({ resources: { pushed: { kind: "stack", template } } });
+    site.write({
+      "team/stackhand.yaml": manifest("missing.json"),
+      "team/café menu.json": service(),
+      "team/.env": "x",
+      "team/node_modules/a": "x",
+    });
+    const since = site.passages.length;
+    const push = () => site.json("push", "team", "--prefix", "team");
+    expect(await push()).toMatchObject({
+      code: 2,
+      error: { message: expect.stringMatching(/team\/stackhand\.yaml:\d+.*missing\.json/) },
+    });
+    expect(bucketWrites(since)).toEqual([]);
+
+    site.write({ "team/stackhand.yaml": manifest("café menu.json") });
+    expect(await push()).toMatchObject({ code: 0, unchanged: 0 });
+    expect(await push()).toMatchObject({ code: 0, uploaded: [], unchanged: 2 });
+    const [first, ...rest] = bucketWrites(since);
+    expect([first, rest.pop()]).toEqual([`PUT team/${PUSH_MARKER}`, `DELETE team/${PUSH_MARKER}`]);
+    expect(rest.toSorted()).toEqual(["PUT team/café menu.json", "PUT team/stackhand.yaml"]);
+    expect(await settlesOn("pushed", "1")).toBe("1");
+  });
+
+  it("pause holds an upload back until resume, and retry runs a file again", async () => {
+    await site.json("pause");
+    await upload("stacks/web.parameters.json", { Version: "5" });
+    expect((await site.execute("reconcile", { trigger: "upload" })).said).toMatchObject({ paused: true });
+    await site.reconciled();
+    expect(site.cfn.stack("web").parameters.Version).toBe("4");
+    await site.json("resume");
+    expect(await settlesOn("web", "5")).toBe("5");
+    expect(await site.json("retry", "stacks/web.json")).toMatchObject({ code: 0, resources: { web: { outcome: "unchanged" } } });
+  });
+
+  it("following a run that met a broken file fails, and names the file and line", async () => {
+    await upload("stacks/broken.yaml", "Resources:\n  Topic: [\n");
+    const told = await until("the event", () =>
+      site.published().find(({ problems }) => problems?.[0]?.key === "stacks/broken.yaml"),
+    );
+    expect(await site.json("follow", told.run)).toMatchObject({
+      code: 1,
+      ok: false,
+      problems: [{ message: expect.stringMatching(/stacks\/broken\.yaml:\d/) }],
+    });
+  });
+}
