@@ -124,7 +124,10 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
     running.add(invocation);
     // A handler that catches its own death still gives no answer.
     const ended = () => (running.delete(invocation), time.release(), arena.referee.look(), assertAlive());
-    return (invocation.done = handle(portsThrough(around, time.clock, arena)).finally(ended));
+    const logged = (error) => (arena.referee.scan("a handler's error", error.message), Promise.reject(error));
+    return (invocation.done = handle(portsThrough(around, time.clock, arena))
+      .catch(logged)
+      .finally(ended));
   }
 
   arena.specimens = sorts.map((sort) => SPECIMENS[sort](arena));

@@ -28,14 +28,14 @@ const MUTANTS = {
   },
   "a step does not check that it still holds the lock": {
     breaks: "second writer",
-    from: 347,
+    from: 571,
     assertHolder: () => () => undefined,
   },
   "no request is ever superseded": { breaks: "older over newer", supersededBy: () => () => undefined },
-  "a run attaches to an operation whatever its token": { breaks: "false success", from: 99, tokenStart: () => () => "" },
+  "a run attaches to an operation whatever its token": { breaks: "false success", from: 107, tokenStart: () => () => "" },
   "the verdict is the latest operation's, whatever its token": {
     breaks: "false success",
-    from: 74,
+    from: 51,
     storyOf: (real) => async (client, stackId, operation) => {
       const { value: latest } = await real.eventsOf(client, stackId).next();
       return real.storyOf(client, stackId, { ...operation, token: latest?.ClientRequestToken });
@@ -45,7 +45,7 @@ const MUTANTS = {
     breaks: "unapproved loss",
     judge: (real) => (facts) => ({ ...real.judge(facts), reason: undefined }),
   },
-  "a create is sent without saving the intent": { breaks: "twin", couldMakeTwin: () => () => false },
+  "a create is sent without saving the intent": { breaks: "twin", from: 155, couldMakeTwin: () => () => false },
   "an overriding stack policy is not taken back": { breaks: "left behind", restorePolicy: () => async () => undefined },
   "secrets are not masked": { breaks: "leaked secret", redactor: () => () => (value) => value },
 };

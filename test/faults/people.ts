@@ -52,7 +52,7 @@ export class People {
 
   deploy(ask = this.invent()) {
     const { site, specimens, declare } = this.#arena;
-    return site.start("deploy", declare(this.#dice.pick(specimens), ask));
+    return site.start("deploy", { ...declare(this.#dice.pick(specimens), ask), timeoutMinutes: this.#dice.pick([1, 600]) });
   }
 
   sweep() {

@@ -70,7 +70,7 @@ export class Referee {
       dossier.change.before = dossier.change.before.filter((id) => !lost.includes(id));
       for (const id of lost) this.#judgeLoss(id, dossier.change);
     }
-    while (this.#historyRead < history.length) this.#scan("history", history[this.#historyRead++]);
+    while (this.#historyRead < history.length) this.scan("history", history[this.#historyRead++]);
   }
 
   #judgeLoss(id, { outsider, request }) {
@@ -80,7 +80,7 @@ export class Referee {
     if (!approved && request.resource.spec.allowDestroy !== true) this.flag("unapproved loss", id);
   }
 
-  #scan(place, value) {
+  scan(place, value) {
     if (JSON.stringify(value)?.includes(SECRET)) this.flag("leaked secret", place);
   }
 
@@ -114,7 +114,7 @@ export class Referee {
   async perform(call, perform, invocation) {
     if (!call.writes) return perform();
     if (call.port === "aws" || call.port === "azure") return this.#write(call, perform, invocation);
-    this.#scan(call.name, call.input);
+    this.scan(call.name, call.input);
     if (call.port === "notifier") await this.#hear(call.input[0], invocation);
     return perform();
   }

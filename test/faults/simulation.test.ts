@@ -6,7 +6,7 @@ const REPLAYED = [1, 2, 3, 4, 5, 6, 7, 8];
 const EXERCISED = [
   ["created", "updated", "deleted", "unchanged", "rolled-back", "failed", "cancelled", "needs-approval", "superseded", "skipped"],
   ["lost event", "doubled event", "late event", "handler run twice", "dead handler", "failed call", "throttled"],
-  ["abort", "redrive", "approval", "outside edit", "loss"],
+  ["abort", "redrive", "approval", "outside edit", "loss", "outage", "timed-out", "started"],
 ].flat();
 
 describe("the simulation", () => {

@@ -14,6 +14,7 @@ export function stirUp(arena, dice) {
   };
   const latencyMs = dice.pick([5, 60, 400]);
   const throttled = { until: 0 };
+  const outage = { port: dice.pick(["aws", "azure", "ledger", "store", "notifier"]), until: 0 };
 
   const lag = (seconds) => {
     site.aws.settings.staleReadSeconds = seconds;
@@ -27,6 +28,10 @@ export function stirUp(arena, dice) {
     const cloud = call.port === "aws" || call.port === "azure";
     if (cloud && dice.chance(odds.call / 2)) throttled.until = clock.now() + dice.below(20_000);
     if (cloud && clock.now() < throttled.until) return (referee.count("throttled"), failCall("throttled", call, perform));
+    // Long enough, at times, to use up a state's retries.
+    if (dice.chance(odds.call / 20)) outage.until = clock.now() + dice.below(300_000);
+    if (call.port === outage.port && clock.now() < outage.until)
+      return (referee.count("outage"), failCall("refused", call, perform));
     if (dice.chance(odds.call))
       return (referee.count("failed call"), failCall(dice.pick(["refused", "reply lost"]), call, perform));
     // What matters is how a stop falls between the writes, so that is where they are aimed.
