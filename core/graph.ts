@@ -8,6 +8,9 @@ export type Edges = Set<number>[];
 
 const isAbsent = (resource: Declared | undefined): boolean => resource?.spec.state === "absent";
 
+const covers = (known: string, output: string): boolean =>
+  known.endsWith(".*") ? output.startsWith(known.slice(0, -1)) : known === output;
+
 /** The dependencies that `dependsOn` and `$output` state. Throws for a reference to nothing. */
 export function statedEdges(resources: Declared[]): Edges {
   const indexes = new Map(resources.map(({ key }, index) => [key, index]));
@@ -30,7 +33,7 @@ export function statedEdges(resources: Declared[]): Edges {
         throw badInput("NeedsAbsent", `${at}: ${key} needs ${name}, which is declared absent`, hint);
       }
       const offered = resources[index]?.outputNames;
-      if (output !== undefined && offered && !offered.includes(output)) {
+      if (output !== undefined && offered && !offered.some((known) => covers(known, output))) {
         throw badInput("UnknownOutput", `${at}: ${name} has no output "${output}"`, suggest(output, offered));
       }
       return index;

@@ -34,7 +34,7 @@ export interface Loaded<S, Source> {
   /** Names that it offers to, and takes from, other resources in the same place. They order a rollout. */
   exports?: string[];
   imports?: string[];
-  /** The names of all its outputs, where they are known before it is deployed. */
+  /** The names of all its outputs, where they are known before it is deployed. `NAME.*` stands for any part of a list or map. */
   outputNames?: string[];
 }
 

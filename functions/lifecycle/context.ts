@@ -45,6 +45,8 @@ export async function contextOf(
   }) as Resolved<Spec>;
   const given = "parameters" in spec && isMap(spec.parameters) ? spec.parameters : {};
   for (const name of resource.sensitive ?? []) if (given[name] !== UNKNOWN) secrets.push(given[name]);
+  // Azure takes JSON text as a map or a list, and may then repeat any one part of it.
+  if (spec.kind === "azure") secrets.push(...secrets.map(partsOf));
   const origins = Object.fromEntries(
     Object.keys(given).map((name) => [name, resource.fromFile?.includes(name) ? "parametersFile" : "manifest"]),
   );
@@ -74,6 +76,14 @@ export async function contextOf(
     assertWriter: readOnly,
   };
   return { context, redact: redactor(secrets) };
+}
+
+function partsOf(secret: unknown): unknown {
+  try {
+    return typeof secret === "string" && /^\s*[[{]/.test(secret) ? JSON.parse(secret) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function textOf(value: unknown): string {

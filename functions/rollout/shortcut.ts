@@ -7,7 +7,7 @@ import type { ResourceRecord } from "../../core/records.ts";
 import { linksIn } from "../../core/references.ts";
 import { identityOf, type Request } from "../../core/request.ts";
 import type { Result } from "../../core/results.ts";
-import { revisionsOf } from "../../core/revision.ts";
+import { revisionsOf, steeringOf } from "../../core/revision.ts";
 import { contextOf } from "../lifecycle/context.ts";
 import { kindOf } from "../lifecycle/kinds.ts";
 import { pinLinks } from "../lifecycle/pins.ts";
@@ -36,7 +36,8 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
   const { declared, opaque } = revisionsOf(given);
   const same = (earlier: ResourceRecord["last" | "applied"]): boolean =>
     earlier?.declared === declared && (!opaque || earlier.filesVersion === resource.origin?.version);
-  const holds = applying && record.last?.held === true && same(record.last) && !isAsked(given, identity);
+  const repeats = same(record.last) && record.last?.steering === steeringOf(resource);
+  const holds = applying && record.last?.held === true && repeats && !isAsked(given, identity);
   const spent = resource.spec.state === "absent" && record.spent === true && options.trigger !== "direct";
   if (!holds && !spent && (!same(record.applied) || record.notes !== undefined)) return undefined;
 
@@ -49,6 +50,9 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
   const earlier = holds ? record.last : record.applied;
   const revision = unread.length > 0 ? (earlier?.revision ?? "") : revisionsOf(request).revision;
   if (!spent && revision !== earlier?.revision) return undefined;
+  // A glance reads a network whole, so it shows when someone has put right by hand what held it.
+  if (holds && resource.spec.kind === "vpc" && (await glance(request, record, revision, ports).catch(() => undefined)))
+    return undefined;
   // What awaits approval is planned again once a day, since the deployed side may have moved.
   if (holds) return record.last?.planId && !options.quick ? undefined : resultOf(request, held(record));
 

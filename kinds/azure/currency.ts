@@ -1,7 +1,7 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import { canonical, digest } from "../../core/digest.ts";
+import { canonical, digest, isMap } from "../../core/digest.ts";
 import type { Arm } from "./arm.ts";
-import type { AzureContext, Review } from "./context.ts";
+import type { AzureContext, Review, Source } from "./context.ts";
 import { basisOf, standingOf, TAG } from "./deployment.ts";
 import { orRefusal, Refused } from "./faults.ts";
 import { same } from "./ids.ts";
@@ -29,6 +29,12 @@ async function vaultVersions(arm: Arm, request: Request): Promise<string | undef
   return digest(versions);
 }
 
+/** The template that was deployed last, given that the input is the same. Undefined where Azure will not show a linked one. */
+async function templateOf({ source }: AzureContext, arm: Arm): Promise<Source["template"]> {
+  const template = source.template ?? (await orRefusal(arm.deployedTemplate()));
+  return !(template instanceof Refused) && isMap(template) ? template : undefined;
+}
+
 /** Compares the request with the last deployment, as far as that can be done without asking Azure to fetch links. */
 export async function review(
   context: AzureContext,
@@ -42,7 +48,7 @@ export async function review(
   const vault = await vaultVersions(arm, request);
   if (!stamped) return { basis, vault, same: false };
   if (context.opaque) return { basis, vault, same: false, doubt: "literal" };
-  const { template } = context.source;
+  const template = await templateOf(context, arm);
   if (!vault || (template && hasMovingSecrets(template))) return { basis, vault, same: false, doubt: "vault" };
   return { basis, vault, same: vault === last.tags?.[TAG.vault] };
 }
@@ -68,7 +74,8 @@ export function reviewLinks(
 }
 
 /** Whether a template that is itself unchanged may link to one that is not. Only what-if looks inside those. */
-export function mayHaveMovedInside({ source }: AzureContext, last: DeploymentExtended): boolean {
-  if (source.template) return hasMovingLinks(source.template);
+export async function mayHaveMovedInside(context: AzureContext, arm: Arm, last: DeploymentExtended): Promise<boolean> {
+  const template = await templateOf(context, arm);
+  if (template) return hasMovingLinks(template);
   return (last.properties?.providers ?? []).some(({ namespace }) => same(namespace, "Microsoft.Resources"));
 }

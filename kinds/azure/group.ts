@@ -12,8 +12,14 @@ interface TagEdits {
   remove: Record<string, string>;
 }
 
+/** Of names that differ only in case the last wins, which puts a resource's own tags before those from `defaults`. */
+export function distinctTags<Value>(tags: Record<string, Value> = {}): Record<string, Value> {
+  return Object.fromEntries(new Map(Object.entries(tags).map((tag) => [tag[0].toLowerCase(), tag])).values());
+}
+
 /** Azure compares tag names without case, and values with it. */
-export function tagEdits({ tags = {} }: Declared, deployed: Record<string, string> = {}): TagEdits {
+export function tagEdits(spec: Declared, deployed: Record<string, string> = {}): TagEdits {
+  const tags = distinctTags(spec.tags);
   const set = Object.entries(tags).flatMap(([name, value]) =>
     value === null || field(deployed, name) === value ? [] : [[name, value]],
   );

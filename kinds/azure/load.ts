@@ -62,7 +62,7 @@ function refuseTwins(entries: Entry[]): Entry[] {
 }
 
 async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[]> {
-  const own = Object.entries(spec.parameters ?? {}).map(([key, given]) => {
+  const listed = Object.entries(spec.parameters ?? {}).map(([key, given]) => {
     return {
       key,
       given,
@@ -72,6 +72,7 @@ async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[
       shared: reader.sharedParameters?.includes(key),
     };
   });
+  const own = listed.filter(({ key, shared }) => !shared || !listed.some((other) => !other.shared && same(other.key, key)));
   if (spec.parametersLink) return [];
   if (!spec.parametersFile) return refuseTwins(own);
   const file = await reader.read(spec.parametersFile);

@@ -102,7 +102,7 @@ async function decide(scene: Scene): Promise<AzureStep> {
   const seen = await reviewAll(scene);
   if ("next" in seen) return seen;
   const current = seen.same ? last : undefined;
-  if (current && !(context.thorough && mayHaveMovedInside(context, current))) return settle(scene, current);
+  if (current && !(context.thorough && (await mayHaveMovedInside(context, arm, current)))) return settle(scene, current);
   if (context.spec.mode === "complete" && (await arm.isBusy())) return lookAgain("waiting for another deployment");
   const found = await forecast(context, arm, request, seen);
   if ("next" in found) return found;
@@ -144,7 +144,7 @@ export async function glance(context: AzureContext, arm: Arm): Promise<Ending | 
   if (!group || isGoing(group) || !last || fingerprintOf(last) !== context.applied?.fingerprint) return undefined;
   if (tagChanges(context.spec, group, arm.groupId).length > 0) return undefined;
   if (context.thorough) {
-    if (usesLinks(context) || mayHaveMovedInside(context, last)) return undefined;
+    if (usesLinks(context) || (await mayHaveMovedInside(context, arm, last))) return undefined;
     if (!(await review(context, arm, buildRequest(context, last), last)).same) return undefined;
   }
   return success(context, arm, last, "unchanged", locationWarnings(context.spec, group));

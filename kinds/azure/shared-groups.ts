@@ -1,6 +1,8 @@
 import { badInput } from "../../core/errors.ts";
 import type { Finding, Surveyed } from "../../core/kind.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
+import { distinctTags } from "./group.ts";
+import { field } from "./ids.ts";
 
 type Member = Surveyed<DeploymentSpec, Source>;
 
@@ -8,18 +10,38 @@ function findingFor({ key, at, spec }: Member, neighbours: Member[]): Finding<ne
   const absent = spec.state === "absent";
   const victim = neighbours.find((other) => other.spec.state !== "absent");
   if (victim) {
-    const field = absent ? "deleteGroup" : "mode: complete";
-    const message = `${at}: ${key} has ${field}, which would delete what ${victim.key} deploys into ${spec.resourceGroup}`;
-    return { problem: badInput("SharedGroup", message, `Remove ${field}, or give one of them a group of its own.`).failure };
+    const setting = absent ? "deleteGroup" : "mode: complete";
+    const message = `${at}: ${key} has ${setting}, which would delete what ${victim.key} deploys into ${spec.resourceGroup}`;
+    return { problem: badInput("SharedGroup", message, `Remove ${setting}, or give one of them a group of its own.`).failure };
   }
   // A group takes the other deployments' records with it, so it goes after them.
   return absent ? { after: neighbours.filter((other) => !other.spec.deleteGroup).map((other) => other.key) } : {};
+}
+
+/** A reference may turn out to agree, so only values that are written out are compared. */
+function writtenTags({ spec }: Member): Record<string, unknown> {
+  const tags = spec.state === "absent" ? [] : Object.entries(distinctTags(spec.tags));
+  return Object.fromEntries(tags.filter(([, value]) => value === null || typeof value === "string"));
+}
+
+/** Each would put its own value back on every run. */
+function tagClash(member: Member, neighbours: Member[]): Finding<never> {
+  for (const [name, value] of Object.entries(writtenTags(member))) {
+    const rival = neighbours.find((other) => ![undefined, value].includes(field(writtenTags(other), name)));
+    if (!rival) continue;
+    const message = `${member.at}: ${member.key} and ${rival.key} give ${member.spec.resourceGroup} different values for the tag ${name}`;
+    return {
+      problem: badInput("SharedGroup", message, "`tags` go on the group. Give the tag once, or put it in the templates.").failure,
+    };
+  }
+  return {};
 }
 
 /** Checks the resources that share a group against each other. What-if cannot show the loss of what is not deployed yet. */
 export function checkGroups(members: Member[]): Map<string, Finding<never>> {
   const neighboursOf = ({ key, place }: Member): Member[] =>
     members.filter((other) => other.key !== key && other.place.account === place.account && other.place.region === place.region);
-  const sweeping = members.filter(({ spec }) => (spec.state === "absent" ? spec.deleteGroup : spec.mode === "complete"));
-  return new Map(sweeping.map((member) => [member.key, findingFor(member, neighboursOf(member))]));
+  const sweeps = ({ spec }: Member): boolean | undefined =>
+    spec.state === "absent" ? spec.deleteGroup : spec.mode === "complete";
+  return new Map(members.map((member) => [member.key, (sweeps(member) ? findingFor : tagClash)(member, neighboursOf(member))]));
 }

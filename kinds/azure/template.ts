@@ -65,12 +65,20 @@ function lineage(template: Json, declaration: Json, seen: Json[] = []): Json[] {
   return lineage(template, target, [...seen, declaration]);
 }
 
+/** The types that a type is made of. A default or an allowed value is data, whatever keys it has. */
+function partsOf(type: Json): unknown[] {
+  const named = [section(type, "properties"), section(section(type, "discriminator"), "mapping")];
+  return [
+    ...named.flatMap(Object.values),
+    ...["additionalProperties", "items", "prefixItems"].flatMap((key) => field(type, key)),
+  ];
+}
+
 function holdsSecret(template: Json, node: unknown, seen = new Set<unknown>()): boolean {
-  if (typeof node !== "object" || node === null || seen.has(node)) return false;
+  if (!isMap(node) || seen.has(node)) return false;
   seen.add(node);
-  if (!isMap(node)) return Object.values(node).some((item) => holdsSecret(template, item, seen));
   return lineage(template, node).some(
-    (step) => isSecureType(field(step, "type")) || Object.values(step).some((item) => holdsSecret(template, item, seen)),
+    (step) => isSecureType(field(step, "type")) || partsOf(step).some((item) => holdsSecret(template, item, seen)),
   );
 }
 
@@ -92,10 +100,13 @@ export function declarationsOf(template: Json): Declaration[] {
   });
 }
 
-/** The names of the outputs that are not secure, as the template spells them. */
+/** The names of the outputs that are not secure, and of their parts, as the template spells them. */
 export function plainOutputsOf(template: Json): string[] {
   const outputs = section(template, "outputs");
-  return Object.keys(outputs).filter((name) => !isSecureType(field(section(outputs, name), "type")));
+  return Object.keys(outputs).flatMap((name) => {
+    const type = field(section(outputs, name), "type");
+    return isSecureType(type) ? [] : /^(string|int|bool)$/i.test(String(type)) ? [name] : [name, `${name}.*`];
+  });
 }
 
 /** The template's own resources, as written: a list, or a map in language version 2. */

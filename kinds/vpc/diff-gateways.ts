@@ -52,6 +52,14 @@ export function buildNats(
     if (nat) {
       const deployed = { ...subject, id: nat.id };
       work.modify(deployed, work.retag(deployed, nat.id, nat.tags, naming(nat, name, {})));
+      // A successor finds the address by this name.
+      for (const { id, tags } of network!.addresses.filter((address) =>
+        nat.addresses.some((held) => held.allocationId === address.id),
+      )) {
+        const address = { path: `${subject.path}/address`, type: TYPES.address, id };
+        if (tags[NAME_TAG] !== name && name !== nat.id)
+          work.modify(address, work.retag(address, id, tags, { Name: name, [NAME_TAG]: name }));
+      }
       nats.set(name, { id: nat.id, ready: nat.state === "pending" ? work.await(deployed, "ready") : undefined });
       continue;
     }

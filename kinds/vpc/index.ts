@@ -5,13 +5,13 @@ import { act } from "./act.ts";
 import { desiredOf } from "./desired.ts";
 import type { Notes } from "./intents.ts";
 import { drift, glance, plan, poll } from "./plan.ts";
-import { outputsOf } from "./report.ts";
+import { outputNamesOf, outputsOf } from "./report.ts";
 import { observe, type Memo } from "./situation.ts";
 
 export const vpc: Kind<Spec<VpcSpec>, null, Memo, Notes, never> = {
   async load(spec, reader) {
-    desiredOf(spec, (...path) => reader.at(...path));
-    return { spec, source: null };
+    const desired = desiredOf(spec, (...path) => reader.at(...path));
+    return { spec, source: null, outputNames: outputNamesOf(desired) };
   },
 
   async locate({ name, region, assumeRole }, { aws }) {

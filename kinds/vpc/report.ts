@@ -39,6 +39,15 @@ export function outputsOf(desired: Desired, network: Network): Outputs {
   };
 }
 
+/** What `outputsOf` can give. Where the manifest omits a section or a name, any deployed name may appear. */
+export function outputNamesOf(desired: Desired): string[] {
+  const sections = (["subnets", "routeTables", "natGateways"] as const).flatMap((section) => [
+    section,
+    ...(desired[section] ?? [{ name: undefined }]).map(({ name = "*" }) => `${section}.${name}`),
+  ]);
+  return ["vpcId", ...(desired.internetGateway === false ? [] : ["internetGatewayId"]), "subnetIds", "subnetIds.*", ...sections];
+}
+
 /** Leaves out the gateways that EC2 is about to forget, since nothing moves when it does. */
 export function fingerprintOf(network: Network): string {
   return digest({ ...network, nats: network.nats.filter(isLive) });

@@ -39,6 +39,23 @@ describe("a deployment", () => {
     expect([azure.count("PutGroup"), azure.count("PutDeployment")]).toEqual([0, 1]);
   });
 
+  it("lets its own tag win over one from `defaults` that differs in case", async () => {
+    const { azure, world, run } = await createScene();
+    world.write({ "edge.json": template([]) });
+    const edge = { kind: "azure", resourceGroup: "shop", location: "westeurope", template: "edge.json", tags: { Team: "own" } };
+    world.declare({ edge }, { tags: { team: "shared" } });
+    await run("apply");
+    expect(Object.values(azure.group("shop").tags)).toEqual(["own"]);
+    expect((await run("apply")).outcome).toBe("unchanged");
+  });
+
+  it("refuses two resources that would undo each other's tag on one group", async () => {
+    const { apply } = await createScene();
+    const other = { kind: "azure", resourceGroup: "Shop", template: "edge.json", tags: { App: "other", team: "shop" } };
+    expect((await apply(template([]), { tags: { app: "edge" } }, { other })).error?.code).toBe("SharedGroup");
+    expect((await apply(template([]), { tags: { team: "shop" } }, { other: { ...other, dependsOn: ["edge"] } })).code).toBe(0);
+  });
+
   it("starts nothing when its input is unchanged, with or without the ledger", async () => {
     const { azure, world, apply, run } = await createScene();
     await apply(LOGS);

@@ -101,6 +101,10 @@ describe("parameters", () => {
     expect((await load({ parameters: { name: "n", VpcId: "v" } }, {}, ["name", "VpcId"])).spec.parameters).toEqual({ name: "n" });
   });
 
+  it("from `defaults` lose to the resource's own, whatever the case of the name", async () => {
+    expect((await load({ parameters: { Name: "shared", name: "own" } }, {}, ["Name"])).spec.parameters).toEqual({ name: "own" });
+  });
+
   it("suggest the nearest name", async () => {
     await expect(load({ parameters: { cuont: "1" } })).rejects.toMatchObject({ failure: { hint: "Did you mean count?" } });
   });

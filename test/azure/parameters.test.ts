@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import type { Json } from "../fakes/azure/protocol.ts";
 import { createScene, denial } from "./scene.ts";
-import { storage, template } from "./templates.ts";
+import { nested, storage, template } from "./templates.ts";
 
 const SECRET = "correct-horse-battery";
 const taking = (parameters: Json, rest: Json = {}): Json => template([storage("logs")], { parameters, ...rest });
@@ -53,6 +53,16 @@ describe("values", () => {
     const { azure, apply } = await createScene();
     expect(await apply(taking({ size: { type: "int" } }))).toMatchObject({ code: 2, error: { code: "MissingParameter" } });
     expect(azure.count("PutGroup")).toBe(0);
+  });
+
+  it("may come from a part of another deployment's output", async () => {
+    const { apply, sent } = await createScene();
+    const outputs = { site: { type: "object", value: { hosts: ["a", "b"] } } };
+    const templateBody = JSON.stringify(template([], { outputs }));
+    const first = { kind: "azure", resourceGroup: "shop", location: "westeurope", templateBody };
+    const parameters = { host: { $output: "first.site.hosts.1" } };
+    expect((await apply(taking({ host: { type: "string" } }), { parameters }, { first })).code).toBe(0);
+    expect(sent().parameters).toEqual({ host: { value: "b" } });
   });
 
   it("pass to and from a stack", async () => {
@@ -132,6 +142,22 @@ describe("secure values", () => {
     });
   });
 
+  it("are refused for a map whose default merely mentions a secure type", async () => {
+    const { world, apply } = await createScene();
+    world.aws.secrets.set("admin", "{}");
+    const password = { type: "object", defaultValue: { type: "SecureString", value: "" } };
+    expect((await apply(taking({ password }), fromSecret)).error?.code).toBe("SecretNotAllowed");
+  });
+
+  it("are masked part by part when a secret's JSON becomes a map", async () => {
+    const { azure, world, apply } = await createScene();
+    world.aws.secrets.set("admin", JSON.stringify({ user: "root", password: SECRET }));
+    azure.cloud.failures.set("logs", { error: { code: "Weak", message: `${SECRET} is too weak` } });
+    const result = await apply(taking({ password: { type: "secureObject" } }), fromSecret);
+    expect(result.error.message).toContain("**** is too weak");
+    expect(result.printed + JSON.stringify(world.history)).not.toContain(SECRET);
+  });
+
   it("in Key Vault follow the secret's newest version", async () => {
     const { azure, world, apply, run } = await createScene();
     const vault = azure.id("keys", "Microsoft.KeyVault/vaults/main");
@@ -183,6 +209,27 @@ describe("links", () => {
     await apply(template([{ type: "Microsoft.Resources/deployments", name: "inner", properties }]));
     expect((await run("apply")).outcome).toBe("unchanged");
     azure.cloud.links.set(MAIN, template([storage("logs"), storage("files")]));
+    expect((await run("apply")).outcome).toBe("updated");
+  });
+
+  it("to a template with nested deployments do not deploy on what-if's noise", async () => {
+    const { azure, apply, run } = await createScene();
+    azure.cloud.links.set(MAIN, template([nested("module", [storage("logs")])]));
+    await apply(undefined, linked);
+    azure.addResource("shop", "Microsoft.Storage/storageAccounts/logs", storage("logs", { azuresOwnDefault: true }));
+    expect((await run("apply")).outcome).toBe("unchanged");
+  });
+
+  it("to a template that holds a Key Vault reference are never taken for unchanged", async () => {
+    const { azure, apply, run } = await createScene();
+    const vault = azure.id("keys", "Microsoft.KeyVault/vaults/main");
+    const parameters = { password: { reference: { keyVault: { id: vault }, secretName: "admin" } } };
+    const inner = taking({ password: { type: "securestring" } });
+    const properties = { mode: "Incremental", expressionEvaluationOptions: { scope: "inner" }, template: inner, parameters };
+    azure.cloud.links.set(MAIN, template([nested("module", [], { properties })]));
+    azure.setSecret(vault, "admin", "one");
+    expect((await apply(undefined, linked)).outcome).toBe("created");
+    azure.setSecret(vault, "admin", "two");
     expect((await run("apply")).outcome).toBe("updated");
   });
 

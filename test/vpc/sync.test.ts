@@ -126,7 +126,9 @@ describe("keeping traffic flowing", () => {
     expect(await apply({ ...moved, allowDestroy: true })).toMatchObject({ outcome: "updated", natGateways: [{ publicIp }] });
     const renamed = await apply({ natGateways: [{ name: "egress", subnet: "web" }] });
     expect(renamed.natGateways).toMatchObject([{ name: "egress", publicIp }]);
-    expect(sent()).toEqual(["CreateTags"]);
+    expect(sent()).toEqual(["CreateTags", "CreateTags"]);
+    const back = { subnets: [web, app], natGateways: [{ name: "egress", subnet: "web" }], allowDestroy: true };
+    expect(await apply(back)).toMatchObject({ outcome: "updated", natGateways: [{ publicIp }] });
   });
 
   it("repairs a black hole without approval", async () => {
