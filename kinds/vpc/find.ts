@@ -1,5 +1,8 @@
 import type { EC2Client } from "@aws-sdk/client-ec2";
-import { refusal } from "../../core/errors.ts";
+import { badInput, refusal } from "../../core/errors.ts";
+import type { Finding, Surveyed } from "../../core/kind.ts";
+import type { Spec } from "../../core/manifest/schema.ts";
+import type { VpcSpec } from "../../core/manifest/vpc.ts";
 import type { Desired } from "./desired.ts";
 import { misfit, ownedByStack } from "./draft.ts";
 import { ambiguous } from "./match.ts";
@@ -13,6 +16,22 @@ export interface Found {
 }
 
 const GIVE_ID = "Give the right one as id, or delete the other.";
+
+/** A lock goes by name, so two names for one VPC would write to it at once, and undo each other on every run. */
+export function checkAdoptions(members: Surveyed<Spec<VpcSpec>, null>[]): Map<string, Finding<never>> {
+  const findings = new Map<string, Finding<never>>();
+  for (const { key, at, spec } of members) {
+    const rival = spec.id && members.find((other) => other.key !== key && other.spec.id === spec.id);
+    if (!rival) continue;
+    const { failure } = badInput(
+      "DeclaredTwice",
+      `${at}: ${key} and ${rival.key} both adopt ${spec.id}`,
+      "Keep one declaration.",
+    );
+    findings.set(key, { problem: failure });
+  }
+  return findings;
+}
 
 /** Finds the VPC by the manifest's id, our tag, its name and CIDR together, or last by the id that it is known to have had. */
 export async function findVpc(client: EC2Client, desired: Desired, knownId: string | undefined): Promise<Found> {

@@ -3,6 +3,7 @@ import type { Spec } from "../../core/manifest/schema.ts";
 import type { VpcSpec } from "../../core/manifest/vpc.ts";
 import { act } from "./act.ts";
 import { desiredOf } from "./desired.ts";
+import { checkAdoptions } from "./find.ts";
 import type { Notes } from "./intents.ts";
 import { drift, glance, plan, poll } from "./plan.ts";
 import { outputNamesOf, outputsOf } from "./report.ts";
@@ -19,6 +20,8 @@ export const vpc: Kind<Spec<VpcSpec>, null, Memo, Notes, never> = {
     const [account, resolved] = await Promise.all([aws.account(scope), aws.region(scope)]);
     return { account, region: resolved, name };
   },
+
+  relate: checkAdoptions,
 
   async read(context) {
     const { desired, network } = await observe(context);

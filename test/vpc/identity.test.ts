@@ -66,6 +66,13 @@ describe("finding the VPC", () => {
     expect(region.writes).toHaveLength(3);
   });
 
+  it("refuses two resources that adopt one id", async () => {
+    const { world, outputs } = await vpcWorld(PLAIN);
+    const adopting = (team: string) => ({ kind: "vpc", id: outputs.vpcId, tags: { team } });
+    world.declare({ one: adopting("a"), two: adopting("b") });
+    expect(await world.apply()).toMatchObject({ code: 2, error: { message: expect.stringContaining("both adopt") } });
+  });
+
   it("never takes a denied read for absence", async () => {
     const { apply, world, sent } = await vpcWorld(PLAIN);
     for (const action of ["DescribeVpcs", "DescribeRouteTables", "DescribeInternetGateways"]) {
