@@ -23,13 +23,18 @@ afterAll(() => started?.stop());
 
 describe("on MiniStack", { timeout: 100_000 }, () => {
   const deaf = lostEvents(site);
-  describe("install", () => installing(site));
-  describe("with every event lost", deaf.begin);
-  describe("StartExecution", () => executions(site));
-  describe("the CLI", () => commands(site));
-  describe("the bucket", () => bucket(site));
-  describe("the ports", () => ports(site));
-  describe("with every event lost, a minute later", deaf.end);
-  describe("all that has run", () => audit(site));
-  describe("uninstall", () => uninstalling(site));
+  const chapters = {
+    install: installing,
+    "with every event lost": deaf.begin,
+    StartExecution: executions,
+    "the CLI": commands,
+    "the bucket": bucket,
+    "the ports": ports,
+    "with every event lost, a minute later": deaf.end,
+    "all that has run": audit,
+    uninstall: uninstalling,
+  };
+  describe.each(Object.entries(chapters))("%s", (_, declareTests) => {
+    declareTests(site);
+  });
 });

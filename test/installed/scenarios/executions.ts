@@ -139,7 +139,7 @@ export function lostEvents(site: Site) {
       });
     },
     end() {
-      it("it has ended on its timer", async () => {
+      it("the run has ended on its timer", async () => {
         const { said } = await site.ending(remote, 90);
         expect(said.outcome).toBe("created");
         expect(Date.parse(said.endedAt) - Date.parse(said.startedAt)).toBeGreaterThanOrEqual(60_000);
