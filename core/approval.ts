@@ -66,12 +66,11 @@ function describeLosses(losses: Change[]): string {
 function otherReason({ proposal, options, record, tried }: Case): string | undefined {
   if (options.destroy) return "It would be deleted.";
   if (options.trigger === "direct") return undefined;
-  if (proposal.id === undefined) {
-    return proposal.action === "create" && record.existed
-      ? "It vanished. Making it again does not bring its data back."
-      : undefined;
-  }
   // An intent to create that this very run recorded does not make another's resource of that name ours.
   const ours = record.managed === proposal.id || (record.managed === true && !tried);
-  return ours ? undefined : "It already exists, and Stackhand has never managed it.";
+  if (proposal.id !== undefined && !ours) return "It already exists, and Stackhand has never managed it.";
+  // What a failed deletion leaves behind still has the id.
+  return proposal.action === "create" && record.existed
+    ? "It vanished. Making it again does not bring its data back."
+    : undefined;
 }

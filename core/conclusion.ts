@@ -1,7 +1,7 @@
 import type { ResourceRecord } from "./records.ts";
 import type { Request } from "./request.ts";
 import type { Outcome, Result } from "./results.ts";
-import type { Revisions } from "./revision.ts";
+import { steeringOf, type Revisions } from "./revision.ts";
 
 const MAX_STORED_OUTPUT_CHARACTERS = 50_000;
 const SETTLED: ReadonlySet<Outcome> = new Set(["created", "updated", "deleted", "unchanged"]);
@@ -25,7 +25,9 @@ export function concluded(
   const { revision, declared, opaque } = revisions;
   const filesVersion = opaque ? request.resource.origin?.version : undefined;
   const mayPass = error?.nature === "transient";
-  const last = { run, at, outcome, revision, declared, filesVersion, planId, held: HELD.has(outcome) && !mayPass };
+  const held = HELD.has(outcome) && !mayPass;
+  const steering = held ? steeringOf(request.resource) : undefined;
+  const last = { run, at, outcome, revision, declared, filesVersion, planId, held, steering };
   if (!SETTLED.has(outcome)) {
     const pending = record.managed === true;
     const managed = changed && id !== undefined ? id : pending && !changed && !mayPass ? undefined : record.managed;

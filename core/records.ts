@@ -43,6 +43,8 @@ export interface ResourceRecord {
     filesVersion?: string;
     /** Running the same inputs again would end the same way. */
     held?: boolean;
+    /** Names the inputs that steered the run, such as `timeoutMinutes`. */
+    steering?: string;
     planId?: string;
   };
   /** The object in the bucket that declares it. */

@@ -61,6 +61,11 @@ export function revisionsOf({ resource, outputs, pins = {} }: Request): Revision
   return { revision: moving.length > 0 ? digest([declared, moving]) : declared, declared, opaque };
 }
 
+/** Names the fields outside the revision that can make another try at it end differently. */
+export function steeringOf({ spec }: Declared): string {
+  return digest([spec.timeoutMinutes, spec.allowDestroy, spec.dependsOn, "assumeRole" in spec && spec.assumeRole], 8);
+}
+
 /** The sensitive parameters whose values stand in the declaration itself. */
 export function literalSecrets({ spec, sensitive = [] }: Declared): string[] {
   return sensitive.filter((name) => "parameters" in spec && isLiteral(spec.parameters?.[name]));

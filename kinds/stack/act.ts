@@ -16,6 +16,7 @@ import { applySettings, overridePolicy, setProtection } from "./settings.ts";
 import { phaseOf } from "./statuses.ts";
 import { operationFor, planAfresh, settled, waitOn } from "./steps.ts";
 import type { Deployed, Memo, Operation, OperationVerb, StackContext, StackStep } from "./types.ts";
+import { withOptionsLeft } from "./verdict.ts";
 
 const FIRST_STATUS = {
   create: "CREATE_IN_PROGRESS",
@@ -118,7 +119,8 @@ async function start(
     if (!expected) throw error;
     if (!stack || !isNothingToUpdate(error)) return planAfresh(context);
     if (phaseOf(stack.status) === "half-done") throw error;
-    return context.memo?.settings ? finishWithSettings(context, stack) : { next: "finish", ending: settled(context, stack) };
+    if (context.memo?.settings) return finishWithSettings(context, stack);
+    return { next: "finish", ending: withOptionsLeft(context, stack, settled(context, stack)) };
   }
 }
 
@@ -139,5 +141,5 @@ function follow(context: StackContext, stackId: string, operation: Operation): S
 
 async function finishWithSettings(context: StackContext, stack: Deployed): Promise<StackStep> {
   await applySettings(context, stack.id);
-  return { next: "finish", ending: settled(context, stack, context.memo?.did ?? "updated") };
+  return { next: "finish", ending: withOptionsLeft(context, stack, settled(context, stack, context.memo?.did ?? "updated")) };
 }

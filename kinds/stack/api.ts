@@ -5,11 +5,13 @@ import {
   GetTemplateCommand,
   ListImportsCommand,
   ListStackResourcesCommand,
+  type Parameter,
   type Stack,
   type StackResourceSummary,
 } from "@aws-sdk/client-cloudformation";
 import { digest } from "../../core/digest.ts";
 import type { AwsScope, Ports } from "../../core/ports.ts";
+import { MASK } from "../../core/redact.ts";
 import { isMissingStack, isNotImported } from "./error-texts.ts";
 import type { Deployed } from "./types.ts";
 
@@ -53,6 +55,14 @@ export async function unless<Value>(expected: (error: unknown) => boolean, work:
   }
 }
 
+export function resolvedIn(parameters: Parameter[] = []): Record<string, string> {
+  return Object.fromEntries(
+    parameters.flatMap(({ ParameterKey = "", ParameterValue, ResolvedValue }) =>
+      ResolvedValue === undefined || ParameterValue === MASK ? [] : [[ParameterKey, ResolvedValue]],
+    ),
+  );
+}
+
 export function deployedOf(stack: Stack): Deployed {
   const outputs = stack.Outputs ?? [];
   return {
@@ -62,11 +72,15 @@ export function deployedOf(stack: Stack): Deployed {
     reason: stack.StackStatusReason,
     changedAt: (stack.LastUpdatedTime ?? stack.CreationTime)?.getTime() ?? 0,
     parameters: Object.fromEntries((stack.Parameters ?? []).map((item) => [item.ParameterKey ?? "", item.ParameterValue ?? ""])),
+    resolved: resolvedIn(stack.Parameters),
     tags: Object.fromEntries((stack.Tags ?? []).map((item) => [item.Key ?? "", item.Value ?? ""])),
     outputs: Object.fromEntries(outputs.map((item) => [item.OutputKey ?? "", item.OutputValue ?? ""])),
     exports: Object.fromEntries(outputs.flatMap((item) => (item.ExportName ? [[item.OutputKey ?? "", item.ExportName]] : []))),
     notificationArns: stack.NotificationARNs ?? [],
-    alarms: (stack.RollbackConfiguration?.RollbackTriggers ?? []).map((trigger) => trigger.Arn ?? ""),
+    alarms: Object.fromEntries(
+      (stack.RollbackConfiguration?.RollbackTriggers ?? []).map(({ Arn = "", Type = "" }) => [Arn, Type]),
+    ),
+    monitoringMinutes: stack.RollbackConfiguration?.MonitoringTimeInMinutes,
     roleArn: stack.RoleARN,
     protected: stack.EnableTerminationProtection,
     rootId: stack.RootId ?? stack.ParentId,

@@ -18,7 +18,7 @@ export async function causesIn(client: Client, events: StackEvent[], path: strin
     ({ ResourceStatusReason, ResourceType }) => !isNoise(ResourceStatusReason) || ResourceType === STACK_TYPE,
   )) {
     const { LogicalResourceId, ResourceType: type = "", ResourceStatusReason: reason = "", PhysicalResourceId: child } = event;
-    const own = { path: `${path}/${LogicalResourceId}`, type, reason };
+    const own = { path: `${path}/${LogicalResourceId}`, type, reason: [reason, ...hookReasons(events, event)].join(" ") };
     const nested = type === STACK_TYPE && child?.startsWith("arn:") && depth < MAX_DEPTH;
     const inside = nested
       ? await unless(isLasting, eventsBetween(client, child ?? "", timeOf(events[0]), timeOf(event)))
@@ -27,6 +27,13 @@ export async function causesIn(client: Client, events: StackEvent[], path: strin
     causes.push(...(deeper.length > 0 ? deeper : isNoise(reason) ? [] : [own]));
   }
   return [...new Map(causes.map((cause) => [`${cause.path} ${cause.reason}`, cause])).values()];
+}
+
+/** A resource's failure only names the hooks that stopped it. Why they did is in events of their own. */
+function hookReasons(events: StackEvent[], { LogicalResourceId, ResourceStatusReason = "" }: StackEvent): string[] {
+  const failed = events.filter((event) => event.LogicalResourceId === LogicalResourceId && event.HookStatus?.endsWith("_FAILED"));
+  const named = failed.filter(({ HookType }) => HookType && ResourceStatusReason.includes(HookType));
+  return [...new Set(named.flatMap(({ HookStatusReason }) => HookStatusReason ?? []))];
 }
 
 async function eventsBetween(client: Client, stackId: string, from: number, to: number): Promise<StackEvent[]> {

@@ -29,7 +29,9 @@ export async function changesOf(client: Client, changeSet: ChangeSet, level: Lev
     const properties = propertiesOf(detailed.get(id) ?? raw, level);
     const change: Change = { action: actionOf(raw), path: level.prefix + id, type, id: PhysicalResourceId, properties };
     if (change.action === "add") return [change];
-    if (change.action !== "modify" && isRetained(raw, level)) return [{ ...change, note: "the old one is retained" }];
+    // A nested stack that may stay is updated inside, where its own policy protects nothing.
+    const mayStay = type === STACK_TYPE && change.action === "may-replace";
+    if (change.action !== "modify" && !mayStay && isRetained(raw, level)) return [{ ...change, note: "the old one is retained" }];
     if (type === STACK_TYPE)
       return change.action === "remove" ? removalOfNested(client, change) : nestedChanges(client, raw, change, level);
     return [change.action === "modify" ? change : { ...change, destructive: !losesNothing(type) }];
@@ -45,10 +47,16 @@ function actionOf({ Action, Replacement }: ResourceChange): Change["action"] {
 }
 
 function isRetained({ Action, PolicyAction, LogicalResourceId: id = "" }: ResourceChange, { before, after }: Level): boolean {
+  if (Action === "Dynamic" && !survivesRemoval(id, { before, after })) return false;
   if (PolicyAction) return PolicyAction === "Retain" || PolicyAction === "ReplaceAndRetain";
   if (Action === "Remove") return retains(before?.resources[id]?.DeletionPolicy);
   // Without CloudFormation's word on it, both templates must agree.
   return [before, after].every((template) => retains(template?.resources[id]?.UpdateReplacePolicy));
+}
+
+/** A `Dynamic` action may turn out to be a removal. */
+function survivesRemoval(id: string, { before, after }: Pick<Level, "before" | "after">): boolean {
+  return [before, after].every((template) => retains(template?.resources[id]?.DeletionPolicy));
 }
 
 function propertiesOf({ Details = [], LogicalResourceId: id = "" }: ResourceChange, level: Level): PropertyChange[] | undefined {
@@ -68,6 +76,9 @@ function propertiesOf({ Details = [], LogicalResourceId: id = "" }: ResourceChan
 async function nestedChanges(client: Client, raw: ResourceChange, change: Change, level: Level): Promise<Change[]> {
   const unreadable = [{ ...change, action: "may-replace" as const, destructive: true, note: "its own changes cannot be read" }];
   if (!raw.ChangeSetId || !change.id || change.action === "replace") return unreadable;
+  const id = raw.LogicalResourceId ?? "";
+  if (raw.Action === "Dynamic" && level.after?.resources[id]?.Condition && !survivesRemoval(id, level))
+    return [{ ...change, destructive: true, note: "its condition may remove it" }];
   const nested = await readChangeSet(client, raw.ChangeSetId);
   const ownPolicyChanged = raw.Scope?.some((scope) => scope === "DeletionPolicy" || scope === "UpdateReplacePolicy") === true;
   if (nested.Status === "FAILED" && isEmptyChangeSet(nested.StatusReason)) return ownPolicyChanged ? [change] : [];
@@ -76,7 +87,6 @@ async function nestedChanges(client: Client, raw: ResourceChange, change: Change
     templateOf(client, change.id),
     client.send(new GetTemplateCommand({ ChangeSetName: raw.ChangeSetId, StackName: change.id, TemplateStage: "Original" })),
   ]);
-  const id = raw.LogicalResourceId ?? "";
   const secret =
     level.secret || [level.before, level.after].some((template) => !template || carriesSecret(template, template.resources[id]));
   const inside = await changesOf(client, nested, {

@@ -40,8 +40,8 @@ export async function deploymentFor(context: StackContext, stack: Deployed | und
     "CAPABILITY_NAMED_IAM",
     ...(source.expands ? (["CAPABILITY_AUTO_EXPAND"] as const) : []),
   ];
-  const alarms = spec.rollbackAlarms?.map((Arn) => ({ Arn, Type: "AWS::CloudWatch::Alarm" }));
-  const sameAlarms = canonical(spec.rollbackAlarms?.toSorted()) === canonical(stack?.alarms.toSorted() ?? []);
+  const alarms = spec.rollbackAlarms?.map((Arn) => ({ Arn, Type: own(stack?.alarms, Arn) ?? "AWS::CloudWatch::Alarm" }));
+  const sameAlarms = canonical(spec.rollbackAlarms?.toSorted()) === canonical(Object.keys(stack?.alarms ?? {}).toSorted());
   return {
     Parameters: parameterList(context, kept),
     ...(await templateField(context)),
@@ -49,7 +49,8 @@ export async function deploymentFor(context: StackContext, stack: Deployed | und
     Tags: Tags.length > 0 || Object.keys(stack?.tags ?? {}).length > 0 ? Tags : undefined,
     NotificationARNs: topics.length > 0 || stack?.notificationArns.length ? topics : undefined,
     RoleARN: roleFor(context, stack),
-    RollbackConfiguration: alarms && !sameAlarms ? { RollbackTriggers: alarms } : undefined,
+    RollbackConfiguration:
+      alarms && !sameAlarms ? { RollbackTriggers: alarms, MonitoringTimeInMinutes: stack?.monitoringMinutes } : undefined,
   };
 }
 
@@ -62,7 +63,7 @@ export function optionDifferences({ spec }: StackContext, stack: Deployed): Prop
   return [
     ...Object.entries(spec.tags ?? {}).flatMap(([key, value]) => differing(`tags.${key}`, own(stack.tags, key), value)),
     ...differing("notificationArns", stack.notificationArns.toSorted(), spec.notificationArns?.toSorted()),
-    ...differing("rollbackAlarms", stack.alarms.toSorted(), spec.rollbackAlarms?.toSorted()),
+    ...differing("rollbackAlarms", Object.keys(stack.alarms).toSorted(), spec.rollbackAlarms?.toSorted()),
     ...differing("roleArn", stack.roleArn, spec.roleArn),
   ];
 }

@@ -7,13 +7,13 @@ import {
 import type { Ending } from "../../core/kind.ts";
 import { MASK } from "../../core/redact.ts";
 import type { Change } from "../../core/results.ts";
-import { allOf, clientOf, resourcesOf, templateOf, unless, type Client } from "./api.ts";
+import { allOf, clientOf, describeStack, resourcesOf, templateOf, unless, type Client } from "./api.ts";
 import { isDetectionRunning } from "./error-texts.ts";
 import { readStack } from "./observe.ts";
 import { safeOutputsOf } from "./outputs.ts";
 import { isLive } from "./removal.ts";
 import { phaseOf } from "./statuses.ts";
-import { mayShow, parseDeployed } from "./template.ts";
+import { mayShow, parseDeployed, refersToSecret } from "./template.ts";
 import { STACK_TYPE, type Memo, type StackContext, type StackStep } from "./types.ts";
 
 type Detection = NonNullable<Memo["detections"]>[number];
@@ -47,7 +47,7 @@ export async function drift(context: StackContext): Promise<StackStep> {
   const changes = (await Promise.all(drifted.map((one) => differencesOf(client, one, secretAbove && one.path !== "")))).flat();
   const failed = statuses.filter(({ DetectionStatus }) => DetectionStatus === "DETECTION_FAILED");
   const warnings = failed.map(({ DetectionStatusReason }) => `Not all could be checked: ${DetectionStatusReason}`);
-  const state = changes.length > 0 ? "drifted" : failed.length > 0 ? "unknown" : "in-sync";
+  const state = changes.length > 0 ? "drifted" : failed.length + drifted.length > 0 ? "unknown" : "in-sync";
   return finish({ drift: state, id: stack?.id, outputs: stack && (await safeOutputsOf(client, stack)), changes, warnings });
 }
 
@@ -80,7 +80,13 @@ async function differencesOf(client: Client, { stackId: StackName, path }: Detec
       ),
     (page) => page.StackResourceDrifts,
   );
-  const template = drifts.length > 0 ? parseDeployed(await templateOf(client, StackName, "Processed")) : undefined;
+  if (drifts.length === 0) return [];
+  const [text, stack] = await Promise.all([templateOf(client, StackName, "Processed"), describeStack(client, StackName)]);
+  const parsed = parseDeployed(text);
+  // The live resource has the secret itself where a plain parameter has only a reference to it.
+  const referring = Object.entries(stack?.parameters ?? {}).filter(([, value]) => refersToSecret(value));
+  const secret = Object.fromEntries(referring.map(([name]) => [name, { noEcho: true }]));
+  const template = parsed && { ...parsed, parameters: { ...parsed.parameters, ...secret } };
   return drifts.map(
     ({
       LogicalResourceId: id = "",

@@ -97,6 +97,7 @@ async function importStack(client: Client, raw: Stack): Promise<Found | LeftOut>
 
 function fieldsOf({ Capabilities = [], RollbackConfiguration }: Stack, stack: Deployed): ImportedStack["fields"] {
   const tags = Object.entries(stack.tags).filter(([key, value]) => !/^aws:/i.test(key) && value !== "");
+  const alarms = Object.keys(stack.alarms);
   // A manifest cannot name a composite alarm. Omitted, the triggers stay as they are.
   const plainAlarms = RollbackConfiguration?.RollbackTriggers?.every(({ Type }) => Type === "AWS::CloudWatch::Alarm");
   return {
@@ -104,7 +105,7 @@ function fieldsOf({ Capabilities = [], RollbackConfiguration }: Stack, stack: De
     // The default covers everything but someone's own macro.
     capabilities: Capabilities.includes("CAPABILITY_AUTO_EXPAND") ? Capabilities : undefined,
     notificationArns: stack.notificationArns.length > 0 ? stack.notificationArns : undefined,
-    rollbackAlarms: plainAlarms && stack.alarms.length > 0 ? stack.alarms : undefined,
+    rollbackAlarms: plainAlarms && alarms.length > 0 ? alarms : undefined,
     roleArn: stack.roleArn,
   };
 }

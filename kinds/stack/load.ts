@@ -34,7 +34,10 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
   checkFields(given, reader);
   const text = given.parametersFile === undefined ? undefined : await reader.read(given.parametersFile);
   const file = text && parseParametersFile(text);
-  const { tree, template, moves, expands, nestedImports } = await loadTree(await templateFile(given, file, text, reader), reader);
+  const { tree, template, moves, expands, nestedImports, nestedExports } = await loadTree(
+    await templateFile(given, file, text, reader),
+    reader,
+  );
   const parameters = mergeParameters(given, file, template, reader);
   const tags = { ...file?.tags, ...given.tags };
   checkTags(tags, reader);
@@ -66,7 +69,7 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
     },
     sensitive: names.filter((name) => template.parameters[name]?.noEcho),
     fromFile: Object.keys(file?.values ?? {}).filter((name) => !Object.hasOwn(given.parameters ?? {}, name)),
-    exports: literals(outputs.map(({ Export }) => (isMap(Export) ? Export.Name : undefined))),
+    exports: [...literals(outputs.map(({ Export }) => (isMap(Export) ? Export.Name : undefined))), ...nestedExports],
     imports: [...literals(nodesIn(template.root, "Fn::ImportValue")), ...nestedImports],
     outputNames: template.transforms.length > 0 ? undefined : Object.keys(template.outputs),
   };

@@ -20,8 +20,9 @@ export interface LoadedTree {
   template: Template;
   moves: boolean;
   expands: boolean;
-  /** The literal imports of the templates below it. */
+  /** The literal imports and exports of the templates below it. */
   nestedImports: string[];
+  nestedExports: string[];
 }
 
 /** Reads a template and, to any depth, the local templates that it names. */
@@ -47,6 +48,7 @@ export async function loadTree(
     moves: moves(template, file.text),
     expands: template.transforms.length > 0,
     nestedImports: [] as string[],
+    nestedExports: [] as string[],
   };
   for (const [id, { Type, Properties }] of Object.entries(template.resources)) {
     const property = CHILD_PROPERTY[String(Type)];
@@ -67,6 +69,8 @@ export async function loadTree(
       ...child.nestedImports,
       ...nodesIn(child.template.root, "Fn::ImportValue").filter((name) => typeof name === "string"),
     );
+    const exported = Object.values(child.template.outputs).map(({ Export }) => isMap(Export) && Export.Name);
+    loaded.nestedExports.push(...child.nestedExports, ...exported.filter((name) => typeof name === "string"));
   }
   // Someone's own macro runs their code, which is for the user to allow.
   loaded.expands &&= template.transforms.every((name) => name.startsWith("AWS::"));

@@ -4,11 +4,13 @@ import { MASK } from "../../core/redact.ts";
 import type { Change, PlannedParameter } from "../../core/results.ts";
 import { clientOf, importersOf, templateOf, type Client } from "./api.ts";
 import { evaluate, namesIn, nodesIn } from "./expressions.ts";
-import { parseDeployed, secretOutputsOf, type Template } from "./template.ts";
+import { mangled, parseDeployed, secretOutputsOf, type Template } from "./template.ts";
 import type { Deployed, StackContext } from "./types.ts";
 
 export function maskOutputs(outputs: Record<string, string>, secret: string[]): Record<string, string> {
-  return Object.fromEntries(Object.entries(outputs).map(([key, value]) => [key, secret.includes(key) ? MASK : value]));
+  // The name of an output in a loop has a placeholder in it.
+  const names = new RegExp(`^(${secret.map((name) => name.replace(/[$&]\{[^}]*\}|\W/g, ".*")).join("|")})$`);
+  return Object.fromEntries(Object.entries(outputs).map(([key, value]) => [key, names.test(key) ? MASK : value]));
 }
 
 /** The outputs that repeat a NoEcho parameter, by the deployed template. The value may be one that we never saw. */
@@ -27,12 +29,16 @@ export interface Update {
   before: Template | undefined;
   after: Template;
   parameters: Record<string, PlannedParameter>;
+  /** The SSM-typed parameters whose values in SSM have moved. */
+  reread: string[];
   changes: Change[];
 }
 
 /** The outputs that an update leaves as they are. */
-export function lastingOutputs({ stack, before, after, parameters, changes }: Update): Record<string, string> {
-  const changed = Object.keys(parameters).filter((name) => parameters[name]?.value !== stack.parameters[name]);
+export function lastingOutputs({ stack, before, after, parameters, reread, changes }: Update): Record<string, string> {
+  const changed = Object.keys(parameters).filter(
+    (name) => parameters[name]?.value !== stack.parameters[name] || reread.includes(name),
+  );
   const moved = new Set([
     ...changed,
     ...changes.filter(({ action }) => action !== "modify").map(({ path }) => path.split("/")[0]),
@@ -52,7 +58,10 @@ export function lastingOutputs({ stack, before, after, parameters, changes }: Up
 }
 
 /** CloudFormation would start such an update, and roll it back. Only what is sure to change is refused. */
-export async function assertExportsFree(context: StackContext, { stack, after, parameters, changes }: Update): Promise<void> {
+export async function assertExportsFree(
+  context: StackContext,
+  { stack, before, after, parameters, changes }: Update,
+): Promise<void> {
   if (after.transforms.length > 0) return;
   const plain = Object.entries(parameters).filter(([, { value }]) => value !== MASK);
   // An SSM-typed parameter's value is not the name that we send.
@@ -60,6 +69,7 @@ export async function assertExportsFree(context: StackContext, { stack, after, p
     context.source.moves ? [] : plain.map(([name, { value }]) => [name, String(value)]),
   );
   known.set("AWS::StackName", stack.name).set("AWS::Region", context.place.region).set("AWS::AccountId", context.place.account);
+  const knownBefore = new Map([...known, ...Object.entries(stack.parameters)]);
   const exported = Object.values(after.outputs).flatMap(({ Export, Value }) =>
     isMap(Export) ? [{ name: evaluate(Export.Name, known), Value }] : [],
   );
@@ -69,7 +79,10 @@ export async function assertExportsFree(context: StackContext, { stack, after, p
     if (!successor) return exported.every((output) => output.name !== undefined);
     if (rivals.length > 0) return false;
     if (isMap(successor.Value) && replaced.has(String(successor.Value.Ref))) return true;
-    return (evaluate(successor.Value, known) ?? stack.outputs[key]) !== stack.outputs[key];
+    const value = evaluate(successor.Value, known);
+    if (value === undefined || value === stack.outputs[key] || value.includes("{{resolve:")) return false;
+    // CloudFormation spells some values its own way, such as a bare 1.10, so the template must differ too.
+    return mangled(value) !== mangled(evaluate(before?.outputs[key]?.Value, knownBefore) ?? "");
   });
   for (const [, name] of moving) {
     const importers = await importersOf(clientOf(context), name);

@@ -62,7 +62,9 @@ export function mergeParameters(
     const given = own(spec.parameters, name);
     const current = deployed.get(name);
     const oldDefault = before?.parameters[name]?.default;
-    const atDefault = current !== undefined && oldDefault !== undefined && mangled(current) === mangled(oldDefault);
+    // While the default reads the same through GetTemplate, a value that merely looks like it is one that someone set.
+    const alike = current !== undefined && mangled(current) === oldDefault && mangled(declared.default ?? "") !== oldDefault;
+    const atDefault = alike || (current !== undefined && current === oldDefault);
     const follows = atDefault && declared.default !== undefined && !declared.noEcho && !source.keep.includes(name);
     let planned: PlannedParameter = { value: declared.default, from: "template default" };
     if (given !== undefined && given !== null) planned = { value: textOf(given), from: own(origins, name) ?? "manifest" };

@@ -1,6 +1,7 @@
+import { digest } from "../../core/digest.ts";
 import { refusal } from "../../core/errors.ts";
 import type { Change, PropertyChange } from "../../core/results.ts";
-import { clientOf, describeStack, fingerprintOf, resourcesOf, templateOf, unless } from "./api.ts";
+import { clientOf, describeStack, fingerprintOf, resolvedIn, resourcesOf, templateOf, unless } from "./api.ts";
 import { validationCauses } from "./causes.ts";
 import { createChangeSet, readChangeSet, type ChangeSet } from "./change-set.ts";
 import { changesOf } from "./changes.ts";
@@ -27,6 +28,8 @@ interface Comparison {
   differences: PropertyChange[];
   /** With no differences, nothing can have changed that a description would not show. */
   sure: boolean;
+  /** The SSM-typed parameters for which the change set has read another value, with that value. */
+  reread: Record<string, string>;
 }
 
 async function compare(context: StackContext, stack: Deployed): Promise<Comparison> {
@@ -40,7 +43,7 @@ async function compare(context: StackContext, stack: Deployed): Promise<Comparis
   // A question mark in what GetTemplate gives may stand for any character outside ASCII.
   // An unverified template is what GetTemplate gave, and stands for the deployed one.
   const exact = body === deployed && (context.spec.unverifiedTemplate || (!body.includes("?") && !context.source.moves));
-  return { stack, before, parameters, differences, sure: exact && !parameters.blind };
+  return { stack, before, parameters, differences, sure: exact && !parameters.blind, reread: {} };
 }
 
 /** Plans for a stack that can be updated in place. */
@@ -99,6 +102,11 @@ export async function review(context: StackContext): Promise<StackStep> {
   if (empty && !needsUpdate) return settingsOnly(context, stack);
   const comparison = await compare(context, stack);
   if (empty) return propose(context, comparison, "update", []);
+  for (const [name, value] of Object.entries(resolvedIn(changeSet.Parameters))) {
+    if (value === stack.resolved[name]) continue;
+    comparison.reread[name] = value;
+    comparison.differences.push({ path: `parameters.${name}.resolved`, before: stack.resolved[name], after: value });
+  }
   const after = parseOwn(context.source.template?.body);
   const changes = await changesOf(client, changeSet, {
     prefix: "",
@@ -131,13 +139,14 @@ async function propose(
   step: "update" | "execute",
   inside: Change[],
 ): Promise<StackStep> {
-  const { stack, before, parameters } = comparison;
+  const { stack, before, parameters, reread } = comparison;
   const creating = phaseOf(stack.status) === "review";
   const update = {
     stack,
     before,
     after: parseOwn(context.source.template?.body),
     parameters: parameters.planned,
+    reread: Object.keys(reread),
     changes: inside,
   };
   await assertExportsFree(context, update);
@@ -155,9 +164,19 @@ async function propose(
   memo.settings = creating ? declaresSettings(context) : settings.length > 0;
   const changes = creating ? inside : [...stackChange([...comparison.differences, ...settings], retry), ...inside];
   const action = creating ? "create" : "update";
+  // The revision cannot show what CloudFormation reads for itself, so the approval of a loss also binds what it made of that.
+  const found = [reread, inside.map((change) => `${change.action} ${change.path}`).toSorted()];
+  const bound = inside.some(({ destructive }) => destructive) ? `${fingerprint}-${digest(found)}` : fingerprint;
   return {
     next: "propose",
     memo,
-    proposal: { action, id: stack.id, fingerprint, changes, parameters: parameters.planned, outputs: lastingOutputs(update) },
+    proposal: {
+      action,
+      id: stack.id,
+      fingerprint: bound,
+      changes,
+      parameters: parameters.planned,
+      outputs: lastingOutputs(update),
+    },
   };
 }

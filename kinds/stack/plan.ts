@@ -1,6 +1,6 @@
 import { refusal } from "../../core/errors.ts";
 import type { Change } from "../../core/results.ts";
-import { clientOf, fingerprintOf, importersOf } from "./api.ts";
+import { clientOf, describeStack, fingerprintOf, importersOf, resourcesOf } from "./api.ts";
 import { blockersOf, logicalIdsOf } from "./causes.ts";
 import { stackChange } from "./desired.ts";
 import { runningOperation, timeOf } from "./events.ts";
@@ -101,23 +101,34 @@ function proposeCreate(context: StackContext, shell?: Deployed, removals: Change
 }
 
 async function proposeDelete(context: StackContext, stack: Deployed): Promise<StackStep> {
-  const client = clientOf(context);
   if (await isProtected(context, stack)) throw protectedStack(stack.name);
-  // In a plan the manifest's own importers are still there. The survey has named the others.
-  for (const name of context.mode === "apply" ? Object.values(stack.exports) : []) {
-    const importers = await importersOf(client, name);
-    if (importers.length > 0) throw exportInUse(stack.name, name, importers);
-  }
   const { retain, changes } = await planRemoval(context, stack);
+  // In a plan the manifest's own importers are still there. The survey has named the others.
+  if (context.mode === "apply") await assertNotImported(context, stack, changes);
   const memo = { ...memoFor(context, stack, "delete"), retain };
   return { next: "propose", memo, proposal: { action: "delete", id: stack.id, fingerprint: memo.fingerprint, changes } };
 }
 
+/** CloudFormation finds a nested stack's export in use only once it has deleted the rest. */
+async function assertNotImported(context: StackContext, stack: Deployed, removals: Change[]): Promise<void> {
+  const client = clientOf(context);
+  const nested = removals.filter(({ type, note }) => type === STACK_TYPE && !note);
+  const family = [stack, ...(await Promise.all(nested.map(({ id = "" }) => describeStack(client, id))))];
+  for (const name of family.flatMap((member) => Object.values(member?.exports ?? {}))) {
+    const outside = (await importersOf(client, name)).filter((importer) => !family.some((member) => member?.name === importer));
+    if (outside.length > 0) throw exportInUse(stack.name, name, outside);
+  }
+}
+
 async function planRemoval(context: StackContext, stack: Deployed): Promise<{ retain?: string[]; changes: Change[] }> {
   if (phaseOf(stack.status) === "review" || phaseOf(stack.status) === "empty") return { changes: [] };
-  // CloudFormation takes the list only once a deletion has failed.
-  const retain =
-    stack.status === "DELETE_FAILED" && context.spec.retainResources?.length ? context.spec.retainResources : undefined;
+  // CloudFormation takes the list only once a deletion has failed, and only with what is still there.
+  const wanted = stack.status === "DELETE_FAILED" ? (context.spec.retainResources ?? []) : [];
+  const resources = wanted.length > 0 ? await resourcesOf(clientOf(context), stack.id) : [];
+  const left = wanted.filter((id) =>
+    resources.some(({ LogicalResourceId, ResourceStatus }) => LogicalResourceId === id && ResourceStatus !== "DELETE_COMPLETE"),
+  );
+  const retain = left.length > 0 ? left : undefined;
   return { retain, changes: await removalOf(clientOf(context), stack.id, "", retain) };
 }
 

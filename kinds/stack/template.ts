@@ -95,12 +95,22 @@ export function parseOwn(text: string | undefined): Template {
 /** Whether a piece of the template may carry a secret: it names a NoEcho parameter or a secret's dynamic reference. */
 export function carriesSecret(template: Template, node: unknown): boolean {
   const named = [...namesIn(node)].some((name) => template.parameters[name]?.noEcho);
-  return named || /\{\{resolve:(secretsmanager|ssm-secure):/.test(JSON.stringify(node ?? null));
+  return named || refersToSecret(node);
+}
+
+export function refersToSecret(node: unknown): boolean {
+  return /\{\{resolve:(secretsmanager|ssm-secure):/.test(JSON.stringify(node ?? null));
 }
 
 export function secretOutputsOf(template: Template): string[] {
   const named = (node: unknown): boolean => [...namesIn(node)].some((name) => template.parameters[name]?.noEcho);
-  return Object.keys(template.outputs).filter((key) => named(template.outputs[key]?.Value));
+  const within = (outputs: unknown): string[] =>
+    Object.entries(isMap(outputs) ? outputs : {}).flatMap(([key, output]) => {
+      // Fn::ForEach takes a name, a list and the outputs to repeat.
+      if (Array.isArray(output)) return within(output[2]);
+      return isMap(output) && named(output.Value) ? [key] : [];
+    });
+  return within(template.root.Outputs);
 }
 
 /** Whether a property's value may be shown. A resource that the template does not list came from a transform. */
@@ -109,7 +119,9 @@ export function mayShow(template: Template | undefined, logicalId: string, prope
   const resource = template.resources[logicalId];
   const properties = resource?.Properties;
   const own = property !== undefined && isMap(properties) && property in properties;
-  return !carriesSecret(template, own ? properties[property] : (resource ?? template.root.Resources));
+  const { Globals, Resources } = template.root;
+  const inherited = property === undefined ? Globals : nodesIn(Globals, property);
+  return !carriesSecret(template, [inherited, own ? properties[property] : (resource ?? Resources)]);
 }
 
 /** How GetTemplate gives text back. */

@@ -40,12 +40,16 @@ export interface Deployed {
   reason?: string;
   changedAt: number;
   parameters: Record<string, string>;
+  /** What SSM held for each SSM-typed parameter that is not NoEcho. */
+  resolved: Record<string, string>;
   tags: Record<string, string>;
   outputs: Record<string, string>;
   /** Export names by output. */
   exports: Record<string, string>;
   notificationArns: string[];
-  alarms: string[];
+  /** The type of each rollback alarm, by its ARN. */
+  alarms: Record<string, string>;
+  monitoringMinutes?: number;
   roleArn?: string;
   /** A listing may leave it out. */
   protected?: boolean;

@@ -61,10 +61,17 @@ export async function success(
     );
   }
   const ending = { ...settled(context, stack, outcome), details, warnings };
-  const left = story.overtaken ? [] : optionDifferences(context, stack).map(({ path }) => path);
-  if (story.overtaken) warnings.push("Another operation began after ours, so the outputs may be its.");
-  if (left.length > 0) warnings.push(`CloudFormation left ${left.join(", ")} as it was. The next run tries again.`);
-  return story.overtaken || left.length > 0 ? { ...ending, fingerprint: undefined } : ending;
+  if (!story.overtaken) return withOptionsLeft(context, stack, ending);
+  warnings.push("Another operation began after ours, so the outputs may be its.");
+  return { ...ending, fingerprint: undefined };
+}
+
+/** An update may pass over the stack's own options. Without a fingerprint the ledger does not take the stack to be as declared. */
+export function withOptionsLeft(context: StackContext, stack: Deployed, ending: Ending): Ending {
+  const left = optionDifferences(context, stack).map(({ path }) => path);
+  if (left.length === 0) return ending;
+  const warning = `CloudFormation left ${left.join(", ")} as it was. The next run tries again.`;
+  return { ...ending, fingerprint: undefined, warnings: [...(ending.warnings ?? []), warning] };
 }
 
 export async function failure(context: StackContext, verb: OperationVerb, stack: Deployed, story: Story): Promise<Ending> {

@@ -208,3 +208,93 @@ describe("a plan", () => {
     expect((await world.run(["plan", "--markdown"])).stdout).toContain("- `` Version = `x` @team <img src=x> `` from `manifest`");
   });
 });
+
+describe("a change whose action CloudFormation cannot tell", () => {
+  const undecided = (world, logicalId) => {
+    world.aws.intercept = () => {
+      for (const change of world.cfn.stack("app").changeSets.flatMap(({ changes }) => changes))
+        if (change.LogicalResourceId === logicalId)
+          Object.assign(change, { Action: "Dynamic", Replacement: undefined, PolicyAction: undefined });
+    };
+  };
+
+  it("may be a removal, which UpdateReplacePolicy does not retain", async () => {
+    const template = (Size) => ({ Resources: { Data: table({ Size }, undefined, { UpdateReplacePolicy: "Retain" }) } });
+    const world = await deployed(template("1"));
+    undecided(world, "Data");
+    expect((await applyApp(world, template("2"))).reason).toBe("It may destroy Data.");
+  });
+
+  it("does not hide a loss inside a retained nested stack", async () => {
+    const parent = { Resources: { Data: { ...nested("data.json"), DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" } } };
+    const world = await deployed(parent, { "data.json": { Resources: { Table: table({ TableName: "a" }) } } });
+    world.write({ "data.json": { Resources: { Table: table({ TableName: "b" }) } } });
+    undecided(world, "Data");
+    expect((await applyApp(world, parent)).reason).toBe("It would destroy Data/Table.");
+  });
+
+  it("may remove a nested stack that has a condition", async () => {
+    const Conditions = { On: { "Fn::Equals": ["a", "a"] } };
+    const parent = { Conditions, Resources: { Data: { ...nested("data.json"), Condition: "On" } } };
+    const world = await deployed(parent, { "data.json": { Resources: { Table: table() } } });
+    undecided(world, "Data");
+    expect((await applyApp(world, parent, { tags: { a: "1" } })).reason).toBe("It may destroy Data.");
+  });
+});
+
+describe("an approval is refused once an input that only CloudFormation reads has moved:", () => {
+  it("an SSM-typed parameter", async () => {
+    const world = await createWorld();
+    const template = service(table);
+    template.Parameters.Name = { Type: "AWS::SSM::Parameter::Value<String>", Default: "/name" };
+    world.aws.ssm.set("/name", "first");
+    await applyApp(world, template);
+    world.aws.ssm.set("/name", "second");
+    const { planId } = (await world.plan()).resources.app;
+    expect((await world.apply()).resources.app.planId).toBe(planId);
+    world.aws.ssm.set("/name", "third");
+    expect((await world.apply("--approve", planId)).resources.app.error?.code).toBe("StalePlan");
+  });
+
+  it("a nested template's URL", async () => {
+    const world = await createWorld();
+    const put = (Resources) => world.aws.s3.put("shelf", "child.json", JSON.stringify({ Resources }));
+    put({ Table: table({ TableName: "a" }), Alerts: topic() });
+    await applyApp(world, { Resources: { Child: nested("https://shelf.s3.amazonaws.com/child.json") } });
+    put({ Table: table({ TableName: "b" }), Alerts: topic() });
+    const { planId } = (await world.plan()).resources.app;
+    put({ Table: table({ TableName: "b" }) });
+    expect((await world.apply("--approve", planId)).resources.app.error?.code).toBe("StalePlan");
+  });
+});
+
+describe("a nested stack's export", () => {
+  const importer = { Resources: { Main: topic({ Of: { "Fn::ImportValue": "shared" } }) } };
+  const files = {
+    "child.json": {
+      Resources: { Main: topic({}, { Seconds: 30 }) },
+      Outputs: { Id: { Value: ref("Main"), Export: { Name: "shared" } } },
+    },
+    "user.json": importer,
+  };
+  const parent = { Resources: { Child: nested("child.json"), Data: table() } };
+
+  it("orders the stacks that import it", async () => {
+    const world = await createWorld();
+    world.write({ ...files, "app.json": parent });
+    world.declare({ user: { template: "user.json" }, app: { template: "app.json" } }, { kind: "stack" });
+    expect([(await world.apply()).code, (await world.json("destroy", "--yes")).code]).toEqual([0, 0]);
+  });
+
+  it("that an outsider imports stops the deletion before anything goes", async () => {
+    const world = await deployed(parent, files);
+    await outsider(world, "CreateStack", { StackName: "theirs", template: importer });
+    expect([(await world.json("destroy", "--yes")).resources.app.error.code, world.cfn.destroyed]).toEqual(["ExportInUse", []]);
+  });
+
+  it("that only a sibling imports does not", async () => {
+    const User = { ...nested("user.json"), DependsOn: "Child" };
+    const world = await deployed({ Resources: { ...parent.Resources, User } }, files);
+    expect((await world.json("destroy", "--yes")).code).toBe(0);
+  });
+});

@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { maskOutputs } from "../../kinds/stack/outputs.ts";
+import { mayShow, parseOwn, secretOutputsOf } from "../../kinds/stack/template.ts";
 import { applyApp, declareApp, outsider, ref, table, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 
@@ -116,5 +118,31 @@ describe("a secret", () => {
       const { code, stdout, stderr } = await world.json("validate");
       expect([value, code, `${stdout}${stderr}`.includes("MARKER")]).toEqual([value, 2, false]);
     }
+  });
+});
+
+describe("a secret that a resource does not name itself", () => {
+  const Parameters = { Password: { Type: "String", NoEcho: true } };
+
+  it("is masked in drift when a plain parameter holds its dynamic reference", async () => {
+    const world = await createWorld();
+    world.aws.secrets.set("db", MARKER);
+    const plain = { Parameters: { Key: { Type: "String" } }, Resources: { Main: topic({ Key: ref("Key") }) } };
+    await applyApp(world, plain, { parameters: { Key: "{{resolve:secretsmanager:db}}" } });
+    world.cfn.setDrift("app", "Main", { Key: `${MARKER}!` });
+    const { code, stdout } = await world.json("drift");
+    expect([code, stdout.includes("MARKER")]).toEqual([4, false]);
+  });
+
+  it("is masked in the outputs that a loop makes", () => {
+    const loop = ["Name", ["A", "B"], { "Url${Name}": { Value: ref("Password") }, "Id${Name}": { Value: "x" } }];
+    const looped = parseOwn(JSON.stringify({ Parameters, Outputs: { "Fn::ForEach::Urls": loop } }));
+    expect(maskOutputs({ UrlA: MARKER, IdA: "x" }, secretOutputsOf(looped))).toEqual({ UrlA: "****", IdA: "x" });
+  });
+
+  it("is masked in a property that Globals fill in", () => {
+    const Globals = { Function: { Environment: { Variables: { KEY: ref("Password") } } } };
+    const sam = parseOwn(JSON.stringify({ Parameters, Globals, Resources: { Main: { Properties: { Timeout: 3 } } } }));
+    expect([mayShow(sam, "Main", "Environment"), mayShow(sam, "Main", "Timeout")]).toEqual([false, true]);
   });
 });

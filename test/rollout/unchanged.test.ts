@@ -88,3 +88,37 @@ describe.each([["with"], ["without"]])("unchanged is never wrong, %s the ledger,
     expect(await again()).toBe("updated");
   });
 });
+
+describe("an SSM-typed parameter that only an output shows", () => {
+  it("is a change beside idle nested stacks, and unknown to a dependant's plan", async () => {
+    const world = await createWorld();
+    const Parameters = { Key: { Type: "AWS::SSM::Parameter::Value<String>", Default: "/key" } };
+    world.write({
+      "child.json": child("1"),
+      "app.json": { Parameters, Resources: { Child: nested("child.json") }, Outputs: { Key: { Value: ref("Key") } } },
+      "user.json": keyed(),
+    });
+    world.declare(
+      { app: { template: "app.json" }, user: { template: "user.json", parameters: { Key: { $output: "app.Key" } } } },
+      { kind: "stack" },
+    );
+    world.aws.ssm.set("/key", "a");
+    await world.apply();
+    expect((await world.plan("--check")).code).toBe(0);
+    world.aws.ssm.set("/key", "b");
+    expect((await world.plan()).resources).toMatchObject({ app: { action: "update" }, user: { action: "unknown" } });
+    expect((await world.apply()).resources.app).toMatchObject({ outcome: "updated", outputs: { Key: "b" } });
+  });
+});
+
+describe("drift", () => {
+  it.each(["UNKNOWN", "NOT_CHECKED"])("that a finished detection calls %s is not in sync", async (StackDriftStatus) => {
+    const world = await createWorld();
+    await applyApp(world, service());
+    world.aws.intercept = () => {
+      const { detection } = world.cfn.stack("app");
+      if (detection?.DetectionStatus === "DETECTION_COMPLETE") Object.assign(detection, { StackDriftStatus });
+    };
+    expect((await world.json("drift")).resources.app.drift).toBe("unknown");
+  });
+});

@@ -145,3 +145,14 @@ describe("a stack that is found", () => {
     expect(world.cfn.stack("app").resources).toHaveProperty("Data");
   });
 });
+
+describe("retainResources", () => {
+  it("names to CloudFormation only what is still there, since it refuses the rest", async () => {
+    const world = await createWorld();
+    const template = { Resources: { Full: table({}, { FailDelete: "not empty" }), Empty: table() } };
+    await applyApp(world, template);
+    await world.json("destroy", "--yes");
+    expect((await applyApp(world, template, { state: "absent", retainResources: ["Full", "Empty"] })).outcome).toBe("deleted");
+    expect(world.aws.calls.findLast(({ action }) => action === "DeleteStack").input.RetainResources).toEqual(["Full"]);
+  });
+});

@@ -136,3 +136,64 @@ describe("settings", () => {
     expect(result).toMatchObject({ outcome: "rolled-back", error: { message: expect.stringContaining(ALARM) } });
   });
 });
+
+describe("what the manifest cannot say is kept:", () => {
+  it("the monitoring time and a composite alarm's type, when the alarms change", async () => {
+    const world = await createWorld();
+    const composite = { Arn: `${ALARM}-all`, Type: "AWS::CloudWatch::CompositeAlarm" };
+    const RollbackConfiguration = { RollbackTriggers: [composite], MonitoringTimeInMinutes: 1 };
+    await outsider(world, "CreateStack", { template: service(), RollbackConfiguration }, 200);
+    await applyApp(world, service(), { rollbackAlarms: [composite.Arn, ALARM] });
+    expect(described(world).RollbackConfiguration).toMatchObject({
+      RollbackTriggers: [composite, { Arn: ALARM }],
+      MonitoringTimeInMinutes: 1,
+    });
+  });
+
+  it("a value outside ASCII that GetTemplate cannot tell from the default", async () => {
+    const world = await createWorld();
+    const template = service();
+    template.Parameters.Version.Default = "東京";
+    await outsider(world, "CreateStack", { template, parameters: { Version: "大阪" } });
+    await applyApp(world, template);
+    expect(world.cfn.stack("app").parameters.Version).toBe("大阪");
+  });
+});
+
+describe("an update", () => {
+  it("that CloudFormation finds empty says which option it left, and is tried again", async () => {
+    const world = await createWorld();
+    await applyApp(world, service());
+    world.aws.intercept = ({ input }) => void delete input.NotificationARNs;
+    const { warnings } = await applyApp(world, service(), { notificationArns: [TOPIC] });
+    expect(warnings).toEqual([expect.stringContaining("left notificationArns")]);
+    world.aws.intercept = undefined;
+    expect((await world.apply()).resources.app.outcome).toBe("updated");
+  });
+
+  it("is not refused over an export in use that CloudFormation only spells differently", async () => {
+    const world = await createWorld();
+    const template = { ...service(), Outputs: { Release: { Value: "1.10", Export: { Name: "release" } } } };
+    await applyApp(world, template);
+    const importer = { Resources: { Main: topic({ Of: { "Fn::ImportValue": "release" } }) } };
+    await outsider(world, "CreateStack", { StackName: "theirs", template: importer });
+    world.cfn.stack("app").outputList[0].value = "1.1";
+    declareApp(world, template, { parameters: { Version: "2" } });
+    expect((await world.plan()).resources.app.action).toBe("update");
+  });
+
+  it("that a hook stops gives the hook's reason", async () => {
+    const world = await createWorld();
+    await applyApp(world, service());
+    const hook = { HookType: "Acme::Guard::Topics", HookStatus: "HOOK_COMPLETE_FAILED", HookStatusReason: "it has no key" };
+    world.aws.intercept = () => {
+      const { events } = world.cfn.stack("app");
+      const begun = events.find((event) => event.LogicalResourceId === "Main" && event.ResourceStatus === "UPDATE_IN_PROGRESS");
+      Object.assign(begun ?? {}, hook);
+    };
+    const { error } = await applyApp(world, service(), {
+      parameters: { Version: "2", Fail: `The following hook(s) failed: [${hook.HookType}]` },
+    });
+    expect(error.causes[0].reason).toContain("it has no key");
+  });
+});

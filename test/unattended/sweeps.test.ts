@@ -230,3 +230,25 @@ describe("the bucket is the truth", () => {
     expect([...site.engine.executions.values()].filter(({ name }) => name.startsWith("change-"))).toHaveLength(1);
   });
 });
+
+describe("an unattended run", () => {
+  it("does not make a half-deleted stack again unasked", async () => {
+    const template = service(table);
+    template.Resources.Full = table({}, { FailDelete: "not empty" });
+    const site = await deafSite({ retainResources: ["Full"] }, template);
+    await outsider(site, "DeleteStack", {});
+    expect((await site.sweep()).resources["stackhand.yaml:app"].outcome).toBe("needs-approval");
+    expect((await site.approve(site.told("approval-needed")[0].planId)).resources.app.outcome).toBe("created");
+  });
+
+  it("tries a revision that timed out again once it is given more time", async () => {
+    const site = await deafSite();
+    await uploadUnheard(site, {
+      "stackhand.yaml": manifest({ timeoutMinutes: 1 }),
+      "app.json": service(topic, { Seconds: 200 }),
+    });
+    expect((await site.sweep()).resources["stackhand.yaml:app"].outcome).toBe("timed-out");
+    await uploadUnheard(site, { "stackhand.yaml": manifest({ timeoutMinutes: 10 }) });
+    expect((await site.sweep()).resources["stackhand.yaml:app"].outcome).toBe("updated");
+  });
+});
