@@ -2,6 +2,8 @@ import { isMap } from "../../core/digest.ts";
 
 const PLACEHOLDER = /\$\{([^!}][^}]*)\}/g;
 
+const isText = (value: unknown): value is string => typeof value === "string";
+
 /** The value of every `key` anywhere in a piece of template. */
 export function nodesIn(node: unknown, key: string, found: unknown[] = []): unknown[] {
   if (isMap(node) && key in node) found.push(node[key]);
@@ -11,13 +13,17 @@ export function nodesIn(node: unknown, key: string, found: unknown[] = []): unkn
 
 /** The parameters and resources that a piece of template names. */
 export function namesIn(node: unknown): Set<string> {
-  const attributes = nodesIn(node, "Fn::GetAtt").map((target) => [target].flat()[0]);
+  return new Set(targetsIn(node).map((target) => target.split(".")[0]?.trim() ?? ""));
+}
+
+/** The same, each with its attribute, such as `Data.Outputs.Url`. */
+export function targetsIn(node: unknown): string[] {
+  const attributes = nodesIn(node, "Fn::GetAtt").map((target) => [target].flat().filter(isText).join("."));
   const patterns = nodesIn(node, "Fn::Sub").map((argument) => [argument].flat()[0]);
   const placeholders = patterns.flatMap((text) =>
     typeof text === "string" ? [...text.matchAll(PLACEHOLDER)].map(([, name]) => name) : [],
   );
-  const names = [...nodesIn(node, "Ref"), ...attributes, ...placeholders].filter((name) => typeof name === "string");
-  return new Set(names.map((name) => name.split(".")[0]?.trim() ?? ""));
+  return [...nodesIn(node, "Ref"), ...attributes, ...placeholders].filter(isText);
 }
 
 /** Works out text made of literals and `known` values through Ref, Sub and Join. Undefined if it takes anything more. */

@@ -10,7 +10,7 @@ import { MASK } from "../../core/redact.ts";
 import { evaluate, nodesIn } from "./expressions.ts";
 import { loadTree } from "./nested.ts";
 import { parseParametersFile, type ParametersFile } from "./parameters-file.ts";
-import { secretOutputsOf, type Template } from "./template.ts";
+import type { Template } from "./template.ts";
 import type { StackSource } from "./types.ts";
 
 type StackResource = Spec<StackSpec>;
@@ -34,7 +34,7 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
   checkFields(given, reader);
   const text = given.parametersFile === undefined ? undefined : await reader.read(given.parametersFile);
   const file = text && parseParametersFile(text);
-  const { tree, template, moves, expands, nestedImports, nestedExports } = await loadTree(
+  const { tree, template, moves, expands, nestedImports, nestedExports, secretOutputs } = await loadTree(
     await templateFile(given, file, text, reader),
     reader,
   );
@@ -61,7 +61,7 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
       template: tree,
       parameters: template.parameters,
       keep: file?.keep.filter((name) => !(name in parameters)) ?? [],
-      secretOutputs: secretOutputsOf(template),
+      secretOutputs,
       moves: moves || JSON.stringify(parameters).includes("{{resolve:ssm:"),
       expands,
       policy,

@@ -5,7 +5,7 @@ import { LIMITS } from "../../core/limits.ts";
 import type { TextFile } from "../../core/ports.ts";
 import { httpsUrlOf, isUrl, parseS3Url } from "../../core/s3-url.ts";
 import { nodesIn } from "./expressions.ts";
-import { checkTemplate, type Template } from "./template.ts";
+import { checkTemplate, secretOutputsOf, type Template } from "./template.ts";
 import { STACK_TYPE, type TemplateTree } from "./types.ts";
 
 export const MAX_INLINE_BYTES = 51_200;
@@ -23,6 +23,7 @@ export interface LoadedTree {
   /** The literal imports and exports of the templates below it. */
   nestedImports: string[];
   nestedExports: string[];
+  secretOutputs: string[];
 }
 
 /** Reads a template and, to any depth, the local templates that it names. */
@@ -50,6 +51,7 @@ export async function loadTree(
     nestedImports: [] as string[],
     nestedExports: [] as string[],
   };
+  const secretsBelow: string[] = [];
   for (const [id, { Type, Properties }] of Object.entries(template.resources)) {
     const property = CHILD_PROPERTY[String(Type)];
     if (!property) continue;
@@ -63,6 +65,7 @@ export async function loadTree(
     const beside = file.location.endsWith("(templateBody)") ? undefined : file.location;
     const child = await loadTree(await reader.read(target.trim(), beside), reader, [...above, file.location], count);
     if (!tree.nested.some((other) => other.range[0] === range[0])) tree.nested.push({ range, template: child.tree });
+    secretsBelow.push(...child.secretOutputs.map((name) => `${id}.Outputs.${name}`));
     loaded.moves ||= child.moves;
     loaded.expands ||= child.expands;
     loaded.nestedImports.push(
@@ -77,7 +80,7 @@ export async function loadTree(
   const url = parseS3Url(file.location);
   if (url && file.version && bytes > MAX_INLINE_BYTES && tree.nested.length === 0)
     tree.url = httpsUrlOf({ ...url, version: file.version });
-  return loaded;
+  return { ...loaded, secretOutputs: secretOutputsOf(template, secretsBelow) };
 }
 
 /** Whether CloudFormation reads something as it deploys that the text does not show. */

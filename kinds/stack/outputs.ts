@@ -2,10 +2,10 @@ import { canonical, isMap } from "../../core/digest.ts";
 import { refusal } from "../../core/errors.ts";
 import { MASK } from "../../core/redact.ts";
 import type { Change, PlannedParameter } from "../../core/results.ts";
-import { clientOf, importersOf, templateOf, type Client } from "./api.ts";
-import { evaluate, namesIn, nodesIn } from "./expressions.ts";
+import { clientOf, describeStack, importersOf, resourcesOf, templateOf, type Client } from "./api.ts";
+import { evaluate, namesIn, nodesIn, targetsIn } from "./expressions.ts";
 import { mangled, parseDeployed, secretOutputsOf, type Template } from "./template.ts";
-import type { Deployed, StackContext } from "./types.ts";
+import { STACK_TYPE, type Deployed, type StackContext } from "./types.ts";
 
 export function maskOutputs(outputs: Record<string, string>, secret: string[]): Record<string, string> {
   // The name of an output in a loop has a placeholder in it.
@@ -17,7 +17,15 @@ export function maskOutputs(outputs: Record<string, string>, secret: string[]): 
 export async function secretOutputsIn(client: Client, { id, parameters, outputs }: Deployed): Promise<string[]> {
   if (!Object.values(parameters).includes(MASK) || Object.keys(outputs).length === 0) return [];
   const template = parseDeployed(await templateOf(client, id, "Processed"));
-  return template ? secretOutputsOf(template) : Object.keys(outputs);
+  if (!template) return Object.keys(outputs);
+  const quoted = targetsIn(template.outputs).flatMap((target) => /^(.+)\.Outputs\./.exec(target)?.[1] ?? []);
+  const resources = quoted.length > 0 ? await resourcesOf(client, id) : [];
+  const below = resources.map(async ({ LogicalResourceId = "", ResourceType, PhysicalResourceId: childId }) => {
+    const child =
+      ResourceType === STACK_TYPE && quoted.includes(LogicalResourceId) && childId && (await describeStack(client, childId));
+    return child ? (await secretOutputsIn(client, child)).map((name) => `${LogicalResourceId}.Outputs.${name}`) : [];
+  });
+  return secretOutputsOf(template, (await Promise.all(below)).flat());
 }
 
 export async function safeOutputsOf(client: Client, stack: Deployed): Promise<Record<string, string>> {
@@ -35,7 +43,10 @@ export interface Update {
 }
 
 /** The outputs that an update leaves as they are. */
-export function lastingOutputs({ stack, before, after, parameters, reread, changes }: Update): Record<string, string> {
+export function lastingOutputs(
+  { source }: StackContext,
+  { stack, before, after, parameters, reread, changes }: Update,
+): Record<string, string> {
   const changed = Object.keys(parameters).filter(
     (name) => parameters[name]?.value !== stack.parameters[name] || reread.includes(name),
   );
@@ -54,7 +65,7 @@ export function lastingOutputs({ stack, before, after, parameters, reread, chang
     const ref = isMap(output.Value) && "Ref" in output.Value;
     return ![...namesIn(output.Value)].some((name) => moved.has(name) || (!ref && modified.has(name)));
   };
-  return Object.fromEntries(Object.entries(maskOutputs(stack.outputs, secretOutputsOf(after))).filter(([key]) => lasts(key)));
+  return Object.fromEntries(Object.entries(maskOutputs(stack.outputs, source.secretOutputs)).filter(([key]) => lasts(key)));
 }
 
 /** CloudFormation would start such an update, and roll it back. Only what is sure to change is refused. */

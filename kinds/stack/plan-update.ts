@@ -103,7 +103,7 @@ export async function review(context: StackContext): Promise<StackStep> {
   const comparison = await compare(context, stack);
   if (empty) return propose(context, comparison, "update", []);
   for (const [name, value] of Object.entries(resolvedIn(changeSet.Parameters))) {
-    if (value === stack.resolved[name]) continue;
+    if (value === stack.resolved[name] || context.source.parameters[name]?.noEcho) continue;
     comparison.reread[name] = value;
     comparison.differences.push({ path: `parameters.${name}.resolved`, before: stack.resolved[name], after: value });
   }
@@ -176,7 +176,7 @@ async function propose(
       fingerprint: bound,
       changes,
       parameters: parameters.planned,
-      outputs: lastingOutputs(update),
+      outputs: lastingOutputs(context, update),
     },
   };
 }

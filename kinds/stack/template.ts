@@ -3,7 +3,7 @@ import { readDocument, type Document } from "../../core/document.ts";
 import { badInput } from "../../core/errors.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
 import type { TextFile } from "../../core/ports.ts";
-import { namesIn, nodesIn } from "./expressions.ts";
+import { namesIn, nodesIn, targetsIn } from "./expressions.ts";
 import type { DeclaredParameter } from "./types.ts";
 
 type Section = Record<string, Record<string, unknown>>;
@@ -102,8 +102,10 @@ export function refersToSecret(node: unknown): boolean {
   return /\{\{resolve:(secretsmanager|ssm-secure):/.test(JSON.stringify(node ?? null));
 }
 
-export function secretOutputsOf(template: Template): string[] {
-  const named = (node: unknown): boolean => [...namesIn(node)].some((name) => template.parameters[name]?.noEcho);
+/** The outputs that repeat a NoEcho parameter, or one of the nested stacks' outputs in `below`, such as `Data.Outputs.Url`. */
+export function secretOutputsOf(template: Template, below: string[] = []): string[] {
+  const named = (node: unknown): boolean =>
+    targetsIn(node).some((target) => template.parameters[target.trim()]?.noEcho || below.includes(target.trim()));
   const within = (outputs: unknown): string[] =>
     Object.entries(isMap(outputs) ? outputs : {}).flatMap(([key, output]) => {
       // Fn::ForEach takes a name, a list and the outputs to repeat.

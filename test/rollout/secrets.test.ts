@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { maskOutputs } from "../../kinds/stack/outputs.ts";
 import { mayShow, parseOwn, secretOutputsOf } from "../../kinds/stack/template.ts";
-import { applyApp, declareApp, outsider, ref, table, topic } from "../stack/templates.ts";
+import { applyApp, declareApp, nested, outsider, ref, table, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 
 const MARKER = 'MARKER-"7f3a"/x y';
@@ -144,5 +144,24 @@ describe("a secret that a resource does not name itself", () => {
     const Globals = { Function: { Environment: { Variables: { KEY: ref("Password") } } } };
     const sam = parseOwn(JSON.stringify({ Parameters, Globals, Resources: { Main: { Properties: { Timeout: 3 } } } }));
     expect([mayShow(sam, "Main", "Environment"), mayShow(sam, "Main", "Timeout")]).toEqual([false, true]);
+  });
+});
+
+describe("a secret that we were not given, which a nested stack hands back", () => {
+  it("is masked in the parent's outputs, and its other outputs are not", async () => {
+    const world = await createWorld();
+    const { Parameters, Outputs } = template(topic);
+    world.write({ "db.json": { Parameters, Outputs, Resources: { Main: topic({ Key: ref("Password") }) } } });
+    const parent = {
+      Parameters,
+      Resources: { Db: nested("db.json", { Password: ref("Password"), Version: ref("Version") }) },
+      Outputs: { Url: { Value: { "Fn::GetAtt": ["Db", "Outputs.Url"] } }, Id: { Value: { "Fn::Sub": "${Db.Outputs.Id}" } } },
+    };
+    await applyApp(world, parent, { parameters: { Password: MARKER } });
+    declareApp(world, parent, { tags: { a: "1" } });
+    const runs = [await world.plan(), await world.apply(), await world.apply(), await world.json("describe", "app")];
+    expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7f3a/);
+    const outputs = { Url: "****", Id: world.cfn.stack("app").outputs.Id };
+    expect([runs[2].resources.app.outputs, runs[3].stacks.app.outputs]).toEqual([outputs, outputs]);
   });
 });
