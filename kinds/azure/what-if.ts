@@ -110,6 +110,13 @@ function unaccounted(reported: WhatIfChange[], contents: GenericResource[], grou
     .map(({ id }) => loss(id!, groupId, "What-if does not account for it, so complete mode may delete it"));
 }
 
+/** A network that what-if calls ignored may be in the part that it could not expand, and be deployed without its subnets. */
+function unseenNetworks(reported: WhatIfChange[], groupId: string): Change[] {
+  const ids = reported.flatMap(({ changeType, resourceId }) => (changeType === "Ignore" && resourceId ? [resourceId] : []));
+  const note = "What-if could not expand the whole template, so it may deploy this network without its subnets";
+  return ids.filter((id) => same(parseId(id).type, NETWORK)).map((id) => ({ ...loss(id, groupId, note), action: "modify" }));
+}
+
 function withoutNoise(change: Change): Change[] {
   if (change.action !== "modify") return [change];
   const properties = (change.properties ?? []).filter((property) => !isNoise(property));
@@ -132,8 +139,9 @@ export function readWhatIf(body: unknown, name: string, groupId: string, content
     .map((change) => ({ ...change, note: "It may not happen" }));
   const diagnostics = (properties.diagnostics ?? []).filter(({ level }) => level !== "Info");
   const unsure = definite.some(({ changeType }) => changeType === "Deploy" || changeType === "Unsupported");
+  const unseen = diagnostics.length > 0 && contents.length === 0 ? unseenNetworks(definite, groupId) : [];
   return {
-    changes: [...sure, ...possible, ...unaccounted([...definite, ...potential], contents, groupId)],
+    changes: [...sure, ...possible, ...unseen, ...unaccounted([...definite, ...potential], contents, groupId)],
     certain: sure.flatMap(withoutNoise),
     partial: unsure || possible.length > 0 || diagnostics.length > 0,
     warnings: leavesOf(diagnostics).map(({ reason }) => `What-if is incomplete: ${reason}`),
