@@ -27,7 +27,10 @@ export function concluded(
   const mayPass = error?.nature === "transient";
   const held = HELD.has(outcome) && !mayPass;
   const steering = held ? steeringOf(request.resource) : undefined;
-  const last = { run, at, outcome, revision, declared, filesVersion, planId, held, steering };
+  // A run over one file does not see what it needs from the others.
+  const earlier = record.last?.declared === declared ? record.last.needs : undefined;
+  const needs = held ? [...new Set([...(earlier ?? []), ...(request.needs ?? [])])] : undefined;
+  const last = { run, at, outcome, revision, declared, filesVersion, planId, held, steering, needs };
   if (!SETTLED.has(outcome)) {
     const pending = record.managed === true;
     const managed = changed && id !== undefined ? id : pending && !changed && !mayPass ? undefined : record.managed;

@@ -45,6 +45,8 @@ export interface ResourceRecord {
     held?: boolean;
     /** Names the inputs that steered the run, such as `timeoutMinutes`. */
     steering?: string;
+    /** Marks of the resources that a held revision has waited for. */
+    needs?: string[];
     planId?: string;
   };
   /** The object in the bucket that declares it. */

@@ -45,6 +45,8 @@ export interface Request {
   options: RunOptions;
   /** The values behind `$output`, by `KEY.OUTPUT`. */
   outputs: Record<string, unknown>;
+  /** Marks of the resources that it waited for. */
+  needs?: string[];
   pins?: Record<string, Pin>;
   sighting?: { at: number; value: unknown };
   parent?: { run: string; index: number };

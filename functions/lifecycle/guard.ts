@@ -23,7 +23,8 @@ export async function weigh(
   const { ports, request, identity } = deployment;
   const { options, resource } = request;
   const state = (deployment.state = { ...deployment.state, memo });
-  const { action, id, changes, parameters, warnings, outputs } = proposal;
+  const { action, id, parameters, warnings, outputs } = proposal;
+  const changes = deployment.redact(proposal.changes);
   const tried = state.triedAt !== undefined;
   const fromBucket = options.trigger !== "direct";
   if (action === "delete" && fromBucket && record.spent && !tried) {
@@ -32,7 +33,8 @@ export async function weigh(
   }
   const earlier = tried ? await ports.store.get<Accepted>(STORED.proposal(state.run)) : undefined;
   const { planId, reason, approval } = judge({
-    proposal,
+    // A physical id can hold a secret, and the plan id is a digest of the losses.
+    proposal: { ...proposal, changes },
     identity,
     revision: revisionsOf(request).revision,
     allowDestroy: fromBucket && !ports.installation?.allowDestroyInUploads ? false : resource.spec.allowDestroy,
@@ -49,7 +51,7 @@ export async function weigh(
 
   const losses = [...(earlier?.losses ?? []), ...changes.filter((change) => change.destructive).map(lossKey)];
   const accepted: Accepted = {
-    changes: proposal.continues && earlier ? earlier.changes : deployment.redact(changes),
+    changes: proposal.continues && earlier ? earlier.changes : changes,
     warnings: deployment.redact(warnings ?? []),
     losses,
   };

@@ -164,7 +164,7 @@ export class Dispatcher {
 
   #request(index: number): Request {
     const { options, surveyedAt } = this.#schedule;
-    const { resource, place, suppliers, before, sighting, pins } = this.#item(index);
+    const { resource, place, suppliers, before, after, sighting, pins } = this.#item(index);
     const outputs = Object.fromEntries(
       Object.entries(suppliers).map(([name, supplier]) => [name, this.#output(resource.at, name, supplier)]),
     );
@@ -176,6 +176,7 @@ export class Dispatcher {
       options,
       outputs,
       pins,
+      needs: after.map((other) => digest(this.#item(other).place, 8)),
       ...(sighting === undefined ? {} : { sighting: { at: surveyedAt, value: sighting } }),
       parent: { run: this.#run, index },
     };

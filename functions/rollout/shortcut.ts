@@ -36,17 +36,21 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
   const { declared, opaque } = revisionsOf(given);
   const same = (earlier: ResourceRecord["last" | "applied"]): boolean =>
     earlier?.declared === declared && (!opaque || earlier.filesVersion === resource.origin?.version);
-  const repeats = same(record.last) && record.last?.steering === steeringOf(resource);
+  const repeats = same(record.last) && record.last?.steering === steeringOf(resource) && !needsMore(given, record);
   const holds = applying && record.last?.held === true && repeats && !isAsked(given, identity);
   const spent = resource.spec.state === "absent" && record.spent === true && options.trigger !== "direct";
   if (!holds && !spent && (!same(record.applied) || record.notes !== undefined)) return undefined;
 
-  // A quick sweep reads no parameter's secret or SSM value, so it masks outputs as they were masked before.
+  // A quick sweep reads no parameter's secret or SSM value and no template, so it masks outputs as they were masked before.
   const links = spent ? [] : linksIn(resource.spec).filter(({ source }) => source !== "$output");
   const trusting = options.quick === true && (holds || record.applied?.outputs !== undefined);
   const unread = trusting ? links.filter(({ path }) => path[0] === "parameters") : [];
   const read = links.filter((link) => !unread.includes(link));
-  const request = { ...given, pins: given.pins ?? (await pinLinks(read, given, ports)) };
+  const request = {
+    ...given,
+    options: { ...options, quick: trusting },
+    pins: given.pins ?? (await pinLinks(read, given, ports)),
+  };
   const earlier = holds ? record.last : record.applied;
   const revision = unread.length > 0 ? (earlier?.revision ?? "") : revisionsOf(request).revision;
   if (!spent && revision !== earlier?.revision) return undefined;
@@ -60,7 +64,8 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
     ? { outcome: "unchanged", changed: false }
     : await glance(request, record, revision, ports);
   if (!ending) return undefined;
-  const result = resultOf(request, unread.length > 0 ? { ...ending, outputs: record.applied?.outputs } : ending, { revision });
+  const masked = trusting && "parameters" in resource.spec;
+  const result = resultOf(request, masked ? { ...ending, outputs: record.applied?.outputs } : ending, { revision });
   if (!applying || (options.trigger === "sweep" && record.sourceVersion === resource.origin?.version)) return result;
   // Even a request that changes nothing is the newest, or an older one that starts late would win.
   const conclusion = { run: given.parent?.run ?? run, at: ports.clock.now(), request, revisions: { revision, declared, opaque } };
@@ -68,6 +73,11 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
   return (await ports.ledger.put("resource", identity, concluded(withRequest(record, run, given), settled), version))
     ? result
     : undefined;
+}
+
+/** An importer that failed for want of an export deserves another try once the exporter has been uploaded. */
+function needsMore({ needs = [] }: Request, { last }: ResourceRecord): boolean {
+  return needs.some((need) => !last?.needs?.includes(need));
 }
 
 /** An approval asks for its own resource only, not for another try at whatever else has failed. */

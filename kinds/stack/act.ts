@@ -120,7 +120,7 @@ async function start(
     if (!stack || !isNothingToUpdate(error)) return planAfresh(context);
     if (phaseOf(stack.status) === "half-done") throw error;
     if (context.memo?.settings) return finishWithSettings(context, stack);
-    return { next: "finish", ending: withOptionsLeft(context, stack, settled(context, stack)) };
+    return { next: "finish", ending: withOptionsLeft(context, stack, await settled(context, stack)) };
   }
 }
 
@@ -141,5 +141,8 @@ function follow(context: StackContext, stackId: string, operation: Operation): S
 
 async function finishWithSettings(context: StackContext, stack: Deployed): Promise<StackStep> {
   await applySettings(context, stack.id);
-  return { next: "finish", ending: withOptionsLeft(context, stack, settled(context, stack, context.memo?.did ?? "updated")) };
+  return {
+    next: "finish",
+    ending: withOptionsLeft(context, stack, await settled(context, stack, context.memo?.did ?? "updated")),
+  };
 }

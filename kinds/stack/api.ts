@@ -110,8 +110,9 @@ export async function templateOf(
   client: Client,
   StackName: string,
   TemplateStage: "Original" | "Processed" = "Original",
+  ChangeSetName?: string,
 ): Promise<string> {
-  return (await client.send(new GetTemplateCommand({ StackName, TemplateStage }))).TemplateBody ?? "";
+  return (await client.send(new GetTemplateCommand({ StackName, TemplateStage, ChangeSetName }))).TemplateBody ?? "";
 }
 
 export async function policyOf(client: Client, StackName: string): Promise<string | undefined> {

@@ -1,4 +1,4 @@
-import { GetTemplateCommand, type ResourceChange } from "@aws-sdk/client-cloudformation";
+import type { ResourceChange } from "@aws-sdk/client-cloudformation";
 import { MASK } from "../../core/redact.ts";
 import type { Change, PropertyChange } from "../../core/results.ts";
 import { templateOf, type Client } from "./api.ts";
@@ -83,9 +83,9 @@ async function nestedChanges(client: Client, raw: ResourceChange, change: Change
   const ownPolicyChanged = raw.Scope?.some((scope) => scope === "DeletionPolicy" || scope === "UpdateReplacePolicy") === true;
   if (nested.Status === "FAILED" && isEmptyChangeSet(nested.StatusReason)) return ownPolicyChanged ? [change] : [];
   if (nested.Status !== "CREATE_COMPLETE") return unreadable;
-  const [before, { TemplateBody: after = "" }] = await Promise.all([
+  const [before, after] = await Promise.all([
     templateOf(client, change.id),
-    client.send(new GetTemplateCommand({ ChangeSetName: raw.ChangeSetId, StackName: change.id, TemplateStage: "Original" })),
+    templateOf(client, change.id, "Original", raw.ChangeSetId),
   ]);
   const secret =
     level.secret || [level.before, level.after].some((template) => !template || carriesSecret(template, template.resources[id]));

@@ -69,7 +69,7 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
 /** Template and parameters are as declared. */
 async function settingsOnly(context: StackContext, stack: Deployed): Promise<StackStep> {
   const differences = await settingDifferences(context, stack);
-  const ending = settled(context, stack);
+  const ending = await settled(context, stack);
   if (context.spec.unverifiedTemplate && context.source.moves)
     ending.warnings = ["Transforms, SSM values and nested templates are not compared while unverifiedTemplate is set."];
   if (differences.length === 0) return { next: "finish", ending };
@@ -117,9 +117,28 @@ export async function review(context: StackContext): Promise<StackStep> {
   });
   const onlyIdleChildren = changeSet.changes.length > 0 && changes.length === 0 && comparison.differences.length === 0;
   const secretMayDiffer = comparison.parameters.blind && (context.opaque || context.applied?.revision !== context.revision);
-  if (onlyIdleChildren && !needsUpdate && !(secretMayDiffer && context.source.secretOutputs.length > 0))
-    return settingsOnly(context, stack);
+  const idle = onlyIdleChildren && !needsUpdate && !(secretMayDiffer && context.source.secretOutputs.length > 0);
+  if (idle && (await keepsOutputs(context, stack, after, changeSet))) return settingsOnly(context, stack);
   return propose(context, comparison, "execute", changes);
+}
+
+/** A change set lists no outputs, and GetTemplate's text hides a change that a transform or a mangled character makes to them. */
+async function keepsOutputs(
+  context: StackContext,
+  stack: Deployed,
+  after: Template,
+  { ChangeSetId }: ChangeSet,
+): Promise<boolean> {
+  const { applied, revision } = context;
+  const ours = applied?.revision === revision && applied.fingerprint === fingerprintOf(stack);
+  if (!ours && mangled(JSON.stringify(after.outputs)).includes("?")) return false;
+  if (after.transforms.length === 0) return true;
+  const client = clientOf(context);
+  const texts = await Promise.all([
+    templateOf(client, stack.id, "Processed"),
+    templateOf(client, stack.id, "Processed", ChangeSetId),
+  ]);
+  return new Set(texts.map((text) => digest(parseDeployed(text)?.outputs ?? text))).size === 1;
 }
 
 async function rejection(context: StackContext, { ChangeSetId, StatusReason, StackName = "" }: ChangeSet): Promise<Error> {

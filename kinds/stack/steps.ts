@@ -1,8 +1,8 @@
 import { refusal } from "../../core/errors.ts";
 import type { Ending } from "../../core/kind.ts";
 import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
-import { fingerprintOf } from "./api.ts";
-import { maskOutputs } from "./outputs.ts";
+import { clientOf, fingerprintOf } from "./api.ts";
+import { maskOutputs, secretOutputsIn } from "./outputs.ts";
 import { phaseOf } from "./statuses.ts";
 import type { Deployed, Memo, Operation, OperationVerb, StackContext, StackStep } from "./types.ts";
 
@@ -63,8 +63,12 @@ export function waitOn({ place, spec }: StackContext, memo: Memo, status: string
 }
 
 /** The ending for a stack that is as declared. */
-export function settled({ source, memo }: StackContext, stack: Deployed, outcome = memo?.did): Ending {
-  const outputs = maskOutputs(stack.outputs, source.secretOutputs);
+export async function settled(context: StackContext, stack: Deployed, outcome = context.memo?.did): Promise<Ending> {
+  const { source, thorough } = context;
+  // A child that is named by URL may hand a secret back, and only the deployed templates show that.
+  const mayHide = thorough && source.moves && source.template?.body.includes("Outputs.");
+  const below = mayHide ? await secretOutputsIn(clientOf(context), stack) : [];
+  const outputs = maskOutputs(stack.outputs, [...source.secretOutputs, ...below]);
   return {
     outcome: outcome ?? "unchanged",
     changed: outcome !== undefined,

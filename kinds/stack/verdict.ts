@@ -60,7 +60,7 @@ export async function success(
       `${event.LogicalResourceId} (${event.PhysicalResourceId}) could not be deleted and is left behind: ${event.ResourceStatusReason}`,
     );
   }
-  const ending = { ...settled(context, stack, outcome), details, warnings };
+  const ending = { ...(await settled(context, stack, outcome)), details, warnings };
   if (!story.overtaken) return withOptionsLeft(context, stack, ending);
   warnings.push("Another operation began after ours, so the outputs may be its.");
   return { ...ending, fingerprint: undefined };

@@ -56,7 +56,10 @@ describe("a secret", () => {
     const traces = await Promise.all(
       ["first-secret", "other-secret"].map(async (Password) => {
         const world = await createWorld();
-        const plain = { ...template(table), Resources: { Main: table({ Password: ref("Password"), ItemName: ref("Version") }) } };
+        const plain = {
+          ...template(table),
+          Resources: { Main: table({ ItemName: ref("Version"), TableName: ref("Password") }) },
+        };
         const { revision } = await applyApp(world, plain, { parameters: { Password } });
         const { planId } = await applyApp(world, plain, { parameters: { Password, Version: "2" } });
         return [revision, planId, world.cfn.operations[0].token.split("-")[2]];
@@ -78,6 +81,19 @@ describe("a secret", () => {
     await applyApp(world, template(table), { parameters: { Password: MARKER } });
     declareApp(world, template(table, "boom"), { parameters: { Password: "the-next-one" }, allowDestroy: true });
     expect(JSON.stringify([await world.plan(), await world.apply()])).not.toContain("MARKER");
+  });
+
+  it("that is kept, and that a child named by URL hands back, is masked", async () => {
+    const world = await createWorld();
+    world.aws.s3.put("shelf", "db.json", JSON.stringify({ ...template(topic), Resources: { Main: topic() } }));
+    const Properties = { TemplateURL: "https://shelf.s3.amazonaws.com/db.json", Parameters: { Password: ref("Password") } };
+    const parent = {
+      Parameters: template(topic).Parameters,
+      Resources: { Db: { Type: "AWS::CloudFormation::Stack", Properties } },
+      Outputs: { Url: { Value: { "Fn::GetAtt": ["Db", "Outputs.Url"] } } },
+    };
+    await outsider(world, "CreateStack", { template: parent, parameters: { Password: MARKER } });
+    expect((await applyApp(world, parent)).outputs).toEqual({ Url: "****" });
   });
 
   it("is not passed on as a mask through $output", async () => {

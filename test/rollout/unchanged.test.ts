@@ -122,3 +122,15 @@ describe("drift", () => {
     expect((await world.json("drift")).resources.app.drift).toBe("unknown");
   });
 });
+
+it("a change to a mangled output is seen beside an idle nested stack", async () => {
+  const world = await createWorld();
+  world.aws.s3.put("shelf", "child.json", child("1"));
+  const worded = (Value) => ({
+    Resources: { Child: nested("https://shelf.s3.amazonaws.com/child.json") },
+    Outputs: { Word: { Value } },
+  });
+  await applyApp(world, worded("é"));
+  expect((await applyApp(world, worded("é"))).outcome).toBe("unchanged");
+  expect(await applyApp(world, worded("è"))).toMatchObject({ outcome: "updated", outputs: { Word: "è" } });
+});

@@ -51,6 +51,17 @@ describe("an upload", () => {
     expect(versions(site)).toEqual(["5"]);
   });
 
+  it("converges when an importer lands before its exporter", async () => {
+    const site = await createInstalledWorld();
+    await site.publish({ "stacks/app.json": { Resources: { Main: topic({ Of: { "Fn::ImportValue": "BaseId" } }) } } });
+    expect(site.problems()).toHaveLength(1);
+    await site.publish({
+      "stacks/base.json": { Resources: { Main: topic() }, Outputs: { Id: { Value: "x", Export: { Name: "BaseId" } } } },
+    });
+    await site.sweep();
+    expect(site.cfn.stack("app").status).toBe("CREATE_COMPLETE");
+  });
+
   it("is not seen while a push is under way, and a push that died is reported", async () => {
     const site = await createInstalledWorld();
     await site.publish({ "shop/.stackhand-push": "", "shop/stackhand.yaml": manifest(), "shop/app.json": service() });
