@@ -22,6 +22,8 @@ const inputSchema = z.strictObject({
   approve: approvals.optional(),
   destroy: flag.optional(),
   yes: flag.optional(),
+  /** Set by an approval, which repeats a request without making it newer than those that came since. */
+  requestedAt: z.number().optional(),
 });
 
 export type RolloutInput = z.infer<typeof inputSchema>;
@@ -45,7 +47,7 @@ export async function readInput(
   }
   const source = typeof manifest === "string" ? sourceAt(manifest, ports) : undefined;
   // The bucket's files are as new as the moment they are read; a caller's own input is as new as the call.
-  const requestedAt = source ? ports.clock.now() : startedAt;
+  const requestedAt = source ? ports.clock.now() : Math.min(startedAt, input.requestedAt ?? startedAt);
   let resources: Declared[];
   if (source) resources = await loadSource(source, ports);
   else if (typeof manifest === "string") resources = await loadManifest(manifest, ports.files, undefined);
@@ -58,7 +60,7 @@ export async function readInput(
       "Set state: absent there, or delete the object first.",
     );
   }
-  const repeat = { machine: "rollout" as const, input };
+  const repeat = { machine: "rollout" as const, input: { ...input, requestedAt } };
   return {
     resources,
     only,

@@ -100,6 +100,17 @@ describe("one writer", () => {
     expect(site.cfn.stack("app").parameters.Version).toBe("3");
   });
 
+  it("does not let a late approval undo what newer requests did to the rollout's other resources", async () => {
+    const site = await createInstalledWorld();
+    const data = (Name) => ({ kind: "stack", templateBody: service(table), parameters: { Name } });
+    await site.execute("rollout", { resources: { data: data("first") } });
+    const held = await site.execute("rollout", { resources: { data: data("second"), app: app("1", 1) } });
+    await site.execute("deploy", app("2", 1));
+    const { resources } = await site.approve(held.resources.data.planId);
+    expect([resources.data.outcome, resources.app.outcome]).toEqual(["updated", "superseded"]);
+    expect(site.cfn.stack("app").parameters.Version).toBe("2");
+  });
+
   it("ends a rollout whose child was aborted", async () => {
     const site = await createInstalledWorld();
     const rollout = await site.start("rollout", {
