@@ -3,10 +3,11 @@ import { chmod, rename, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join, relative } from "node:path";
 import { promisify } from "node:util";
-import { build, type BuildOptions, type Plugin } from "esbuild";
+import { build, type BuildOptions, type Metafile, type Plugin } from "esbuild";
 import { zipSync } from "fflate";
 import { FUNCTIONS } from "../infra/functions.ts";
 import { targetTemplate } from "../infra/target-template.ts";
+import { noticesOf } from "./notices.ts";
 import { writeSchema } from "./schema.ts";
 
 const common = {
@@ -21,12 +22,19 @@ const common = {
   // A user's app and our constructs must share one copy of these.
   external: ["aws-cdk-lib", "constructs"],
   banner: { js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);' },
+  metafile: true,
   logLevel: "warning",
 } satisfies BuildOptions;
 
-async function buildCli(): Promise<void> {
-  await build({ ...common, entryPoints: { cli: "cli/main.ts" }, outdir: "dist", chunkNames: "cli/[name]-[hash]" });
+async function buildCli(): Promise<Metafile> {
+  const { metafile } = await build({
+    ...common,
+    entryPoints: { cli: "cli/main.ts" },
+    outdir: "dist",
+    chunkNames: "cli/[name]-[hash]",
+  });
   await chmod("dist/cli.js", 0o755);
+  return metafile;
 }
 
 /** `lambda:NAME` is the handler in `functions/NAME.ts`, given the AWS side of the ports. */
@@ -44,8 +52,8 @@ const lambdaEntries: Plugin = {
 };
 
 /** One entry for each function, in one archive with the chunks that they share or load on demand. */
-async function buildFunctions(): Promise<void> {
-  const { outputFiles } = await build({
+async function buildFunctions(): Promise<Metafile> {
+  const { outputFiles, metafile } = await build({
     ...common,
     entryPoints: Object.keys(FUNCTIONS).map((name) => ({ in: `lambda:${name}`, out: name })),
     plugins: [lambdaEntries],
@@ -58,6 +66,7 @@ async function buildFunctions(): Promise<void> {
   // With a fixed time the same code gives the same archive, and `install` finds nothing to change. Lambda must be able to read it.
   const archive = zipSync(Object.fromEntries(files), { mtime: "2020-01-01T00:00:00", os: 3, attrs: 0o100644 * 0x10000 });
   await writeWhole("dist/functions.zip", archive);
+  return metafile;
 }
 
 async function buildConstructs(): Promise<void> {
@@ -74,5 +83,6 @@ async function writeWhole(path: string, contents: string | Uint8Array): Promise<
 }
 
 if (!process.argv.includes("--keep")) await rm("dist", { recursive: true, force: true });
-await buildCli();
-await Promise.all([buildFunctions(), buildConstructs(), writeSchema()]);
+const cli = await buildCli();
+const [functions] = await Promise.all([buildFunctions(), buildConstructs(), writeSchema()]);
+await writeWhole("dist/third-party-licenses.txt", noticesOf([cli, functions]));
