@@ -8,7 +8,7 @@ import {
   type ResourceChange,
 } from "@aws-sdk/client-cloudformation";
 import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
-import { allOf, clientOf, pagesOf, unless, type Client } from "./api.ts";
+import { allOf, clientOf, fingerprintOf, pagesOf, unless, type Client } from "./api.ts";
 import { deploymentFor } from "./desired.ts";
 import { isMissingChangeSet, isNameTaken, isTokenUsed } from "./error-texts.ts";
 import { note } from "./notes.ts";
@@ -24,7 +24,8 @@ export function onFailureOf({ spec }: StackContext): (typeof ON_FAILURE)[keyof t
 }
 
 export async function createChangeSet(context: StackContext, stack: Deployed, kept: string[]): Promise<string> {
-  const name = `${TOKEN_PREFIX}${context.stepId}`;
+  // A step that runs again may reuse its change set only if that was worked out against the stack as it is now.
+  const name = `${TOKEN_PREFIX}${context.stepId}-${fingerprintOf(stack)}`;
   if (context.notes?.changeSet?.name !== name) await discardChangeSet(context);
   await note(context, { changeSet: { stackId: stack.id, name } });
   const creating = stack.status === "REVIEW_IN_PROGRESS";

@@ -92,6 +92,7 @@ export class Referee {
     const edited = attempt(edit);
     dossier.inFlight--;
     if (!edited) return;
+    if (specimen.keepsOnlyLastChange) dossier.deployedBy.clear();
     dossier.editedAt = this.#site.clock.now();
     this.count("outside edit");
     dossier.change = { outsider: true, before: [] };
@@ -124,8 +125,7 @@ export class Referee {
     const run = runIdOf("deploy", execution.name);
     const request = await this.#site.ports.store.get(STORED.request(run));
     const [specimen, dossier] = this.#dossierOf(request.resource);
-    const records = await this.#site.ports.ledger.list("resource");
-    const holds = [...records.values()].some(({ lock }) => lock?.run === run);
+    const holds = await this.#holdsLock(execution);
     this.look();
     const before = specimen.data();
     dossier.inFlight++;
@@ -147,6 +147,11 @@ export class Referee {
       dossier.inFlight--;
       this.look();
     }
+  }
+
+  async #holdsLock({ id }) {
+    const records = await this.#site.ports.ledger.list("resource");
+    return [...records.values()].some(({ lock }) => lock?.execution === id);
   }
 
   #judgeWriter(call, execution, holds, { writers }) {
@@ -200,11 +205,12 @@ export class Referee {
         ? await store.get(STORED.request(runIdOf("deploy", execution.name)))
         : (await store.get(STORED.schedule(notice.run))).items.find(({ resource }) => resource.key === notice.key);
     this.count(notice.result.outcome);
-    if (GOOD.includes(notice.result.outcome)) this.#judgeSuccess(notice.result, request, execution);
+    if (GOOD.includes(notice.result.outcome))
+      this.#judgeSuccess(notice.result, request, execution, await this.#holdsLock(execution));
   }
 
   /** Success is true if the cloud was as asked at some moment of the run. */
-  #judgeSuccess({ outcome, warnings = [] }, request, execution) {
+  #judgeSuccess({ outcome, warnings = [] }, request, execution, holds) {
     const { spec } = request.resource;
     const [specimen, dossier] = this.#dossierOf(request.resource);
     this.look();
@@ -218,9 +224,9 @@ export class Referee {
     }
     const { channel, rank } = this.#rankOf(request, execution);
     dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
-    // A run that was not the last to write, or says that it could not tidy up, leaves that to the next.
+    // Without the lock, what is there may be a successor's. A run that says it could not tidy up leaves that to the next.
     const excused =
-      [...dossier.writers].at(-1) !== execution.id || warnings.some((warning) => warning.startsWith("Could not tidy up"));
+      !holds || !dossier.writers.has(execution.id) || warnings.some((warning) => warning.startsWith("Could not tidy up"));
     const left = excused || outcome === "unchanged" ? [] : specimen.leftovers();
     if (left.length > 0) this.flag("left behind", `${execution.name} left ${left.join(", ")}`);
   }

@@ -68,6 +68,24 @@ describe("faults that the crash sweep and the simulation found", () => {
     expect([people.unanswered(), shown()]).toEqual([[], "2/2"]);
   });
 
+  it("a plan that runs again does not trust a change set from before someone else's update", async () => {
+    const { site, clock, specimens, does, shown } = await open("stack with data");
+    await does("deploy", first);
+    site.ports.ledger.items.clear();
+    const intercept = site.intercept;
+    site.intercept = async (step, ...rest) => {
+      if (step !== "plan") return intercept(step, ...rest);
+      site.intercept = intercept;
+      await intercept(step, ...rest);
+      await clock.sleep(5_000);
+      specimens[0].meddle(7, "edit");
+      await clock.sleep(20_000);
+      return intercept(step, ...rest);
+    };
+    await does("deploy", first);
+    expect([shown(), specimens[0].leftovers()]).toEqual(["1/1", []]);
+  });
+
   it("a broken file is still reported when the run that found it dies", async () => {
     const { site, clock, put, does, dieAfter } = await open("stack");
     put("stackhand.yaml", "resources: [");

@@ -44,6 +44,8 @@ export function azureSpecimen({ azure }, name) {
     exists(id) {
       return this.data().includes(id);
     },
+    // An outsider's deployment of the same name erases ours, so a step that runs again has to plan and deploy afresh.
+    keepsOnlyLastChange: true,
     began: ({ action }) => action !== "POST cancel",
     deploys: ({ action }) => action === `PUT ${name}`,
     twins: () => [...azure.cloud.deployments.values()].slice(1).map((deployment) => deployment.name),
