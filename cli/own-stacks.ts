@@ -23,7 +23,7 @@ export async function isOwnStack(aws: Aws, name: string): Promise<boolean> {
 /** Applies one of the installation's stacks with the embedded engine. Its ledger is thrown away: the cloud is the truth. */
 export async function applyOwnStack(name: string, fields: object, aws: Aws, host: Host): Promise<RunResult> {
   const home = mkdtempSync(join(tmpdir(), "stackhand-"));
-  const progress = new Progress(host, true);
+  const progress = await Progress.open(host);
   const runner = embeddedRunner(home, true, aws, host, progress.listener);
   try {
     progress.begin(1);

@@ -33,7 +33,7 @@ function overManifest(
     const aws = awsFor(flags, host);
     // An installation reads a manifest in S3 itself.
     const resources = flags.remote && isUrl(path) ? undefined : await readManifest(path, aws, flags, host);
-    const progress = new Progress(host, command !== "status");
+    const progress = await Progress.open(host, command !== "status");
     const runner = await openRunner(
       homeOf(path, host),
       command === "apply" || command === "destroy",

@@ -19,7 +19,7 @@ import { printRun } from "./rollouts.ts";
 /** Follows a run of any machine to its end, and prints it as `apply` would. */
 async function show(remote: RemoteRun, services: Services, flags: CommonFlags, host: Host): Promise<number> {
   const { run, machine } = remote;
-  const progress = new Progress(host, true);
+  const progress = await Progress.open(host);
   progress.begin();
   const ended = await followRun(remote, { services, flags, host, listener: progress.listener }).finally(() => progress.end());
   const given = await resultOf<object>(services, remote, ended);

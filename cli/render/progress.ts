@@ -1,9 +1,11 @@
-import { createLogUpdate } from "log-update";
+import type { createLogUpdate } from "log-update";
 import type { Notice } from "../../core/notices.ts";
 import type { Host } from "../host.ts";
 import type { Listener } from "../runner.ts";
 import { duration, styleFor, type Style } from "./style.ts";
 import { colourOf, isCalm, verdictOf } from "./words.ts";
+
+type Live = ReturnType<typeof createLogUpdate> | undefined;
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 120;
@@ -13,17 +15,23 @@ export class Progress {
   readonly listener: Listener;
   readonly #host: Host;
   readonly #style: Style;
-  readonly #live: ReturnType<typeof createLogUpdate> | undefined;
+  readonly #live: Live;
   readonly #running = new Map<string, { status: string; since: number; stackId?: string }>();
   #timer: NodeJS.Timeout | undefined;
   #total: number | undefined;
   #ended = 0;
 
-  constructor(host: Host, shown: boolean) {
+  /** The terminal library takes a tenth of a short run to load, so a pipe goes without it. */
+  static async open(host: Host, shown = true): Promise<Progress> {
+    const live = shown && host.stderr.isTTY && host.env.TERM !== "dumb";
+    return new Progress(host, shown, live ? (await import("log-update")).createLogUpdate(host.stderr) : undefined);
+  }
+
+  private constructor(host: Host, shown: boolean, live: Live) {
     const { stderr, env } = host;
     this.#host = host;
     this.#style = styleFor(stderr, env);
-    this.#live = shown && stderr.isTTY && env.TERM !== "dumb" ? createLogUpdate(stderr) : undefined;
+    this.#live = live;
     const activity = (stackId: string, text: string): void => {
       for (const row of this.#running.values()) if (row.stackId === stackId) row.status = text;
     };
