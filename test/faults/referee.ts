@@ -177,8 +177,10 @@ export class Referee {
   }
 
   /** A direct request is as new as its first execution. An upload carries its number in `timeoutMinutes`, which is no state. */
-  #rankOf({ resource, parent }, execution) {
+  #rankOf({ resource, parent, options }, execution) {
     if (resource.origin) return { channel: "bucket", rank: resource.spec.timeoutMinutes };
+    // An approval repeats a request, and is only as new as that was.
+    if (options.approve.length > 0) return { channel: "direct", rank: options.requestedAt };
     return { channel: "direct", rank: this.#firstExecution(parent, execution).startedAt };
   }
 
