@@ -42,6 +42,7 @@ export async function benchUnattended(kind: KindName, size: number): Promise<voi
   await measure(`${kind}: upload, all new`, size, async () => site.upload(project(kind, size, "1")));
   await site.sweep();
   await measure(`${kind}: quiet sweep`, size, () => site.sweep());
+  if (kind === "stack") await measure("stack: drift check", size, () => site.execute("reconcile", { trigger: "drift" }));
   await site.close();
 }
 
