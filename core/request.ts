@@ -63,18 +63,18 @@ export function runIdOf(machine: MachineName, executionName: string): string {
 
 /** Where a run's items are in the store. */
 export const STORED = {
-  request: (run: string) => `runs/${run}/request`,
-  pinned: (run: string) => `runs/${run}/pinned`,
-  proposal: (run: string) => `runs/${run}/proposal`,
-  ending: (run: string) => `runs/${run}/ending`,
-  result: (run: string) => `runs/${run}/result`,
-  cancel: (run: string) => `runs/${run}/cancel`,
-  schedule: (run: string) => `runs/${run}/schedule`,
-  progress: (run: string) => `runs/${run}/progress`,
-  inbox: (run: string) => `runs/${run}/inbox`,
+  request: (run: string): string => `runs/${run}/request`,
+  pinned: (run: string): string => `runs/${run}/pinned`,
+  proposal: (run: string): string => `runs/${run}/proposal`,
+  ending: (run: string): string => `runs/${run}/ending`,
+  result: (run: string): string => `runs/${run}/result`,
+  cancel: (run: string): string => `runs/${run}/cancel`,
+  schedule: (run: string): string => `runs/${run}/schedule`,
+  progress: (run: string): string => `runs/${run}/progress`,
+  inbox: (run: string): string => `runs/${run}/inbox`,
   /** Resources that the CLI has read. */
-  bundle: (id: string) => `bundles/${id}`,
-  approval: (planId: string) => `approvals/${planId}`,
+  bundle: (id: string): string => `bundles/${id}`,
+  approval: (planId: string): string => `approvals/${planId}`,
   /** A finished rollout, for `report`. These outlive an embedded run. */
-  history: (run: string) => `history/${run}`,
+  history: (run: string): string => `history/${run}`,
 };

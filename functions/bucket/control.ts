@@ -8,7 +8,7 @@ export const CONTROL = {
   /** Digests of the bucket's problems that people have been told of. */
   told: "told",
   /** A file under stacks/ that another file has named, and when it had been written. */
-  named: (key: string) => `named/${key}`,
+  named: (key: string): string => `named/${key}`,
 };
 
 export async function setControl(ledger: Ledger, key: string, value: string): Promise<void> {

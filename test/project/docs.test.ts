@@ -5,7 +5,13 @@ import { SCHEMAS } from "../../core/manifest/schema.ts";
 import { PAGE, withDiagrams } from "../../scripts/diagrams.ts";
 
 const read = (path) => readFileSync(path, "utf8");
-const pages = ["README.md", "examples/README.md", ...readdirSync("docs").filter((name) => name.endsWith(".md")).map((name) => `docs/${name}`)];
+const pages = [
+  "README.md",
+  "examples/README.md",
+  ...readdirSync("docs")
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
 
 describe("the docs", () => {
   it("show the state machines as they are", () => {

@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { createWorld } from "../support/world.ts";
 import { applyApp, nested, outsider, ref, service, topic, writes } from "./templates.ts";
 
-describe("describe", () => {
+describe("reading stacks", () => {
   it("gives everything about one stack, with every list fully paged", async () => {
     const world = await createWorld();
     world.aws.settings.pageSize = 2;

@@ -63,14 +63,14 @@ describe("before the first write", () => {
     ["cannot go while nat-", { subnets: [app] }],
     ["the internet gateway cannot go", { internetGateway: false }],
     ["dedicated", { tenancy: "dedicated" }],
-  ])("it refuses what does not fit the deployed network: %s", async (message, fields) => {
+  ])("refuses what does not fit the deployed network: %s", async (message, fields) => {
     const { apply, sent } = await vpcWorld(WITH_NAT);
     const result = await apply({ ...fields, tags: { also: "this" }, allowDestroy: true });
     expect(result).toMatchObject({ code: 2, changed: false, error: { message: expect.stringContaining(message) } });
     expect(sent()).toEqual([]);
   });
 
-  it("it names the file and line of a bad CIDR, with no call at all", async () => {
+  it("names the file and line of a bad CIDR, with no call at all", async () => {
     const { world } = await vpcWorld();
     const lines = [
       "resources:",
