@@ -14,6 +14,11 @@ function attempt(edit) {
   }
 }
 
+/** What a dispatcher settles has no stored request. This is as much of one as the checks need. */
+function settledBy({ items, options }, key) {
+  return { ...items.find(({ resource }) => resource.key === key), options };
+}
+
 /** What the referee knows of one resource. */
 class Dossier {
   /** Each state that the cloud has really been in: `{ state, until, endedByOutsider }`. */
@@ -205,7 +210,7 @@ export class Referee {
     const request =
       execution.machine === "deploy"
         ? await store.get(STORED.request(runIdOf("deploy", execution.name)))
-        : (await store.get(STORED.schedule(notice.run))).items.find(({ resource }) => resource.key === notice.key);
+        : settledBy(await store.get(STORED.schedule(notice.run)), notice.key);
     this.count(notice.result.outcome);
     if (GOOD.includes(notice.result.outcome))
       this.#judgeSuccess(notice.result, request, execution, await this.#holdsLock(execution));
