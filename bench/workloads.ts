@@ -37,9 +37,19 @@ function armTemplate(index: number): string {
 }
 
 function network(index: number, version: string): object {
-  const subnets = [0, 1, 2, 3].map((part) => ({ name: `part${part}`, cidr: `10.${index % 250}.${part}.0/24`, az: "us-east-1a" }));
+  const subnets = [0, 1, 2, 3].map((part) => ({ name: `part${part}`, cidr: `10.${index % 250}.${part}.0/24` }));
   const routeTables = [{ name: "public", subnets: ["part0", "part1"], routes: [{ destination: "0.0.0.0/0", target: "igw" }] }];
-  return { kind: "vpc", cidr: `10.${index % 250}.0.0/16`, internetGateway: true, subnets, routeTables, tags: { version } };
+  // No region holds thousands of VPCs, and the fake searches all of a region for each call.
+  const region = `us-east-${1 + Math.floor(index / 50)}`;
+  return {
+    kind: "vpc",
+    region,
+    cidr: `10.${index % 250}.0.0/16`,
+    internetGateway: true,
+    subnets,
+    routeTables,
+    tags: { version },
+  };
 }
 
 /** The files of a project with `size` resources of one kind. Stacks stand in chains of four, each taking an output. */
