@@ -106,3 +106,10 @@ export function findTwins(resources: Declared[], identities: (string | undefined
   }
   return twins;
 }
+
+export function assertOnlyDeclared(only: string[], resources: Declared[]): void {
+  const keys = resources.map(({ key }) => key);
+  const stray = only.find((key) => !keys.includes(key));
+  if (stray !== undefined)
+    throw badInput("UnknownReference", `--only names "${stray}", which is not declared`, suggest(stray, keys));
+}

@@ -46,3 +46,9 @@ export function pickOutput(outputs: unknown, name: string): unknown {
   const [first, rest] = splitOutput(name);
   return rest && Object.hasOwn(map, first) ? pickOutput(map[first], rest) : undefined;
 }
+
+/** A resolved value for a field that takes only text. A list is joined with commas. */
+export function asText(value: unknown): string {
+  if (Array.isArray(value)) return value.map(asText).join(",");
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

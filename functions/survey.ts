@@ -1,6 +1,6 @@
 import { isMap } from "../core/digest.ts";
-import { badInput, failureOf, isTransient, StackhandError, type Failure } from "../core/errors.ts";
-import { suggest } from "../core/manifest/spellings.ts";
+import { failureOf, isTransient, StackhandError, type Failure } from "../core/errors.ts";
+import { assertOnlyDeclared } from "../core/graph.ts";
 import type { Ports } from "../core/ports.ts";
 import { linksIn } from "../core/references.ts";
 import { runIdOf, STORED, type RunOptions } from "../core/request.ts";
@@ -51,10 +51,8 @@ async function pinRoots(items: Item[], options: RunOptions, ports: Ports): Promi
 }
 
 function narrow(items: Item[], only: string[]): void {
-  const keys = items.map(({ resource }) => resource.key);
-  const stray = only.find((key) => !keys.includes(key));
-  if (stray !== undefined)
-    throw badInput("UnknownReference", `--only names "${stray}", which is not declared`, suggest(stray, keys));
+  const resources = items.map(({ resource }) => resource);
+  assertOnlyDeclared(only, resources);
   for (const item of items) item.role = only.includes(item.resource.key) ? "work" : "read";
 }
 

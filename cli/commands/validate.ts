@@ -1,5 +1,4 @@
-import { badInput } from "../../core/errors.ts";
-import { suggest } from "../../core/manifest/spellings.ts";
+import { assertOnlyDeclared } from "../../core/graph.ts";
 import { EXIT } from "../../core/results.ts";
 import type { Action } from "../host.ts";
 import { count, printJson, printLines } from "../render/style.ts";
@@ -9,10 +8,7 @@ import { manifestPath, readManifest } from "../session.ts";
 export const validate: Action<{ only?: string[] }> = async (given, flags, host) => {
   const path = manifestPath(given, host);
   const resources = await readManifest(path, awsFor(flags, host), flags, host);
-  const keys = resources.map(({ key }) => key);
-  const stray = flags.only?.find((key) => !keys.includes(key));
-  if (stray !== undefined)
-    throw badInput("UnknownReference", `--only names "${stray}", which is not declared`, suggest(stray, keys));
+  assertOnlyDeclared(flags.only ?? [], resources);
   const shown = resources.map(({ key, spec }) => [key, { kind: spec.kind, name: spec.name }]);
   if (flags.json) printJson({ ok: true, resources: Object.fromEntries(shown) as object }, host.stdout);
   else printLines([`${path} is valid: ${count(resources.length, "resource")}.`], host.stdout);

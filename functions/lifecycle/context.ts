@@ -5,7 +5,7 @@ import type { Spec } from "../../core/manifest/schema.ts";
 import type { Ports } from "../../core/ports.ts";
 import type { ResourceRecord } from "../../core/records.ts";
 import { redactor } from "../../core/redact.ts";
-import { labelOf, linksIn, replaceLinks } from "../../core/references.ts";
+import { asText, labelOf, linksIn, replaceLinks } from "../../core/references.ts";
 import type { Request } from "../../core/request.ts";
 import { revisionsOf } from "../../core/revision.ts";
 import { valueOf } from "./pins.ts";
@@ -41,7 +41,7 @@ export async function contextOf(
   const spec = replaceLinks(resource.spec, (link) => {
     const value = values.get(labelOf(link));
     if (value === undefined) return absent ? undefined : UNKNOWN;
-    return link.path[0] === "parameters" ? value : textOf(value);
+    return link.path[0] === "parameters" ? value : asText(value);
   }) as Resolved<Spec>;
   const given = "parameters" in spec && isMap(spec.parameters) ? spec.parameters : {};
   for (const name of resource.sensitive ?? []) if (given[name] !== UNKNOWN) secrets.push(given[name]);
@@ -84,9 +84,4 @@ function partsOf(secret: unknown): unknown {
   } catch {
     return undefined;
   }
-}
-
-function textOf(value: unknown): string {
-  if (Array.isArray(value)) return value.map(textOf).join(",");
-  return typeof value === "string" ? value : JSON.stringify(value);
 }

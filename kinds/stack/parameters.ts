@@ -2,6 +2,7 @@ import type { Parameter } from "@aws-sdk/client-cloudformation";
 import { own } from "../../core/digest.ts";
 import { badInput } from "../../core/errors.ts";
 import { MASK } from "../../core/redact.ts";
+import { asText } from "../../core/references.ts";
 import type { PlannedParameter } from "../../core/results.ts";
 import { holdsParameters } from "./statuses.ts";
 import { mangled, type Template } from "./template.ts";
@@ -20,11 +21,6 @@ export interface MergedParameters {
   planned: Record<string, PlannedParameter>;
   /** A NoEcho value is sent or reset, so the comparison cannot show whether it changes. */
   blind: boolean;
-}
-
-function textOf(value: unknown): string {
-  if (Array.isArray(value)) return value.map(textOf).join(",");
-  return typeof value === "string" ? value : JSON.stringify(value);
 }
 
 function deployedValues(stack: Deployed | undefined): Map<string, string> {
@@ -67,7 +63,7 @@ export function mergeParameters(
     const atDefault = alike || (current !== undefined && current === oldDefault);
     const follows = atDefault && declared.default !== undefined && !declared.noEcho && !source.keep.includes(name);
     let planned: PlannedParameter = { value: declared.default, from: "template default" };
-    if (given !== undefined && given !== null) planned = { value: textOf(given), from: own(origins, name) ?? "manifest" };
+    if (given !== undefined && given !== null) planned = { value: asText(given), from: own(origins, name) ?? "manifest" };
     else if (given === undefined && current !== undefined && !follows) {
       planned = { value: current, from: "deployed value" };
       merged.kept.push(name);
@@ -82,7 +78,7 @@ export function parameterList({ spec, at }: StackContext, kept: string[] = []): 
   const given = Object.entries(spec.parameters ?? {}).flatMap(([ParameterKey, value]) => {
     if (value === MASK)
       throw badInput("MaskedValue", `${at}: ${ParameterKey} is ${MASK}, which is a mask`, "Store the real value.");
-    return value === null ? [] : [{ ParameterKey, ParameterValue: textOf(value) }];
+    return value === null ? [] : [{ ParameterKey, ParameterValue: asText(value) }];
   });
   return [...given, ...kept.map((ParameterKey) => ({ ParameterKey, UsePreviousValue: true }))];
 }
