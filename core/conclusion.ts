@@ -1,3 +1,4 @@
+import type { Ending } from "./kind.ts";
 import type { ResourceRecord } from "./records.ts";
 import type { Request } from "./request.ts";
 import type { Outcome, Result } from "./results.ts";
@@ -13,14 +14,11 @@ export interface Conclusion {
   request: Request;
   revisions: Revisions;
   result: Result & { outcome: Outcome };
-  fingerprint: string | undefined;
+  ending: Pick<Ending, "fingerprint" | "marks">;
 }
 
 /** What the ledger remembers once a run has ended. */
-export function concluded(
-  record: ResourceRecord,
-  { run, at, request, revisions, result, fingerprint }: Conclusion,
-): ResourceRecord {
+export function concluded(record: ResourceRecord, { run, at, request, revisions, result, ending }: Conclusion): ResourceRecord {
   const { outcome, id, outputs, changed, error, planId } = result;
   const { revision, declared, opaque } = revisions;
   const filesVersion = opaque ? request.resource.origin?.version : undefined;
@@ -37,9 +35,10 @@ export function concluded(
     return { ...record, last, managed, applied: changed ? undefined : record.applied };
   }
   if (request.resource.spec.state === "absent") {
-    return { ...record, last, managed: undefined, applied: undefined, existed: false, spent: true };
+    return { ...record, last, managed: undefined, applied: undefined, marks: undefined, existed: false, spent: true };
   }
   const stored = JSON.stringify(outputs).length <= MAX_STORED_OUTPUT_CHARACTERS ? outputs : undefined;
-  const applied = { revision, declared, id, fingerprint, filesVersion, outputs: stored };
-  return { ...record, last, managed: id, applied, existed: true, spent: false };
+  const applied = { revision, declared, id, fingerprint: ending.fingerprint, filesVersion, outputs: stored };
+  const marks = request.resource.patch ? record.marks : ending.marks;
+  return { ...record, last, managed: id, applied, marks, existed: true, spent: false };
 }

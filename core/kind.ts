@@ -17,8 +17,8 @@ export interface Reader {
   read(location: string, beside?: string): Promise<TextFile>;
   /** The file and line of a field of this resource, such as `at("subnets", 2, "cidr")`, for the start of a message. */
   at(...path: (string | number)[]): string;
-  /** The parameters that come from the manifest's `defaults`. They apply only where the template declares them. */
-  sharedParameters?: string[];
+  /** Whether a field, or one of the `parameters` or `tags`, comes from the manifest's `defaults`. */
+  isDefault(field: string, name?: string): boolean;
 }
 
 /** A resource with its files read. It is JSON, and travels by reference because it may hold literal secrets. */
@@ -31,6 +31,8 @@ export interface Loaded<S, Source> {
   sensitive?: string[];
   /** The keys of `spec.parameters` that came from `parametersFile`. */
   fromFile?: string[];
+  /** The parameters from `defaults` that were left out because its template does not declare them. */
+  unusedDefaults?: string[];
   /** Names that it offers to, and takes from, other resources in the same place. They order a rollout. */
   exports?: string[];
   imports?: string[];
@@ -65,6 +67,10 @@ export interface Context<S, Source, Memo, Notes = never, Sighting = never> {
   revision: string;
   /** A sensitive parameter has a literal value, which the revision cannot show: an equal revision proves nothing. */
   opaque: boolean;
+  /** It is the input of a `deploy` execution, which undoes nothing and marks nothing as a manifest's. */
+  patch: boolean;
+  /** The ledger's marks of the values that the manifest declared last. They add to the marks in the cloud, and may be lost. */
+  marks: string[];
   /** False on most sweeps, which trust an equal revision and fingerprint even where an input could have moved unseen. */
   thorough: boolean;
   /** Someone will read the proposal's changes, so a shortcut that leaves them out will not do. */
@@ -100,6 +106,8 @@ export interface Ending {
   outputs?: Outputs;
   /** Changes whenever anyone changes the deployed resource. Holds no secret. Leave it out when in doubt. */
   fingerprint?: string;
+  /** Marks of the values that the manifest declares, for the ledger. They cover a value that was already there when declared. */
+  marks?: string[];
   error?: Failure;
   reason?: string;
   changes?: Change[];
@@ -179,11 +187,13 @@ export interface Kind<S = Spec, Source = unknown, Memo = unknown, Notes = unknow
   load(spec: S, reader: Reader): Promise<Loaded<S, Source>>;
   locate(spec: S, ports: Ports): Promise<Place>;
   /** Checks all declared resources of this kind against each other, those that the run leaves alone included. */
-  relate?(resources: Surveyed<S, Source>[]): Map<string, Finding<never>>;
+  relate?(resources: Surveyed<S, Source>[], ports: Ports): Promise<Map<string, Finding<never>>>;
   /** Looks at all of a rollout's resources of this kind at once, before any change. */
   survey?(resources: Surveyed<S, Source>[], ports: Ports): Promise<Map<string, Finding<Sighting>>>;
   /** The deployed resource's id and outputs, or undefined if there is none. The spec's references may be UNKNOWN. */
   read(context: Context<S, Source, Memo, Notes, Sighting>): Promise<{ id: string; outputs: Outputs } | undefined>;
+  /** The deployed outputs with no secret masked, for a sensitive parameter of another resource. They are never stored. */
+  reveal?(resource: Loaded<S, Source> & { place: Place }, ports: Ports): Promise<Outputs | undefined>;
   /**
    * A cheap read that spares an execution. Called only when this revision is the last applied. Returns the `unchanged` ending
    * if the resource is surely as declared.

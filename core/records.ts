@@ -49,6 +49,8 @@ export interface ResourceRecord {
     needs?: string[];
     planId?: string;
   };
+  /** Marks of the parameters and tags that the manifest declared when it was last carried out. */
+  marks?: string[];
   /** The object in the bucket that declares it. */
   owner?: { source: string; suspended: boolean };
   /** The version of the owner's files that the last run was given. */

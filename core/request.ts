@@ -10,6 +10,8 @@ export interface Declared extends Loaded<Spec, unknown> {
   /** What stands before the keys of its manifest, in a run over several manifests. */
   prefix?: string;
   at: string;
+  /** It is the input of a `deploy` execution, which undoes nothing. */
+  patch?: true;
   /** The object in the installation's bucket that declares it, and the version of the files that it was read from. */
   origin?: { source: string; version: string };
 }

@@ -1,4 +1,5 @@
 import { digest, isMap } from "./digest.ts";
+import { isKeep } from "./ownership.ts";
 import { labelOf, linksIn, replaceLinks, type Link } from "./references.ts";
 import type { Declared, Request } from "./request.ts";
 
@@ -57,7 +58,8 @@ export function revisionsOf({ resource, outputs, pins = {} }: Request): Revision
     opaque = true;
     (shown.parameters as Record<string, unknown>)[name] = linksIn(given).map(labelOf);
   }
-  const declared = digest([shown, source]);
+  // A patch leaves what the same fields in a manifest would undo, so the two are different states.
+  const declared = digest(resource.patch ? [shown, source, "patch"] : [shown, source]);
   return { revision: moving.length > 0 ? digest([declared, moving]) : declared, declared, opaque };
 }
 
@@ -72,7 +74,7 @@ export function literalSecrets({ spec, sensitive = [] }: Declared): string[] {
 }
 
 function isLiteral(value: unknown): boolean {
-  if (value === undefined || value === null) return false;
+  if (value === undefined || value === null || isKeep(value)) return false;
   if (!isMap(value)) return true;
   if (isMap(value.reference) && "keyVault" in value.reference) return false;
   if (Object.keys(value).join() === "value") return isLiteral(value.value);

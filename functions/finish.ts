@@ -37,7 +37,7 @@ export const handler = defineHandler(async (state: DeployState, ports): Promise<
   await amend(ports.ledger, identity, (current) => {
     if (current.lock?.run !== run || !outcome) return undefined;
     const at = clock.now();
-    const conclusion = { run, at, request, revisions, result: { ...result, outcome }, fingerprint: close.fingerprint };
+    const conclusion = { run, at, request, revisions, result: { ...result, outcome }, ending: close };
     return { ...concluded(current, conclusion), lock: undefined, touchedAt: at };
   });
   if (request.parent) {

@@ -5,7 +5,7 @@ import { statedEdges } from "../core/graph.ts";
 import { parseWith } from "../core/manifest/issues.ts";
 import { parseResource } from "../core/manifest/parse.ts";
 import type { Ports } from "../core/ports.ts";
-import { identityOf, runIdOf, STORED, type Request } from "../core/request.ts";
+import { identityOf, runIdOf, STORED, type Declared, type Request } from "../core/request.ts";
 import { defineHandler, type LastState, type Start } from "./handler.ts";
 import { approvals, assertApprovalsFit, assertNoLiteralSecret, placeOf } from "./lifecycle/admission.ts";
 import { loadResource } from "./lifecycle/load.ts";
@@ -29,7 +29,7 @@ export const handler = defineHandler(async (start: Start, ports): Promise<Deploy
 
 async function requestOf(input: unknown, requestedAt: number, ports: Ports): Promise<Request> {
   const { approve = [], ...fields } = parseWith(z.looseObject({ approve: approvals.optional() }), input, () => "input");
-  const resource = await loadResource(parseResource(fields), ports.files);
+  const resource: Declared = { ...(await loadResource(parseResource(fields), ports.files)), patch: true };
   statedEdges([resource]);
   assertNoLiteralSecret(resource);
   const place = await placeOf(resource, ports);

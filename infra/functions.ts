@@ -16,7 +16,7 @@ const STEP: Right[] = ["readRuns", "writeRuns", "readLedger", "writeLedger", "re
 const LOOK: Right[] = ["readStacks", "readVpcs", "signInToAzure"];
 const ACT: Right[] = [...STEP, "readStacks", "signInToAzure", "passRoles"];
 const SEND_TEMPLATE: Right[] = ["stageTemplates", "readFiles", "useTransforms"];
-const READ_BUCKET: Right[] = ["readFiles", "readLedger", "listLedger", "writeRuns", "assumeRoles", "readStacks", "signInToAzure"];
+const READ_BUCKET: Right[] = [...LOOK, "readFiles", "readLedger", "listLedger", "writeLedger", "writeRuns", "assumeRoles"];
 
 /** Every function, and all that it may do. */
 export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
@@ -36,7 +36,7 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
   fail: { seconds: 10, rights: [] },
   describe: { seconds: 900, large: true, rights: ["writeRuns", "readStacks", "assumeRoles"] },
   survey: { seconds: 900, large: true, rights: [...READ_BUCKET, "readReferences", "readBundles", "publishEvents"] },
-  gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "writeLedger", "startReconcile"] },
+  gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "startReconcile"] },
   dispatch: { seconds: 300, large: true, rights: [...STEP, ...LOOK, "emptyInbox", "startChildren", "checkExecutions", "wake"] },
   conclude: {
     seconds: 300,

@@ -21,7 +21,13 @@ export type Reference = z.infer<typeof reference>;
 /** Text, or a reference that is no secret. */
 export const text = z.union([z.string(), outputReference, ssmReference], "must be text, { $output }, { $ssm } or { $env }");
 
-export const tags = z.record(word, text.nullable()).describe("Merged into the deployed tags. null removes one");
+export const keep = z.strictObject({ $keep: z.preprocess(truthOf, z.literal(true)) });
+
+const tagValue = z.union([...text.options, keep], "must be text, null, { $output }, { $ssm }, { $env } or { $keep: true }");
+
+export const tags = z
+  .record(word, tagValue.nullable())
+  .describe("One that is taken out is removed, and so is one that is null. Other people's stay");
 
 const MINUTES = "must be a whole number of minutes from 1 to 1440";
 

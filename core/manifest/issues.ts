@@ -21,7 +21,7 @@ function explain(issue: z.core.$ZodIssue, schema: z.ZodType, value: unknown, at:
   if (issue.code === "unrecognized_keys") {
     const key = issue.keys[0] ?? "";
     const valid = keysAt(schema, path);
-    const hint = suggest(key, valid.length > 0 ? valid : ["$output", "$ssm", "$secret", "$env"]);
+    const hint = suggest(key, valid.length > 0 ? valid : ["$output", "$ssm", "$secret", "$env", "$keep"]);
     return badInput("UnknownKey", `${at([...path, key])}: unknown key "${key}"`, hint);
   }
   const field = `${at(path)}: ${path.join(".") || "the input"}`;

@@ -14,7 +14,15 @@ export interface Entry {
   key: string;
   spec: Spec;
   at(...path: Path): string;
-  sharedParameters: string[];
+  /** Whether a field, or one of the `parameters` or `tags`, comes from the manifest's `defaults`. */
+  isDefault(field: string, name?: string): boolean;
+  /** Where an `$env` gave no text, by the path inside the resource. */
+  emptyVariables: Variable[];
+}
+
+export interface Variable {
+  name: string;
+  path: Path;
 }
 
 /** The environment that `$env` reads, or undefined where it is refused. */
@@ -56,7 +64,8 @@ export function parseManifest(file: TextFile, environment: Environment): Entry[]
     throw badInput("NotAManifest", `${document.at(["Resources"])}: this looks like a template, not a manifest`, hint);
   }
   const at = (path: Path): string => document.at(path);
-  const manifest = parseWith(manifestSchema, withEnvironment(document.value, [], environment, at), at);
+  const empty: Variable[] = [];
+  const manifest = parseWith(manifestSchema, withEnvironment(document.value, [], { environment, at, empty }), at);
   const defaults = manifest.defaults ?? {};
   const stray = Object.keys(defaults).find((field) => !ALL_FIELDS.includes(field));
   if (stray !== undefined)
@@ -70,9 +79,25 @@ export function parseManifest(file: TextFile, environment: Environment): Entry[]
       const hint = "Use letters, digits, - and _ in a key, and give the name in the cloud as `name`.";
       throw badInput("BadKey", `${at(["resources", key])}: "${key}" cannot be a resource's key`, hint);
     }
-    const inherits = ([field = "", name]: Path): boolean =>
-      field in defaults && (!(field in own) || (name !== undefined && isMap(own[field]) && !(name in own[field])));
-    return entry(key, own, defaults, (path) => at(inherits(path) ? ["defaults", ...path] : ["resources", key, ...path]));
+    const inherits = ([field = "", name]: Path): boolean => {
+      if (!(field in defaults)) return false;
+      const given = own[field];
+      // A map whose lines are all commented out is an omitted map.
+      if (given === undefined || (given === null && MERGED_MAPS.includes(String(field)))) return true;
+      return name !== undefined && isMap(given) && !Object.hasOwn(given, name) && name in Object(defaults[field]);
+    };
+    const placeOf = (path: Path): string => at(inherits(path) ? ["defaults", ...path] : ["resources", key, ...path]);
+    const emptyVariables = empty.flatMap(({ name, path: [section, ...rest] }): Variable[] => {
+      if (section === "defaults") return inherits(rest) ? [{ name, path: rest }] : [];
+      return rest[0] === key ? [{ name, path: rest.slice(1) }] : [];
+    });
+    return {
+      key,
+      spec: specOf(key, own, defaults, placeOf),
+      at: (...path) => placeOf(path),
+      isDefault: (field, name) => inherits(name === undefined ? [field] : [field, name]),
+      emptyVariables,
+    };
   });
 }
 
@@ -83,11 +108,12 @@ export function parseResource(input: unknown): Entry {
     { location: "input", text: JSON.stringify(input) },
     dialect((path) => path),
   );
-  const own = parseWith(z.looseObject({ name: z.string() }), withEnvironment(value, [], undefined, at), at);
-  return entry(own.name, own, {}, at);
+  const fields = withEnvironment(value, [], { environment: undefined, at, empty: [] });
+  const own = parseWith(z.looseObject({ name: z.string() }), fields, at);
+  return { key: own.name, spec: specOf(own.name, own, {}, at), at, isDefault: () => false, emptyVariables: [] };
 }
 
-function entry(key: string, own: Fields, defaults: Fields, at: (path: Path) => string): Entry {
+function specOf(key: string, own: Fields, defaults: Fields, at: (path: Path) => string): Spec {
   const { kind } = own.kind === undefined ? defaults : own;
   if (!KINDS.includes(kind as KindName)) {
     const hint = typeof kind === "string" ? suggest(kind, KINDS) : "Add kind: stack, kind: vpc or kind: azure.";
@@ -98,29 +124,31 @@ function entry(key: string, own: Fields, defaults: Fields, at: (path: Path) => s
   if (Array.isArray(shared.dependsOn)) shared.dependsOn = shared.dependsOn.filter((other) => other !== key);
   const fields: Fields = { name: key, ...shared, ...own };
   for (const map of MERGED_MAPS) {
-    // A map whose lines are all commented out is an omitted map.
     fields[map] = isMap(own[map]) && isMap(shared[map]) ? { ...shared[map], ...own[map] } : (own[map] ?? shared[map]);
     if (fields[map] === undefined || fields[map] === null) delete fields[map];
   }
-  const ownParameters = isMap(own.parameters) ? own.parameters : {};
-  return {
-    key,
-    spec: parseWith(schema, fields, at) as Spec,
-    at: (...path) => at(path),
-    sharedParameters: Object.keys(shared.parameters ?? {}).filter((name) => !Object.hasOwn(ownParameters, name)),
-  };
+  return parseWith(schema, fields, at) as Spec;
 }
 
-function withEnvironment(value: unknown, path: Path, environment: Environment, at: (path: Path) => string): unknown {
-  const inside = (item: unknown, part: string | number): unknown => withEnvironment(item, [...path, part], environment, at);
+interface Substitution {
+  environment: Environment;
+  at: (path: Path) => string;
+  /** Collects the variables that are set to nothing. */
+  empty: Variable[];
+}
+
+function withEnvironment(value: unknown, path: Path, substitution: Substitution): unknown {
+  const inside = (item: unknown, part: string | number): unknown => withEnvironment(item, [...path, part], substitution);
   if (Array.isArray(value)) return value.map(inside);
   if (!isMap(value)) return value;
   if (typeof value.$env !== "string" || Object.keys(value).length > 1) {
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inside(item, key)]));
   }
+  const { environment, at, empty } = substitution;
   if (!environment) throw badInput("EnvNotAllowed", `${at(path)}: $env works only in an embedded run`, "Use $ssm or $secret.");
   const found = Object.hasOwn(environment, value.$env) ? environment[value.$env] : undefined;
   if (found === undefined)
     throw badInput("EnvNotSet", `${at(path)}: the variable ${value.$env} is not set`, "Set it and run again.");
+  if (found.trim() === "") empty.push({ name: value.$env, path });
   return found;
 }

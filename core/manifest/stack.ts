@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { awsFields, commonFields, flag, reference, text, word } from "./fields.ts";
+import { awsFields, commonFields, flag, keep, reference, text, word } from "./fields.ts";
 
 // Inside a parameter's list the reader keeps numbers and booleans, as Azure needs. A stack takes only text.
 const listItem = z.preprocess((item) => (typeof item === "number" || typeof item === "boolean" ? String(item) : item), text);
 
 const parameterValue = z.union(
-  [z.string(), reference, z.array(listItem)],
-  "must be text, a list, null or one of { $output }, { $ssm }, { $secret } and { $env }",
+  [z.string(), reference, keep, z.array(listItem)],
+  "must be text, a list, null or one of { $output }, { $ssm }, { $secret }, { $env } and { $keep: true }",
 );
 
 export const stackSchema = z.strictObject({
@@ -21,7 +21,7 @@ export const stackSchema = z.strictObject({
   parameters: z
     .record(word, parameterValue.nullable())
     .optional()
-    .describe("Merged into the deployed ones. null means the default"),
+    .describe("One that is taken out returns to its default, and so does one that is null. Other people's stay"),
   parametersFile: word
     .optional()
     .describe("A parameter file of the AWS CLI, CodePipeline or Git sync, or a plain map. parameters wins over it"),

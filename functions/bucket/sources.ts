@@ -126,7 +126,7 @@ async function readSource(
     if (name === undefined) resources = await loadManifest(key, files, undefined);
     else {
       const spec = { kind: "stack" as const, name, template: key, parametersFile: parameterFiles.get(name)?.[0] };
-      resources = [await loadResource({ key: name, spec, at: () => key, sharedParameters: [] }, files)];
+      resources = [await loadResource({ key: name, spec, at: () => key, isDefault: () => false, emptyVariables: [] }, files)];
     }
     checkTogether(resources);
   } catch (error) {

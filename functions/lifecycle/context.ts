@@ -62,6 +62,8 @@ export async function contextOf(
     at: resource.at,
     revision,
     opaque,
+    patch: resource.patch === true,
+    marks: record.marks ?? [],
     thorough: !options.quick,
     detailed: options.mode === "plan" || options.approve.length > 0 || (options.trigger !== "direct" && !record.managed),
     unknown: absent ? [] : links.filter((link) => values.get(labelOf(link)) === undefined).map(({ path }) => path.join(".")),

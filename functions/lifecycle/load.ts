@@ -26,7 +26,7 @@ export function pinFiles(files: Files): Files & { seen: Map<string, Promise<Text
 export async function loadResource(entry: Entry, files: Files, manifest?: string): Promise<Declared> {
   const reader: Reader = {
     at: (...path) => entry.at(...path),
-    sharedParameters: entry.sharedParameters,
+    isDefault: (field, name) => entry.isDefault(field, name),
     async read(location, beside) {
       try {
         return await files.read(location, beside ?? manifest);
@@ -45,6 +45,11 @@ export async function loadResource(entry: Entry, files: Files, manifest?: string
     const message = `${entry.at(...exposed.path)}: ${exposed.path.join(".")} takes a $secret, but anyone could read it back`;
     throw badInput("SecretNotAllowed", message, "Declare the parameter NoEcho (in Azure, securestring) in the template.");
   }
+  const empty = entry.emptyVariables.find(({ path }) => path[0] === "parameters" && loaded.sensitive?.includes(String(path[1])));
+  if (empty && loaded.spec.state !== "absent") {
+    const message = `${entry.at(...empty.path)}: the variable ${empty.name} is empty, and would erase the secret ${empty.path[1]}`;
+    throw badInput("EnvNotSet", message, 'CI gives empty text for a secret that it lacks. Set it, or write "" if that is meant.');
+  }
   return { ...loaded, key: entry.key, at: entry.at() };
 }
 
@@ -52,10 +57,24 @@ export async function loadManifest(location: string, files: Files, environment: 
   const pinned = pinFiles(files);
   const file = await pinned.read(location);
   const limit = pLimit(PARALLEL_READS);
-  const loads = parseManifest(file, environment).map((entry) => limit(() => loadResource(entry, pinned, file.location)));
+  const entries = parseManifest(file, environment);
+  const loads = entries.map((entry) => limit(() => loadResource(entry, pinned, file.location)));
   // The first problem in the file, not the first to be found.
-  return (await Promise.allSettled(loads)).map((load) => {
+  const resources = (await Promise.allSettled(loads)).map((load) => {
     if (load.status === "rejected") throw load.reason;
     return load.value;
   });
+  assertDefaultsUsed(entries, resources);
+  return resources;
+}
+
+/** A parameter in `defaults` goes only to the templates that declare it. If none does, it is misspelt. */
+function assertDefaultsUsed(entries: Entry[], resources: Declared[]): void {
+  const takers = resources.filter(({ spec }) => "parameters" in spec);
+  const [first] = takers;
+  const stray = first?.unusedDefaults?.find((name) => takers.every(({ unusedDefaults }) => unusedDefaults?.includes(name)));
+  if (stray === undefined) return;
+  const at = entries[resources.indexOf(first!)]?.at("parameters", stray);
+  const hint = "Correct its spelling, or remove it from `defaults`.";
+  throw badInput("UnknownParameter", `${at}: no template has the parameter "${stray}"`, hint);
 }

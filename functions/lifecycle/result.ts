@@ -4,7 +4,7 @@ import type { Close } from "./state.ts";
 
 /** Shapes an ending as the result that users see. */
 export function resultOf({ resource, options }: Request, close: Close, more: Partial<Result> = {}): Result {
-  const { details, fingerprint: _fingerprint, outputs = {}, warnings, ...rest } = close;
+  const { details, fingerprint: _fingerprint, marks: _marks, outputs = {}, warnings, ...rest } = close;
   const result: Result = { kind: resource.spec.kind, ...more, ...rest, outputs, ...details };
   if (warnings?.length) result.warnings = warnings;
   if (options.mode === "plan" && close.outcome === "unchanged")

@@ -69,7 +69,7 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
   if (!applying || (options.trigger === "sweep" && record.sourceVersion === resource.origin?.version)) return result;
   // Even a request that changes nothing is the newest, or an older one that starts late would win.
   const conclusion = { run: given.parent?.run ?? run, at: ports.clock.now(), request, revisions: { revision, declared, opaque } };
-  const settled = { ...conclusion, result: { ...result, outcome: "unchanged" as const }, fingerprint: ending.fingerprint };
+  const settled = { ...conclusion, result: { ...result, outcome: "unchanged" as const }, ending };
   return (await ports.ledger.put("resource", identity, concluded(withRequest(record, run, given), settled), version))
     ? result
     : undefined;

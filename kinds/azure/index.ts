@@ -77,7 +77,7 @@ export const azure: Kind<DeploymentSpec, Source, Memo, Notes> = {
     return { account: subscription.toLowerCase(), region: spec.resourceGroup.toLowerCase(), name: spec.name.toLowerCase() };
   },
 
-  relate: checkGroups,
+  relate: async (members) => checkGroups(members),
 
   async read(context) {
     const arm = await Arm.open(context);

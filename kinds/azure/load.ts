@@ -22,7 +22,7 @@ interface Entry {
 }
 
 function checkFields(spec: DeploymentSpec, reader: Reader): void {
-  const own = Object.keys(spec.parameters ?? {}).filter((key) => !reader.sharedParameters?.includes(key));
+  const own = Object.keys(spec.parameters ?? {}).filter((key) => !reader.isDefault("parameters", key));
   const refuse = (key: string, problem: string, hint: string): Error =>
     badInput("InvalidManifest", `${reader.at(key)}: ${problem}`, hint);
   const templates = (["template", "templateBody", "templateLink"] as const).filter((key) => spec[key] !== undefined);
@@ -69,7 +69,7 @@ async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[
       at: reader.at("parameters", key),
       fromFile: false,
       wrapped: false,
-      shared: reader.sharedParameters?.includes(key),
+      shared: reader.isDefault("parameters", key),
     };
   });
   const own = listed.filter(({ key, shared }) => !shared || !listed.some((other) => !other.shared && same(other.key, key)));

@@ -134,6 +134,7 @@ async function readBack({ name, fields, template, parameters, policy }: Imported
   const files = new Map(Object.entries({ template, parameters, policy }));
   const reader: Reader = {
     at: () => name,
+    isDefault: () => false,
     async read(location) {
       const text = files.get(location);
       if (text === undefined) throw badInput("NoSuchFile", `its template names the file ${location}`, "Declare it by hand.");

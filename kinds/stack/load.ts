@@ -108,9 +108,7 @@ function mergeParameters(
   reader: Reader,
 ): NonNullable<StackSpec["parameters"]> {
   const declared = (name: string): boolean => Object.hasOwn(template.parameters, name);
-  const own = Object.entries(spec.parameters ?? {}).filter(
-    ([name]) => declared(name) || !reader.sharedParameters?.includes(name),
-  );
+  const own = Object.entries(spec.parameters ?? {}).filter(([name]) => declared(name) || !reader.isDefault("parameters", name));
   const parameters = { ...file?.values, ...Object.fromEntries(own) };
   for (const name of [...Object.keys(parameters), ...(file?.keep ?? [])]) {
     const at = (): string =>

@@ -21,7 +21,7 @@ export const vpc: Kind<Spec<VpcSpec>, null, Memo, Notes, never> = {
     return { account, region: resolved, name };
   },
 
-  relate: checkAdoptions,
+  relate: async (members) => checkAdoptions(members),
 
   async read(context) {
     const { desired, network } = await observe(context);

@@ -21,7 +21,7 @@ function load(fields: Partial<DeploymentSpec>, files: Record<string, string> = {
   return azure.load(
     { kind: "azure", name: "edge", resourceGroup: "shop", template: "main.json", ...fields },
     {
-      sharedParameters,
+      isDefault: (field, name) => field === "parameters" && sharedParameters?.includes(name) === true,
       at: (...path) => `stackhand.yaml:${path.join(".")}`,
       async read(location) {
         if (texts[location] === undefined) throw badInput("NoSuchFile", `There is no ${location}`, "");
