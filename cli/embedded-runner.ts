@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { isMap } from "../core/digest.ts";
 import { refusal, StackhandError } from "../core/errors.ts";
 import type { Aws } from "../core/ports.ts";
 import { runIdOf, STORED } from "../core/request.ts";
@@ -27,8 +26,7 @@ export function embeddedRunner(home: string, writes: boolean, aws: Aws, host: Ho
   async function finished(id: string): Promise<ReturnType<typeof engine.executions.get>> {
     const execution = engine.executions.get(id);
     await execution?.done;
-    const { output } = execution ?? {};
-    return isMap(output) && typeof output.continuedAs === "string" ? finished(output.continuedAs) : execution;
+    return execution;
   }
 
   return {

@@ -9,14 +9,14 @@ import type { Fault } from "../functions/handler.ts";
 
 const MACHINE_NAMES: MachineName[] = ["rollout", "reconcile", "deploy", "describe"];
 
-/** A run, and one of its executions. */
+/** A run, and the execution that ends with its verdict. */
 export interface RemoteRun {
   run: string;
   machine: MachineName;
   execution: string;
 }
 
-/** How a run's last execution ended. `said` is its output, or the JSON in the cause of its failure. */
+/** How a run's execution ended. `said` is its output, or the JSON in the cause of its failure. */
 export interface Ended {
   status: string;
   said: Record<string, unknown> | undefined;
@@ -40,18 +40,16 @@ async function describe({ states }: Services, executionArn: string): Promise<Des
   });
 }
 
-/** Where a run stands. A long one goes on in fresh executions, and `execution` moves along with it. */
-export async function stateOf(services: Services, remote: RemoteRun): Promise<Ended | "running" | "unknown"> {
-  for (;;) {
-    const found = await describe(services, remote.execution);
-    if (!found) return "unknown";
-    const { status = "", output, error, cause } = found;
-    if (!hasEnded(status)) return "running";
-    const fault = { Error: error ?? status, Cause: cause };
-    const said = status === "SUCCEEDED" ? parsed(output) : saidIn(cause);
-    if (typeof said?.continuedAs !== "string") return { status, said, fault };
-    remote.execution = said.continuedAs;
-  }
+export async function stateOf(services: Services, { execution }: RemoteRun): Promise<Ended | "running" | "unknown"> {
+  const found = await describe(services, execution);
+  if (!found) return "unknown";
+  const { status = "", output, error, cause } = found;
+  if (!hasEnded(status)) return "running";
+  return {
+    status,
+    said: status === "SUCCEEDED" ? parsed(output) : saidIn(cause),
+    fault: { Error: error ?? status, Cause: cause },
+  };
 }
 
 /** Lambda wraps the message of the last task's error in JSON of its own. */
@@ -74,9 +72,9 @@ export async function findRun(services: Services, given: string): Promise<Remote
     const hint = "Give a run's id, such as rollout.apply-20270104090000-1a2b3c4d, or its execution's ARN.";
     throw badInput("UnknownRun", `This installation has no run ${given}`, hint);
   }
-  const resumed = parsed(found.input)?.resume;
-  const run = typeof resumed === "string" ? resumed : runIdOf(candidate.machine, candidate.name);
-  return { run, machine: candidate.machine, execution };
+  const { resume, first } = parsed(found.input) ?? {};
+  if (typeof resume === "string" && typeof first === "string") return findRun(services, first);
+  return { run: runIdOf(candidate.machine, candidate.name), machine: candidate.machine, execution };
 }
 
 /** The ARNs of the executions that are running: rollouts first, and the newest of each machine first. */

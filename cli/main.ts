@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { EXIT } from "../core/results.ts";
 import { run } from "./program.ts";
 
 // The pinned SDK works on Node 20. Its notice about later releases is not for our users.
@@ -8,8 +9,12 @@ const interrupt = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM"]) {
   process.on(signal, () => (interrupt.signal.aborted ? process.exit(130) : interrupt.abort()));
 }
-// A reader such as `head` may leave early. That must not stop a deployment.
-for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
+// Output that cannot be written must not stop a deployment. A reader such as `head` may leave early, and has lost nothing.
+let lostOutput: Error | undefined;
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") lostOutput ??= error;
+});
+process.stderr.on("error", () => undefined);
 
 const { env, stdout, stderr } = process;
 const host = {
@@ -23,5 +28,9 @@ const host = {
   },
 };
 const code = await run(process.argv.slice(2), host);
-await Promise.all([stdout, stderr].map((stream) => new Promise((resolve) => stream.write("", resolve))));
-process.exit(code);
+const flush = (stream: NodeJS.WriteStream): Promise<unknown> =>
+  new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
+await flush(stdout);
+if (lostOutput) stderr.write(`error: the result could not be written to standard output: ${lostOutput.message}\n`);
+await flush(stderr);
+process.exit(lostOutput ? EXIT.failed : code);

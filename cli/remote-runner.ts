@@ -47,7 +47,7 @@ export async function startRun(
   return { machine, run: runIdOf(machine, name), execution: await engine.start(machine, name, input) };
 }
 
-/** Shows a run until its last execution ends. Leaving early, for any reason, leaves the run going. */
+/** Shows a run until it ends. Leaving early, for any reason, leaves the run going. */
 export async function followRun(remote: RemoteRun, { services, flags, host, listener }: Follower): Promise<Ended> {
   const { clock = systemClock, interrupt } = host;
   const command = (verb: string): string => `\`${sameInstallation(`${verb} ${remote.run}`, flags)}\``;

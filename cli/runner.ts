@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { badInput } from "../core/errors.ts";
 import type { Notice } from "../core/notices.ts";
 import type { Ledger, MachineName, Store } from "../core/ports.ts";
 import { AwsAccess } from "../functions/aws/access.ts";
@@ -29,10 +30,13 @@ export function executionName(command: string, host: Host): string {
 }
 
 export function awsFor({ region, profile }: CommonFlags, { env, clock = systemClock, awsClient }: Host): AwsAccess {
-  // The JavaScript SDK does not read the AWS CLI's variable.
+  // The JavaScript SDK reads neither of the AWS CLI's AWS_DEFAULT_ variables.
+  const ways = { "--profile": profile, AWS_PROFILE: env.AWS_PROFILE, AWS_DEFAULT_PROFILE: env.AWS_DEFAULT_PROFILE };
+  const [namedBy, name] = Object.entries(ways).find(([, given]) => given) ?? [];
+  if (profile === "") throw badInput("NoSuchProfile", "--profile is empty", "Name a profile, or leave the flag out.");
   return new AwsAccess(clock, {
     region: region || env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined,
-    profile,
+    profile: name && namedBy ? { name, namedBy } : undefined,
     client: awsClient,
   });
 }

@@ -60,7 +60,8 @@ function describeLosses(losses: Change[]): string {
   const named = losses.slice(0, 5).map(({ path }) => path);
   const more = losses.length > named.length ? ` and ${losses.length - named.length} more` : "";
   const verb = losses.every(({ action }) => action === "may-replace") ? "may" : "would";
-  return `It ${verb} destroy ${named.join(", ")}${more}.`;
+  const harm = losses.every(({ action }) => action === "modify") ? "discard data in" : "destroy";
+  return `It ${verb} ${harm} ${named.join(", ")}${more}.`;
 }
 
 function otherReason({ proposal, options, record, tried }: Case): string | undefined {

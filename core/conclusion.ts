@@ -1,3 +1,4 @@
+import { isNewest } from "./claim.ts";
 import type { Ending } from "./kind.ts";
 import type { ResourceRecord } from "./records.ts";
 import type { Request } from "./request.ts";
@@ -34,11 +35,14 @@ export function concluded(record: ResourceRecord, { run, at, request, revisions,
     const managed = changed && id !== undefined ? id : pending && !changed && !mayPass ? undefined : record.managed;
     return { ...record, last, managed, applied: changed ? undefined : record.applied };
   }
+  const own = record.newest && isNewest(record, request);
+  const newest = own ? { ...record.newest!, settled: true, cancelled: undefined } : record.newest;
   if (request.resource.spec.state === "absent") {
-    return { ...record, last, managed: undefined, applied: undefined, marks: undefined, existed: false, spent: true };
+    const gone = { managed: undefined, applied: undefined, marks: undefined, existed: false };
+    return { ...record, ...gone, newest, last, spent: true, spentRevision: revision };
   }
   const stored = JSON.stringify(outputs).length <= MAX_STORED_OUTPUT_CHARACTERS ? outputs : undefined;
   const applied = { revision, declared, id, fingerprint: ending.fingerprint, filesVersion, outputs: stored };
   const marks = request.resource.patch ? record.marks : ending.marks;
-  return { ...record, last, managed: id, applied, marks, existed: true, spent: false };
+  return { ...record, newest, last, managed: id, applied, marks, existed: true, spent: false, spentRevision: undefined };
 }

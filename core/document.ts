@@ -2,7 +2,7 @@ import { isMap } from "./digest.ts";
 import { badInput } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 import type { TextFile } from "./ports.ts";
-import { parseYaml, Tagged, type Span } from "./yaml.ts";
+import { pairsOf, parseYaml, Tagged, type Span } from "./yaml.ts";
 
 export type Path = (string | number)[];
 
@@ -135,18 +135,16 @@ class Finder {
     let span = outer;
     while (span.parts.length === 1 && span.parts[0]?.value === span.value) span = span.parts[0]!;
     const entries = new Map<string, Entry>();
-    for (const [index, part] of span.parts.entries()) {
-      const offset = this.#skipSpace(part.start);
-      if (Array.isArray(span.value)) entries.set(String(index), { offset, span: part });
-      const isKey = isMap(span.value) && /^[ \t]*:/.test(this.#text.slice(part.end, part.end + 80));
-      if (isKey) entries.set(String(part.value), { offset, span: span.parts[index + 1] });
-    }
+    for (const [index, part] of Array.isArray(span.value) ? span.parts.entries() : [])
+      entries.set(String(index), { offset: this.#skipSpace(part.start), span: part });
+    for (const { key, value } of isMap(span.value) ? pairsOf(span, this.#text) : [])
+      entries.set(String(key.value), { offset: this.#skipSpace(key.start), span: value });
     this.#entries.set(outer, entries);
     return entries;
   }
 
   #skipSpace(offset: number): number {
-    const space = /(?:\s|#[^\n]*)*/y;
+    const space = /(?:\s|#[^\n]*|\/\/[^\n]*|\/\*[^]*?\*\/)*/y;
     space.lastIndex = offset;
     const next = offset + (space.exec(this.#text)?.[0].length ?? 0);
     return next < this.#text.length ? next : offset;

@@ -15,6 +15,8 @@ export interface Failure {
   message: string;
   hint: string;
   causes?: Cause[];
+  /** The parts of a message that lists several problems. Any other line break in a message is someone else's text. */
+  lines?: string[];
   /** `input`: refused before anything was touched. `transient`: the same request may work later. */
   nature?: "input" | "transient";
 }
@@ -54,4 +56,16 @@ export function failureOf(error: unknown): Failure {
   if (error instanceof StackhandError) return error.failure;
   const { name, message } = error instanceof Error ? error : new Error(String(error));
   return { code: name, message, hint: "Fix what the message names, then run it again." };
+}
+
+const MAX_LISTED = 20;
+
+/** One error for several problems, with the code of the first. */
+export function combined([first, ...others]: [Failure, ...Failure[]]): StackhandError {
+  const messages = [...new Set([first, ...others].map(({ message }) => message))];
+  const more = messages.length > MAX_LISTED ? [`... and ${messages.length - MAX_LISTED} more`] : [];
+  const lines = [...messages.slice(0, MAX_LISTED), ...more];
+  const hints = new Map([first, ...others].map(({ code, hint }) => [code, hint]));
+  const hint = [...hints.values()].join(" ");
+  return new StackhandError({ ...first, message: lines.join("\n"), hint, ...(lines.length > 1 && { lines }) });
 }

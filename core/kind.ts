@@ -53,6 +53,8 @@ export interface Applied {
   revision: string;
   id?: string;
   fingerprint?: string;
+  /** With secrets masked. Left out when they are too large for an item. */
+  outputs?: Outputs;
 }
 
 export interface Context<S, Source, Memo, Notes = never, Sighting = never> {

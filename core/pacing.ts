@@ -13,6 +13,9 @@ export const FRUGAL_AFTER_ROUNDS = 1300;
 /** Rounds after which a rollout goes on in a fresh execution. */
 export const ROUNDS_PER_EXECUTION = 1000;
 
+/** How often the first execution of a long rollout looks at the one that goes on for it, in case it is never woken. */
+export const CONTINUATION_TIMER_SECONDS = 3600;
+
 /** Seconds until the next timed poll: 2 s for two minutes, 5 s for half an hour, then slower. */
 export function pollSeconds(round: number): number {
   if (round > FRUGAL_AFTER_ROUNDS) return 300;

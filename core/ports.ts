@@ -53,6 +53,8 @@ export interface Store {
   /** The names directly inside a folder, which is given without a closing slash. */
   list(folder: string): Promise<string[]>;
   remove(key: string): Promise<void>;
+  /** When the item was written, by the clock that dates the bucket's files. Undefined if there is none. */
+  writtenAt(key: string): Promise<number | undefined>;
   /** Where a person finds the item. */
   url(key: string): string;
 }
@@ -76,6 +78,8 @@ export type MachineName = "deploy" | "rollout" | "describe" | "reconcile";
 export interface Engine {
   /** Starts an execution unless one of that name exists, and returns its id. */
   start(machine: MachineName, name: string, input: object): Promise<string>;
+  /** The id that an execution of this name has, or would have. */
+  idOf(machine: MachineName, name: string): string;
   isRunning(execution: string): Promise<boolean>;
 }
 
@@ -125,6 +129,8 @@ export interface Installation {
   /** Where events go as text. */
   topicArn?: string;
   listBucket(): Promise<BucketObject[]>;
+  /** The S3 version that a file of the bucket has now, or null if there is no such file. */
+  versionOf(key: string): Promise<string | null>;
 }
 
 export interface Ports {

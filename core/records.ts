@@ -1,5 +1,5 @@
 import type { Applied } from "./kind.ts";
-import type { Outcome, Outputs } from "./results.ts";
+import type { Outcome } from "./results.ts";
 
 /** The version of all that the ledger stores. An item of a later version is refused, never guessed at. */
 export const LEDGER_FORMAT = 1;
@@ -10,14 +10,25 @@ export interface Claim {
   requestedAt: number;
 }
 
+/** A request, as the ledger has it from the moment that it is accepted. */
+export interface Acceptance {
+  run: string;
+  requestedAt: number;
+  /** The version of the bucket's files that it was read from. */
+  version?: string;
+  /** Names what it declares for this resource. */
+  declaration?: string;
+  /** The resource has been seen as it declares. */
+  settled?: boolean;
+  /** A person called it off, so no sweep may carry it out. */
+  cancelled?: boolean;
+}
+
 /** All that is remembered of one resource, under its identity. */
 export interface ResourceRecord {
   lock?: Claim;
   /** The newest request so far. Older ones end as superseded. */
-  newest?: Pick<Claim, "run" | "requestedAt"> & {
-    /** It is a sweep, which read this version of the bucket's files. */
-    swept?: string;
-  };
+  newest?: Acceptance;
   /** When a run last held the lock. What was seen before then may be out of date. */
   touchedAt?: number;
   /** The id of the resource that we manage; `true` from the moment we set out to create it until its id is known. */
@@ -26,11 +37,11 @@ export interface ResourceRecord {
   existed?: boolean;
   /** `state: absent` has been carried out. */
   spent?: boolean;
+  /** The revision that was carried out then. Another, such as one that adds `deleteGroup`, has more to do. */
+  spentRevision?: string;
   applied?: Applied & {
     /** The revision without the values behind `$ssm` and `$secret`, which sweeps do not read. */
     declared: string;
-    /** With secrets masked. Left out when they are too large for an item. */
-    outputs?: Outputs;
     filesVersion?: string;
   };
   last?: {

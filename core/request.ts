@@ -12,8 +12,21 @@ export interface Declared extends Loaded<Spec, unknown> {
   at: string;
   /** It is the input of a `deploy` execution, which undoes nothing. */
   patch?: true;
-  /** The object in the installation's bucket that declares it, and the version of the files that it was read from. */
-  origin?: { source: string; version: string };
+  /** Its literal secrets have been taken out, and masks stand in their place. */
+  sealed?: true;
+  /** The locations of the files that it was read from. */
+  files?: string[];
+  origin?: Origin;
+}
+
+/** Where in the installation's bucket a resource is declared. */
+export interface Origin {
+  /** The key of the manifest, or of the template under stacks/. */
+  source: string;
+  /** Names the versions of all files that the source reads. */
+  version: string;
+  /** The S3 version of each of this resource's own files, by key. `null` is a file that would count if it were there. */
+  files: Record<string, string | null>;
 }
 
 /**
@@ -26,6 +39,10 @@ export interface RunOptions {
   mode: Mode | "status";
   trigger: Trigger;
   requestedAt: number;
+  /** The run under whose name the ledger knows the request. */
+  acceptedAs: string;
+  /** It is an approval, which repeats the request of that run. */
+  repeated?: boolean;
   approve: string[];
   /** Every resource is to be absent. */
   destroy?: boolean;
@@ -47,6 +64,12 @@ export interface Request {
   options: RunOptions;
   /** The values behind `$output`, by `KEY.OUTPUT`. */
   outputs: Record<string, unknown>;
+  /** For an approval, names the declaration as it was read this time. */
+  declaration?: string;
+  /** Where to read those of `outputs` that hold a secret, and so are masked there. */
+  secretOutputs?: Record<string, { resource: Declared; place: Place }>;
+  /** The versions of the bucket's files that it and its dependencies were read from. It changes nothing once one has moved. */
+  files?: Origin["files"];
   /** Marks of the resources that it waited for. */
   needs?: string[];
   pins?: Record<string, Pin>;
@@ -74,6 +97,11 @@ export const STORED = {
   schedule: (run: string): string => `runs/${run}/schedule`,
   progress: (run: string): string => `runs/${run}/progress`,
   inbox: (run: string): string => `runs/${run}/inbox`,
+  /** How an execution that went on with a long rollout has ended. */
+  continuation: (run: string, leg: number): string => `runs/${run}/continuation-${leg}`,
+  /** The folder of the running runs' literal secrets. Only the handlers can read it. */
+  allSecrets: "secrets",
+  secrets: (run: string): string => `secrets/${run}`,
   /** Resources that the CLI has read. */
   bundle: (id: string): string => `bundles/${id}`,
   approval: (planId: string): string => `approvals/${planId}`,

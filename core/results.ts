@@ -86,11 +86,13 @@ const GOOD: ReadonlySet<Outcome | undefined> = new Set([undefined, "created", "u
 
 /** Whether the resource is as it was asked to be. One that was left out on purpose counts. */
 export function succeeded(result: Pick<Result, "outcome" | "dependency" | "error">): boolean {
-  return GOOD.has(result.outcome) || (result.outcome === "skipped" && !result.dependency && !result.error);
+  if (result.error) return false;
+  return GOOD.has(result.outcome) || (result.outcome === "skipped" && !result.dependency);
 }
 
-export function differs(result: Result): boolean {
-  return (result.action !== undefined && result.action !== "none") || result.drift === "drifted" || result.drift === "absent";
+/** What is unknown is never taken to be equal. */
+export function differs({ action = "none", drift = "in-sync" }: Result): boolean {
+  return action !== "none" || drift !== "in-sync";
 }
 
 export const EXIT = { done: 0, failed: 1, badInput: 2, needsApproval: 3, differences: 4 } as const;

@@ -1,5 +1,5 @@
 import { digest, isMap } from "./digest.ts";
-import { isKeep } from "./ownership.ts";
+import { isLiteral } from "./literal-secrets.ts";
 import { labelOf, linksIn, replaceLinks, type Link } from "./references.ts";
 import type { Declared, Request } from "./request.ts";
 
@@ -66,17 +66,4 @@ export function revisionsOf({ resource, outputs, pins = {} }: Request): Revision
 /** Names the fields outside the revision that can make another try at it end differently. */
 export function steeringOf({ spec }: Declared): string {
   return digest([spec.timeoutMinutes, spec.allowDestroy, spec.dependsOn, "assumeRole" in spec && spec.assumeRole], 8);
-}
-
-/** The sensitive parameters whose values stand in the declaration itself. */
-export function literalSecrets({ spec, sensitive = [] }: Declared): string[] {
-  return sensitive.filter((name) => "parameters" in spec && isLiteral(spec.parameters?.[name]));
-}
-
-function isLiteral(value: unknown): boolean {
-  if (value === undefined || value === null || isKeep(value)) return false;
-  if (!isMap(value)) return true;
-  if (isMap(value.reference) && "keyVault" in value.reference) return false;
-  if (Object.keys(value).join() === "value") return isLiteral(value.value);
-  return !linksIn(value).some((link) => link.path.length === 0);
 }

@@ -20,8 +20,18 @@ export function textOf(location: string, bytes: Uint8Array): string {
   throw badInput("BadEncoding", `${location}:${line}: this is not UTF-8 text`, "Save the file as UTF-8.");
 }
 
-/** Shows control and direction characters as escapes, so that text from a file or a cloud cannot steer what displays it. */
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** CI systems obey `##[error]`, `##vso[...]` and the like anywhere in a line. The escape means the same inside JSON. */
+export function withoutLogCommands(text: string): string {
+  return text.replace(/(?<=#)#(?=\w*\[)/g, escaped);
+}
+
+/**
+ * Puts text on one line, and shows control and direction characters as escapes, so that text from a file or a cloud cannot steer
+ * what displays it. GitHub obeys a line that starts with `::`.
+ */
 export function printable(text: string): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/[\t\r\n]+/g, " ").replace(/[\p{Cc}\u2028\u2029\u202A-\u202E\u2066-\u2069]/gu, escaped);
+  const oneLine = text.replace(/[\t\r\n]+/g, " ").replace(/[\p{Cc}\u2028\u2029\u202A-\u202E\u2066-\u2069]/gu, escaped);
+  return withoutLogCommands(oneLine).replace(/(?<=^\s*):(?=:[a-z][\w-]*(?:::|\s|$))/i, escaped);
 }

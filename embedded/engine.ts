@@ -44,13 +44,17 @@ export class EmbeddedEngine implements Engine {
 
   async start(machine: MachineName, name: string, input: object): Promise<string> {
     if (!/^[\w.-]{1,80}$/.test(name)) throw new Error(`Step Functions would refuse the execution name ${name}`);
-    const id = `${this.#options.id}:${machine}:${name}`;
+    const id = this.idOf(machine, name);
     if (this.executions.has(id)) return id;
     const cursor = { state: MACHINES[machine].StartAt, data: asPayload(input), events: 2 };
     const execution = { id, machine, name, startedAt: this.#options.clock.now(), cursor } as Execution;
     this.executions.set(id, execution);
     this.#run(execution);
     return id;
+  }
+
+  idOf(machine: MachineName, name: string): string {
+    return `${this.#options.id}:${machine}:${name}`;
   }
 
   async isRunning(id: string): Promise<boolean> {

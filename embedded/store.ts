@@ -46,6 +46,11 @@ export class LocalStore implements Store {
     this.#folders.get(dir)?.delete(base);
   }
 
+  /** An embedded run has no bucket whose files a time could be compared with. */
+  async writtenAt(key: string): Promise<number | undefined> {
+    return (await this.get(key)) === undefined ? undefined : 0;
+  }
+
   url(key: string): string {
     const { dir, base } = posix.parse(key);
     return dir === HISTORY ? join(this.#history, `${base}.json`) : `memory:${key}`;

@@ -1,4 +1,5 @@
 import { DEFAULT_INSTALLATION } from "../core/installation.ts";
+import { printable } from "../core/text.ts";
 import type { Detail } from "./outgoing.ts";
 
 const MAX_LISTED = 50;
@@ -14,7 +15,7 @@ export function textOf(detail: Detail, region: string): { subject: string; body:
   const { headline, list = [], advice } = partsOf(detail, command);
   const more = (detail.omitted ?? 0) + Math.max(0, list.length - MAX_LISTED);
   const paragraphs = [
-    [headline],
+    [printable(headline)],
     [...list.slice(0, MAX_LISTED), ...(more > 0 ? [`... and ${more} more`] : [])],
     advice ? [advice] : [],
     [...("identity" in detail ? [`Resource: ${detail.identity}`] : []), `Whole result: ${command(`follow ${detail.run}`)}`],
@@ -43,14 +44,14 @@ function partsOf(detail: Detail, command: (words: string) => string): { headline
       const counts = Object.entries(detail.counts).map(([outcome, count]) => `${count} ${outcome}`);
       return {
         headline: `A run (${detail.trigger}) ${detail.ok ? "succeeded" : "did not succeed"}: ${counts.join(", ") || "nothing ran"}`,
-        list: detail.problems.map(({ key, message, hint }) => `- ${key}: ${message}\n  ${hint}`),
+        list: detail.problems.map(({ key, message, hint }) => `${printable(`- ${key}: ${message}`)}\n  ${printable(hint)}`),
       };
     }
   }
 }
 
 function causeText({ path, type, reason }: Listed<"causes">): string {
-  return `- ${path} (${type}): ${reason}`;
+  return printable(`- ${path} (${type}): ${reason}`);
 }
 
 function changeText({ action, path, type, destructive, properties = [] }: Listed<"changes">): string {

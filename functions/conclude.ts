@@ -9,15 +9,26 @@ import { failureOfFault } from "./fault.ts";
 import { defineHandler, type LastState } from "./handler.ts";
 import { lastState } from "./last-state.ts";
 import { briefOf } from "./lifecycle/result.ts";
-import { childRun, plain } from "./rollout/dispatcher.ts";
+import { forgetSecrets } from "./lifecycle/secrets.ts";
+import { handBack } from "./rollout/continuation.ts";
+import { childName, childRun, plain } from "./rollout/dispatcher.ts";
 import { QUIET_CODES } from "./rollout/holds.ts";
-import { openRollout } from "./rollout/schedule.ts";
+import { openRollout, resourcesOf } from "./rollout/schedule.ts";
 import type { Progress, RolloutState, Schedule } from "./rollout/state.ts";
 
+/** The retries of a failed round take as much of an execution's history as this many good rounds. */
+const ROUNDS_FOR_A_FAULT = 5;
+
 /** Puts a rollout's results together, records the run and tells of it. */
-export const handler = defineHandler(async ({ run, fault }: RolloutState, ports): Promise<LastState> => {
+export const handler = defineHandler(async (state: RolloutState, ports): Promise<RolloutState | LastState> => {
+  const { run, first, leg, round, continuation, fault } = state;
   const { schedule, progress } = await openRollout(run, ports);
   const { options, items } = schedule;
+  // A resource that is still being worked on has no verdict yet. The outage may pass meanwhile, so dispatching is tried again.
+  if (fault && (await isAnyRunning(run, schedule, progress, ports)))
+    return { next: "wait-for-event", run, first, leg, continuation, round: round + ROUNDS_FOR_A_FAULT };
+  if (leg > 1) return handBack(state, { finished: true, fault }, ports);
+
   const resources = await gatherResults(run, schedule, progress, fault && failureOfFault(fault), ports);
   const results = Object.entries(resources);
   const ok = options.mode === "status" || results.every(([, result]) => succeeded(result));
@@ -43,6 +54,7 @@ export const handler = defineHandler(async ({ run, fault }: RolloutState, ports)
   }
 
   if (schedule.told && schedule.problems.length > 0) await setControl(ports.ledger, CONTROL.told, schedule.told);
+  await forgetSecrets(run, resourcesOf(items), ports);
   // What was told before must not fail every sweep after it.
   const good = unattended ? problems.length === 0 : ok;
   const unhappy = Object.fromEntries(
@@ -52,6 +64,16 @@ export const handler = defineHandler(async ({ run, fault }: RolloutState, ports)
   const shorter = [{ ...summary, resources: unhappy }, { ...summary, problems: problems.slice(0, 3) }, summary];
   return lastState(good, [unattended ? { ...summary, problems } : whole, ...shorter], STORED.result(run), ports.store);
 });
+
+/** A round that failed may have started executions without saving that it had. */
+async function isAnyRunning(run: string, { items }: Schedule, { ended }: Progress, { store, engine }: Ports): Promise<boolean> {
+  const open = [...items.entries()].filter(([index, { role }]) => role === "work" && !ended[index]);
+  const running = await pLimit(32).map(open, async ([index, item]) => {
+    const given = (await store.get(STORED.request(childRun(run, index, item)))) !== undefined;
+    return given && engine.isRunning(engine.idOf("deploy", childName(run, index, item)));
+  });
+  return running.includes(true);
+}
 
 async function gatherResults(
   run: string,

@@ -2,7 +2,7 @@ import { concluded } from "../core/conclusion.ts";
 import { failureOf } from "../core/errors.ts";
 import type { ResourceRecord } from "../core/records.ts";
 import { STORED } from "../core/request.ts";
-import { succeeded, type Result } from "../core/results.ts";
+import { succeeded, type Change, type Result } from "../core/results.ts";
 import { revisionsOf } from "../core/revision.ts";
 import { failureOfFault } from "./fault.ts";
 import { defineHandler, type LastState } from "./handler.ts";
@@ -11,7 +11,11 @@ import { Deployment } from "./lifecycle/deployment.ts";
 import { amend } from "./lifecycle/lock.ts";
 import { announce } from "./lifecycle/announce.ts";
 import { briefOf, resultOf } from "./lifecycle/result.ts";
+import { forgetSecrets } from "./lifecycle/secrets.ts";
 import type { Accepted, Close, DeployState } from "./lifecycle/state.ts";
+
+const CHANGING: ReadonlySet<DeployState["next"]> = new Set(["create", "update", "delete", "vpc-sync"]);
+const NEVER_SENT = new Set(["Throttled", "Unreachable"]);
 
 /** Tidies up, tells, records the outcome and gives up the lock. */
 export const handler = defineHandler(async (state: DeployState, ports): Promise<LastState> => {
@@ -27,7 +31,7 @@ export const handler = defineHandler(async (state: DeployState, ports): Promise<
   const warnings = [...new Set([...(accepted?.warnings ?? []), ...(close.warnings ?? []), ...(await tidy(deployment, record))])];
   const revisions = revisionsOf(request);
   const times = { startedAt: new Date(state.startedAt).toISOString(), endedAt: new Date(clock.now()).toISOString() };
-  const changes = close.changes ?? (close.changed ? accepted?.changes : undefined);
+  const changes = changesOf(close, accepted);
   const result: Result = resultOf(request, { ...close, warnings, changes }, { revision: revisions.revision, ...times });
   await store.put(STORED.result(run), result);
 
@@ -43,13 +47,25 @@ export const handler = defineHandler(async (state: DeployState, ports): Promise<
   if (request.parent) {
     await store.put(`${STORED.inbox(request.parent.run)}/${request.parent.index}`, briefOf(result));
     await ports.wakeups.wake(request.parent.run);
-  }
+  } else await forgetSecrets(run, [request.resource], ports);
   return lastState(succeeded(result), [result, briefOf(result), { ...briefOf(result), outputs: {} }], STORED.result(run), store);
 });
 
+/** An update's changes are those that were planned, and any further ones that it was seen to make. */
+function changesOf({ outcome, changed, changes }: Close, accepted: Accepted | undefined): Change[] | undefined {
+  const planned = changed ? accepted?.changes : undefined;
+  if (outcome !== "updated" || !changes) return changes ?? planned;
+  return [...(planned ?? []), ...changes.filter(({ path }) => !planned?.some((other) => other.path === path))];
+}
+
 async function closeOf({ state, ports }: Deployment): Promise<Close> {
-  if (state.fault)
-    return { outcome: "failed", changed: state.started === true, id: state.id, error: failureOfFault(state.fault) };
+  if (state.fault) {
+    const error = failureOfFault(state.fault);
+    // A changing call that got no answer may have taken effect.
+    const changed = state.started === true || (CHANGING.has(state.next) && !NEVER_SENT.has(error.code));
+    const message = changed ? `${error.message} (The cloud may still be working on it.)` : error.message;
+    return { outcome: "failed", changed, id: state.id, error: { ...error, message } };
+  }
   const close = state.ending ?? (await ports.store.get<Close>(STORED.ending(state.run)));
   if (!close) throw new Error(`The ending of ${state.run} is no longer stored`);
   return close;

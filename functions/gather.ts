@@ -1,15 +1,18 @@
 import { pushedFolderOf, stackNameOf } from "../core/bucket-layout.ts";
+import { isNewest } from "../core/claim.ts";
 import { digest } from "../core/digest.ts";
 import type { Failure } from "../core/errors.ts";
 import { parseWith } from "../core/manifest/issues.ts";
 import type { Ports } from "../core/ports.ts";
-import { runIdOf, type Declared, type RunOptions } from "../core/request.ts";
+import { runIdOf, STORED, type Declared, type RunOptions } from "../core/request.ts";
 import { CONTROL, isPaused, setControl } from "./bucket/control.ts";
 import { occasionSchema, reconcileSoon, type Occasion } from "./bucket/occasion.ts";
 import { recordOwners } from "./bucket/owners.ts";
 import { installationOf, readBucket, type BucketView, type Source } from "./bucket/sources.ts";
 import { defineHandler, type LastState, type Start } from "./handler.ts";
-import { arrange, identityOfItem, launch, surveyItems } from "./rollout/schedule.ts";
+import { forgetAbandonedSecrets } from "./lifecycle/secrets.ts";
+import { isChildOf } from "./rollout/dispatcher.ts";
+import { acceptAll, arrange, identityOfItem, launch, surveyItems } from "./rollout/schedule.ts";
 import type { Item, RolloutState } from "./rollout/state.ts";
 
 const DAY_MS = 24 * 3600_000;
@@ -19,6 +22,7 @@ interface QuietState {
   next: "quiet";
   seconds: number;
   run: string;
+  execution: string;
   occasion: Occasion;
 }
 
@@ -28,24 +32,28 @@ export const handler = defineHandler(async (event: Start | QuietState, ports): P
   const occasion = "run" in event ? event.occasion : parseWith(occasionSchema, event.input, () => "input");
   const { trigger = "sweep" } = occasion;
   const { quietSeconds } = installationOf(ports);
+  const { execution } = event;
   if (!("run" in event) && (trigger === "upload" || trigger === "change"))
-    return { next: "quiet", seconds: quietSeconds, run, occasion };
-  if (await isPaused(ports.ledger)) return { next: "succeed", output: { ok: true, run, paused: true } };
+    return { next: "quiet", seconds: quietSeconds, run, execution, occasion };
+  // A cancelled run goes on as far as its schedule, so that what it was to carry out is on record as cancelled.
+  const cancelledAt = await ports.store.writtenAt(STORED.cancel(run));
+  if (cancelledAt === undefined && (await isPaused(ports.ledger)))
+    return { next: "succeed", output: { ok: true, run, paused: true } };
 
   const requestedAt = ports.clock.now();
   const view = await readBucket(ports);
-  const quietSince = requestedAt - quietSeconds * 1000;
+  const quietSince = cancelledAt ?? requestedAt - quietSeconds * 1000;
   const arriving = [...view.objects.values()].some(({ modifiedAt }) => modifiedAt > quietSince);
   if (arriving && trigger === "upload") {
     await reconcileSoon(occasion, ports);
-    return { next: "succeed", output: { ok: true, run, postponed: true } };
+    if (cancelledAt === undefined) return { next: "succeed", output: { ok: true, run, postponed: true } };
   }
-  return schedule(run, occasion, view, { requestedAt, quietSince, arriving }, ports);
+  const timing = { requestedAt, quietSince, arriving: arriving && cancelledAt === undefined };
+  return schedule({ run, execution, occasion }, view, timing, ports);
 });
 
 async function schedule(
-  run: string,
-  { trigger = "sweep", identity = "" }: Occasion,
+  { run, execution, occasion: { trigger = "sweep", identity = "" } }: Pick<QuietState, "run" | "execution" | "occasion">,
   view: BucketView,
   { requestedAt, quietSince, arriving }: { requestedAt: number; quietSince: number; arriving: boolean },
   ports: Ports,
@@ -58,6 +66,7 @@ async function schedule(
     trigger: trigger === "upload" ? "upload" : "sweep",
     quick: !thorough && trigger !== "upload",
     requestedAt,
+    acceptedAs: run,
     approve: [],
   };
   const known = new Set([...records.values()].map(({ owner }) => owner?.source));
@@ -79,18 +88,24 @@ async function schedule(
     const selected = trigger === "upload" ? uploaded.has(sourceOf(item)) : meant;
     if (!selected || unsettled.has(sourceOf(item))) item.role = "read";
   }
+  const unaccepted = items.filter((item) => !isNewest(records.get(identityOfItem(item) ?? "") ?? {}, { ...item, options }));
+  await acceptAll(unaccepted, options, ports);
+  const locks = [...records.values()].flatMap(({ lock }) => lock?.run ?? []);
+  await forgetAbandonedSecrets((other) => locks.some((holder) => isChildOf(holder, other)), ports);
   const surveyedAt = ports.clock.now();
   await surveyItems(items, options, ports);
 
   const found = [
     ...broken.map(({ key, version, problem }) => ({ source: key, version, problem: { key, ...problem! } })),
-    ...items.flatMap(({ resource: { key, origin }, problem }) => (problem ? [{ ...origin!, problem: { key, ...problem } }] : [])),
+    ...items.flatMap(({ resource: { key, origin }, problem }) =>
+      problem ? [{ source: origin!.source, version: origin!.version, problem: { key, ...problem } }] : [],
+    ),
     ...stalledPushes(view, requestedAt),
   ].filter(({ source }) => !unsettled.has(source));
   const marks = found.map((entry) => digest(entry, 10));
   const told = new Set(control.get(CONTROL.told)?.value.split(" "));
   const problems = found.filter((_, index) => !told.has(marks[index]!)).map(({ problem }) => problem);
-  const state = await launch(run, { options, surveyedAt, items, problems, told: marks.join(" ") }, ports);
+  const state = await launch(run, execution, { options, surveyedAt, items, problems, told: marks.join(" ") }, ports);
   const notes = view.named.map((key): [string, string] => [CONTROL.named(key), String(view.objects.get(key)?.modifiedAt)]);
   if (thorough) notes.push([CONTROL.thoroughAt, String(requestedAt)]);
   if (problems.length === 0) notes.push([CONTROL.told, marks.join(" ")]);

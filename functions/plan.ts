@@ -1,3 +1,5 @@
+import type { Failure } from "../core/errors.ts";
+import type { Ending } from "../core/kind.ts";
 import type { ResourceRecord } from "../core/records.ts";
 import { advance, pause } from "./lifecycle/advance.ts";
 import { deployStep, type Deployment } from "./lifecycle/deployment.ts";
@@ -49,5 +51,13 @@ async function decide(deployment: Deployment, record: ResourceRecord): Promise<D
   if (step.next === "propose") return weigh(deployment, step, record);
   if (step.next === "finish" && drifting && step.ending.drift !== "absent")
     step.ending.outputs ??= (await kind.read(context))?.outputs;
+  if (step.next === "finish" && step.ending.drift === "unknown") step.ending.error ??= driftUnknown(step.ending);
   return advance(deployment, step);
+}
+
+/** A check that could not be made is a failure. Otherwise it would look like "no drift", every day. */
+function driftUnknown({ reason, warnings = [] }: Ending): Failure {
+  const message = ["It is not known whether it has drifted.", reason, ...warnings].filter(Boolean).join(" ");
+  const hint = "Check again once it is at rest. Detection needs the right to read each resource: installed, give --drift-policy.";
+  return { code: "DriftUnknown", message, hint };
 }

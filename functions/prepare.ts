@@ -2,13 +2,16 @@ import * as z from "zod";
 import { isMap } from "../core/digest.ts";
 import { failureOf, isTransient } from "../core/errors.ts";
 import { statedEdges } from "../core/graph.ts";
+import { withoutLiterals } from "../core/literal-secrets.ts";
 import { parseWith } from "../core/manifest/issues.ts";
 import { parseResource } from "../core/manifest/parse.ts";
 import type { Ports } from "../core/ports.ts";
 import { identityOf, runIdOf, STORED, type Declared, type Request } from "../core/request.ts";
 import { defineHandler, type LastState, type Start } from "./handler.ts";
-import { approvals, assertApprovalsFit, assertNoLiteralSecret, placeOf } from "./lifecycle/admission.ts";
+import { approvals, assertApprovalsFit, assertNoLiteralSecret, placeOf, rankOf, repetition } from "./lifecycle/admission.ts";
 import { loadResource } from "./lifecycle/load.ts";
+import { accept } from "./lifecycle/lock.ts";
+import { keepSecrets } from "./lifecycle/secrets.ts";
 import type { DeployState } from "./lifecycle/state.ts";
 
 /** Reads a `deploy` execution's input. A rollout has stored the request already; a person gives one resource. */
@@ -17,8 +20,12 @@ export const handler = defineHandler(async (start: Start, ports): Promise<Deploy
   const run = runIdOf("deploy", start.name);
   const startedAt = Date.parse(start.startedAt);
   try {
-    if (!isMap(input) || !("rollout" in input))
-      await ports.store.put(STORED.request(run), await requestOf(input, startedAt, ports));
+    if (!isMap(input) || !("rollout" in input)) {
+      const request = await requestOf(input, run, startedAt, ports);
+      await keepSecrets(run, execution, [request.resource], ports);
+      await ports.store.put(STORED.request(run), { ...request, resource: withoutLiterals(request.resource) });
+      await accept(request, ports);
+    }
     return { next: "plan", run, execution, startedAt, round: 0, waits: 0, seconds: 0 };
   } catch (error) {
     if (isTransient(error)) throw error;
@@ -27,13 +34,16 @@ export const handler = defineHandler(async (start: Start, ports): Promise<Deploy
   }
 });
 
-async function requestOf(input: unknown, requestedAt: number, ports: Ports): Promise<Request> {
-  const { approve = [], ...fields } = parseWith(z.looseObject({ approve: approvals.optional() }), input, () => "input");
+const inputSchema = z.looseObject({ approve: approvals.optional(), ...repetition });
+
+async function requestOf(input: unknown, run: string, startedAt: number, ports: Ports): Promise<Request> {
+  const { approve = [], repeats, requestedAt, ...fields } = parseWith(inputSchema, input, () => "input");
   const resource: Declared = { ...(await loadResource(parseResource(fields), ports.files)), patch: true };
   statedEdges([resource]);
   assertNoLiteralSecret(resource);
   const place = await placeOf(resource, ports);
   assertApprovalsFit(approve, [identityOf(resource.spec.kind, place)]);
-  const repeat = { machine: "deploy" as const, input: fields };
-  return { resource, place, outputs: {}, options: { mode: "apply", trigger: "direct", requestedAt, approve, repeat } };
+  const rank = rankOf(run, startedAt, { repeats, requestedAt });
+  const repeat = { machine: "deploy" as const, input: { ...fields, repeats: rank.acceptedAs, requestedAt: rank.requestedAt } };
+  return { resource, place, outputs: {}, options: { mode: "apply", trigger: "direct", ...rank, approve, repeat } };
 }

@@ -1,5 +1,5 @@
 import { isMap } from "../core/digest.ts";
-import { failureOf, isTransient, StackhandError, type Failure } from "../core/errors.ts";
+import { combined, failureOf, isTransient, type Failure } from "../core/errors.ts";
 import { assertOnlyDeclared } from "../core/graph.ts";
 import type { Ports } from "../core/ports.ts";
 import { linksIn } from "../core/references.ts";
@@ -9,20 +9,22 @@ import { defineHandler, type LastState, type Start } from "./handler.ts";
 import { lastState } from "./last-state.ts";
 import { assertApprovalsFit } from "./lifecycle/admission.ts";
 import { pinLinks } from "./lifecycle/pins.ts";
+import { narrowToApproval } from "./rollout/approvals.ts";
 import { readInput } from "./rollout/input.ts";
-import { arrange, identityOfItem, launch, surveyItems } from "./rollout/schedule.ts";
+import { acceptAll, arrange, identityOfItem, launch, surveyItems } from "./rollout/schedule.ts";
 import type { Item, RolloutState } from "./rollout/state.ts";
 
 /** Reads a rollout's manifest, looks at the cloud, and refuses the whole run before any change if a part cannot work. */
 export const handler = defineHandler(async (start: Start, ports): Promise<RolloutState | LastState> => {
   const { input } = start;
   if (isMap(input) && typeof input.resume === "string")
-    return { next: "dispatch", run: input.resume, leg: Number(input.leg), round: 0 };
+    return { next: "dispatch", run: input.resume, first: String(input.first), leg: Number(input.leg), round: 0 };
   const run = runIdOf("rollout", start.name);
   try {
-    const { resources, options, only } = await readInput(input, Date.parse(start.startedAt), ports);
+    const { resources, options, only } = await readInput(start, run, ports);
     const items = await arrange(resources, options, ports);
     if (only?.length) narrow(items, only);
+    await narrowToApproval(items, options, ports);
     assertNoProblems(items);
     assertApprovalsFit(
       options.approve,
@@ -31,7 +33,8 @@ export const handler = defineHandler(async (start: Start, ports): Promise<Rollou
     const surveyedAt = ports.clock.now();
     await Promise.all([surveyItems(items, options, ports), pinRoots(items, options, ports)]);
     assertNoProblems(items);
-    return await launch(run, { options, surveyedAt, items, problems: [] }, ports);
+    await acceptAll(items, options, ports);
+    return await launch(run, start.execution, { options, surveyedAt, items, problems: [] }, ports);
   } catch (error) {
     if (isTransient(error)) throw error;
     return refuse(run, failureOf(error), ports);
@@ -58,17 +61,13 @@ function narrow(items: Item[], only: string[]): void {
 
 function assertNoProblems(items: Item[]): void {
   const problems = items.flatMap(({ problem, role }) => (problem && role === "work" ? [problem] : []));
-  const [first] = problems;
-  if (!first) return;
-  const messages = [...new Set(problems.map(({ message }) => message))];
-  const shown = messages.length > 20 ? [...messages.slice(0, 20), `... and ${messages.length - 20} more`] : messages;
-  const hints = [...new Map(problems.map(({ code, hint }) => [code, hint])).values()];
-  throw new StackhandError({ ...first, message: shown.join("\n"), hint: hints.join(" ") });
+  const [first, ...others] = problems;
+  if (first) throw combined([first, ...others]);
 }
 
 async function refuse(run: string, error: Failure, { store, notifier }: Ports): Promise<LastState> {
   const result: RunResult = { ok: false, run, resources: {}, error };
-  await store.put(STORED.result(run), result);
+  await Promise.all([store.put(STORED.result(run), result), store.remove(STORED.secrets(run))]);
   await notifier.tell({
     type: "run-finished",
     run,

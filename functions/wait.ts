@@ -3,8 +3,8 @@ import { defineHandler } from "./handler.ts";
 
 /** Hands the task token over and returns. The execution then waits at no cost until the run is woken. */
 export const handler = defineHandler(
-  async ({ state, token }: { state: { run: string; watch?: Watch }; token: string }, ports) => {
-    await ports.wakeups.wait(state.run, token, state.watch);
+  async ({ state, token }: { state: { run: string; wokenAs?: string; watch?: Watch }; token: string }, ports) => {
+    await ports.wakeups.wait(state.wokenAs ?? state.run, token, state.watch);
     return {};
   },
 );

@@ -12,15 +12,34 @@ export interface FunctionSpec {
 }
 
 /** What each step of `deploy` needs to open its request and resolve the references in it. */
-const STEP: Right[] = ["readRuns", "writeRuns", "readLedger", "writeLedger", "readReferences", "assumeRoles"];
+const STEP: Right[] = [
+  "readRuns",
+  "writeRuns",
+  "readLiteralSecrets",
+  "readLedger",
+  "writeLedger",
+  "readReferences",
+  "assumeRoles",
+];
 const LOOK: Right[] = ["readStacks", "readVpcs", "signInToAzure"];
-const ACT: Right[] = [...STEP, "readStacks", "signInToAzure", "passRoles"];
+const ACT: Right[] = [...STEP, "checkFiles", "readStacks", "signInToAzure", "passRoles"];
 const SEND_TEMPLATE: Right[] = ["stageTemplates", "readFiles", "useTransforms"];
-const READ_BUCKET: Right[] = [...LOOK, "readFiles", "readLedger", "listLedger", "writeLedger", "writeRuns", "assumeRoles"];
+const READ_BUCKET: Right[] = [
+  ...LOOK,
+  "readFiles",
+  "readLedger",
+  "listLedger",
+  "writeLedger",
+  "writeRuns",
+  "assumeRoles",
+  "readLiteralSecrets",
+  "keepLiteralSecrets",
+  "forgetLiteralSecrets",
+];
 
 /** Every function, and all that it may do. */
 export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
-  prepare: { seconds: 120, rights: ["writeRuns", "readFiles"] },
+  prepare: { seconds: 120, rights: ["writeRuns", "readFiles", "readLedger", "writeLedger", "keepLiteralSecrets"] },
   plan: {
     seconds: 300,
     rights: [...STEP, ...LOOK, ...SEND_TEMPLATE, "checkExecutions", "planStacks", "tidyStacks", "detectDrift", "passRoles"],
@@ -28,20 +47,37 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
   create: { seconds: 300, rights: [...ACT, ...SEND_TEMPLATE, "createStacks", "changeSettings"] },
   update: { seconds: 300, rights: [...ACT, ...SEND_TEMPLATE, "updateStacks", "changeSettings"] },
   delete: { seconds: 300, rights: [...ACT, "deleteStacks"] },
-  "vpc-sync": { seconds: 600, rights: [...STEP, "readVpcs", "changeVpcs"] },
+  "vpc-sync": { seconds: 600, rights: [...STEP, "checkFiles", "readVpcs", "changeVpcs"] },
   wait: { seconds: 30, rights: ["wake"] },
   poll: { seconds: 300, rights: [...STEP, ...LOOK, "cancelUpdates", "changeSettings"] },
-  "tell-rollback": { seconds: 60, rights: ["readRuns", "writeRuns", "publishEvents"] },
-  finish: { seconds: 120, rights: [...STEP, "readStacks", "tidyStacks", "writeApprovals", "publishEvents", "wake"] },
+  "tell-rollback": { seconds: 60, rights: ["readRuns", "writeRuns", "readLiteralSecrets", "publishEvents"] },
+  finish: {
+    seconds: 120,
+    rights: [...STEP, "readStacks", "tidyStacks", "writeApprovals", "forgetLiteralSecrets", "publishEvents", "wake"],
+  },
   fail: { seconds: 10, rights: [] },
   describe: { seconds: 900, large: true, rights: ["writeRuns", "readStacks", "assumeRoles"] },
-  survey: { seconds: 900, large: true, rights: [...READ_BUCKET, "readReferences", "readBundles", "publishEvents"] },
-  gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "startReconcile"] },
+  survey: {
+    seconds: 900,
+    large: true,
+    rights: [...READ_BUCKET, "readReferences", "readBundles", "writeBundles", "publishEvents"],
+  },
+  gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "checkExecutions", "startReconcile"] },
   dispatch: { seconds: 300, large: true, rights: [...STEP, ...LOOK, "emptyInbox", "startChildren", "checkExecutions", "wake"] },
   conclude: {
     seconds: 300,
     large: true,
-    rights: ["readRuns", "writeRuns", "writeHistory", "readLedger", "writeLedger", "publishEvents"],
+    rights: [
+      "readRuns",
+      "writeRuns",
+      "writeHistory",
+      "readLedger",
+      "writeLedger",
+      "publishEvents",
+      "forgetLiteralSecrets",
+      "checkExecutions",
+      "wake",
+    ],
   },
   "on-event": { seconds: 60, rights: ["readLedger", "wake", "startReconcile"] },
   "tell-topic": { seconds: 30, rights: ["tellTopic"] },

@@ -49,6 +49,7 @@ function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOpti
   const { partition, region, account } = address;
   const names = namesOf(address);
   const work = `arn:${partition}:s3:::${names.workBucket}`;
+  const bucket = `arn:${partition}:s3:::${names.bucket}`;
   const table = [`arn:${partition}:dynamodb:${region}:${account}:table/${names.table}`];
   const inPartition = (key: string): Record<string, object> => ({
     "ForAllValues:StringEquals": { "dynamodb:LeadingKeys": [key] },
@@ -64,6 +65,12 @@ function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOpti
     writeRuns: write("runs"),
     emptyInbox: allow(["s3:DeleteObject"], [`${work}/runs/*/inbox/*`]),
     readBundles: read("bundles"),
+    writeBundles: write("bundles"),
+    readLiteralSecrets: read("secrets"),
+    keepLiteralSecrets: write("secrets"),
+    forgetLiteralSecrets: allow(["s3:DeleteObject"], [`${work}/secrets/*`]),
+    // HeadObject takes the right to read.
+    checkFiles: [...allow(["s3:GetObject"], [`${bucket}/*`]), ...allow(["s3:ListBucket"], [bucket])],
     writeApprovals: write("approvals"),
     writeHistory: write("history"),
     stageTemplates: write("templates"),
@@ -76,7 +83,10 @@ function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOpti
       ...allow(["states:SendTaskSuccess"], ["*"]),
     ],
     checkExecutions: [
-      ...allow(["states:DescribeExecution"], [names.executionArn("deploy", "*")]),
+      ...allow(
+        ["states:DescribeExecution"],
+        (["deploy", "rollout", "reconcile"] as const).map((machine) => names.executionArn(machine, "*")),
+      ),
       ...allow(["dynamodb:UpdateItem"], table, inPartition(TABLE.missing)),
     ],
     startChildren: allow(["states:StartExecution"], [names.machineArn("deploy"), names.machineArn("rollout")]),

@@ -16,10 +16,10 @@ export interface StackhandStorageProps extends Pick<StackhandOptions, "deployPol
 }
 
 /**
- * Days for which each folder of the work bucket is kept. Runs and bundles can hold literal secrets, and a bundle must last as
- * long as the approval that names it. Staged templates never expire: a nested stack's rollback reads its old one.
+ * Days for which each folder of the work bucket is kept. A bundle must last as long as the approval that names it. A run removes
+ * its own secrets, and a sweep those of an aborted run. Staged templates never expire: a nested stack's rollback reads its old one.
  */
-const KEPT_DAYS = { runs: 30, bundles: 30, approvals: 30, history: 90 };
+const KEPT_DAYS = { runs: 30, bundles: 30, approvals: 30, history: 90, secrets: 14 };
 
 /** All that outlives an installation: the bucket, the work bucket, the ledger, the logs and CloudFormation's role. */
 export class StackhandStorage extends Construct {

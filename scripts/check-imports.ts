@@ -15,7 +15,7 @@ const MAY_IMPORT: Record<string, string[]> = {
 };
 
 /** The only packages that `core` may use: none of them does I/O. */
-const PURE = /^(zod|js-yaml|fastest-levenshtein|@exodus\/bytes\/.*|node:crypto)$/;
+const PURE = /^(zod|js-yaml|jsonc-parser|fastest-levenshtein|@exodus\/bytes\/.*|node:crypto)$/;
 
 /** How a source file breaks the import rule. `file` is a path from the project's root. */
 export function violationsIn(file: string, source: string): string[] {

@@ -93,12 +93,12 @@ export function firstTask(step: StepName, Next: string): TaskState {
 }
 
 /** Waits for the run to be woken. A timer covers a lost event, so any error only means "look now". */
-export function waitForEvent(Next: string): TaskState {
+export function waitForEvent(Next: string, TimeoutSeconds = EVENT_TIMER_SECONDS): TaskState {
   return {
     Type: "Task",
     Resource: CALLBACK_RESOURCE,
     Parameters: { FunctionName: placeholder("wait"), Payload: { "state.$": "$", "token.$": "$$.Task.Token" } },
-    TimeoutSeconds: EVENT_TIMER_SECONDS,
+    TimeoutSeconds,
     ResultPath: "$.woken",
     Catch: [{ ErrorEquals: ["States.ALL"], ResultPath: "$.timer", Next }],
     Next,

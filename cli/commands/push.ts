@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, posix, resolve } from "node:path";
 import pLimit from "p-limit";
 import { PUSH_MARKER, pushedFolderOf } from "../../core/bucket-layout.ts";
-import { badInput, failureOf, refusal, StackhandError } from "../../core/errors.ts";
+import { badInput, combined, failureOf, refusal, StackhandError } from "../../core/errors.ts";
 import type { Aws, BucketObject, Files, Ports } from "../../core/ports.ts";
 import { assertReadableSize, textOf } from "../../core/text.ts";
 import { readObject, s3LocationOf } from "../../functions/aws/files.ts";
@@ -106,6 +106,6 @@ async function validate(
     throw badInput("NoManifest", `${given} holds nothing that the installation would carry out`, hint);
   }
   const problems = touched.flatMap(({ problem }) => problem ?? []);
-  const [first] = problems;
-  if (first) throw new StackhandError({ ...first, message: [...new Set(problems.map(({ message }) => message))].join("\n") });
+  const [first, ...others] = problems;
+  if (first) throw combined([first, ...others]);
 }

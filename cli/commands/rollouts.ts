@@ -43,9 +43,10 @@ function overManifest(
       progress.listener,
     );
     try {
-      const bundle = executionName(command, host);
-      if (resources) await runner.store.put(STORED.bundle(bundle), resources);
       const roll: Roll = async (input) => {
+        // A run takes the literal secrets out of its bundle, so each needs its own.
+        const bundle = executionName(command, host);
+        if (resources) await runner.store.put(STORED.bundle(bundle), resources);
         progress.begin(flags.only?.length ?? resources?.length);
         const whole = { ...(resources ? { bundle } : { manifest: path }), only: flags.only, ...input };
         const result = await runner

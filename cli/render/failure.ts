@@ -3,11 +3,11 @@ import { EXIT } from "../../core/results.ts";
 import type { CommonFlags, Host } from "../host.ts";
 import { printJson, printLines, styleFor, type Style } from "./style.ts";
 
-export function renderFailure({ message, hint, causes = [] }: Failure, style: Style): string[] {
+export function renderFailure({ message, lines: parts = [message], hint, causes = [] }: Failure, style: Style): string[] {
   // The message already has the first cause, and usually that is all there is.
   const others = causes.filter(({ reason }, index) => index > 0 || !message.includes(reason));
   const lines = others.map(({ path, type, reason }) => `  ${style(path, "bold")} ${style(`(${type})`, "dim")} ${style(reason)}`);
-  return [...message.split("\n").map((line) => style(line, "red")), ...lines, style(hint)];
+  return [...parts.map((line) => style(line, "red")), ...lines, style(hint)];
 }
 
 /** Prints why a command could not run at all, and returns its exit code. */

@@ -19,10 +19,11 @@ export function renderRun({ resources }: RunResult, style: Style, approveWith: s
 function renderDetails(result: Result, style: Style, approveWith: string): string[] {
   const { outcome, changes = [], parameters = {}, outputs, reason, error, warnings = [], planId } = result;
   const proposed = outcome === undefined || outcome === "needs-approval";
+  const removals = outcome === "updated" ? changes.filter(({ action }) => action === "remove") : [];
   const given = Object.entries(proposed ? parameters : {});
   const produced = Object.entries(proposed || error ? {} : outputs);
   return [
-    ...(proposed ? changes.flatMap((change) => renderChange(change, style)) : []),
+    ...(proposed ? changes : removals).flatMap((change) => renderChange(change, style)),
     ...given.map(([name, { value, from }]) => `${style(`${name} = ${shown(value)}`)} ${style(`(${from})`, "dim")}`),
     ...produced.map(([name, value]) => style(`${name} = ${shown(value)}`)),
     ...(reason && reason !== error?.message ? [style(reason, "yellow")] : []),

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { printable } from "../../core/text.ts";
+import { printable, withoutLogCommands } from "../../core/text.ts";
 import type { Host, Output } from "../host.ts";
 
 export type Colour = "green" | "yellow" | "red" | "dim" | "bold";
@@ -17,7 +17,7 @@ export function printLines(lines: string[], output: Output): void {
 }
 
 export function printJson(value: object, output: Output): void {
-  output.write(`${JSON.stringify(value, undefined, 2)}\n`);
+  output.write(`${withoutLogCommands(JSON.stringify(value, undefined, 2))}\n`);
 }
 
 export function count(amount: number, noun: string): string {

@@ -1,8 +1,9 @@
-import { defaultProvider } from "@aws-sdk/credential-provider-node";
 import { badInput, failureOf, transient } from "../../core/errors.ts";
 import type { Aws, AwsScope, Clock } from "../../core/ports.ts";
 import { Budget } from "./budget.ts";
+import { credentialsOf, settingsOf, type Profile } from "./credentials.ts";
 import { explained, fateOf, isThrottle } from "./error-codes.ts";
+import { assertRecognised, UNRECOGNISED, type Reply } from "./replies.ts";
 
 interface Credentials {
   accessKeyId: string;
@@ -12,7 +13,7 @@ interface Credentials {
 
 export interface AwsSettings {
   region?: string;
-  profile?: string;
+  profile?: Profile;
   /** The caller's own account, where it is known without asking. */
   account?: string;
   /** What to do about a denied call. */
@@ -21,10 +22,15 @@ export interface AwsSettings {
   client?: object;
 }
 
-type Call = (args: { input: Record<string, unknown> }) => Promise<unknown>;
+type Call = (args: {
+  input: Record<string, unknown>;
+  request: { headers: Record<string, string> };
+}) => Promise<{ response: Reply }>;
 interface SdkClient {
   middlewareStack: { add(middleware: (next: Call, context: { commandName: string }) => Call, options: object): void };
 }
+
+const actionOf = (commandName: string): string => commandName.replace(/Command$/, "");
 
 const ATTEMPTS = { throttled: 8, other: 3 };
 const RENEW_BEFORE_MS = 10 * 60_000;
@@ -47,7 +53,7 @@ export class AwsAccess implements Aws {
   constructor(clock: Clock, settings: AwsSettings) {
     this.#clock = clock;
     this.#settings = settings;
-    this.#credentials = defaultProvider({ profile: settings.profile });
+    this.#credentials = credentialsOf(settings.profile);
   }
 
   client<Client>(make: new (config: never) => Client, { region = this.#settings.region, assumeRole }: AwsScope): Client {
@@ -58,7 +64,7 @@ export class AwsAccess implements Aws {
     const assumed = assumeRole && Object.assign(() => this.#assume(assumeRole, region), { memoized: true });
     const config = {
       region: region ?? (() => this.region({})),
-      profile: this.#settings.profile,
+      profile: this.#settings.profile?.name,
       credentials: this.#credentials,
       maxAttempts: 1,
       userAgentAppId: "stackhand",
@@ -69,10 +75,20 @@ export class AwsAccess implements Aws {
     };
     const client = new make(config as never);
     const place = `${assumeRole?.split(":")[4]} ${region}`;
-    (client as SdkClient).middlewareStack.add(
+    const { middlewareStack } = client as SdkClient;
+    middlewareStack.add(
+      (next, { commandName }) =>
+        async (args) => {
+          const answer = await next(args);
+          await assertRecognised(actionOf(commandName), args.request.headers, answer.response);
+          return answer;
+        },
+      { step: "deserialize", priority: "low" },
+    );
+    middlewareStack.add(
       (next, { commandName }) =>
         (args) =>
-          this.#send(commandName.replace(/Command$/, ""), place, next, args),
+          this.#send(actionOf(commandName), place, next, args),
       { step: "initialize", priority: "high" },
     );
     clients.set(key, client);
@@ -94,8 +110,9 @@ export class AwsAccess implements Aws {
 
   async #configuredRegion(): Promise<string> {
     const { STSClient } = await import("./sdk/sts.ts");
+    if (this.#settings.profile) await settingsOf(this.#settings.profile);
     try {
-      return await new STSClient({ profile: this.#settings.profile }).config.region();
+      return await new STSClient({ profile: this.#settings.profile?.name }).config.region();
     } catch {
       throw badInput(
         "NoRegion",
@@ -131,7 +148,7 @@ export class AwsAccess implements Aws {
     };
   }
 
-  async #send(action: string, place: string, next: Call, args: Parameters<Call>[0]): Promise<unknown> {
+  async #send(action: string, place: string, next: Call, args: Parameters<Call>[0]): ReturnType<Call> {
     const key = `${place} ${action}`;
     const budget = this.#budgets.get(key) ?? new Budget(this.#clock);
     this.#budgets.set(key, budget);
@@ -145,7 +162,8 @@ export class AwsAccess implements Aws {
           throw explained(error, action, this.#settings.deniedHint?.(action) ?? "Allow it for these credentials.");
         const throttled = isThrottle(error);
         if ((fate === "unclear" && !repeatable) || attempt >= ATTEMPTS[throttled ? "throttled" : "other"]) {
-          const code = throttled ? "Throttled" : fate === "unclear" ? "NoAnswer" : "Unreachable";
+          const unanswered = failureOf(error).code === UNRECOGNISED ? UNRECOGNISED : "NoAnswer";
+          const code = throttled ? "Throttled" : fate === "unclear" ? unanswered : "Unreachable";
           throw transient(code, `${action} failed: ${failureOf(error).message || failureOf(error).code}`);
         }
         if (!throttled) await this.#clock.sleep(100 * 2 ** attempt);

@@ -1,4 +1,11 @@
-import { DeleteObjectCommand, GetObjectCommand, paginateListObjectsV2, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  paginateListObjectsV2,
+  PutObjectCommand,
+  S3Client,
+} from "@aws-sdk/client-s3";
 import { failureOf, transient } from "../../core/errors.ts";
 import type { Address } from "../../core/installation.ts";
 import type { Aws, BucketObject } from "../../core/ports.ts";
@@ -27,6 +34,17 @@ export class Bucket {
     return found?.Body?.transformToString().catch((error: unknown) => {
       throw transient("NoAnswer", `Reading ${this.url(Key)} failed: ${failureOf(error).message}`);
     });
+  }
+
+  /** Null only when S3 says that there is no such object. */
+  async versionOf(Key: string): Promise<string | null> {
+    try {
+      const { VersionId = "" } = await this.#client.send(new HeadObjectCommand({ ...this.#owned, Key }));
+      return VersionId === "null" ? "" : VersionId;
+    } catch (error) {
+      if (failureOf(error).code === "NotFound") return null;
+      throw error;
+    }
   }
 
   async write(Key: string, Body: string | Uint8Array): Promise<void> {

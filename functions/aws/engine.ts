@@ -39,6 +39,10 @@ export class StepFunctionsEngine implements Engine {
     } catch (error) {
       if (failureOf(error).code !== "ExecutionAlreadyExists") throw error;
     }
+    return this.idOf(machine, name);
+  }
+
+  idOf(machine: MachineName, name: string): string {
     return this.#names.executionArn(machine, name);
   }
 

@@ -8,7 +8,7 @@ interface SdkError extends Error {
 const THROTTLED =
   /^(Throttl\w*|RequestLimitExceeded|RequestThrottled\w*|TooManyRequests\w*|SlowDown|ProvisionedThroughputExceeded\w*|OperationAborted)$/;
 const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH)$/;
-const CUT_OFF = /^(ECONNRESET|EPIPE|ETIMEDOUT|TimeoutError|RequestTimeout\w*)$/;
+const CUT_OFF = /^(ECONNRESET|EPIPE|ETIMEDOUT|TimeoutError|RequestTimeout\w*|UnrecognisedReply)$/;
 const BAD_CREDENTIALS =
   /^(ExpiredToken\w*|InvalidClientTokenId|UnrecognizedClientException|SignatureDoesNotMatch|AuthFailure|InvalidAccessKeyId)$/;
 const DENIED = /^(AccessDenied\w*|UnauthorizedOperation|AuthorizationError\w*)$/;

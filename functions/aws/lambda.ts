@@ -52,6 +52,7 @@ function installedPorts(settings: Settings, log: Log): Ports {
       workBucket: names.workBucket,
       deployRoleArn: names.deployRoleArn,
       listBucket: () => bucket.list(),
+      versionOf: (key) => bucket.versionOf(key),
     },
   };
 }

@@ -26,6 +26,10 @@ export class BucketStore implements Store {
     return this.#bucket.remove(key);
   }
 
+  async writtenAt(key: string): Promise<number | undefined> {
+    return (await this.#bucket.list(key)).find((object) => object.key === key)?.modifiedAt;
+  }
+
   url(key: string): string {
     return this.#bucket.url(key);
   }

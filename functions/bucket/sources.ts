@@ -4,7 +4,7 @@ import { isManifestKey, parametersOwnerOf, pushedFolderOf, stackNameOf } from ".
 import { digest } from "../../core/digest.ts";
 import { badInput, failureOf, isTransient, refusal, StackhandError, type Failure } from "../../core/errors.ts";
 import type { BucketObject, Files, Installation, Ports, TextFile } from "../../core/ports.ts";
-import type { Declared } from "../../core/request.ts";
+import type { Declared, Origin } from "../../core/request.ts";
 import { parseS3Url } from "../../core/s3-url.ts";
 import { loadManifest, loadResource } from "../lifecycle/load.ts";
 import { checkTogether } from "../rollout/check.ts";
@@ -111,11 +111,14 @@ async function readSource(
 ): Promise<Omit<Source, "torn" | "modifiedAt"> & { texts: string[] }> {
   const { bucket } = installationOf(ports);
   const seen = new Map<string, TextFile>();
+  /** The keys that were asked for by version, which no upload moves. */
+  const pinned = new Set<string>();
   const files: Files = {
     async read(location, beside) {
       const file = await ports.files.read(location, beside);
       const url = parseS3Url(file.location);
       seen.set(url?.bucket === bucket ? url.key : file.location, file);
+      if (url && parseS3Url(location)?.version) pinned.add(url.key);
       return file;
     },
   };
@@ -134,12 +137,20 @@ async function readSource(
     [resources, problem] = [[], failureOf(error)];
   }
   const version = digest(Object.fromEntries([...seen].map(([path, file]) => [path, file.version ?? ""])));
+  const keys = new Map([...seen].flatMap(([path, file]) => (path === file.location ? [] : [[file.location, path]])));
+  const originOf = (resource: Declared): Origin => {
+    // A parameter file that comes later changes a stack under stacks/ as much as an edit does.
+    const awaited = name === undefined ? [] : [[`stacks/${name}.parameters.json`, null]];
+    const paths = (resource.files ?? []).flatMap((location) => keys.get(location) ?? []).filter((path) => !pinned.has(path));
+    const versions = paths.map((path) => [path, seen.get(path)?.version ?? ""]);
+    return { source: key, version, files: Object.fromEntries([...awaited, ...versions]) as Origin["files"] };
+  };
   return {
     key,
     files: [...new Set([key, ...seen.keys()])],
     texts: problem ? [...seen.values()].map(({ text }) => text) : [],
     version,
     problem,
-    resources: resources.map((resource) => ({ ...resource, origin: { source: key, version } })),
+    resources: resources.map((resource) => ({ ...resource, origin: originOf(resource) })),
   };
 }

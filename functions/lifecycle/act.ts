@@ -1,6 +1,7 @@
 import { advance } from "./advance.ts";
 import { deployStep } from "./deployment.ts";
 import { weigh } from "./guard.ts";
+import { assertFilesCurrent } from "./lock.ts";
 import { stopped } from "./stopping.ts";
 
 /** Starts one change. `create`, `update`, `delete` and `vpc-sync` all run this, each with only the rights of its own verb. */
@@ -8,6 +9,7 @@ export const act = deployStep(async (deployment) => {
   const [record, cancelled] = await Promise.all([deployment.record(), deployment.cancelRequested()]);
   deployment.assertWriter(record);
   if (cancelled) return deployment.end(stopped(deployment, "cancelled"));
+  await assertFilesCurrent(deployment.request, deployment.ports);
   const { kind, context } = await deployment.enter(record);
   const step = await kind.act(context);
   if (step.next === "propose") return weigh(deployment, step, record);

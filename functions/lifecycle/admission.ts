@@ -3,11 +3,22 @@ import { isPlanFor, PLAN_ID } from "../../core/approval.ts";
 import { badInput } from "../../core/errors.ts";
 import type { Place } from "../../core/kind.ts";
 import type { Ports } from "../../core/ports.ts";
-import type { Declared } from "../../core/request.ts";
-import { literalSecrets } from "../../core/revision.ts";
+import type { Declared, RunOptions } from "../../core/request.ts";
+import { literalSecrets } from "../../core/literal-secrets.ts";
 import { kindOf } from "./kinds.ts";
 
 export const approvals = z.array(z.string().regex(PLAN_ID, "is not a plan id"));
+
+/** An approval sets these, to repeat a request without making it newer than those that came since. */
+export const repetition = { repeats: z.string().optional(), requestedAt: z.number().optional() };
+
+export function rankOf(
+  run: string,
+  startedAt: number,
+  { repeats, requestedAt = startedAt }: { repeats?: string; requestedAt?: number },
+): Pick<RunOptions, "acceptedAs" | "requestedAt" | "repeated"> {
+  return { acceptedAs: repeats ?? run, requestedAt: Math.min(startedAt, requestedAt), repeated: repeats !== undefined };
+}
 
 /** Finds where a resource lives, and refuses a place where it must not be touched. */
 export async function placeOf({ spec, key, at }: Declared, ports: Ports): Promise<Place> {
@@ -26,7 +37,7 @@ export async function placeOf({ spec, key, at }: Declared, ports: Ports): Promis
 
 /** For what a caller put into StartExecution's input. */
 export function assertNoLiteralSecret(resource: Declared): void {
-  const name = literalSecrets(resource).find((parameter) => !resource.fromFile?.includes(parameter));
+  const name = Object.keys(literalSecrets(resource)).find((parameter) => !resource.fromFile?.includes(parameter));
   if (name === undefined) return;
   const message = `${resource.at}: ${name} is a secret, and its value is now in this execution's history`;
   throw badInput("LiteralSecret", message, 'Rotate it, keep it in Secrets Manager, and pass { "$secret": "ID" }.');

@@ -1,13 +1,14 @@
-import { isMap } from "../../core/digest.ts";
+import { isMap, own } from "../../core/digest.ts";
 import { refusal } from "../../core/errors.ts";
 import { UNKNOWN, type Context, type Resolved } from "../../core/kind.ts";
 import type { Spec } from "../../core/manifest/schema.ts";
 import type { Ports } from "../../core/ports.ts";
 import type { ResourceRecord } from "../../core/records.ts";
 import { redactor } from "../../core/redact.ts";
-import { asText, labelOf, linksIn, replaceLinks } from "../../core/references.ts";
+import { asText, labelOf, linksIn, pickOutput, replaceLinks, splitOutput, type Link } from "../../core/references.ts";
 import type { Request } from "../../core/request.ts";
 import { revisionsOf } from "../../core/revision.ts";
+import { kindOf } from "./kinds.ts";
 import { valueOf } from "./pins.ts";
 
 export type KindContext = Context<Spec, unknown, unknown, unknown, unknown>;
@@ -26,13 +27,14 @@ export async function contextOf(
   record: ResourceRecord,
   ports: Ports,
 ): Promise<{ context: KindContext; redact: Redact }> {
-  const { resource, options, outputs, pins = {}, sighting } = request;
+  const { resource, options, pins = {}, sighting } = request;
   const links = linksIn(resource.spec);
   const values = new Map<string, unknown>();
   const secrets: unknown[] = [];
   const resolving = links.map(async (link) => {
     const pin = pins[labelOf(link)];
-    const value = link.source === "$output" ? outputs[link.name] : pin && (await valueOf(link, pin, request, ports));
+    const value =
+      link.source === "$output" ? await outputOf(link, request, ports) : pin && (await valueOf(link, pin, request, ports));
     values.set(labelOf(link), value);
     if (pin && "version" in pin) secrets.push(value);
   });
@@ -78,6 +80,16 @@ export async function contextOf(
     assertWriter: readOnly,
   };
   return { context, redact: redactor(secrets) };
+}
+
+/** An output that holds a secret is read from the cloud by each step that needs it, and is never stored. */
+async function outputOf({ name }: Link, { resource, outputs, secretOutputs }: Request, ports: Ports): Promise<unknown> {
+  const supplier = own(secretOutputs, name);
+  if (!supplier) return outputs[name];
+  const kind = await kindOf(supplier.resource.spec.kind);
+  const value = pickOutput(await kind.reveal?.({ ...supplier.resource, place: supplier.place }, ports), splitOutput(name)[1]);
+  if (value !== undefined) return value;
+  throw refusal("NotDeployed", `${resource.at}: the output ${name} is no longer there`, `Apply ${supplier.resource.key} first.`);
 }
 
 function partsOf(secret: unknown): unknown {

@@ -9,8 +9,9 @@ import { identityOf, STORED, type Request } from "../../core/request.ts";
 import { defineHandler, type Handler } from "../handler.ts";
 import { contextOf, type KindContext, type Redact } from "./context.ts";
 import { kindOf } from "./kinds.ts";
-import { amend, assertHolder, assertNewest, SUPERSEDED } from "./lock.ts";
+import { amend, assertFilesCurrent, assertHolder, assertNewest, SUPERSEDED } from "./lock.ts";
 import { pinLinks } from "./pins.ts";
+import { withSecrets } from "./secrets.ts";
 import type { Close, DeployState } from "./state.ts";
 
 const MAX_INLINE_ENDING_CHARACTERS = 8_000;
@@ -36,7 +37,8 @@ export class Deployment {
     if (!request) throw refusal("RequestExpired", `The input of ${state.run} is no longer stored`, "Start a new run.");
     const linked = linksIn(request.resource.spec).some(({ source }) => source !== "$output");
     const pins = request.pins ?? (linked ? await ports.store.get<Request["pins"]>(STORED.pinned(state.run)) : {});
-    return new Deployment(state, { ...request, pins }, ports);
+    const [resource = request.resource] = await withSecrets(request.parent?.run ?? state.run, [request.resource], ports);
+    return new Deployment(state, { ...request, resource, pins }, ports);
   }
 
   get subject(): Subject {
@@ -56,6 +58,9 @@ export class Deployment {
   /** The kind and its context, with secrets resolved. From here on `redact` masks them. */
   async enter(record: ResourceRecord): Promise<{ kind: Kind; context: KindContext }> {
     const { ports, request, state, identity } = this;
+    const finishing = state.next === "finish" || state.fault !== undefined;
+    if (request.resource.sealed && !finishing)
+      throw refusal("RequestExpired", `The secrets of ${state.run} are no longer stored`, "Start a new run.");
     if (!request.pins) {
       // A deletion needs no parameter. It reads secrets only to mask them, and they may be gone.
       request.pins = await pinLinks(linksIn(request.resource.spec), request, ports).catch((error: unknown) => {
@@ -66,7 +71,7 @@ export class Deployment {
     }
     const [kind, { context, redact }] = await Promise.all([
       kindOf(request.resource.spec.kind),
-      contextOf(request, record, ports),
+      contextOf(finishing ? { ...request, secretOutputs: undefined } : request, record, ports),
     ]);
     this.redact = redact;
     context.stepId = `${digest([state.run, state.startedAt], 16)}-${state.round}`;
@@ -76,7 +81,10 @@ export class Deployment {
     context.woken = state.woken !== undefined;
     if (state.round > 0) context.sighting = undefined;
     if (request.options.mode !== "apply") return { kind, context };
-    context.assertWriter = async () => this.assertWriter(await this.record());
+    context.assertWriter = async () => {
+      this.assertWriter(await this.record());
+      if (!FOLLOWING.has(state.next)) await assertFilesCurrent(request, ports);
+    };
     context.remember = async (notes) => {
       await amend(ports.ledger, identity, (current) => {
         assertHolder(current, state.run);
@@ -91,7 +99,7 @@ export class Deployment {
   assertWriter(record: ResourceRecord): void {
     const { state } = this;
     assertHolder(record, state.run);
-    if (!FOLLOWING.has(state.next)) assertNewest(record, state.run, this.request, this.ports);
+    if (!FOLLOWING.has(state.next)) assertNewest(record, this.request);
   }
 
   /** The state for the next step. */

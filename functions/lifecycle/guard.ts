@@ -1,4 +1,5 @@
 import { judge, lossKey } from "../../core/approval.ts";
+import { isSpent } from "../../core/claim.ts";
 import type { Step } from "../../core/kind.ts";
 import type { ResourceRecord } from "../../core/records.ts";
 import { STORED } from "../../core/request.ts";
@@ -26,8 +27,9 @@ export async function weigh(
   const { action, id, parameters, warnings, outputs } = proposal;
   const changes = deployment.redact(proposal.changes);
   const tried = state.triedAt !== undefined;
+  const { revision } = revisionsOf(request);
   const fromBucket = options.trigger !== "direct";
-  if (action === "delete" && fromBucket && record.spent && !tried) {
+  if (action === "delete" && fromBucket && isSpent(record, revision) && !tried) {
     const reason = "state: absent has been carried out already. What has this name now came later, and is left alone.";
     return deployment.end({ outcome: "unchanged", changed: false, reason });
   }
@@ -36,7 +38,7 @@ export async function weigh(
     // A physical id can hold a secret, and the plan id is a digest of the losses.
     proposal: { ...proposal, changes },
     identity,
-    revision: revisionsOf(request).revision,
+    revision,
     allowDestroy: fromBucket && !ports.installation?.allowDestroyInUploads ? false : resource.spec.allowDestroy,
     options,
     record,

@@ -24,12 +24,15 @@ export function pinFiles(files: Files): Files & { seen: Map<string, Promise<Text
 
 /** Reads a resource's files, and checks all that can be checked without the cloud. */
 export async function loadResource(entry: Entry, files: Files, manifest?: string): Promise<Declared> {
+  const locations = new Set(manifest === undefined ? [] : [manifest]);
   const reader: Reader = {
     at: (...path) => entry.at(...path),
     isDefault: (field, name) => entry.isDefault(field, name),
     async read(location, beside) {
       try {
-        return await files.read(location, beside ?? manifest);
+        const file = await files.read(location, beside ?? manifest);
+        locations.add(file.location);
+        return file;
       } catch (error) {
         if (!(error instanceof StackhandError) || error.failure.code !== "NoSuchFile") throw error;
         const field = Object.entries(entry.spec).find(([, value]) => value === location)?.[0];
@@ -50,7 +53,7 @@ export async function loadResource(entry: Entry, files: Files, manifest?: string
     const message = `${entry.at(...empty.path)}: the variable ${empty.name} is empty, and would erase the secret ${empty.path[1]}`;
     throw badInput("EnvNotSet", message, 'CI gives empty text for a secret that it lacks. Set it, or write "" if that is meant.');
   }
-  return { ...loaded, key: entry.key, at: entry.at() };
+  return { ...loaded, key: entry.key, at: entry.at(), files: [...locations] };
 }
 
 export async function loadManifest(location: string, files: Files, environment: Environment): Promise<Declared[]> {

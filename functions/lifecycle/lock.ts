@@ -1,8 +1,10 @@
-import { assertOwner, supersededBy, withRequest } from "../../core/claim.ts";
+import pLimit from "p-limit";
+import { isPlanFor } from "../../core/approval.ts";
+import { assertOwner, supersededBy, withAcceptance, withSourceVersion } from "../../core/claim.ts";
 import { refusal, type StackhandError } from "../../core/errors.ts";
 import type { Ledger, Ports } from "../../core/ports.ts";
 import type { ResourceRecord } from "../../core/records.ts";
-import type { Request } from "../../core/request.ts";
+import { identityOf, type Request } from "../../core/request.ts";
 
 type Amendment = (record: ResourceRecord) => Promise<ResourceRecord | undefined> | ResourceRecord | undefined;
 
@@ -25,12 +27,34 @@ export function assertHolder(record: ResourceRecord, run: string): void {
   if (record.lock?.run !== run) throw superseded(record.lock?.run ?? record.newest?.run);
 }
 
-export function assertNewest(record: ResourceRecord, run: string, request: Request, { clock }: Ports): void {
-  const newer = supersededBy(record, run, request, clock.now());
+export function assertNewest(record: ResourceRecord, request: Request): void {
+  const newer = supersededBy(record, request);
   if (newer) throw superseded(newer);
+  const { resource, options, place } = request;
+  const accepted = record.newest?.declaration;
+  // A plan id speaks for its own resource. The others must be as they were when the approval was asked for.
+  const approved = options.approve.some((planId) => isPlanFor(planId, identityOf(resource.spec.kind, place)));
+  if (options.repeated && !approved && accepted !== undefined && accepted !== request.declaration) throw filesMoved();
 }
 
-/** Registers the request, and takes the lock unless a running execution has it. The caller looks at who holds it now. */
+function filesMoved(): StackhandError {
+  return refusal(SUPERSEDED, "Its files have changed since this run was asked for.", "Look at the newer run.");
+}
+
+/** An upload counts from the moment that it is in the bucket, though its own run begins later, or never. */
+export async function assertFilesCurrent({ files = {} }: Request, { installation }: Ports): Promise<void> {
+  await pLimit(16).map(Object.entries(files), async ([key, version]) => {
+    if ((await installation?.versionOf(key)) !== version) throw filesMoved();
+  });
+}
+
+/** Makes a request the newest for one resource, which stops all older ones from changing it. */
+export async function accept(request: Pick<Request, "resource" | "place" | "options">, { ledger, clock }: Ports): Promise<void> {
+  const identity = identityOf(request.resource.spec.kind, request.place);
+  await amend(ledger, identity, (record) => withAcceptance(record, request, clock.now()));
+}
+
+/** Takes the lock unless a running execution has it. The caller looks at who holds it now. */
 export function claim(
   identity: string,
   holder: { run: string; execution: string },
@@ -41,17 +65,14 @@ export function claim(
   return amend(ports.ledger, identity, async (record) => {
     const { lock } = record;
     assertOwner(record, request.resource);
-    assertNewest(record, run, request, ports);
+    assertNewest(record, request);
     if (lock?.run === run) return undefined;
+    const given = withSourceVersion(record, request);
     if (lock && (await ports.engine.isRunning(lock.execution))) {
-      return request.options.trigger === "sweep" || record.newest?.run === run ? undefined : withRequest(record, run, request);
+      return request.options.trigger === "sweep" || given.sourceVersion === record.sourceVersion ? undefined : given;
     }
     // A dead holder may have changed anything, up to this moment.
     const touchedAt = lock ? ports.clock.now() : record.touchedAt;
-    return {
-      ...withRequest(record, run, request),
-      touchedAt,
-      lock: { run, execution, requestedAt: request.options.requestedAt },
-    };
+    return { ...given, touchedAt, lock: { run, execution, requestedAt: request.options.requestedAt } };
   });
 }

@@ -1,4 +1,4 @@
-import { isMap } from "../../core/digest.ts";
+import { findNodeAtLocation, parseTree, type ParseError } from "jsonc-parser";
 import { badInput } from "../../core/errors.ts";
 import type { AwsScope, Ports } from "../../core/ports.ts";
 import { labelOf, type Link } from "../../core/references.ts";
@@ -17,20 +17,20 @@ const reads = new WeakMap<Ports, Map<string, Promise<Stored>>>();
 
 /** Fixes the value, or for a secret the version, behind each `$ssm` and `$secret`. */
 export async function pinLinks(links: Link[], request: Located, ports: Ports): Promise<Record<string, Pin>> {
+  const { sensitive = [], at, spec } = request.resource;
+  const isSensitive = ({ path }: Link): boolean => path[0] === "parameters" && sensitive.includes(String(path[1]));
   const distinct = new Map(links.filter(({ source }) => source !== "$output").map((link) => [labelOf(link), link]));
   const pins = [...distinct].map(async ([label, link]): Promise<[string, Pin]> => {
     const { value, version, secret } = await read(link, undefined, request, ports);
-    return [label, secret ? { version } : { value }];
+    const shown = links.find((other) => labelOf(other) === label && !isSensitive(other));
+    if (shown && secret && spec.state !== "absent") {
+      const message = `${at}: ${link.name} is a SecureString, but anyone could read ${shown.path.join(".")} back`;
+      throw badInput("SecretNotAllowed", message, "Use it only for a NoEcho or secure parameter.");
+    }
+    // What only sensitive parameters take is a secret, however SSM stores it.
+    return [label, secret || !shown ? { version } : { value }];
   });
-  const pinned = Object.fromEntries(await Promise.all(pins));
-  for (const link of links) {
-    const { sensitive = [], at, spec } = request.resource;
-    const hidden = link.path[0] === "parameters" && sensitive.includes(String(link.path[1]));
-    if (hidden || spec.state === "absent" || !("version" in (pinned[labelOf(link)] ?? {}))) continue;
-    const message = `${at}: ${link.name} is a SecureString, but anyone could read ${link.path.join(".")} back`;
-    throw badInput("SecretNotAllowed", message, "Use it only for a NoEcho or secure parameter.");
-  }
-  return pinned;
+  return Object.fromEntries(await Promise.all(pins));
 }
 
 export async function valueOf(link: Link, pin: Pin, request: Located, ports: Ports): Promise<string> {
@@ -71,18 +71,17 @@ async function readSecret(name: string, VersionId: string | undefined, scope: Aw
   const [SecretId, key] = name.split(/#(.*)/s);
   const secret = await aws.client(SecretsManagerClient, scope).send(new GetSecretValueCommand({ SecretId, VersionId }));
   const value = key ? field(secret.SecretString, key) : secret.SecretString;
-  if (value === undefined || value === null) {
+  if (value === undefined) {
     throw Object.assign(new Error(key ? `has no JSON key "${key}"` : "is binary, not text"), { name: "NoSuchKey" });
   }
-  return { value: typeof value === "string" ? value : JSON.stringify(value), version: secret.VersionId ?? "", secret: true };
+  return { value, version: secret.VersionId ?? "", secret: true };
 }
 
-function field(json: string | undefined, key: string): unknown {
-  try {
-    const parsed: unknown = JSON.parse(json ?? "");
-    return isMap(parsed) && Object.hasOwn(parsed, key) ? parsed[key] : undefined;
-  } catch {
-    // The parser's message would quote the secret.
-    return undefined;
-  }
+/** A value that is not text is given as it is written, so that `1.10` and a long number keep their digits. */
+function field(json: string | undefined = "", key: string): string | undefined {
+  const errors: ParseError[] = [];
+  const root = parseTree(json, errors);
+  const node = root && errors.length === 0 ? findNodeAtLocation(root, [key]) : undefined;
+  if (!node || node.type === "null") return undefined;
+  return node.type === "string" ? String(node.value) : json.slice(node.offset, node.offset + node.length);
 }

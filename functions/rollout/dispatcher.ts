@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { declarationOf, isNewest } from "../../core/claim.ts";
 import { digest } from "../../core/digest.ts";
 import { badInput, failureOf, isTransient, refusal, transient } from "../../core/errors.ts";
 import type { Ending } from "../../core/kind.ts";
@@ -6,13 +7,16 @@ import { suggest } from "../../core/manifest/spellings.ts";
 import type { Ports } from "../../core/ports.ts";
 import { MASK } from "../../core/redact.ts";
 import { linksIn, pickOutput, splitOutput } from "../../core/references.ts";
-import { identityOf, runIdOf, STORED, type Request } from "../../core/request.ts";
+import { identityOf, runIdOf, STORED, type Declared, type Request } from "../../core/request.ts";
 import { succeeded, type Result } from "../../core/results.ts";
 import { isPaused } from "../bucket/control.ts";
 import { contextOf } from "../lifecycle/context.ts";
 import { kindOf } from "../lifecycle/kinds.ts";
+import { amend } from "../lifecycle/lock.ts";
 import { pinLinks } from "../lifecycle/pins.ts";
+import { withSecrets } from "../lifecycle/secrets.ts";
 import { overLimit } from "./holds.ts";
+import { resourcesOf } from "./schedule.ts";
 import { shortcut } from "./shortcut.ts";
 import type { Item, Progress, Schedule } from "./state.ts";
 
@@ -31,6 +35,10 @@ export function childRun(run: string, index: number, item: Item): string {
   return runIdOf("deploy", childName(run, index, item));
 }
 
+export function isChildOf(child: string, run: string): boolean {
+  return child.includes(`-${digest(run, 16)}-`);
+}
+
 /** One round of a rollout: takes in what has ended, and starts what that makes ready. */
 export class Dispatcher {
   readonly #run: string;
@@ -39,6 +47,7 @@ export class Dispatcher {
   readonly #ports: Ports;
   /** Executions that are running or being started. */
   #active: number;
+  #resources: Promise<Declared[]> | undefined;
 
   constructor(run: string, schedule: Schedule, progress: Progress, ports: Ports) {
     this.#run = run;
@@ -79,14 +88,27 @@ export class Dispatcher {
     const progress = this.#progress;
     const { trigger, mode } = this.#schedule.options;
     // A pause starts nothing more, and lets what is running finish.
-    if (mode === "apply" && (trigger === "upload" || trigger === "sweep"))
-      progress.cancelled ||= await isPaused(this.#ports.ledger);
+    if (mode === "apply" && (trigger === "upload" || trigger === "sweep")) progress.paused ||= await isPaused(this.#ports.ledger);
     if (progress.cancelled || !(await this.#ports.store.get(STORED.cancel(this.#run)))) return;
+    if (mode === "apply" && trigger !== "direct") await this.#keepFromSweeps();
     const running = Object.keys(progress.running).map(Number);
     await pLimit(PARALLEL_STARTS).map(running, (index) =>
       this.#ports.wakeups.wake(childRun(this.#run, index, this.#item(index))),
     );
     progress.cancelled = true;
+  }
+
+  /** The files stay in the bucket, and the next sweep would carry out all that this run has not. */
+  async #keepFromSweeps(): Promise<void> {
+    const { items, options } = this.#schedule;
+    const named = items.filter(({ role, place }) => role === "work" && place);
+    await pLimit(PARALLEL_STARTS).map(named, ({ resource, place }) =>
+      amend(this.#ports.ledger, identityOf(resource.spec.kind, place!), (record) => {
+        const { newest } = record;
+        const open = newest && !newest.settled && isNewest(record, { resource, options });
+        return open ? { ...record, newest: { ...newest, cancelled: true } } : undefined;
+      }),
+    );
   }
 
   /** Starts or settles all that is ready, and all that this makes ready. Returns false if time ran out first. */
@@ -123,8 +145,7 @@ export class Dispatcher {
     let request: Request | undefined;
     try {
       request = result ? undefined : this.#request(index);
-      if (request && !progress.queued[index])
-        result = await (item.role === "work" ? shortcut(child, request, this.#ports) : this.#readOnly(item, request));
+      if (request && !progress.queued[index]) result = await this.#settleAtOnce(child, item, request);
     } catch (error) {
       // A deploy execution has retries of its own, so one resource's outage need not hold up the round.
       if (!isTransient(error)) result = plain(item, { outcome: "failed", changed: false, error: failureOf(error) });
@@ -146,11 +167,34 @@ export class Dispatcher {
     progress.running[index] = { execution, since: this.#ports.clock.now() };
   }
 
+  async #settleAtOnce(child: string, item: Item, sealed: Request): Promise<Result | undefined> {
+    const resource = (await this.#unsealed())[sealed.parent!.index]!;
+    // Secret outputs stay masked: nothing is sent from here.
+    const request = { ...sealed, resource, secretOutputs: undefined };
+    if (item.role !== "work") return this.#readOnly(item, request);
+    // A revision leaves out what a sensitive parameter takes from an output, so it cannot show that this has changed.
+    const hasMoved = ([name, supplier]: [string, number]): boolean =>
+      this.#progress.ended[supplier]!.result.changed && usesOf(resource, name).includes("sensitive");
+    return shortcut(child, request, Object.entries(item.suppliers).some(hasMoved), this.#ports);
+  }
+
+  #unsealed(): Promise<Declared[]> {
+    return (this.#resources ??= withSecrets(this.#run, resourcesOf(this.#schedule.items), this.#ports));
+  }
+
   #withoutLooking(item: Item): Result | undefined {
-    const { ended, cancelled } = this.#progress;
+    const { ended, cancelled, paused } = this.#progress;
     if (item.role !== "work" && !item.supplies) return leftAlone(item);
     if (item.problem) return plain(item, { outcome: "failed", changed: false, error: item.problem });
-    if (cancelled) return plain(item, { outcome: "cancelled", changed: false, reason: "The run was cancelled before it began." });
+    if (cancelled || paused)
+      return plain(item, { outcome: "cancelled", changed: false, reason: "The run was cancelled before it began." });
+    // A dependency that is only read has no result of its own to show why it could not be.
+    const unread = item.after.find((index) => this.#item(index).role === "read" && ended[index]!.result.error);
+    if (unread !== undefined) {
+      const error = ended[unread]!.result.error!;
+      const message = `It needs ${this.#item(unread).resource.key}, which could not be read: ${error.message}`;
+      return plain(item, { outcome: "failed", changed: false, error: { ...error, message } });
+    }
     // What is suspended stays, so what it stands on must not go.
     const stays = (other: Item): boolean => other.role === "suspended" && other.resource.spec.state === "absent";
     const blocks = (index: number): boolean =>
@@ -166,8 +210,14 @@ export class Dispatcher {
     const { options, surveyedAt } = this.#schedule;
     const { resource, place, suppliers, before, after, sighting, pins } = this.#item(index);
     const outputs = Object.fromEntries(
-      Object.entries(suppliers).map(([name, supplier]) => [name, this.#output(resource.at, name, supplier)]),
+      Object.entries(suppliers).map(([name, supplier]) => [name, this.#output(resource, name, supplier)]),
     );
+    const secret = Object.entries(suppliers).filter(([name]) => holdsMask(outputs[name]));
+    const secretOutputs = secret.map(([name, supplier]) => {
+      const other = this.#item(supplier);
+      return [name, { resource: other.resource, place: other.place! }] as const;
+    });
+    const files = [resource, ...after.map((other) => this.#item(other).resource)].map(({ origin }) => origin?.files);
     // Its dependants need it finished, whatever `wait` says. So do sweeps, which would retry a rollback that nobody saw.
     const needed = resource.spec.wait === false && (before.length > 0 || options.trigger !== "direct");
     return {
@@ -175,6 +225,9 @@ export class Dispatcher {
       place: place!,
       options,
       outputs,
+      secretOutputs: Object.fromEntries(secretOutputs),
+      files: Object.assign({}, ...files) as Request["files"],
+      declaration: options.repeated ? declarationOf(resource) : undefined,
       pins,
       needs: after.map((other) => digest(this.#item(other).place, 8)),
       ...(sighting === undefined ? {} : { sighting: { at: surveyedAt, value: sighting } }),
@@ -182,16 +235,14 @@ export class Dispatcher {
     };
   }
 
-  #output(at: string, name: string, supplier: number): unknown {
+  #output(resource: Declared, name: string, supplier: number): unknown {
+    const { at } = resource;
     const { result } = this.#progress.ended[supplier]!;
     const [key, output] = splitOutput(name);
     const value = pickOutput(result.outputs, output);
-    if (value !== undefined && JSON.stringify(value).includes(MASK)) {
-      throw badInput(
-        "SecretOutput",
-        `${at}: the output ${name} holds a secret, so it is not passed on`,
-        "Give both resources the $secret.",
-      );
+    if (holdsMask(value) && usesOf(resource, name).includes("plain")) {
+      const message = `${at}: the output ${name} holds a secret, which anyone could read back from here`;
+      throw badInput("SecretOutput", message, "Give it only to a NoEcho or secure parameter.");
     }
     if (value !== undefined || (this.#schedule.options.mode !== "apply" && result.action !== "none")) return value;
     if (result.id === undefined)
@@ -231,6 +282,16 @@ export class Dispatcher {
   #item(index: number): Item {
     return this.#schedule.items[index]!;
   }
+}
+
+function holdsMask(value: unknown): boolean {
+  return value !== undefined && JSON.stringify(value).includes(MASK);
+}
+
+/** Whether each place where a resource takes an output is a sensitive parameter. */
+function usesOf({ spec, sensitive = [] }: Declared, output: string): ("sensitive" | "plain")[] {
+  const links = linksIn(spec).filter(({ source, name }) => source === "$output" && name === output);
+  return links.map(({ path }) => (path[0] === "parameters" && sensitive.includes(String(path[1])) ? "sensitive" : "plain"));
 }
 
 export function plain({ resource }: Item, { outcome, changed, error, reason }: Ending): Result {

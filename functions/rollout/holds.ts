@@ -17,6 +17,10 @@ export function held({ last }: ResourceRecord): Ending {
   return leftAlone("Held", `This revision ended as ${last?.outcome} in ${last?.run}, and is not tried again unasked.`, hint);
 }
 
+export function cancelledEarlier(): Ending {
+  return leftAlone("Held", "The run of these files was cancelled.", "Change its files, or run `stackhand retry`.");
+}
+
 export function overLimit(limit: number): Ending {
   const hint = "Find what changed them. The next sweep goes on, unless you run `stackhand pause`.";
   return leftAlone("SweepLimit", `The sweep stopped after changing ${limit} resources.`, hint);

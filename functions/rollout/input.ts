@@ -1,13 +1,16 @@
 import * as z from "zod";
 import { isMap } from "../../core/digest.ts";
 import { badInput } from "../../core/errors.ts";
+import { withoutLiterals } from "../../core/literal-secrets.ts";
 import { flag, word } from "../../core/manifest/fields.ts";
 import { parseWith } from "../../core/manifest/issues.ts";
 import type { Files, Ports } from "../../core/ports.ts";
 import { STORED, type Declared, type RunOptions } from "../../core/request.ts";
 import { loadSource, sourceAt } from "../bucket/sources.ts";
-import { approvals, assertNoLiteralSecret } from "../lifecycle/admission.ts";
+import type { Start } from "../handler.ts";
+import { approvals, assertNoLiteralSecret, rankOf, repetition } from "../lifecycle/admission.ts";
 import { loadManifest } from "../lifecycle/load.ts";
+import { keepSecrets, withSecrets } from "../lifecycle/secrets.ts";
 
 const inputSchema = z.strictObject({
   manifest: z.union([word, z.record(z.string(), z.unknown())], "must be an S3 URL or a manifest").optional(),
@@ -22,8 +25,7 @@ const inputSchema = z.strictObject({
   approve: approvals.optional(),
   destroy: flag.optional(),
   yes: flag.optional(),
-  /** Set by an approval, which repeats a request without making it newer than those that came since. */
-  requestedAt: z.number().optional(),
+  ...repetition,
 });
 
 export type RolloutInput = z.infer<typeof inputSchema>;
@@ -32,8 +34,8 @@ const INLINE = "input";
 
 /** Reads a `rollout` execution's input: a manifest by URL or inline, or resources that the CLI has read and stored. */
 export async function readInput(
-  given: unknown,
-  startedAt: number,
+  { input: given, execution, startedAt }: Start,
+  run: string,
   ports: Ports,
 ): Promise<{ resources: Declared[]; options: RunOptions; only: string[] | undefined }> {
   const { approve = [], ...input } = parseWith(inputSchema, given, () => INLINE);
@@ -47,11 +49,11 @@ export async function readInput(
   }
   const source = typeof manifest === "string" ? sourceAt(manifest, ports) : undefined;
   // The bucket's files are as new as the moment they are read; a caller's own input is as new as the call.
-  const requestedAt = source ? ports.clock.now() : Math.min(startedAt, input.requestedAt ?? startedAt);
+  const rank = source ? rankOf(run, ports.clock.now(), {}) : rankOf(run, Date.parse(startedAt), input);
   let resources: Declared[];
   if (source) resources = await loadSource(source, ports);
   else if (typeof manifest === "string") resources = await loadManifest(manifest, ports.files, undefined);
-  else if (bundle) resources = await loadBundle(bundle, ports);
+  else if (bundle) resources = await loadBundle(bundle, run, execution, ports);
   else resources = await loadInline(isMap(manifest) ? manifest : { defaults, resources: inline }, ports.files);
   if (source && destroy) {
     throw badInput(
@@ -60,19 +62,26 @@ export async function readInput(
       "Set state: absent there, or delete the object first.",
     );
   }
-  const repeat = { machine: "rollout" as const, input: { ...input, requestedAt } };
+  const repeat = { machine: "rollout" as const, input: { ...input, repeats: rank.acceptedAs, requestedAt: rank.requestedAt } };
   return {
     resources,
     only,
-    options: { mode, trigger: source ? "request" : "direct", requestedAt, approve, destroy, yes: destroy && yes, repeat },
+    options: { mode, trigger: source ? "request" : "direct", ...rank, approve, destroy, yes: destroy && yes, repeat },
   };
 }
 
-async function loadBundle(id: string, { store }: Ports): Promise<Declared[]> {
-  const resources = await store.get<Declared[]>(STORED.bundle(id));
+/** A bundle stays for an approval to repeat, so its literal secrets are moved out of it first. */
+async function loadBundle(id: string, run: string, execution: string, ports: Ports): Promise<Declared[]> {
+  const resources = await ports.store.get<Declared[]>(STORED.bundle(id));
   if (!resources)
     throw badInput("RequestExpired", "The input of this run is no longer stored", "Run `stackhand apply --remote` again.");
-  return resources;
+  const sealed = resources.map(withoutLiterals);
+  if (resources.some((resource, index) => !resource.sealed && sealed[index]?.sealed)) {
+    await keepSecrets(run, execution, resources, ports);
+    await ports.store.put(STORED.bundle(id), sealed);
+    return resources;
+  }
+  return withSecrets(run, resources, ports);
 }
 
 async function loadInline(manifest: object, files: Files): Promise<Declared[]> {

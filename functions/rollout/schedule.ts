@@ -1,13 +1,18 @@
+import pLimit from "p-limit";
 import { failureOf, isTransient } from "../../core/errors.ts";
 import { addImpliedEdges, dependantsOf, findCycle, findTwins, statedEdges, workOrder } from "../../core/graph.ts";
 import type { Finding, Kind, Surveyed } from "../../core/kind.ts";
+import { withoutLiterals } from "../../core/literal-secrets.ts";
 import type { Spec } from "../../core/manifest/schema.ts";
 import type { Ports } from "../../core/ports.ts";
 import { linksIn, splitOutput } from "../../core/references.ts";
 import { identityOf, STORED, type Declared, type RunOptions } from "../../core/request.ts";
 import { placeOf } from "../lifecycle/admission.ts";
 import { kindOf } from "../lifecycle/kinds.ts";
+import { accept } from "../lifecycle/lock.ts";
+import { keepSecrets } from "../lifecycle/secrets.ts";
 import type { Item, Progress, RolloutState, Schedule } from "./state.ts";
+import { protectUsers } from "./users.ts";
 
 export function identityOfItem({ resource, place }: Item): string | undefined {
   return place && identityOf(resource.spec.kind, place);
@@ -48,6 +53,10 @@ export async function arrange(declared: Declared[], options: RunOptions, ports: 
   return items;
 }
 
+export function resourcesOf(items: Item[]): Declared[] {
+  return items.map(({ resource }) => resource);
+}
+
 function doomed(resource: Declared): Declared {
   return { ...resource, spec: { ...resource.spec, state: "absent" } };
 }
@@ -65,6 +74,7 @@ export async function surveyItems(items: Item[], options: RunOptions, ports: Por
   if (options.mode === "status" || options.mode === "drift") return;
   const working = items.filter(({ role, problem }) => role === "work" && !problem);
   await consult(items, working, options.trigger === "direct", (kind, own) => kind.survey?.(own, ports));
+  await protectUsers(items, options, ports);
 }
 
 type Findings = Map<string, Finding<unknown>> | undefined;
@@ -91,9 +101,16 @@ async function consult(
   breakCycles(items);
 }
 
+/** From here on the request is the newest for all that it names, whether or not it changes them, and however late it gets to them. */
+export async function acceptAll(items: Item[], options: RunOptions, ports: Ports): Promise<void> {
+  const named = options.mode === "apply" ? items.filter(({ role, place }) => role !== "read" && place) : [];
+  await pLimit(16).map(named, ({ resource, place }) => accept({ resource, place: place!, options }, ports));
+}
+
 /** Stores the schedule, and the progress of a run that has not begun. */
-export async function launch(run: string, schedule: Schedule, { store }: Ports): Promise<RolloutState> {
+export async function launch(run: string, execution: string, schedule: Schedule, ports: Ports): Promise<RolloutState> {
   const { items } = schedule;
+  const { store } = ports;
   for (const item of items) {
     // What is only read waits for nothing, though it passes no order on either: it does not move.
     if (item.role !== "work") Object.assign(item, { after: [], suppliers: {} });
@@ -103,8 +120,13 @@ export async function launch(run: string, schedule: Schedule, { store }: Ports):
   const waiting = items.map(({ after }) => after.length);
   const ready = [...waiting.keys()].filter((index) => waiting[index] === 0);
   const progress: Progress = { waiting, ready, running: {}, ended: {}, queued: {}, changed: 0 };
-  await Promise.all([store.put(STORED.schedule(run), schedule), store.put(STORED.progress(run), progress)]);
-  return { next: "dispatch", run, leg: 1, round: 0 };
+  const sealed = items.map((item) => ({ ...item, resource: withoutLiterals(item.resource) }));
+  await Promise.all([
+    keepSecrets(run, execution, resourcesOf(items), ports),
+    store.put(STORED.schedule(run), { ...schedule, items: sealed }),
+    store.put(STORED.progress(run), progress),
+  ]);
+  return { next: "dispatch", run, first: execution, leg: 1, round: 0 };
 }
 
 /** A schedule can be megabytes, and a warm handler needs the same one for each round. */

@@ -1,5 +1,5 @@
 import { isPlanFor } from "../../core/approval.ts";
-import { assertOwner, supersededBy, withRequest } from "../../core/claim.ts";
+import { assertOwner, isNewest, isSpent, supersededBy, withSourceVersion } from "../../core/claim.ts";
 import { concluded } from "../../core/conclusion.ts";
 import type { Ending } from "../../core/kind.ts";
 import type { Ports } from "../../core/ports.ts";
@@ -12,22 +12,35 @@ import { contextOf } from "../lifecycle/context.ts";
 import { kindOf } from "../lifecycle/kinds.ts";
 import { pinLinks } from "../lifecycle/pins.ts";
 import { resultOf } from "../lifecycle/result.ts";
-import { busy, held } from "./holds.ts";
+import { busy, cancelledEarlier, held } from "./holds.ts";
 import { statusOf } from "./status.ts";
 
 /**
  * Settles a resource without an execution of its own, where the ledger and a glance are enough.
  * Undefined means that `deploy` must look, which is always safe.
  */
-export async function shortcut(run: string, given: Request, ports: Ports): Promise<Result | undefined> {
+export async function shortcut(run: string, given: Request, inputMoved: boolean, ports: Ports): Promise<Result | undefined> {
+  const { resource, options } = given;
+  const { value: record = {}, version } = await ports.ledger.get("resource", identityOf(resource.spec.kind, given.place));
+  const result = inputMoved ? undefined : await settle(run, given, { record, version }, ports);
+  const unattended = options.mode === "apply" && (options.trigger === "upload" || options.trigger === "sweep");
+  const calledOff = unattended && record.newest?.cancelled === true && isNewest(record, given);
+  return result ?? (calledOff ? resultOf(given, cancelledEarlier()) : undefined);
+}
+
+async function settle(
+  run: string,
+  given: Request,
+  { record, version }: { record: ResourceRecord; version: number },
+  ports: Ports,
+): Promise<Result | undefined> {
   const { resource, options } = given;
   const identity = identityOf(resource.spec.kind, given.place);
-  const { value: record = {}, version } = await ports.ledger.get("resource", identity);
   if (options.mode === "status") return statusOf(resource.spec.kind, record);
   const applying = options.mode === "apply";
   if (options.mode === "drift" || record.last?.run === run || record.lock?.run === run) return undefined;
   if (applying) assertOwner(record, resource);
-  if (applying && supersededBy(record, run, given, ports.clock.now())) return undefined;
+  if (applying && supersededBy(record, given)) return undefined;
   if (record.lock) {
     const waits = options.trigger === "sweep" && (await ports.engine.isRunning(record.lock.execution));
     return waits ? resultOf(given, busy(record.lock.run)) : undefined;
@@ -38,7 +51,7 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
     earlier?.declared === declared && (!opaque || earlier.filesVersion === resource.origin?.version);
   const repeats = same(record.last) && record.last?.steering === steeringOf(resource) && !needsMore(given, record);
   const holds = applying && record.last?.held === true && repeats && !isAsked(given, identity);
-  const spent = resource.spec.state === "absent" && record.spent === true && options.trigger !== "direct";
+  const spent = resource.spec.state === "absent" && isSpent(record, declared) && options.trigger !== "direct";
   if (!holds && !spent && (!same(record.applied) || record.notes !== undefined)) return undefined;
 
   // A quick sweep reads no parameter's secret or SSM value and no template, so it masks outputs as they were masked before.
@@ -66,11 +79,11 @@ export async function shortcut(run: string, given: Request, ports: Ports): Promi
   if (!ending) return undefined;
   const masked = trusting && "parameters" in resource.spec;
   const result = resultOf(request, masked ? { ...ending, outputs: record.applied?.outputs } : ending, { revision });
-  if (!applying || (options.trigger === "sweep" && record.sourceVersion === resource.origin?.version)) return result;
-  // Even a request that changes nothing is the newest, or an older one that starts late would win.
+  const recorded = record.sourceVersion === resource.origin?.version && record.newest?.settled === true;
+  if (!applying || (options.trigger === "sweep" && recorded)) return result;
   const conclusion = { run: given.parent?.run ?? run, at: ports.clock.now(), request, revisions: { revision, declared, opaque } };
   const settled = { ...conclusion, result: { ...result, outcome: "unchanged" as const }, ending };
-  return (await ports.ledger.put("resource", identity, concluded(withRequest(record, run, given), settled), version))
+  return (await ports.ledger.put("resource", identity, concluded(withSourceVersion(record, given), settled), version))
     ? result
     : undefined;
 }

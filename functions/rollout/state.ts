@@ -6,11 +6,17 @@ import type { Fault } from "../handler.ts";
 
 /** The payload of a `rollout` or `reconcile` execution. It is the same size for any manifest. */
 export interface RolloutState {
-  next: "dispatch" | "wait-for-event" | "conclude";
+  next: "dispatch" | "wait-for-event" | "wait-for-continuation" | "conclude";
   run: string;
+  /** The execution that the run began in, which ends with its verdict. */
+  first: string;
   /** Which execution of the run this is, and how many rounds it has made. */
   leg: number;
   round: number;
+  /** In the first execution of a long run, the one that is dispatching in its place. */
+  continuation?: { leg: number; execution: string };
+  /** The name by which the next wait is woken, where that is not `run`. */
+  wokenAs?: string;
   woken?: unknown;
   timer?: Fault;
   fault?: Fault;
@@ -55,6 +61,7 @@ export interface Progress {
   /** Ready items that need an execution, and wait for a sweep's allowance. */
   queued: Record<number, true>;
   changed: number;
-  /** Nothing more is started. */
+  /** With either of these, nothing more is started. */
   cancelled?: boolean;
+  paused?: boolean;
 }

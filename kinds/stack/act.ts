@@ -12,7 +12,7 @@ import { deploymentFor, roleFor } from "./desired.ts";
 import { hasMoved, isNameTaken, isNothingToUpdate, isTokenUsed } from "./error-texts.ts";
 import { storyOf } from "./events.ts";
 import { note } from "./notes.ts";
-import { applySettings, overridePolicy, setProtection } from "./settings.ts";
+import { applySettings, setProtection } from "./settings.ts";
 import { phaseOf } from "./statuses.ts";
 import { operationFor, planAfresh, settled, waitOn } from "./steps.ts";
 import type { Deployed, Memo, Operation, OperationVerb, StackContext, StackStep } from "./types.ts";
@@ -49,7 +49,7 @@ export async function act(context: StackContext): Promise<StackStep> {
       await client.send(new DeleteStackCommand({ ...common, RoleARN, RetainResources: memo.retain }));
     }
     if (memo.step === "update") {
-      const deployment = await deploymentFor(context, stack, memo.kept);
+      const deployment = await deploymentFor(context, stack, memo.carryover);
       await client.send(
         new UpdateStackCommand({
           ...deployment,
@@ -61,7 +61,6 @@ export async function act(context: StackContext): Promise<StackStep> {
     }
     if (memo.step === "execute") {
       const updating = operation.verb === "update";
-      if (updating) await overridePolicy(context, StackName);
       await client.send(
         new ExecuteChangeSetCommand({ ...common, ChangeSetName: memo.changeSet, ...(updating && { DisableRollback }) }),
       );
@@ -131,11 +130,11 @@ async function attach(context: StackContext, stackId: string, operation: Operati
 }
 
 function follow(context: StackContext, stackId: string, operation: Operation): StackStep {
-  const { memo: earlier = {}, notes } = context;
+  const { memo: earlier = {} } = context;
   const changeSet = earlier.step === "execute" ? undefined : earlier.changeSet;
-  const memo = { ...earlier, stackId, operation, changeSet, kept: undefined, doubts: 0, toldRollback: false };
+  const memo = { ...earlier, stackId, operation, changeSet, doubts: 0, toldRollback: false };
   const retrying = operation.verb === "delete" && !memo.retain && Boolean(context.spec.retainResources?.length);
-  const last = !memo.planAgain && !memo.settings && !notes?.policy && !retrying;
+  const last = !memo.planAgain && !memo.settings && !retrying;
   return { ...waitOn(context, memo, FIRST_STATUS[operation.verb]), last };
 }
 
@@ -143,6 +142,6 @@ async function finishWithSettings(context: StackContext, stack: Deployed): Promi
   await applySettings(context, stack.id);
   return {
     next: "finish",
-    ending: withOptionsLeft(context, stack, await settled(context, stack, context.memo?.did ?? "updated")),
+    ending: withOptionsLeft(context, stack, await settled(context, stack, { outcome: context.memo?.did ?? "updated" })),
   };
 }

@@ -10,6 +10,7 @@ import {
   type StackResourceSummary,
 } from "@aws-sdk/client-cloudformation";
 import { digest } from "../../core/digest.ts";
+import { transient } from "../../core/errors.ts";
 import type { AwsScope, Ports } from "../../core/ports.ts";
 import { MASK } from "../../core/redact.ts";
 import { isMissingStack, isNotImported } from "./error-texts.ts";
@@ -84,6 +85,7 @@ export function deployedOf(stack: Stack): Deployed {
     roleArn: stack.RoleARN,
     protected: stack.EnableTerminationProtection,
     rootId: stack.RootId ?? stack.ParentId,
+    parentId: stack.ParentId,
   };
 }
 
@@ -93,7 +95,10 @@ export function fingerprintOf({ id, status, changedAt, parameters, tags }: Deplo
 }
 
 export async function describeRaw(client: Client, StackName: string): Promise<Stack | undefined> {
-  return (await unless(isMissingStack, client.send(new DescribeStacksCommand({ StackName }))))?.Stacks?.[0];
+  const answer = await unless(isMissingStack, client.send(new DescribeStacksCommand({ StackName })));
+  if (answer && !answer.Stacks?.[0])
+    throw transient("UnrecognisedReply", `DescribeStacks gave neither ${StackName} nor an error`);
+  return answer?.Stacks?.[0];
 }
 
 /** Undefined only when CloudFormation says that there is no such stack. By id, a deleted stack is still there. */

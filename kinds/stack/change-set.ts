@@ -12,7 +12,7 @@ import { allOf, clientOf, fingerprintOf, pagesOf, unless, type Client } from "./
 import { deploymentFor } from "./desired.ts";
 import { isMissingChangeSet, isNameTaken, isTokenUsed } from "./error-texts.ts";
 import { note } from "./notes.ts";
-import type { Deployed, StackContext } from "./types.ts";
+import type { Carryover, Deployed, StackContext } from "./types.ts";
 
 /** No run keeps a change set this long, so one of ours that is older was left by a run that died. */
 const ABANDONED_MS = 3600_000;
@@ -23,14 +23,14 @@ export function onFailureOf({ spec }: StackContext): (typeof ON_FAILURE)[keyof t
   return ON_FAILURE[spec.onCreateFailure ?? (spec.disableRollback ? "keep" : "rollback")];
 }
 
-export async function createChangeSet(context: StackContext, stack: Deployed, kept: string[]): Promise<string> {
+export async function createChangeSet(context: StackContext, stack: Deployed, carryover: Carryover): Promise<string> {
   // A step that runs again may reuse its change set only if that was worked out against the stack as it is now.
   const name = `${TOKEN_PREFIX}${context.stepId}-${fingerprintOf(stack)}`;
   if (context.notes?.changeSet?.name !== name) await discardChangeSet(context);
   await note(context, { changeSet: { stackId: stack.id, name } });
   const creating = stack.status === "REVIEW_IN_PROGRESS";
   const command = new CreateChangeSetCommand({
-    ...(await deploymentFor(context, stack, kept)),
+    ...(await deploymentFor(context, stack, carryover)),
     StackName: creating ? stack.name : stack.id,
     ChangeSetName: name,
     ClientToken: name,

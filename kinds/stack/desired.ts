@@ -1,10 +1,11 @@
 import type { CreateChangeSetInput, Capability } from "@aws-sdk/client-cloudformation";
 import { canonical, own } from "../../core/digest.ts";
+import { isKeep } from "../../core/ownership.ts";
 import { MASK } from "../../core/redact.ts";
 import type { Change, PropertyChange } from "../../core/results.ts";
 import { parameterList, type MergedParameters } from "./parameters.ts";
 import { templateField } from "./staging.ts";
-import { STACK_TYPE, type Deployed, type StackContext } from "./types.ts";
+import { STACK_TYPE, type Carryover, type Deployed, type StackContext } from "./types.ts";
 
 /** What a create, an update and a change set all carry. */
 type Deployment = Pick<
@@ -19,8 +20,14 @@ type Deployment = Pick<
   | "RollbackConfiguration"
 >;
 
-function tagsFor({ spec }: StackContext, stack: Deployed | undefined): Record<string, string> {
-  const merged = Object.entries({ ...stack?.tags, ...spec.tags });
+function givenTags({ spec }: StackContext, undone: string[]): [string, string | null][] {
+  const given = Object.entries(spec.tags ?? {}).filter((tag): tag is [string, string | null] => !isKeep(tag[1]));
+  return [...undone.map((key): [string, null] => [key, null]), ...given];
+}
+
+/** All the tags that the stack is to have. */
+export function tagsFor(context: StackContext, stack: Deployed | undefined, undone: string[]): Record<string, string> {
+  const merged = Object.entries({ ...stack?.tags, ...Object.fromEntries(givenTags(context, undone)) });
   return Object.fromEntries(merged.filter((tag): tag is [string, string] => tag[1] !== null && !tag[0].startsWith("aws:")));
 }
 
@@ -31,9 +38,13 @@ export function roleFor({ spec, ports }: StackContext, stack: Deployed | undefin
 }
 
 /** What is omitted is sent as it is deployed, since the API does not promise to keep it. */
-export async function deploymentFor(context: StackContext, stack: Deployed | undefined, kept?: string[]): Promise<Deployment> {
+export async function deploymentFor(
+  context: StackContext,
+  stack: Deployed | undefined,
+  carryover?: Carryover,
+): Promise<Deployment> {
   const { spec, source } = context;
-  const Tags = Object.entries(tagsFor(context, stack)).map(([Key, Value]) => ({ Key, Value }));
+  const Tags = Object.entries(tagsFor(context, stack, carryover?.undoneTags ?? [])).map(([Key, Value]) => ({ Key, Value }));
   const topics = spec.notificationArns ?? stack?.notificationArns ?? [];
   const usual: Capability[] = [
     "CAPABILITY_IAM",
@@ -43,7 +54,7 @@ export async function deploymentFor(context: StackContext, stack: Deployed | und
   const alarms = spec.rollbackAlarms?.map((Arn) => ({ Arn, Type: own(stack?.alarms, Arn) ?? "AWS::CloudWatch::Alarm" }));
   const sameAlarms = canonical(spec.rollbackAlarms?.toSorted()) === canonical(Object.keys(stack?.alarms ?? {}).toSorted());
   return {
-    Parameters: parameterList(context, kept),
+    Parameters: parameterList(context, carryover?.kept),
     ...(await templateField(context)),
     Capabilities: spec.capabilities ?? usual,
     Tags: Tags.length > 0 || Object.keys(stack?.tags ?? {}).length > 0 ? Tags : undefined,
@@ -59,9 +70,10 @@ function differing(path: string, before: unknown, after: unknown): PropertyChang
 }
 
 /** How the tags, topics, alarms and role differ. Each of these takes an update. */
-export function optionDifferences({ spec }: StackContext, stack: Deployed): PropertyChange[] {
+export function optionDifferences(context: StackContext, stack: Deployed, undoneTags: string[] = []): PropertyChange[] {
+  const { spec } = context;
   return [
-    ...Object.entries(spec.tags ?? {}).flatMap(([key, value]) => differing(`tags.${key}`, own(stack.tags, key), value)),
+    ...givenTags(context, undoneTags).flatMap(([key, value]) => differing(`tags.${key}`, own(stack.tags, key), value)),
     ...differing("notificationArns", stack.notificationArns.toSorted(), spec.notificationArns?.toSorted()),
     ...differing("rollbackAlarms", Object.keys(stack.alarms).toSorted(), spec.rollbackAlarms?.toSorted()),
     ...differing("roleArn", stack.roleArn, spec.roleArn),

@@ -7,13 +7,13 @@ import {
 import type { Ending } from "../../core/kind.ts";
 import { MASK } from "../../core/redact.ts";
 import type { Change } from "../../core/results.ts";
-import { allOf, clientOf, describeStack, resourcesOf, templateOf, unless, type Client } from "./api.ts";
+import { allOf, clientOf, unless, type Client } from "./api.ts";
 import { isDetectionRunning } from "./error-texts.ts";
+import { readFamily, safeOutputsOf } from "./families.ts";
+import { checkedUntil, readNested } from "./nested-stacks.ts";
 import { readStack } from "./observe.ts";
-import { safeOutputsOf } from "./outputs.ts";
-import { isLive } from "./removal.ts";
+import { SecretFlow } from "./secret-flow.ts";
 import { phaseOf } from "./statuses.ts";
-import { mayShow, parseDeployed, refersToSecret } from "./template.ts";
 import { STACK_TYPE, type Memo, type StackContext, type StackStep } from "./types.ts";
 
 type Detection = NonNullable<Memo["detections"]>[number];
@@ -29,46 +29,53 @@ export async function drift(context: StackContext): Promise<StackStep> {
     if (!stack) return finish({ drift: "absent" });
     const checkable = phaseOf(stack.status) === "stable" || phaseOf(stack.status) === "rollback-stuck";
     if (!checkable) return finish({ drift: "unknown", id: stack.id, reason: `Drift cannot be checked in ${stack.status}.` });
-    detections = await familyOf(client, stack.id, "");
+    // Detection does not look into nested stacks, so each gets its own. It compares one only with its own template.
+    const checked = checkedUntil(context, stack) ?? 0;
+    const nested = (await readNested(client, stack.id)).map(({ path, id, touched, changedAt }): Detection => {
+      const outside = changedAt === Infinity ? "remove" : touched && changedAt >= checked ? "modify" : undefined;
+      return { path: `${path}/`, stackId: id, outside };
+    });
+    detections = [{ path: "", stackId: stack.id }, ...nested];
   }
   const pause = { status: "detecting drift" };
-  if (detections.some(({ id }) => !id))
+  const checked = detections.filter(({ outside }) => outside !== "remove");
+  if (checked.some(({ id }) => !id))
     return { next: "plan", pause, memo: { detections: await Promise.all(detections.map((one) => begin(client, one))) } };
   const statuses = await Promise.all(
-    detections.map(({ id }) => client.send(new DescribeStackDriftDetectionStatusCommand({ StackDriftDetectionId: id }))),
+    checked.map(({ id }) => client.send(new DescribeStackDriftDetectionStatusCommand({ StackDriftDetectionId: id }))),
   );
   if (statuses.some(({ DetectionStatus }) => DetectionStatus === "DETECTION_IN_PROGRESS"))
     return { next: "plan", pause, memo: { detections } };
 
-  const drifted = detections.filter((_, index) => statuses[index]?.StackDriftStatus !== "IN_SYNC");
+  const drifted = checked.filter((_, index) => statuses[index]?.StackDriftStatus !== "IN_SYNC");
   const stack = await readStack(context);
-  // A parent can pass its secret to a nested stack's ordinary parameter.
-  const secretAbove = Object.values(stack?.parameters ?? {}).includes(MASK);
-  const changes = (await Promise.all(drifted.map((one) => differencesOf(client, one, secretAbove && one.path !== "")))).flat();
+  const flow = new SecretFlow(stack && drifted.length > 0 ? await readFamily(client, stack) : { template: undefined });
+  const inside = await Promise.all(drifted.map((one) => differencesOf(client, one, flow)));
+  const changes = [...detections.flatMap(changeFromOutside), ...inside.flat()];
   const failed = statuses.filter(({ DetectionStatus }) => DetectionStatus === "DETECTION_FAILED");
   const warnings = failed.map(({ DetectionStatusReason }) => `Not all could be checked: ${DetectionStatusReason}`);
   const state = changes.length > 0 ? "drifted" : failed.length + drifted.length > 0 ? "unknown" : "in-sync";
-  return finish({ drift: state, id: stack?.id, outputs: stack && (await safeOutputsOf(client, stack)), changes, warnings });
+  return finish({
+    drift: state,
+    id: stack?.id,
+    outputs: stack && (await safeOutputsOf(client, stack, context)),
+    changes,
+    warnings,
+  });
 }
 
-/** Detection does not look into nested stacks, so each gets its own. */
-async function familyOf(client: Client, stackId: string, path: string): Promise<Detection[]> {
-  const children = (await resourcesOf(client, stackId)).filter(
-    (resource) => resource.ResourceType === STACK_TYPE && isLive(resource),
-  );
-  const below = children.map(({ PhysicalResourceId = "", LogicalResourceId }) =>
-    familyOf(client, PhysicalResourceId, `${path}${LogicalResourceId}/`),
-  );
-  return [{ path, stackId }, ...(await Promise.all(below)).flat()];
+function changeFromOutside({ path, stackId, outside }: Detection): Change[] {
+  const note = `it was ${outside === "remove" ? "deleted" : "updated"} directly, not through its parent`;
+  return outside ? [{ action: outside, path: path.slice(0, -1), type: STACK_TYPE, id: stackId, note }] : [];
 }
 
 async function begin(client: Client, detection: Detection): Promise<Detection> {
-  if (detection.id) return detection;
+  if (detection.id || detection.outside === "remove") return detection;
   const started = await unless(isDetectionRunning, client.send(new DetectStackDriftCommand({ StackName: detection.stackId })));
   return { ...detection, id: started?.StackDriftDetectionId };
 }
 
-async function differencesOf(client: Client, { stackId: StackName, path }: Detection, hidden: boolean): Promise<Change[]> {
+async function differencesOf(client: Client, { stackId: StackName, path }: Detection, rootFlow: SecretFlow): Promise<Change[]> {
   const drifts: StackResourceDrift[] = await allOf(
     (NextToken) =>
       client.send(
@@ -80,13 +87,10 @@ async function differencesOf(client: Client, { stackId: StackName, path }: Detec
       ),
     (page) => page.StackResourceDrifts,
   );
-  if (drifts.length === 0) return [];
-  const [text, stack] = await Promise.all([templateOf(client, StackName, "Processed"), describeStack(client, StackName)]);
-  const parsed = parseDeployed(text);
-  // The live resource has the secret itself where a plain parameter has only a reference to it.
-  const referring = Object.entries(stack?.parameters ?? {}).filter(([, value]) => refersToSecret(value));
-  const secret = Object.fromEntries(referring.map(([name]) => [name, { noEcho: true }]));
-  const template = parsed && { ...parsed, parameters: { ...parsed.parameters, ...secret } };
+  const flow = path
+    .split("/")
+    .slice(0, -1)
+    .reduce((parent, logicalId) => parent.child(logicalId), rootFlow);
   return drifts.map(
     ({
       LogicalResourceId: id = "",
@@ -98,10 +102,10 @@ async function differencesOf(client: Client, { stackId: StackName, path }: Detec
       action: StackResourceDriftStatus === "DELETED" ? "remove" : "modify",
       path: path + id,
       type,
-      id: PhysicalResourceId,
+      id: flow.hidesId(id) ? MASK : PhysicalResourceId,
       properties: PropertyDifferences.map(({ PropertyPath = "", ExpectedValue, ActualValue }) => {
         const parts = PropertyPath.split("/").filter(Boolean);
-        const shown = !hidden && mayShow(template, id, parts[0]);
+        const shown = flow.mayShow(id, parts[0]);
         return { path: parts.join("."), before: shown ? ExpectedValue : MASK, after: shown ? ActualValue : MASK };
       }),
     }),

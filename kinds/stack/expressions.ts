@@ -1,6 +1,6 @@
 import { isMap } from "../../core/digest.ts";
 
-const PLACEHOLDER = /\$\{([^!}][^}]*)\}/g;
+export const PLACEHOLDER = /\$\{([^!}][^}]*)\}/g;
 
 const isText = (value: unknown): value is string => typeof value === "string";
 
@@ -26,22 +26,10 @@ export function targetsIn(node: unknown): string[] {
   return [...nodesIn(node, "Ref"), ...attributes, ...placeholders].filter(isText);
 }
 
-/** Works out text made of literals and `known` values through Ref, Sub and Join. Undefined if it takes anything more. */
-export function evaluate(node: unknown, known: Map<string, string | undefined>): string | undefined {
-  if (!isMap(node)) return typeof node === "string" ? node : undefined;
-  if (typeof node.Ref === "string") return known.get(node.Ref);
-  const join = node["Fn::Join"];
-  if (Array.isArray(join) && typeof join[0] === "string" && Array.isArray(join[1])) {
-    const parts = join[1].map((part) => evaluate(part, known));
-    return parts.includes(undefined) ? undefined : parts.join(join[0]);
-  }
-  const [pattern, own] = [node["Fn::Sub"]].flat();
-  if (typeof pattern !== "string") return undefined;
-  let whole = true;
-  const text = pattern.replace(PLACEHOLDER, (_, name: string) => {
-    const value = isMap(own) && name in own ? evaluate(own[name], known) : known.get(name);
-    whole &&= value !== undefined;
-    return value ?? "";
-  });
-  return whole ? text.replaceAll("${!", "${") : undefined;
+/** Every key and every text in a piece of template. */
+export function textsIn(node: unknown, found: string[] = []): string[] {
+  if (isText(node)) found.push(node);
+  if (isMap(node)) found.push(...Object.keys(node));
+  if (typeof node === "object" && node !== null) for (const item of Object.values(node)) textsIn(item, found);
+  return found;
 }

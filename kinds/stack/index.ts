@@ -2,29 +2,39 @@ import type { Kind } from "../../core/kind.ts";
 import type { Spec } from "../../core/manifest/schema.ts";
 import type { StackSpec } from "../../core/manifest/stack.ts";
 import { act } from "./act.ts";
-import { clientOf } from "./api.ts";
+import { clientOf, describeStack } from "./api.ts";
 import { discardChangeSet } from "./change-set.ts";
 import { drift } from "./drift.ts";
+import { safeOutputsOf } from "./families.ts";
 import { load } from "./load.ts";
 import { note } from "./notes.ts";
 import { glance, readStack } from "./observe.ts";
-import { safeOutputsOf } from "./outputs.ts";
 import { plan } from "./plan.ts";
 import { cancel, poll } from "./poll.ts";
+import { screenOf } from "./screen.ts";
 import { restorePolicy } from "./settings.ts";
 import { holdsParameters } from "./statuses.ts";
 import { survey } from "./survey.ts";
-import type { Memo, Notes, Sighting, StackSource } from "./types.ts";
+import type { Memo, Notes, Sighting, StackContext, StackSource, StackStep } from "./types.ts";
 
 /** After this long no read is still from before an operation, so the note of its start has no more use. */
 const STALE_READ_MS = 5 * 60_000;
+
+/** CloudFormation's refusal of a request can quote a secret that the request keeps. */
+function screened(step: (context: StackContext) => Promise<StackStep>): typeof step {
+  return (context) =>
+    step(context).catch(async (error: unknown) => {
+      if (!(error instanceof Error) || error.name !== "ValidationError") throw error;
+      throw Object.assign(new Error((await screenOf(context)).reason(undefined, error.message)), { name: error.name });
+    });
+}
 
 export const stack: Kind<Spec<StackSpec>, StackSource, Memo, Notes, Sighting> = {
   load,
   survey,
   glance,
-  plan,
-  act,
+  plan: screened(plan),
+  act: screened(act),
   poll,
   cancel,
   drift,
@@ -37,8 +47,12 @@ export const stack: Kind<Spec<StackSpec>, StackSource, Memo, Notes, Sighting> = 
   async read(context) {
     const deployed = await readStack(context);
     return deployed && holdsParameters(deployed.status)
-      ? { id: deployed.id, outputs: await safeOutputsOf(clientOf(context), deployed) }
+      ? { id: deployed.id, outputs: await safeOutputsOf(clientOf(context), deployed, context) }
       : undefined;
+  },
+
+  async reveal(resource, ports) {
+    return (await describeStack(clientOf({ ...resource, ports }), resource.place.name))?.outputs;
   },
 
   async tidy(context) {

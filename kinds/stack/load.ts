@@ -5,11 +5,15 @@ import type { Loaded, Reader } from "../../core/kind.ts";
 import type { Spec } from "../../core/manifest/schema.ts";
 import { suggest } from "../../core/manifest/spellings.ts";
 import type { StackSpec } from "../../core/manifest/stack.ts";
+import { isKeep } from "../../core/ownership.ts";
 import type { TextFile } from "../../core/ports.ts";
 import { MASK } from "../../core/redact.ts";
-import { evaluate, nodesIn } from "./expressions.ts";
-import { loadTree } from "./nested.ts";
+import { evaluate } from "./evaluate.ts";
+import { nodesIn } from "./expressions.ts";
+import { declaredFamily } from "./families.ts";
+import { loadTree, mayReadSsm } from "./nested.ts";
 import { parseParametersFile, type ParametersFile } from "./parameters-file.ts";
+import { SecretFlow } from "./secret-flow.ts";
 import type { Template } from "./template.ts";
 import type { StackSource } from "./types.ts";
 
@@ -34,15 +38,21 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
   checkFields(given, reader);
   const text = given.parametersFile === undefined ? undefined : await reader.read(given.parametersFile);
   const file = text && parseParametersFile(text);
-  const { tree, template, moves, expands, nestedImports, nestedExports, secretOutputs } = await loadTree(
+  const { tree, template, moves, expands, nestedImports, nestedExports } = await loadTree(
     await templateFile(given, file, text, reader),
     reader,
   );
-  const parameters = mergeParameters(given, file, template, reader);
-  const tags = { ...file?.tags, ...given.tags };
+  const { parameters, keep, fromFile } = mergeParameters(given, file, template, reader);
+  const ownTags = Object.entries(given.tags ?? {}).filter(
+    ([key]) => !Object.hasOwn(file?.tags ?? {}, key) || beatsFile(reader, "tags", key),
+  );
+  const tags = { ...file?.tags, ...Object.fromEntries(ownTags) };
+  const stackPolicy = beatsFile(reader, "stackPolicy")
+    ? (given.stackPolicy ?? file?.policy)
+    : (file?.policy ?? given.stackPolicy);
   checkTags(tags, reader);
   const [policy, policyDuringUpdate] = await Promise.all([
-    readPolicy(given.stackPolicy ?? file?.policy, "stackPolicy", reader),
+    readPolicy(stackPolicy, "stackPolicy", reader),
     readPolicy(given.stackPolicyDuringUpdate, "stackPolicyDuringUpdate", reader),
   ]);
   const names = Object.keys(template.parameters);
@@ -60,15 +70,16 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
     source: {
       template: tree,
       parameters: template.parameters,
-      keep: file?.keep.filter((name) => !(name in parameters)) ?? [],
-      secretOutputs,
-      moves: moves || JSON.stringify(parameters).includes("{{resolve:ssm:"),
+      keep,
+      secretOutputs: new SecretFlow({ ...declaredFamily(tree), values: parameters }).outputs,
+      moves: moves || mayReadSsm(parameters),
       expands,
       policy,
       policyDuringUpdate,
     },
     sensitive: names.filter((name) => template.parameters[name]?.noEcho),
-    fromFile: Object.keys(file?.values ?? {}).filter((name) => !Object.hasOwn(given.parameters ?? {}, name)),
+    fromFile,
+    unusedDefaults: Object.keys(given.parameters ?? {}).filter((name) => !names.includes(name)),
     exports: [...literals(outputs.map(({ Export }) => (isMap(Export) ? Export.Name : undefined))), ...nestedExports],
     imports: [...literals(nodesIn(template.root, "Fn::ImportValue")), ...nestedImports],
     outputNames: template.transforms.length > 0 ? undefined : Object.keys(template.outputs),
@@ -93,12 +104,17 @@ async function templateFile(
 ): Promise<TextFile> {
   if (spec.templateBody !== undefined)
     return { location: `${reader.at("templateBody")} (templateBody)`, text: spec.templateBody };
-  if (spec.template !== undefined) return reader.read(spec.template);
   const path = file?.templatePath;
+  if (spec.template !== undefined && (path === undefined || beatsFile(reader, "template"))) return reader.read(spec.template);
   if (path === undefined)
     throw badInput("NoTemplate", `${reader.at()}: ${spec.name} has no template`, "Add `template: FILE` or `templateBody`.");
   // Git sync counts from the repository's root, which is where a manifest usually is. People also write it from the file's folder.
   return reader.read(path).catch(() => reader.read(path, text?.location));
+}
+
+/** The nearer one wins: a resource's own field, then its own parameter file, then `defaults`, then the file that `defaults` names. */
+function beatsFile(reader: Reader, field: string, name?: string): boolean {
+  return !reader.isDefault(field, name) || reader.isDefault("parametersFile");
 }
 
 function mergeParameters(
@@ -106,11 +122,14 @@ function mergeParameters(
   file: ParametersFile | undefined,
   template: Template,
   reader: Reader,
-): NonNullable<StackSpec["parameters"]> {
+): { parameters: NonNullable<StackSpec["parameters"]>; keep: string[]; fromFile: string[] } {
   const declared = (name: string): boolean => Object.hasOwn(template.parameters, name);
-  const own = Object.entries(spec.parameters ?? {}).filter(([name]) => declared(name) || !reader.isDefault("parameters", name));
-  const parameters = { ...file?.values, ...Object.fromEntries(own) };
-  for (const name of [...Object.keys(parameters), ...(file?.keep ?? [])]) {
+  const filed = { ...file?.values, ...Object.fromEntries(file?.keep.map((name) => [name, { $keep: true as const }]) ?? []) };
+  const own = Object.entries(spec.parameters ?? {}).filter(([name]) =>
+    Object.hasOwn(filed, name) ? beatsFile(reader, "parameters", name) : declared(name) || !reader.isDefault("parameters", name),
+  );
+  const parameters: NonNullable<StackSpec["parameters"]> = { ...filed, ...Object.fromEntries(own) };
+  for (const name of Object.keys(parameters)) {
     const at = (): string =>
       own.some(([other]) => other === name) ? reader.at("parameters", name) : (file?.at(name) ?? reader.at());
     const value = parameters[name];
@@ -131,7 +150,9 @@ function mergeParameters(
       );
     }
   }
-  return parameters;
+  const keep = Object.keys(parameters).filter((name) => isKeep(parameters[name]));
+  for (const name of keep) delete parameters[name];
+  return { parameters, keep, fromFile: Object.keys(parameters).filter((name) => !own.some(([other]) => other === name)) };
 }
 
 function checkTags(tags: Record<string, unknown>, reader: Reader): void {

@@ -4,16 +4,13 @@ import type { Reader } from "../../core/kind.ts";
 import { LIMITS } from "../../core/limits.ts";
 import type { TextFile } from "../../core/ports.ts";
 import { httpsUrlOf, isUrl, parseS3Url } from "../../core/s3-url.ts";
-import { nodesIn } from "./expressions.ts";
-import { checkTemplate, secretOutputsOf, type Template } from "./template.ts";
-import { STACK_TYPE, type TemplateTree } from "./types.ts";
+import { nodesIn, textsIn } from "./expressions.ts";
+import { checkTemplate, isSsmType, type Template } from "./template.ts";
+import { CHILD_PROPERTY, type TemplateTree } from "./types.ts";
 
 export const MAX_INLINE_BYTES = 51_200;
 const MAX_TEMPLATE_BYTES = 1024 * 1024;
 const MAX_TEMPLATES = 2_500;
-
-/** The property of each type that names another template. */
-const CHILD_PROPERTY: Record<string, string> = { [STACK_TYPE]: "TemplateURL", "AWS::Serverless::Application": "Location" };
 
 export interface LoadedTree {
   tree: TemplateTree;
@@ -23,7 +20,6 @@ export interface LoadedTree {
   /** The literal imports and exports of the templates below it. */
   nestedImports: string[];
   nestedExports: string[];
-  secretOutputs: string[];
 }
 
 /** Reads a template and, to any depth, the local templates that it names. */
@@ -46,18 +42,17 @@ export async function loadTree(
   const loaded = {
     tree,
     template,
-    moves: moves(template, file.text),
+    moves: moves(template),
     expands: template.transforms.length > 0,
     nestedImports: [] as string[],
     nestedExports: [] as string[],
   };
-  const secretsBelow: string[] = [];
   for (const [id, { Type, Properties }] of Object.entries(template.resources)) {
     const property = CHILD_PROPERTY[String(Type)];
     if (!property) continue;
     const target = isMap(Properties) ? Properties[property] : undefined;
     const range = document.range(["Resources", id, "Properties", property]);
-    if (typeof target !== "string" || isUrl(target) || !range) {
+    if (typeof target !== "string" || isUrl(target) || target.includes("{{resolve:") || !range) {
       // Even a pinned URL can name further templates or transforms that are not.
       loaded.moves = true;
       continue;
@@ -65,7 +60,6 @@ export async function loadTree(
     const beside = file.location.endsWith("(templateBody)") ? undefined : file.location;
     const child = await loadTree(await reader.read(target.trim(), beside), reader, [...above, file.location], count);
     if (!tree.nested.some((other) => other.range[0] === range[0])) tree.nested.push({ range, template: child.tree });
-    secretsBelow.push(...child.secretOutputs.map((name) => `${id}.Outputs.${name}`));
     loaded.moves ||= child.moves;
     loaded.expands ||= child.expands;
     loaded.nestedImports.push(
@@ -80,10 +74,27 @@ export async function loadTree(
   const url = parseS3Url(file.location);
   if (url && file.version && bytes > MAX_INLINE_BYTES && tree.nested.length === 0)
     tree.url = httpsUrlOf({ ...url, version: file.version });
-  return { ...loaded, secretOutputs: secretOutputsOf(template, secretsBelow) };
+  return loaded;
 }
 
-/** Whether CloudFormation reads something as it deploys that the text does not show. */
-function moves({ transforms }: Template, text: string): boolean {
-  return transforms.length > 0 || /AWS::SSM::Parameter::Value|\{\{resolve:ssm:|GetStackOutput|::MODULE\b/.test(text);
+/** Whether CloudFormation reads something as it deploys that the template does not show. */
+function moves(template: Template): boolean {
+  const { transforms, parameters, resources, root } = template;
+  return (
+    transforms.length > 0 ||
+    Object.keys(parameters).some((name) => isSsmType(template, name)) ||
+    Object.values(resources).some(({ Type }) => String(Type).endsWith("::MODULE")) ||
+    nodesIn(root, "Fn::GetStackOutput").length > 0 ||
+    mayReadSsm(root)
+  );
+}
+
+/**
+ * Whether any text is, or may be joined into, a dynamic reference to SSM. The two kinds of reference to a secret do not count:
+ * CloudFormation reads those again only for a resource that changes anyway.
+ */
+export function mayReadSsm(node: unknown): boolean {
+  return textsIn(node).some((text) =>
+    /\{\{resolve(?!:(secretsmanager|ssm-secure):)|resolve:ssm:|^resolve:?$|\{\{\$\{/.test(text),
+  );
 }

@@ -1,8 +1,10 @@
 import { refusal } from "../../core/errors.ts";
 import type { Ending } from "../../core/kind.ts";
-import { clientOf, describeStack, fingerprintOf, nameIn } from "./api.ts";
+import { clientOf, describeStack, nameIn } from "./api.ts";
 import { STACK_SET_INSTANCE } from "./error-texts.ts";
 import { storyOf } from "./events.ts";
+import { checkedUntil, declaredNested, lastChangeOf, nestedIn } from "./nested-stacks.ts";
+import { mayReadSsm } from "./nested.ts";
 import { declaresSettings } from "./settings.ts";
 import { isBusy, phaseOf } from "./statuses.ts";
 import { settled } from "./steps.ts";
@@ -34,14 +36,27 @@ export async function isStale(context: StackContext, stack: Deployed): Promise<b
   return ending?.ResourceStatus !== stack.status || (started.verb === "update" && stack.status === "UPDATE_COMPLETE");
 }
 
-/** Whether the ledger alone shows that template and parameters are deployed as declared. */
-export function isAsApplied({ applied, revision, thorough, opaque, source }: StackContext, stack: Deployed): boolean {
-  const canMoveUnseen = thorough && (opaque || source.moves);
-  return applied?.revision === revision && applied.fingerprint === fingerprintOf(stack) && !canMoveUnseen;
+/** Whether CloudFormation reads something for itself that can move while the template and the parameters stay the same. */
+export function hasOutsideInputs({ source, spec }: StackContext, stack: Deployed): boolean {
+  return source.moves || mayReadSsm([spec.parameters, stack.parameters]);
+}
+
+/** Whether the ledger shows that template and parameters are deployed as declared, and no nested stack has changed since. */
+export async function isAsApplied(context: StackContext, stack: Deployed): Promise<boolean> {
+  const { applied, revision, thorough, opaque, source } = context;
+  const canMoveUnseen = thorough && (opaque || hasOutsideInputs(context, stack));
+  const until = checkedUntil(context, stack);
+  if (applied?.revision !== revision || until === undefined || canMoveUnseen) return false;
+  if (declaredNested(source).length === 0) return true;
+  return (stack.nestedChangedAt ?? lastChangeOf(await nestedIn(context, stack))) < until;
 }
 
 export async function glance(context: StackContext): Promise<Ending | undefined> {
   if (context.thorough && declaresSettings(context)) return undefined;
-  const stack = context.sighting ?? (await readStack(context));
-  return stack && isAsApplied(context, stack) ? settled(context, stack) : undefined;
+  const seen = context.sighting ?? (await readStack(context));
+  if (!seen || !(await isAsApplied(context, seen))) return undefined;
+  // The ledger has the outputs of this very state, masked.
+  const outputs = context.applied?.outputs as Deployed["outputs"] | undefined;
+  const stack = !seen.withoutOutputs ? seen : outputs ? { ...seen, outputs } : await readStack(context);
+  return stack && settled(context, stack, { unchangedBefore: checkedUntil(context, stack) });
 }

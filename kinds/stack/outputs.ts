@@ -2,35 +2,11 @@ import { canonical, isMap } from "../../core/digest.ts";
 import { refusal } from "../../core/errors.ts";
 import { MASK } from "../../core/redact.ts";
 import type { Change, PlannedParameter } from "../../core/results.ts";
-import { clientOf, describeStack, importersOf, resourcesOf, templateOf, type Client } from "./api.ts";
-import { evaluate, namesIn, nodesIn, targetsIn } from "./expressions.ts";
-import { mangled, parseDeployed, secretOutputsOf, type Template } from "./template.ts";
-import { STACK_TYPE, type Deployed, type StackContext } from "./types.ts";
-
-export function maskOutputs(outputs: Record<string, string>, secret: string[]): Record<string, string> {
-  // The name of an output in a loop has a placeholder in it.
-  const names = new RegExp(`^(${secret.map((name) => name.replace(/[$&]\{[^}]*\}|\W/g, ".*")).join("|")})$`);
-  return Object.fromEntries(Object.entries(outputs).map(([key, value]) => [key, names.test(key) ? MASK : value]));
-}
-
-/** The outputs that repeat a NoEcho parameter, by the deployed template. The value may be one that we never saw. */
-export async function secretOutputsIn(client: Client, { id, parameters, outputs }: Deployed): Promise<string[]> {
-  if (!Object.values(parameters).includes(MASK) || Object.keys(outputs).length === 0) return [];
-  const template = parseDeployed(await templateOf(client, id, "Processed"));
-  if (!template) return Object.keys(outputs);
-  const quoted = targetsIn(template.outputs).flatMap((target) => /^(.+)\.Outputs\./.exec(target)?.[1] ?? []);
-  const resources = quoted.length > 0 ? await resourcesOf(client, id) : [];
-  const below = resources.map(async ({ LogicalResourceId = "", ResourceType, PhysicalResourceId: childId }) => {
-    const child =
-      ResourceType === STACK_TYPE && quoted.includes(LogicalResourceId) && childId && (await describeStack(client, childId));
-    return child ? (await secretOutputsIn(client, child)).map((name) => `${LogicalResourceId}.Outputs.${name}`) : [];
-  });
-  return secretOutputsOf(template, (await Promise.all(below)).flat());
-}
-
-export async function safeOutputsOf(client: Client, stack: Deployed): Promise<Record<string, string>> {
-  return maskOutputs(stack.outputs, await secretOutputsIn(client, stack));
-}
+import { clientOf, importersOf } from "./api.ts";
+import { evaluate } from "./evaluate.ts";
+import { namesIn, nodesIn } from "./expressions.ts";
+import { mangled, type Template } from "./template.ts";
+import type { Deployed, StackContext } from "./types.ts";
 
 export interface Update {
   stack: Deployed;
@@ -42,9 +18,9 @@ export interface Update {
   changes: Change[];
 }
 
-/** The outputs that an update leaves as they are. */
+/** Of `outputs`, those that an update leaves as they are. */
 export function lastingOutputs(
-  { source }: StackContext,
+  outputs: Record<string, string>,
   { stack, before, after, parameters, reread, changes }: Update,
 ): Record<string, string> {
   const changed = Object.keys(parameters).filter(
@@ -65,7 +41,7 @@ export function lastingOutputs(
     const ref = isMap(output.Value) && "Ref" in output.Value;
     return ![...namesIn(output.Value)].some((name) => moved.has(name) || (!ref && modified.has(name)));
   };
-  return Object.fromEntries(Object.entries(maskOutputs(stack.outputs, source.secretOutputs)).filter(([key]) => lasts(key)));
+  return Object.fromEntries(Object.entries(outputs).filter(([key]) => lasts(key)));
 }
 
 /** CloudFormation would start such an update, and roll it back. Only what is sure to change is refused. */
@@ -91,7 +67,7 @@ export async function assertExportsFree(
     if (rivals.length > 0) return false;
     if (isMap(successor.Value) && replaced.has(String(successor.Value.Ref))) return true;
     const value = evaluate(successor.Value, known);
-    if (value === undefined || value === stack.outputs[key] || value.includes("{{resolve:")) return false;
+    if (value === undefined || value === stack.outputs[key]) return false;
     // CloudFormation spells some values its own way, such as a bare 1.10, so the template must differ too.
     return mangled(value) !== mangled(evaluate(before?.outputs[key]?.Value, knownBefore) ?? "");
   });

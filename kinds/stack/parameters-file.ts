@@ -1,4 +1,4 @@
-import { isMap } from "../../core/digest.ts";
+import { canonical, isMap } from "../../core/digest.ts";
 import { readDocument, type Document, type Path } from "../../core/document.ts";
 import { badInput } from "../../core/errors.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
@@ -52,7 +52,15 @@ export function parseParametersFile(file: TextFile): ParametersFile {
 
 function fromLine(text: string, at: string): Setting {
   const setting = fromPair(text, at);
-  const value = String(setting.value).trim();
+  const value = String(setting.value)
+    .replace(/\s#(\s.*)?$/s, "")
+    .trim();
+  // `see #42` may be text with a number in it, or text with a comment.
+  if (/\s(#|\/\/\s)/.test(value) || (/^\s+#/.test(String(setting.value)) && value !== "")) {
+    const hint =
+      "Start a comment with a # that has a space on each side. For text with a # or // in it, use a YAML map and quotes.";
+    throw badInput("Ambiguous", `${at}: the end of ${setting.name} may or may not be a comment`, hint);
+  }
   // A shell would take the quotes off, and `aws cloudformation deploy file://` would keep them.
   if (/^(["']).*\1$/.test(value)) {
     throw badInput(
@@ -99,7 +107,10 @@ function collect(file: TextFile, settings: Setting[]): ParametersFile {
   const values: [string, string][] = [];
   const keep: string[] = [];
   for (const { name, value, at, previous } of settings) {
-    if (places.has(name)) throw badInput("Ambiguous", `${at}: ${name} is given twice`, "Keep one of the two.");
+    const earlier = settings.find((other) => other.name === name)!;
+    if (canonical([earlier.value, earlier.previous]) !== canonical([value, previous]))
+      throw badInput("Ambiguous", `${at}: ${name} is given twice, with different values`, "Keep one of the two.");
+    if (places.has(name)) continue;
     places.set(name, at);
     // describe-stacks writes a mask for each NoEcho value.
     if (previous || value === MASK) keep.push(name);

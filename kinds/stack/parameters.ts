@@ -1,11 +1,12 @@
 import type { Parameter } from "@aws-sdk/client-cloudformation";
 import { own } from "../../core/digest.ts";
 import { badInput } from "../../core/errors.ts";
+import { truthOf } from "../../core/manifest/fields.ts";
 import { MASK } from "../../core/redact.ts";
 import { asText } from "../../core/references.ts";
 import type { PlannedParameter } from "../../core/results.ts";
 import { holdsParameters } from "./statuses.ts";
-import { mangled, type Template } from "./template.ts";
+import { isListType, mangled, type Template } from "./template.ts";
 import type { Deployed, StackContext, StackSource } from "./types.ts";
 
 interface Declaration {
@@ -44,11 +45,33 @@ export function assertComplete({ spec, source, at }: Declaration, stack: Deploye
   }
 }
 
-/** An omitted parameter keeps a value that someone set. One that still stands at the old default follows the new default. */
+/** Whether two values of a parameter are one to CloudFormation, which drops the spaces around a list's commas. */
+export function isSameValue(template: Template | undefined, name: string, one: string, other: string): boolean {
+  const items = (value: string): string => value.replace(/\s*,\s*/g, ",").trim();
+  return one === other || (isListType(template, name) && items(one) === items(other));
+}
+
+/** CloudFormation's own YAML reader may respell a bare default, such as `True` or `1.0`. */
+function standsAtDefault(template: Template | undefined, name: string, value: string): boolean {
+  const declared = template?.parameters[name]?.default;
+  if (declared === undefined) return false;
+  const respelt = /^(true|false)$/.test(value)
+    ? String(truthOf(declared))
+    : /^-?\d+\.\d+$/.test(declared)
+      ? String(Number(declared))
+      : declared;
+  return isSameValue(template, name, value, declared) || value === respelt;
+}
+
+/**
+ * An omitted parameter keeps a value that someone else set. It follows the default if it still stands at the old one, or if it is
+ * among `undone`: the manifest set it, and no longer names it.
+ */
 export function mergeParameters(
   context: StackContext,
   stack: Deployed | undefined,
   before: Template | undefined,
+  undone: string[] = [],
 ): MergedParameters {
   assertComplete(context, stack);
   const { spec, source, origins } = context;
@@ -58,16 +81,18 @@ export function mergeParameters(
     const given = own(spec.parameters, name);
     const current = deployed.get(name);
     const oldDefault = before?.parameters[name]?.default;
+    const sameDefault = mangled(declared.default ?? "") === oldDefault;
     // While the default reads the same through GetTemplate, a value that merely looks like it is one that someone set.
-    const alike = current !== undefined && mangled(current) === oldDefault && mangled(declared.default ?? "") !== oldDefault;
-    const atDefault = alike || (current !== undefined && current === oldDefault);
-    const follows = atDefault && declared.default !== undefined && !declared.noEcho && !source.keep.includes(name);
-    let planned: PlannedParameter = { value: declared.default, from: "template default" };
+    const atDefault = current !== undefined && standsAtDefault(before, name, sameDefault ? current : mangled(current));
+    const canFollow = declared.default !== undefined && !declared.noEcho && !source.keep.includes(name);
+    const follows = canFollow && (atDefault || undone.includes(name));
+    let planned: PlannedParameter = { value: atDefault && sameDefault ? current : declared.default, from: "template default" };
     if (given !== undefined && given !== null) planned = { value: asText(given), from: own(origins, name) ?? "manifest" };
     else if (given === undefined && current !== undefined && !follows) {
       planned = { value: current, from: "deployed value" };
       merged.kept.push(name);
     }
+    if (current !== undefined && isSameValue(before, name, String(planned.value), current)) planned.value = current;
     merged.blind ||= declared.noEcho && given !== undefined;
     merged.planned[name] = declared.noEcho ? { ...planned, value: MASK } : planned;
   }

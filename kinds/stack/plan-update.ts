@@ -2,29 +2,32 @@ import { digest } from "../../core/digest.ts";
 import { refusal } from "../../core/errors.ts";
 import type { Change, PropertyChange } from "../../core/results.ts";
 import { clientOf, describeStack, fingerprintOf, resolvedIn, resourcesOf, templateOf, unless } from "./api.ts";
+import { mergeForUpdate, type Merge } from "./carryover.ts";
 import { validationCauses } from "./causes.ts";
 import { createChangeSet, readChangeSet, type ChangeSet } from "./change-set.ts";
-import { changesOf } from "./changes.ts";
+import { changesOf, stackAfter, type Level } from "./changes.ts";
 import { optionDifferences, parameterDifferences, stackChange } from "./desired.ts";
 import { hasMoved, isEmptyChangeSet, isMissingChangeSet } from "./error-texts.ts";
+import { declaredFamily, safeOutputsOf } from "./families.ts";
 import { losesNothing } from "./harmless-types.ts";
-import { isAsApplied } from "./observe.ts";
+import { checkedUntil, lastChangeOf, nestedIn } from "./nested-stacks.ts";
+import { hasOutsideInputs, isAsApplied } from "./observe.ts";
 import { assertExportsFree, lastingOutputs } from "./outputs.ts";
-import { mergeParameters, type MergedParameters } from "./parameters.ts";
+import { hiddenBy, screenOf } from "./screen.ts";
+import { SecretFlow } from "./secret-flow.ts";
 import { declaresSettings, settingDifferences } from "./settings.ts";
 import { assertSendable, bodyOf } from "./staging.ts";
 import { phaseOf } from "./statuses.ts";
 import { carried, planAfresh, settled } from "./steps.ts";
 import { mangled, parseDeployed, parseOwn, type Template } from "./template.ts";
-import type { Deployed, Memo, StackContext, StackStep } from "./types.ts";
+import type { Carryover, Deployed, Memo, StackContext, StackStep } from "./types.ts";
 
 /** A change set cannot be deleted while it is being prepared. */
 const PREPARING = { status: "preparing a change set", untidy: true };
 
-interface Comparison {
+interface Comparison extends Merge {
   stack: Deployed;
   before: Template | undefined;
-  parameters: MergedParameters;
   differences: PropertyChange[];
   /** With no differences, nothing can have changed that a description would not show. */
   sure: boolean;
@@ -35,20 +38,26 @@ interface Comparison {
 async function compare(context: StackContext, stack: Deployed): Promise<Comparison> {
   const text = phaseOf(stack.status) === "review" ? "" : await templateOf(clientOf(context), stack.id);
   const before = parseDeployed(text);
-  const parameters = mergeParameters(context, stack, before);
+  const merge = await mergeForUpdate(context, stack, before);
+  const { parameters, carryover } = merge;
   const body = bodyOf(context).trimEnd();
   const deployed = text.replaceAll("\r\n", "\n").trimEnd();
   const template = mangled(body) === mangled(deployed) ? [] : [{ path: "template" }];
-  const differences = [...template, ...parameterDifferences(parameters, stack), ...optionDifferences(context, stack)];
+  const differences = [
+    ...template,
+    ...parameterDifferences(parameters, stack),
+    ...optionDifferences(context, stack, carryover.undoneTags),
+  ];
   // A question mark in what GetTemplate gives may stand for any character outside ASCII.
   // An unverified template is what GetTemplate gave, and stands for the deployed one.
-  const exact = body === deployed && (context.spec.unverifiedTemplate || (!body.includes("?") && !context.source.moves));
-  return { stack, before, parameters, differences, sure: exact && !parameters.blind, reread: {} };
+  const exact =
+    body === deployed && (context.spec.unverifiedTemplate || (!body.includes("?") && !hasOutsideInputs(context, stack)));
+  return { ...merge, stack, before, differences, sure: exact && !parameters.blind, reread: {} };
 }
 
 /** Plans for a stack that can be updated in place. */
 export async function planUpdate(context: StackContext, stack: Deployed): Promise<StackStep> {
-  if (isAsApplied(context, stack)) return settingsOnly(context, stack);
+  if (await isAsApplied(context, stack)) return settingsOnly(context, stack, { unchangedBefore: checkedUntil(context, stack) });
   const client = clientOf(context);
   const halfDone = phaseOf(stack.status) === "half-done";
   const expectsChange = context.applied !== undefined && context.applied.revision !== context.revision && !context.detailed;
@@ -56,32 +65,61 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
     compare(context, stack),
     expectsChange ? resourcesOf(client, stack.id) : undefined,
   ]);
-  const { differences, sure, parameters } = comparison;
-  if (differences.length === 0 && sure && !halfDone) return settingsOnly(context, stack);
+  const { differences, sure, carryover, warnings } = comparison;
+  const nested = differences.length === 0 && sure && !halfDone ? await nestedIn(context, stack) : undefined;
+  if (nested?.every(({ touched }) => !touched))
+    return settingsOnly(context, stack, { unchangedBefore: lastChangeOf(nested) + 1, warnings });
   assertSendable(context);
   // With a transform UpdateStack never says that there is nothing to do. Only a change set does.
-  const mayBeIdle = differences.length === 0 && context.source.moves;
+  const mayBeIdle = differences.length === 0 && hasOutsideInputs(context, stack);
   const resources = context.detailed || mayBeIdle ? undefined : (early ?? (await resourcesOf(client, stack.id)));
-  if (!resources?.every(({ ResourceType }) => losesNothing(ResourceType))) return startReview(context, stack, parameters.kept);
-  return propose(context, comparison, "update", []);
+  const deployed = resources && (await processed(context, stack, comparison.before));
+  const harmless = resources?.every(({ LogicalResourceId: id = "", ResourceType = "" }) =>
+    losesNothing(ResourceType, deployed?.resources[id]),
+  );
+  return harmless ? propose(context, comparison, "update", []) : startReview(context, stack, carryover);
+}
+
+/** A template as its transforms leave it: the deployed one, or that of a change set. */
+async function processed(
+  context: StackContext,
+  stack: Deployed,
+  written: Template | undefined,
+  changeSet?: string,
+): Promise<Template | undefined> {
+  return written?.transforms.length
+    ? parseDeployed(await templateOf(clientOf(context), stack.id, "Processed", changeSet))
+    : written;
 }
 
 /** Template and parameters are as declared. */
-async function settingsOnly(context: StackContext, stack: Deployed): Promise<StackStep> {
+async function settingsOnly(
+  context: StackContext,
+  stack: Deployed,
+  { unchangedBefore, warnings = [] }: { unchangedBefore?: number; warnings?: string[] } = {},
+): Promise<StackStep> {
   const differences = await settingDifferences(context, stack);
-  const ending = await settled(context, stack);
+  const ending = { ...(await settled(context, stack, { unchangedBefore })), warnings };
   if (context.spec.unverifiedTemplate && context.source.moves)
-    ending.warnings = ["Transforms, SSM values and nested templates are not compared while unverifiedTemplate is set."];
+    warnings.push("Transforms, SSM values and nested templates are not compared while unverifiedTemplate is set.");
   if (differences.length === 0) return { next: "finish", ending };
-  const { id, outputs, fingerprint } = ending;
+  const { id, outputs } = ending;
+  const fingerprint = fingerprintOf(stack);
   const memo: Memo = { ...carried(context.memo), step: "settings", stackId: id, fingerprint, changeSet: context.memo?.changeSet };
   return { next: "propose", memo, proposal: { action: "update", id, fingerprint, outputs, changes: stackChange(differences) } };
 }
 
-export async function startReview(context: StackContext, stack: Deployed, kept: string[]): Promise<StackStep> {
-  const changeSet = await unless(hasMoved, createChangeSet(context, stack, kept));
+export async function startReview(context: StackContext, stack: Deployed, carryover: Carryover): Promise<StackStep> {
+  const changeSet = await unless(hasMoved, createChangeSet(context, stack, carryover));
   if (!changeSet) return planAfresh(context);
-  const memo = { ...carried(context.memo), reviewing: true, changeSet, stackId: stack.id, fingerprint: fingerprintOf(stack) };
+  const memo = {
+    ...carried(context.memo),
+    reviewing: true,
+    carryover,
+    changeSet,
+    stackId: stack.id,
+    fingerprint: fingerprintOf(stack),
+  };
   return { next: "plan", memo, pause: PREPARING };
 }
 
@@ -96,9 +134,10 @@ export async function review(context: StackContext): Promise<StackStep> {
   if (!changeSet || !stack || fingerprintOf(stack) !== memo.fingerprint || changeSet.ExecutionStatus === "OBSOLETE")
     return planAfresh(context);
   const empty = changeSet.Status === "FAILED" && isEmptyChangeSet(changeSet.StatusReason);
-  if (!empty && changeSet.Status !== "CREATE_COMPLETE") throw await rejection(context, changeSet);
+  if (!empty && changeSet.Status !== "CREATE_COMPLETE") throw await rejection(context, stack, changeSet);
   // A change set may overlook the stack's own options, or that its last operation failed. It has shown that an update is safe.
-  const needsUpdate = optionDifferences(context, stack).length > 0 || phaseOf(stack.status) === "half-done";
+  const needsUpdate =
+    optionDifferences(context, stack, memo.carryover?.undoneTags).length > 0 || phaseOf(stack.status) === "half-done";
   if (empty && !needsUpdate) return settingsOnly(context, stack);
   const comparison = await compare(context, stack);
   if (empty) return propose(context, comparison, "update", []);
@@ -108,18 +147,30 @@ export async function review(context: StackContext): Promise<StackStep> {
     comparison.differences.push({ path: `parameters.${name}.resolved`, before: stack.resolved[name], after: value });
   }
   const after = parseOwn(context.source.template?.body);
-  const changes = await changesOf(client, changeSet, {
-    prefix: "",
-    before: comparison.before,
-    after,
-    values: context.detailed,
-    secret: false,
-  });
+  const changes =
+    changeSet.changes.length > 0 ? await changesOf(client, changeSet, await topLevel(context, comparison, changeSet)) : [];
   const onlyIdleChildren = changeSet.changes.length > 0 && changes.length === 0 && comparison.differences.length === 0;
   const secretMayDiffer = comparison.parameters.blind && (context.opaque || context.applied?.revision !== context.revision);
   const idle = onlyIdleChildren && !needsUpdate && !(secretMayDiffer && context.source.secretOutputs.length > 0);
   if (idle && (await keepsOutputs(context, stack, after, changeSet))) return settingsOnly(context, stack);
-  return propose(context, comparison, "execute", changes);
+  // A change set cannot carry the overriding policy, and the stored one is never opened: a run that died would leave it open.
+  const overrides = context.source.policyDuringUpdate !== undefined && changes.length > 0 && phaseOf(stack.status) !== "review";
+  return propose(context, comparison, overrides ? "update" : "execute", changes);
+}
+
+async function topLevel(context: StackContext, { stack, before: written }: Comparison, changeSet: ChangeSet): Promise<Level> {
+  const { children, template } = declaredFamily(context.source.template);
+  const [before, after] = await Promise.all([
+    processed(context, stack, written),
+    processed(context, stack, template, changeSet.ChangeSetId),
+  ]);
+  const next = stackAfter(changeSet);
+  return {
+    prefix: "",
+    before: { template: before, stack, flow: new SecretFlow({ template: before, values: stack.parameters }) },
+    after: { template: after, stack: next, flow: new SecretFlow({ template: after, children, values: next.parameters }) },
+    values: context.detailed,
+  };
 }
 
 /** A change set lists no outputs, and GetTemplate's text hides a change that a transform or a mangled character makes to them. */
@@ -130,7 +181,7 @@ async function keepsOutputs(
   { ChangeSetId }: ChangeSet,
 ): Promise<boolean> {
   const { applied, revision } = context;
-  const ours = applied?.revision === revision && applied.fingerprint === fingerprintOf(stack);
+  const ours = applied?.revision === revision && checkedUntil(context, stack) !== undefined;
   if (!ours && mangled(JSON.stringify(after.outputs)).includes("?")) return false;
   if (after.transforms.length === 0) return true;
   const client = clientOf(context);
@@ -141,9 +192,14 @@ async function keepsOutputs(
   return new Set(texts.map((text) => digest(parseDeployed(text)?.outputs ?? text))).size === 1;
 }
 
-async function rejection(context: StackContext, { ChangeSetId, StatusReason, StackName = "" }: ChangeSet): Promise<Error> {
-  const causes = await validationCauses(clientOf(context), { ChangeSetName: ChangeSetId, StackName }, StackName);
-  const reason = causes[0] ? `${causes[0].path}: ${causes[0].reason}` : StatusReason;
+async function rejection(
+  context: StackContext,
+  stack: Deployed,
+  { ChangeSetId, StatusReason, StackName = "" }: ChangeSet,
+): Promise<Error> {
+  const screen = await screenOf(context, stack);
+  const causes = screen.causes(await validationCauses(clientOf(context), { ChangeSetName: ChangeSetId, StackName }, StackName));
+  const reason = causes[0] ? `${causes[0].path}: ${causes[0].reason}` : screen.reason(undefined, StatusReason);
   return refusal(
     "ChangeSetFailed",
     `CloudFormation rejected the change to ${StackName}: ${reason}`,
@@ -158,7 +214,7 @@ async function propose(
   step: "update" | "execute",
   inside: Change[],
 ): Promise<StackStep> {
-  const { stack, before, parameters, reread } = comparison;
+  const { stack, before, parameters, carryover, reread, warnings } = comparison;
   const creating = phaseOf(stack.status) === "review";
   const update = {
     stack,
@@ -177,7 +233,8 @@ async function propose(
     step,
     stackId: stack.id,
     fingerprint,
-    kept: parameters.kept,
+    carryover,
+    hidden: hiddenBy(new SecretFlow({ template: before, values: stack.parameters })),
     changeSet: context.memo?.changeSet,
   };
   memo.settings = creating ? declaresSettings(context) : settings.length > 0;
@@ -195,7 +252,9 @@ async function propose(
       fingerprint: bound,
       changes,
       parameters: parameters.planned,
-      outputs: lastingOutputs(context, update),
+      outputs:
+        context.mode === "plan" ? lastingOutputs(await safeOutputsOf(clientOf(context), stack, context), update) : undefined,
+      warnings,
     },
   };
 }

@@ -1,13 +1,16 @@
 import { refusal } from "../../core/errors.ts";
 import type { Change } from "../../core/results.ts";
 import { clientOf, describeStack, fingerprintOf, importersOf, resourcesOf } from "./api.ts";
+import { mergeForCreate } from "./carryover.ts";
 import { blockersOf, logicalIdsOf } from "./causes.ts";
 import { stackChange } from "./desired.ts";
 import { runningOperation, timeOf } from "./events.ts";
 import { assertOurs, isStale, readStack } from "./observe.ts";
-import { assertComplete, mergeParameters } from "./parameters.ts";
+import { assertComplete } from "./parameters.ts";
 import { planUpdate, review, startReview } from "./plan-update.ts";
 import { removalOf } from "./removal.ts";
+import { screenOf } from "./screen.ts";
+import { SecretFlow, type Family } from "./secret-flow.ts";
 import { declaresSettings, isProtected, restorePolicy } from "./settings.ts";
 import { assertSendable } from "./staging.ts";
 import { isBusy, phaseOf } from "./statuses.ts";
@@ -23,7 +26,9 @@ export async function plan(context: StackContext): Promise<StackStep> {
   const absent = spec.state === "absent";
   // A create fails safely if the listing missed the stack, and an update reads it again before it starts.
   const trusted =
-    !absent && !notes && (sighting === null ? !applied : sighting !== undefined && phaseOf(sighting.status) === "stable");
+    !absent &&
+    !notes &&
+    (sighting === null ? !applied : sighting !== undefined && phaseOf(sighting.status) === "stable" && !sighting.withoutOutputs);
   const stack = trusted ? (sighting ?? undefined) : await readStack(context);
   const doubts = (memo.doubts ?? 0) + 1;
   const young = notes?.started?.verb === "create" && context.ports.clock.now() - notes.started.startedAt < 10_000;
@@ -38,7 +43,7 @@ export async function plan(context: StackContext): Promise<StackStep> {
   switch (phaseOf(stack.status)) {
     case "review":
       return context.mode === "apply"
-        ? startReview(context, stack, mergeParameters(context, stack, undefined).kept)
+        ? startReview(context, stack, mergeForCreate(context, stack).carryover)
         : proposeCreate(context, stack);
     case "empty":
       return proposeCreate(context, stack);
@@ -73,7 +78,7 @@ function memoFor(context: StackContext, stack: Deployed | undefined, step: Memo[
 /** A create is planned from the template: a change set would leave an empty stack behind. `shell` is deleted first. */
 function proposeCreate(context: StackContext, shell?: Deployed, removals: Change[] = []): StackStep {
   assertSendable(context);
-  const { planned } = mergeParameters(context, undefined, undefined);
+  const { parameters, carryover } = mergeForCreate(context);
   const resources = Object.entries(parseOwn(context.source.template?.body).resources).filter(
     ([, { Type }]) => typeof Type === "string",
   );
@@ -84,7 +89,7 @@ function proposeCreate(context: StackContext, shell?: Deployed, removals: Change
   const own: Change[] = replaced
     ? [{ action: "replace", path: "(stack)", type: STACK_TYPE, note: `it is in ${shell.status}` }]
     : [];
-  const memo = { ...memoFor(context, shell, shell ? "delete" : "create"), planAgain: shell !== undefined };
+  const memo = { ...memoFor(context, shell, shell ? "delete" : "create"), carryover, planAgain: shell !== undefined };
   const changes = [...own, ...removals, ...additions];
   return {
     next: "propose",
@@ -95,7 +100,7 @@ function proposeCreate(context: StackContext, shell?: Deployed, removals: Change
       id: shell?.id,
       fingerprint: memo.fingerprint,
       changes,
-      parameters: planned,
+      parameters: parameters.planned,
     },
   };
 }
@@ -129,7 +134,8 @@ async function planRemoval(context: StackContext, stack: Deployed): Promise<{ re
     resources.some(({ LogicalResourceId, ResourceStatus }) => LogicalResourceId === id && ResourceStatus !== "DELETE_COMPLETE"),
   );
   const retain = left.length > 0 ? left : undefined;
-  return { retain, changes: await removalOf(clientOf(context), stack.id, "", retain) };
+  const flowIn = (family: Family): SecretFlow => new SecretFlow({ ...family, values: stack.parameters });
+  return { retain, changes: await removalOf(clientOf(context), stack.id, { left: retain, flowIn }) };
 }
 
 export function protectedStack(name: string): Error {
@@ -144,7 +150,8 @@ export function exportInUse(name: string, exportName: string, importers: string[
 async function planStuck(context: StackContext, stack: Deployed): Promise<StackStep> {
   assertComplete(context, undefined);
   if (context.spec.retainResources === undefined || stack.status === "IMPORT_ROLLBACK_FAILED") {
-    const blockers = await blockersOf(clientOf(context), stack.id, stack.name);
+    const screen = await screenOf(context, stack);
+    const blockers = screen.causes(await blockersOf(clientOf(context), stack.id, stack.name));
     const ids = logicalIdsOf(blockers).join(", ");
     const hint = `To delete the stack and make it again, set retainResources: [${ids}] to leave those behind, or [] once they can go.`;
     throw refusal("StackStuck", `${stack.name} is in ${stack.status}${ids && `, blocked by ${ids}`}`, hint, blockers);
@@ -157,11 +164,12 @@ async function planStuck(context: StackContext, stack: Deployed): Promise<StackS
 async function planStuckRollback(context: StackContext, stack: Deployed): Promise<StackStep> {
   assertComplete(context, stack);
   if (context.memo?.rollbackContinued) {
-    const blockers = await blockersOf(clientOf(context), stack.id, stack.name);
+    const screen = await screenOf(context, stack);
+    const blockers = screen.causes(await blockersOf(clientOf(context), stack.id, stack.name));
     const hint = "Repair them and run it again, or skip them: aws cloudformation continue-update-rollback --resources-to-skip";
     throw refusal(
       "RollbackStuck",
-      `${stack.name} cannot roll back: ${logicalIdsOf(blockers).join(", ") || stack.reason}`,
+      `${stack.name} cannot roll back: ${logicalIdsOf(blockers).join(", ") || screen.reason(undefined, stack.reason)}`,
       hint,
       blockers,
     );

@@ -6,6 +6,7 @@ import { causesIn, logicalIdsOf } from "./causes.ts";
 import { hasMoved, isMissingStack, isTokenUsed } from "./error-texts.ts";
 import { isStackEvent, storyOf, type Story } from "./events.ts";
 import { note } from "./notes.ts";
+import { screenOf } from "./screen.ts";
 import { applySettings, restorePolicy } from "./settings.ts";
 import { isBusy, phaseOf } from "./statuses.ts";
 import { carried, waitOn } from "./steps.ts";
@@ -42,7 +43,7 @@ export async function poll(context: StackContext): Promise<StackStep> {
   if (!stack || !isBusy(stack.status)) return doubt(context);
   const undoing = story?.events.some((event) => isStackEvent(event) && phaseOf(event.ResourceStatus) === "rolling-back");
   if (!story || !undoing || memo.toldRollback || operation.verb === "continue") return goOnWaiting(context, stack.status);
-  const rollback = await causesIn(client, story.events, stack.name);
+  const rollback = (await screenOf(context, stack)).causes(await causesIn(client, story.events, stack.name));
   return { ...waitOn(context, { ...memo, toldRollback: true, doubts: 0 }, stack.status), rollback };
 }
 

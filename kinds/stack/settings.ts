@@ -8,9 +8,6 @@ import type { Deployed, StackContext } from "./types.ts";
 
 // The stack policy and termination protection have calls of their own, and no change to them shows in a listing.
 
-/** A policy cannot be removed. This one has the same effect as none. */
-const ALLOW_ALL = JSON.stringify({ Statement: [{ Effect: "Allow", Action: "Update:*", Principal: "*", Resource: "*" }] });
-
 export function declaresSettings({ spec, source }: StackContext): boolean {
   return spec.terminationProtection !== undefined || source.policy !== undefined;
 }
@@ -45,16 +42,6 @@ export async function applySettings(context: StackContext, stackId: string): Pro
   const { spec, source } = context;
   if (spec.terminationProtection !== undefined) await setProtection(context, stackId, spec.terminationProtection);
   if (source.policy !== undefined) await setPolicy(context, stackId, source.policy);
-}
-
-/** A change set cannot carry `stackPolicyDuringUpdate`. The intent is saved first, so that any later run puts the policy back. */
-export async function overridePolicy(context: StackContext, stackId: string): Promise<void> {
-  const { policyDuringUpdate } = context.source;
-  if (policyDuringUpdate === undefined) return;
-  // On a second attempt the stack already has the override, which is not the policy to put back.
-  if (!context.notes?.policy)
-    await note(context, { policy: { stackId, body: (await policyOf(clientOf(context), stackId)) ?? ALLOW_ALL } });
-  await setPolicy(context, stackId, policyDuringUpdate);
 }
 
 export async function restorePolicy(context: StackContext): Promise<void> {

@@ -1,4 +1,4 @@
-import type { StackStatus } from "@aws-sdk/client-cloudformation";
+import type { StackResourceSummary, StackStatus } from "@aws-sdk/client-cloudformation";
 import { PHASES, type Phase } from "../../core/stack-statuses.ts";
 
 /** The build fails here when the SDK learns a status that the table lacks. */
@@ -16,4 +16,8 @@ export function isBusy(status: string | undefined): boolean {
 /** Whether an update would build on what is there. In the other statuses a stack can only be made anew. */
 export function holdsParameters(status: string): boolean {
   return !["review", "empty", "stuck", "gone"].includes(phaseOf(status));
+}
+
+export function isLive({ ResourceStatus, PhysicalResourceId }: StackResourceSummary): boolean {
+  return ResourceStatus !== "DELETE_COMPLETE" && ResourceStatus !== "DELETE_SKIPPED" && Boolean(PhysicalResourceId);
 }

@@ -1,17 +1,24 @@
 import { refusal } from "../../core/errors.ts";
 import type { Ending } from "../../core/kind.ts";
 import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
-import { clientOf, fingerprintOf } from "./api.ts";
-import { maskOutputs, secretOutputsIn } from "./outputs.ts";
+import { clientOf } from "./api.ts";
+import { ledgerMarksOf } from "./carryover.ts";
+import { safeOutputsOf } from "./families.ts";
+import { familyFingerprint, lastChangeOf, nestedIn } from "./nested-stacks.ts";
+import { maskOutputs, refersToSecret } from "./secret-flow.ts";
 import { phaseOf } from "./statuses.ts";
 import type { Deployed, Memo, Operation, OperationVerb, StackContext, StackStep } from "./types.ts";
 
 const MAX_RESTARTS = 60;
 
-/** The token names the verb and the revision, so that a later run, with or without the ledger, can attach to the operation. */
-export function operationFor({ revision, stepId, ports }: StackContext, verb: OperationVerb, stack?: Deployed): Operation {
+/**
+ * The token names the verb and the revision, so that a later run, with or without the ledger, can attach to the operation.
+ * That of a create or an update also has the marks of what the manifest sets.
+ */
+export function operationFor({ revision, stepId, ports, memo }: StackContext, verb: OperationVerb, stack?: Deployed): Operation {
+  const marks = (verb === "create" || verb === "update") && memo?.carryover ? `${memo.carryover.marks}-` : "";
   return {
-    token: `${tokenStart(verb, revision)}${stepId}`,
+    token: `${tokenStart(verb, revision)}${marks}${stepId}`,
     verb,
     startedAt: ports.clock.now(),
     after: verb === "update" ? (stack?.changedAt ?? 0) : 0,
@@ -62,18 +69,23 @@ export function waitOn({ place, spec }: StackContext, memo: Memo, status: string
   };
 }
 
-/** The ending for a stack that is as declared. */
-export async function settled(context: StackContext, stack: Deployed, outcome = context.memo?.did): Promise<Ending> {
+/** The ending for a stack that is as declared. `unchangedBefore` is a time that none of its nested stacks' changes has reached. */
+export async function settled(
+  context: StackContext,
+  stack: Deployed,
+  { outcome = context.memo?.did, unchangedBefore }: { outcome?: Memo["did"]; unchangedBefore?: number } = {},
+): Promise<Ending> {
   const { source, thorough } = context;
-  // A child that is named by URL may hand a secret back, and only the deployed templates show that.
-  const mayHide = thorough && source.moves && source.template?.body.includes("Outputs.");
-  const below = mayHide ? await secretOutputsIn(clientOf(context), stack) : [];
-  const outputs = maskOutputs(stack.outputs, [...source.secretOutputs, ...below]);
+  // Only the deployed templates show what a transform, a child that is named by URL or a kept reference does with a secret.
+  const beyondSource = thorough && (source.moves || refersToSecret(stack.parameters));
   return {
     outcome: outcome ?? "unchanged",
     changed: outcome !== undefined,
     id: stack.id,
-    outputs,
-    fingerprint: fingerprintOf(stack),
+    outputs: beyondSource
+      ? await safeOutputsOf(clientOf(context), stack, context)
+      : maskOutputs(stack.outputs, source.secretOutputs),
+    fingerprint: familyFingerprint(context, stack, unchangedBefore ?? lastChangeOf(await nestedIn(context, stack)) + 1),
+    marks: ledgerMarksOf(context, stack),
   };
 }

@@ -5,8 +5,9 @@ import type { Spec } from "../../core/manifest/schema.ts";
 import type { StackSpec } from "../../core/manifest/stack.ts";
 import type { Ports } from "../../core/ports.ts";
 import { clientOf, deployedOf, describeStack, importersOf, listing, nameIn, type Client } from "./api.ts";
+import { hasSecretParameters } from "./families.ts";
+import { declaredNested, lastChangeOf } from "./nested-stacks.ts";
 import { assertOurs } from "./observe.ts";
-import { maskOutputs } from "./outputs.ts";
 import { assertComplete } from "./parameters.ts";
 import { exportInUse, protectedStack } from "./plan.ts";
 import { isProtected } from "./settings.ts";
@@ -29,14 +30,25 @@ export async function survey(resources: Resource[], ports: Ports): Promise<Map<s
   const findings = new Map<string, Finding<Sighting>>();
   const surveys = [...regions].map(async ([client, group]) => {
     const { stacks, whole } = await list(client, group.length);
+    const nested = new Map<string, Deployed[]>();
+    for (const stack of stacks.values()) if (stack.rootId) nested.set(stack.rootId, [...(nested.get(stack.rootId) ?? []), stack]);
     const examinations = group.map(async (resource) => {
-      const listed = stacks.get(resource.place.name) ?? (whole ? null : undefined);
+      const found = stacks.get(resource.place.name);
+      const listed = found ? withNested(found, resource, whole ? nested.get(found.id) : undefined) : whole ? null : undefined;
       findings.set(resource.key, await examine(resource, listed, byName, ports));
     });
     await Promise.all(examinations);
   });
   await Promise.all(surveys);
   return findings;
+}
+
+/** A listing that lacks one of the nested stacks says nothing about them: that one may have been deleted. */
+function withNested(stack: Deployed, { source }: Resource, nested: Deployed[] | undefined): Deployed {
+  const children = nested?.filter(({ parentId }) => parentId === stack.id) ?? [];
+  const whole =
+    nested && children.length >= declaredNested(source).length && !nested.some(({ status }) => status.startsWith("DELETE"));
+  return whole ? { ...stack, nestedChangedAt: lastChangeOf(nested) } : stack;
 }
 
 function addressOf({ place }: Resource, name: string): string {
@@ -90,8 +102,9 @@ async function examine(
 
 /** A sighting is stored with the run, and CloudFormation shows a secret in clear where an output or a reason repeats it. */
 function storable(stack: Deployed, { spec, source }: Resource): Deployed {
-  const outputs = spec.state === "absent" ? {} : maskOutputs(stack.outputs, source.secretOutputs);
-  return { ...stack, outputs, reason: undefined };
+  const mayHide = spec.state === "absent" || hasSecretParameters(stack) || source.secretOutputs.length > 0 || source.moves;
+  const withoutOutputs = mayHide && Object.keys(stack.outputs).length > 0;
+  return { ...stack, reason: undefined, ...(withoutOutputs && { outputs: {}, withoutOutputs }) };
 }
 
 /** The resources that must let go of a stack's exports before it is deleted. Throws for what would block the deletion. */

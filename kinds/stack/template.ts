@@ -1,9 +1,9 @@
-import { isMap } from "../../core/digest.ts";
+import { isMap, own } from "../../core/digest.ts";
 import { readDocument, type Document } from "../../core/document.ts";
 import { badInput } from "../../core/errors.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
 import type { TextFile } from "../../core/ports.ts";
-import { namesIn, nodesIn, targetsIn } from "./expressions.ts";
+import { nodesIn } from "./expressions.ts";
 import type { DeclaredParameter } from "./types.ts";
 
 type Section = Record<string, Record<string, unknown>>;
@@ -92,38 +92,18 @@ export function parseOwn(text: string | undefined): Template {
   return (text === undefined ? undefined : parseDeployed(text)) ?? NOTHING;
 }
 
-/** Whether a piece of the template may carry a secret: it names a NoEcho parameter or a secret's dynamic reference. */
-export function carriesSecret(template: Template, node: unknown): boolean {
-  const named = [...namesIn(node)].some((name) => template.parameters[name]?.noEcho);
-  return named || refersToSecret(node);
+function typeOf(template: Template | undefined, parameter: string): string {
+  const { Parameters } = template?.root ?? {};
+  const declaration = isMap(Parameters) ? own(Parameters, parameter) : undefined;
+  return isMap(declaration) && typeof declaration.Type === "string" ? declaration.Type : "";
 }
 
-export function refersToSecret(node: unknown): boolean {
-  return /\{\{resolve:(secretsmanager|ssm-secure):/.test(JSON.stringify(node ?? null));
+export function isListType(template: Template | undefined, parameter: string): boolean {
+  return typeOf(template, parameter).includes("List");
 }
 
-/** The outputs that repeat a NoEcho parameter, or one of the nested stacks' outputs in `below`, such as `Data.Outputs.Url`. */
-export function secretOutputsOf(template: Template, below: string[] = []): string[] {
-  const named = (node: unknown): boolean =>
-    targetsIn(node).some((target) => template.parameters[target.trim()]?.noEcho || below.includes(target.trim()));
-  const within = (outputs: unknown): string[] =>
-    Object.entries(isMap(outputs) ? outputs : {}).flatMap(([key, output]) => {
-      // Fn::ForEach takes a name, a list and the outputs to repeat.
-      if (Array.isArray(output)) return within(output[2]);
-      return isMap(output) && named(output.Value) ? [key] : [];
-    });
-  return within(template.root.Outputs);
-}
-
-/** Whether a property's value may be shown. A resource that the template does not list came from a transform. */
-export function mayShow(template: Template | undefined, logicalId: string, property: string | undefined): boolean {
-  if (!template) return false;
-  const resource = template.resources[logicalId];
-  const properties = resource?.Properties;
-  const own = property !== undefined && isMap(properties) && property in properties;
-  const { Globals, Resources } = template.root;
-  const inherited = property === undefined ? Globals : nodesIn(Globals, property);
-  return !carriesSecret(template, [inherited, own ? properties[property] : (resource ?? Resources)]);
+export function isSsmType(template: Template, parameter: string): boolean {
+  return typeOf(template, parameter).includes("SSM::Parameter::Value");
 }
 
 /** How GetTemplate gives text back. */

@@ -4,6 +4,9 @@ import type { StackSpec } from "../../core/manifest/stack.ts";
 
 export const STACK_TYPE = "AWS::CloudFormation::Stack";
 
+/** The property of each type that names another template. */
+export const CHILD_PROPERTY: Record<string, string> = { [STACK_TYPE]: "TemplateURL", "AWS::Serverless::Application": "Location" };
+
 /** A template's text, and the local templates that it names. */
 export interface TemplateTree {
   body: string;
@@ -21,7 +24,7 @@ export interface StackSource {
   /** Undefined only for an absent stack. */
   template?: TemplateTree;
   parameters: Record<string, DeclaredParameter>;
-  /** The parameters for which a parameter file says UsePreviousValue. */
+  /** The parameters that are given as `$keep`, or as UsePreviousValue in a parameter file. */
   keep: string[];
   secretOutputs: string[];
   /** What it deploys can change while the template and the parameters stay the same. */
@@ -54,6 +57,11 @@ export interface Deployed {
   /** A listing may leave it out. */
   protected?: boolean;
   rootId?: string;
+  parentId?: string;
+  /** When a stack nested in it last changed, where a listing has shown them all. */
+  nestedChangedAt?: number;
+  /** Its outputs were left out of a stored listing, since one may hold a secret. */
+  withoutOutputs?: boolean;
 }
 
 export type OperationVerb = "create" | "update" | "delete" | "continue";
@@ -66,14 +74,31 @@ export interface Operation {
   after: number;
 }
 
+/** The logical ids of the resources whose physical ids, and whose reasons for failing, may hold a secret. */
+export interface Hidden {
+  ids: string[];
+  reasons: string[];
+}
+
+/** What an update takes from the deployed stack, and what it drops. */
+export interface Carryover {
+  /** The parameters that keep their deployed values. */
+  kept: string[];
+  /** The tags that the manifest set, and no longer names. */
+  undoneTags: string[];
+  /** The part of the request token that says which values the manifest sets. */
+  marks: string;
+}
+
 export interface Memo {
   stackId?: string;
   /** What `act` is to do. */
   step?: "create" | "update" | "execute" | "settings" | "delete" | "continue";
   /** The stack as it was planned against. */
   fingerprint?: string;
-  /** The parameters that keep their deployed values. */
-  kept?: string[];
+  carryover?: Carryover;
+  /** What the template that the update replaces hides. */
+  hidden?: Hidden;
   /** Our change set, until it is executed. */
   changeSet?: string;
   reviewing?: boolean;
@@ -90,7 +115,8 @@ export interface Memo {
   /** Reads in a row that seemed to be out of date, and times that the stack moved under a plan. */
   doubts?: number;
   restarts?: number;
-  detections?: { path: string; stackId: string; id?: string }[];
+  /** `outside` is what someone did to a nested stack directly. */
+  detections?: { path: string; stackId: string; id?: string; outside?: "modify" | "remove" }[];
 }
 
 /** Intents that the next run needs if this one dies. */
@@ -98,7 +124,7 @@ export interface Notes {
   /** An operation that we may have started, and have not seen end. */
   started?: Operation;
   changeSet?: { stackId: string; name: string };
-  /** The policy to put back after `stackPolicyDuringUpdate`. */
+  /** The policy to put back. Only release 0.1.0 set another for the length of an update, and its ledgers may still say so. */
   policy?: { stackId: string; body: string };
 }
 

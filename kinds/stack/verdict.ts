@@ -1,17 +1,37 @@
 import type { StackEvent } from "@aws-sdk/client-cloudformation";
 import { failureOf, isTransient, type Cause, type Failure } from "../../core/errors.ts";
 import type { Ending } from "../../core/kind.ts";
+import type { Change } from "../../core/results.ts";
 import { clientOf, resourcesOf } from "./api.ts";
 import { causesIn, logicalIdsOf, validationCauses } from "./causes.ts";
 import { optionDifferences } from "./desired.ts";
 import { isStackEvent, timeOf, type Story } from "./events.ts";
-import { safeOutputsOf } from "./outputs.ts";
+import { safeOutputsOf } from "./families.ts";
+import { screenOf, type Screen } from "./screen.ts";
 import { phaseOf } from "./statuses.ts";
 import { settled } from "./steps.ts";
-import type { Deployed, OperationVerb, StackContext } from "./types.ts";
+import { STACK_TYPE, type Deployed, type OperationVerb, type StackContext } from "./types.ts";
 
-function entryOf({ LogicalResourceId, PhysicalResourceId, ResourceType, ResourceStatus }: Partial<StackEvent>): object {
-  return { logicalId: LogicalResourceId, physicalId: PhysicalResourceId, type: ResourceType, status: ResourceStatus };
+function entryOf(screen: Screen, event: Partial<StackEvent>): object {
+  const { LogicalResourceId: logicalId, PhysicalResourceId: id, ResourceType: type, ResourceStatus: status } = event;
+  return { logicalId, physicalId: type === STACK_TYPE ? id : screen.id(logicalId, id), type, status };
+}
+
+function reasonOf(screen: Screen, event: StackEvent): string | undefined {
+  return screen.reason(isStackEvent(event) ? undefined : event.LogicalResourceId, event.ResourceStatusReason);
+}
+
+/** What an update removed or replaced, by its clean-up. Without a change set, nothing else says. */
+function removalsIn({ events }: Story, screen: Screen): Change[] {
+  const lasting = events.filter((event) => /^(CREATE|UPDATE)_COMPLETE$/.test(event.ResourceStatus ?? ""));
+  const gone = events.filter((event) => !isStackEvent(event) && /^DELETE_(COMPLETE|SKIPPED)$/.test(event.ResourceStatus ?? ""));
+  return gone.map(({ LogicalResourceId: path = "", PhysicalResourceId, ResourceType: type = "", ResourceStatus }) => ({
+    action: lasting.some(({ LogicalResourceId }) => LogicalResourceId === path) ? "replace" : "remove",
+    path,
+    type,
+    id: screen.id(path, PhysicalResourceId),
+    ...(ResourceStatus === "DELETE_SKIPPED" && { note: "the old one is retained" }),
+  }));
 }
 
 /** The stack's resources and this operation's events. A create's events name every resource, which spares a call. */
@@ -19,24 +39,30 @@ async function detailsOf(
   context: StackContext,
   stack: Deployed,
   { events }: Story,
+  screen: Screen,
 ): Promise<Pick<Ending, "details" | "warnings">> {
   const shown = events.map((event) => ({
     at: event.Timestamp?.toISOString(),
-    ...entryOf(event),
-    reason: event.ResourceStatusReason,
+    ...entryOf(screen, event),
+    reason: reasonOf(screen, event),
   }));
   const inside = events.filter((event) => !isStackEvent(event));
   if (stack.status === "DELETE_COMPLETE") return { details: { resources: [], events: shown } };
   if (stack.status === "CREATE_COMPLETE" && events[0]?.ResourceStatus === "CREATE_IN_PROGRESS") {
     return {
       details: {
-        resources: [...new Map(inside.map((event) => [event.LogicalResourceId, entryOf(event)])).values()],
+        resources: [...new Map(inside.map((event) => [event.LogicalResourceId, entryOf(screen, event)])).values()],
         events: shown,
       },
     };
   }
   try {
-    return { details: { resources: (await resourcesOf(clientOf(context), stack.id)).map(entryOf), events: shown } };
+    return {
+      details: {
+        resources: (await resourcesOf(clientOf(context), stack.id)).map((resource) => entryOf(screen, resource)),
+        events: shown,
+      },
+    };
   } catch (error) {
     if (isTransient(error)) throw error;
     return { details: { events: shown }, warnings: [`Could not list the resources: ${failureOf(error).message}`] };
@@ -50,17 +76,23 @@ export async function success(
   stack: Deployed,
   story: Story,
 ): Promise<Ending> {
-  const { details, warnings = [] } = await detailsOf(context, stack, story);
+  const screen = await screenOf(context, stack);
+  const { details, warnings = [] } = await detailsOf(context, stack, story, screen);
   if (!outcome) return { outcome: "deleted", changed: true, id: stack.id, details };
   // An update ends well even when it gives up on removing what it replaced.
   const lastWords = new Map(story.events.map((event) => [`${event.LogicalResourceId} ${event.PhysicalResourceId}`, event]));
   for (const event of lastWords.values()) {
     if (event.ResourceStatus !== "DELETE_FAILED") continue;
-    warnings.push(
-      `${event.LogicalResourceId} (${event.PhysicalResourceId}) could not be deleted and is left behind: ${event.ResourceStatusReason}`,
-    );
+    const id = screen.id(event.LogicalResourceId, event.PhysicalResourceId);
+    warnings.push(`${event.LogicalResourceId} (${id}) could not be deleted and is left behind: ${reasonOf(screen, event)}`);
   }
-  const ending = { ...(await settled(context, stack, outcome)), details, warnings };
+  const changes = outcome === "updated" ? removalsIn(story, screen) : undefined;
+  const ending = {
+    ...(await settled(context, stack, { outcome, unchangedBefore: timeOf(story.ending) })),
+    changes,
+    details,
+    warnings,
+  };
   if (!story.overtaken) return withOptionsLeft(context, stack, ending);
   warnings.push("Another operation began after ours, so the outputs may be its.");
   return { ...ending, fingerprint: undefined };
@@ -68,7 +100,7 @@ export async function success(
 
 /** An update may pass over the stack's own options. Without a fingerprint the ledger does not take the stack to be as declared. */
 export function withOptionsLeft(context: StackContext, stack: Deployed, ending: Ending): Ending {
-  const left = optionDifferences(context, stack).map(({ path }) => path);
+  const left = optionDifferences(context, stack, context.memo?.carryover?.undoneTags).map(({ path }) => path);
   if (left.length === 0) return ending;
   const warning = `CloudFormation left ${left.join(", ")} as it was. The next run tries again.`;
   return { ...ending, fingerprint: undefined, warnings: [...(ending.warnings ?? []), warning] };
@@ -82,17 +114,24 @@ export async function failure(context: StackContext, verb: OperationVerb, stack:
     (event, index) => index > 0 && isStackEvent(event) && /^(.*ROLLBACK|DELETE)_IN_PROGRESS$/.test(event.ResourceStatus ?? ""),
   );
   const [forward, back] = turn < 0 || verb === "delete" ? [events, []] : [events.slice(0, turn + 1), events.slice(turn)];
-  const [first, stuck] = await Promise.all([causesIn(client, forward, stack.name), causesIn(client, back, stack.name)]);
-  if (first.length === 0 && verb !== "delete") {
+  const [screen, found, blocking] = await Promise.all([
+    screenOf(context, stack),
+    causesIn(client, forward, stack.name),
+    causesIn(client, back, stack.name),
+  ]);
+  if (found.length === 0 && verb !== "delete") {
     const { OperationId } = events[0] ?? {};
-    first.push(
+    found.push(
       ...(await validationCauses(client, OperationId ? { OperationId } : { StackName: stack.id }, stack.name, timeOf(events[0]))),
     );
   }
+  const [first, stuck] = [screen.causes(found), screen.causes(blocking)];
   const said = events
     .filter(isStackEvent)
     .flatMap(({ ResourceStatusReason: reason }) => (reason && reason !== "User Initiated" ? [reason] : []));
-  const why = first[0] ? `${first[0].path}: ${first[0].reason}` : (said[0] ?? "it was stopped from outside");
+  const why = first[0]
+    ? `${first[0].path}: ${first[0].reason}`
+    : (screen.reason(undefined, said[0]) ?? "it was stopped from outside");
   const undone =
     verb !== "delete" &&
     (status.endsWith("ROLLBACK_COMPLETE") || (phaseOf(status) === "gone" && context.spec.onCreateFailure === "delete"));
@@ -100,14 +139,14 @@ export async function failure(context: StackContext, verb: OperationVerb, stack:
     ...explain(verb, status, undone, `${stack.name}`, why, verb === "delete" ? first : stuck),
     causes: [...first, ...stuck],
   };
-  const outputs = phaseOf(stack.status) === "gone" ? {} : await safeOutputsOf(client, stack);
+  const outputs = phaseOf(stack.status) === "gone" ? {} : await safeOutputsOf(client, stack, context);
   return {
     outcome: undone ? "rolled-back" : "failed",
     changed: true,
     id: stack.id,
     outputs,
     error,
-    ...(await detailsOf(context, stack, story)),
+    ...(await detailsOf(context, stack, story, screen)),
   };
 }
 

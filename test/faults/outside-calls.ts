@@ -7,10 +7,10 @@ import { AwsAccess } from "../../functions/aws/access.ts";
 import { BUCKET } from "../support/installation.ts";
 import { PLACE, sendOverWire, sendQuickly } from "./delivery.ts";
 
-const READS = /^(Describe|List|Get|get$|list|read$|isRunning$|GET |POST (whatIf|validate|exportTemplate)$)/;
+const READS = /^(Describe|List|Get|get$|list|read$|isRunning$|writtenAt$|version$|GET |POST (whatIf|validate|exportTemplate)$)/;
 const PORTS = {
   ledger: ["get", "put", "list"],
-  store: ["get", "put", "list", "remove"],
+  store: ["get", "put", "list", "remove", "writtenAt"],
   engine: ["start", "isRunning"],
   wakeups: ["wait", "wake"],
   notifier: ["tell"],
@@ -76,7 +76,7 @@ export function portsThrough(around, clock, { site, azure, uploaded, wire }) {
   const ports = { ...site.ports, clock, aws: awsThrough(pass, clock, site.aws, wire) };
   for (const [port, methods] of Object.entries(PORTS)) {
     const real = site.ports[port];
-    ports[port] = { url: (key) => real.url(key), covers: (watch) => real.covers(watch) };
+    ports[port] = { url: (key) => real.url(key), covers: (watch) => real.covers(watch), idOf: (...args) => real.idOf(...args) };
     for (const method of methods) ports[port][method] = (...args) => pass(port, method, args, () => real[method](...args));
   }
   const read = async (location) => {
@@ -85,7 +85,11 @@ export function portsThrough(around, clock, { site, azure, uploaded, wire }) {
   };
   ports.files = { read: (location) => pass("files", "read", location, () => read(location)) };
   const listing = async () => [...uploaded].map(([key, { version, modifiedAt }]) => ({ key, etag: version, modifiedAt }));
-  ports.installation = { ...site.ports.installation, listBucket: () => pass("files", "list", "", listing) };
+  ports.installation = {
+    ...site.ports.installation,
+    listBucket: () => pass("files", "list", "", listing),
+    versionOf: (key) => pass("files", "version", key, async () => uploaded.get(key)?.version ?? null),
+  };
   const sendRequest = (request) => {
     const action = `${request.method} ${new URL(request.url).pathname.split("/").at(-1)}`;
     return pass("azure", action, request, () => azure.httpClient.sendRequest(request));

@@ -79,7 +79,11 @@ describe("bad input gets one message with the place and the fix, and changes not
     ["too deep a nesting", { "stackhand.yaml": `resources: ${"[".repeat(200_000)}` }, /nested more than 100 deep/],
     ["a Markdown fence", { "stackhand.yaml": `\`\`\`yaml\n${app()}\`\`\`\n` }, /stackhand.yaml:\d: .*\n.*Markdown fence/],
     ["a no-break space", { "stackhand.yaml": app().replace("kind: ", "kind:\u00A0") }, /stackhand.yaml:4: .*\n.*no-break/],
-    ["a comment in JSON", { "stackhand.yaml": '{\n  // ours\n  "resources": {}\n}' }, /stackhand.yaml:3: .*\n.*comment/],
+    [
+      "a comment in what is almost JSON",
+      { "stackhand.yaml": "{\n  // ours\n  resources: {}\n}" },
+      /stackhand.yaml:2: .*\n.*comment/,
+    ],
     [
       "a long text under many aliases",
       { "stackhand.yaml": `a: &a ${"x".repeat(1e6)}\nb: [${"*a,".repeat(999)}]` },

@@ -122,7 +122,7 @@ describe("text", () => {
     const world = await createWorld();
     await applyApp(world, service(), { parameters: { Fail: "a\u009b2J\u202eb\nall is well" } });
     const { stdout, stderr } = await world.run(["apply"]);
-    expect(stdout).toContain("a\\u009b2J\\u202eb\n    all is well");
+    expect(stdout).toContain("a\\u009b2J\\u202eb all is well");
     expect(stdout + stderr).not.toMatch(/[\u009b\u202e]/);
   });
 

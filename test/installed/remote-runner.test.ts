@@ -10,7 +10,7 @@ const succeeded = (output) => ({ status: "SUCCEEDED", output: JSON.stringify(out
 
 /** Follows a run whose executions answer DescribeExecution with these replies in turn. The last one repeats. */
 async function follow(replies, stored = undefined) {
-  const store = new MemoryStore();
+  const store = new MemoryStore(new VirtualClock());
   if (stored) await store.put(STORED.result("rollout.a"), stored);
   const send = async ({ input: { executionArn } }) => {
     const reply = replies[executionArn].length > 1 ? replies[executionArn].shift() : replies[executionArn][0];
@@ -23,14 +23,11 @@ async function follow(replies, stored = undefined) {
   return resultOf(services, remote, await followRun(remote, { services, host, flags: { region: "eu-west-1" }, listener: {} }));
 }
 
-it("follows a run through its legs, late reads and an outage, to the stored result", async () => {
-  const replies = {
-    first: [unknown, { status: "RUNNING" }, succeeded({ continuedAs: "second", result: "s3://work/result" })],
-    second: [unknown, transient("Unreachable", "down"), succeeded({ continuedAs: "third" })],
-    third: [{ status: "PENDING_REDRIVE" }, { status: "FAILED", cause: "{}" }],
-  };
+it("follows a run through late reads and an outage, to the stored result", async () => {
+  const first = [unknown, { status: "RUNNING" }, transient("Unreachable", "down"), { status: "PENDING_REDRIVE" }];
+  const replies = { first: [...first, { status: "FAILED", cause: "{}" }] };
   expect(await follow(replies, { ok: false })).toEqual({ ok: false });
-  expect(replies.third).toHaveLength(1);
+  expect(replies.first).toHaveLength(1);
 });
 
 it.each([

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { maskOutputs } from "../../kinds/stack/outputs.ts";
-import { mayShow, parseOwn, secretOutputsOf } from "../../kinds/stack/template.ts";
+import { maskOutputs, SecretFlow } from "../../kinds/stack/secret-flow.ts";
+import { parseOwn } from "../../kinds/stack/template.ts";
 import { applyApp, declareApp, nested, outsider, ref, table, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 
@@ -153,13 +153,17 @@ describe("a secret that a resource does not name itself", () => {
   it("is masked in the outputs that a loop makes", () => {
     const loop = ["Name", ["A", "B"], { "Url${Name}": { Value: ref("Password") }, "Id${Name}": { Value: "x" } }];
     const looped = parseOwn(JSON.stringify({ Parameters, Outputs: { "Fn::ForEach::Urls": loop } }));
-    expect(maskOutputs({ UrlA: MARKER, IdA: "x" }, secretOutputsOf(looped))).toEqual({ UrlA: "****", IdA: "x" });
+    expect(maskOutputs({ UrlA: MARKER, IdA: "x" }, new SecretFlow({ template: looped }).outputs)).toEqual({
+      UrlA: "****",
+      IdA: "x",
+    });
   });
 
   it("is masked in a property that Globals fill in", () => {
     const Globals = { Function: { Environment: { Variables: { KEY: ref("Password") } } } };
     const sam = parseOwn(JSON.stringify({ Parameters, Globals, Resources: { Main: { Properties: { Timeout: 3 } } } }));
-    expect([mayShow(sam, "Main", "Environment"), mayShow(sam, "Main", "Timeout")]).toEqual([false, true]);
+    const flow = new SecretFlow({ template: sam });
+    expect([flow.mayShow("Main", "Environment"), flow.mayShow("Main", "Timeout")]).toEqual([false, true]);
   });
 });
 

@@ -12,7 +12,7 @@ describe.each([
   ["a direct update", topic],
   ["a change set", table],
 ])("omitted means untouched in %s", (_, make) => {
-  it("for every option", async () => {
+  it("for every setting and list", async () => {
     const world = await createWorld();
     const options = { tags: { a: "1" }, notificationArns: [TOPIC], rollbackAlarms: [ALARM], roleArn: ROLE };
     await applyApp(world, service(make), {
@@ -21,7 +21,9 @@ describe.each([
       stackPolicy: policy("Allow"),
       parameters: { Name: "mine" },
     });
-    expect((await applyApp(world, service(make), { parameters: { Version: "2" } })).outcome).toBe("updated");
+    expect((await applyApp(world, service(make), { tags: { a: "1" }, parameters: { Name: "mine", Version: "2" } })).outcome).toBe(
+      "updated",
+    );
     expect(described(world)).toMatchObject({
       NotificationARNs: [TOPIC],
       RoleARN: ROLE,
@@ -31,10 +33,10 @@ describe.each([
     expect(JSON.parse(world.cfn.stack("app").policy)).toEqual(policy("Allow"));
   });
 
-  it("while maps merge, null removes, and an empty list empties", async () => {
+  it("while null removes, and an empty list empties", async () => {
     const world = await createWorld();
     await applyApp(world, service(make), { tags: { a: "1", b: "2" }, notificationArns: [TOPIC], parameters: { Version: "5" } });
-    await applyApp(world, service(make), { tags: { b: null, c: "3" }, parameters: { Version: null } });
+    await applyApp(world, service(make), { tags: { a: "1", b: null, c: "3" }, parameters: { Version: null } });
     expect([world.cfn.stack("app").tags, world.cfn.stack("app").parameters.Version]).toEqual([{ a: "1", c: "3" }, "1"]);
     expect((await applyApp(world, service(make), { tags: { a: null, c: null }, notificationArns: [] })).outcome).toBe("updated");
     expect([world.cfn.stack("app").tags, described(world).NotificationARNs ?? []]).toEqual([{}, []]);

@@ -4,6 +4,7 @@ import { EmbeddedEngine } from "../../embedded/engine.ts";
 import { STEPS } from "../../embedded/steps.ts";
 import { LocalWakeups } from "../../embedded/wakeups.ts";
 import { AwsAccess } from "../../functions/aws/access.ts";
+import { Bucket } from "../../functions/aws/bucket.ts";
 import { bucketFiles } from "../../functions/aws/files.ts";
 import { handler as onEvent } from "../../functions/on-event.ts";
 import { FakeAws } from "../fakes/aws/index.ts";
@@ -61,6 +62,7 @@ export async function createInstallation(options = {}) {
       }
       return objects;
     },
+    versionOf: (key) => new Bucket(access, PLACE, BUCKET).versionOf(key),
     ...settings,
   };
   const ports = {
@@ -70,7 +72,7 @@ export async function createInstallation(options = {}) {
     aws: access,
     azure: azure ?? { env: {} },
     ledger: new MemoryLedger(),
-    store: new MemoryStore(),
+    store: new MemoryStore(clock),
     files: bucketFiles(access, BUCKET, []),
     wakeups: new LocalWakeups((token) => engine.complete(token), forwarded),
     notifier: { tell: async (notice) => void (["progress", "result"].includes(notice.type) || site.notices.push(notice)) },

@@ -31,6 +31,12 @@ export class MemoryLedger {
 /** A store that shares nothing with its callers, as S3 does not. */
 export class MemoryStore {
   folders = new Map();
+  #times = new Map();
+  #clock;
+
+  constructor(clock) {
+    this.#clock = clock;
+  }
 
   async get(key) {
     const text = this.folders.get(posix.dirname(key))?.get(posix.basename(key));
@@ -39,6 +45,7 @@ export class MemoryStore {
 
   async put(key, value) {
     if (!/^[\w./-]+$/.test(key)) throw new Error(`${key} is no store key`);
+    this.#times.set(key, this.#clock.now());
     const folder = posix.dirname(key);
     this.folders.set(folder, (this.folders.get(folder) ?? new Map()).set(posix.basename(key), JSON.stringify(value)));
   }
@@ -47,7 +54,12 @@ export class MemoryStore {
     return [...(this.folders.get(folder)?.keys() ?? [])];
   }
 
+  async writtenAt(key) {
+    return this.#times.get(key);
+  }
+
   async remove(key) {
+    this.#times.delete(key);
     this.folders.get(posix.dirname(key))?.delete(posix.basename(key));
   }
 

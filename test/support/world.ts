@@ -60,8 +60,8 @@ export async function createWorld({ clock = new VirtualClock(), kinds = [], azur
       world.write({ "stackhand.yaml": { defaults, resources } });
     },
 
-    /** Runs a command line. Options: `interrupt` (an AbortSignal), and `typed`, the answer to a terminal's prompt. */
-    async run(args, { interrupt = new AbortController().signal, typed = undefined } = {}) {
+    /** Runs a command line. Options: `interrupt` (an AbortSignal), `clock`, and `typed`, the answer to a terminal's prompt. */
+    async run(args, { interrupt = new AbortController().signal, typed = undefined, clock: ownClock = clock } = {}) {
       const [stdout, stderr] = [capture(), capture(typed !== undefined)];
       const stdin = Object.assign(new PassThrough(), { isTTY: typed !== undefined });
       if (typed !== undefined) stdin.write(`${typed}\n`);
@@ -74,7 +74,7 @@ export async function createWorld({ clock = new VirtualClock(), kinds = [], azur
         stdout,
         stderr,
         interrupt,
-        clock,
+        clock: ownClock,
         awsClient,
         azureClient: azure?.clientOptions,
         engine: { onState },

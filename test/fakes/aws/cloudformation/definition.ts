@@ -100,6 +100,7 @@ function bindParameters(template: Template, given: Sdk.Parameter[], previous: Va
   for (const [key, declaration] of Object.entries(declared)) {
     const value = values[key]!;
     const items = isList(declaration) ? value.split(",").map((item) => item.trim()) : [value];
+    values[key] = items.join(",");
     const broken = items.map((item) => brokenRule(declaration, item)).find(Boolean);
     if (!broken) continue;
     const { ConstraintDescription: described } = declaration;

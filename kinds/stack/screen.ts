@@ -1,0 +1,86 @@
+import type { Cause } from "../../core/errors.ts";
+import { withKnownWordsOnly, wordsIn } from "../../core/reasons.ts";
+import { MASK } from "../../core/redact.ts";
+import { clientOf } from "./api.ts";
+import { textsIn } from "./expressions.ts";
+import { declaredFamily, declaredFlow, hasSecretParameters, readFamily } from "./families.ts";
+import { refersToSecret, SecretFlow, type Family } from "./secret-flow.ts";
+import type { Deployed, Hidden, StackContext } from "./types.ts";
+
+/** What a template hides, in a form that outlasts the update that replaces it. */
+export function hiddenBy(flow: SecretFlow): Hidden | undefined {
+  const { logicalIds } = flow;
+  if (!flow.any) return undefined;
+  return { ids: logicalIds.filter((id) => flow.hidesId(id)), reasons: logicalIds.filter((id) => flow.takesSecret(id)) };
+}
+
+/** All that templates say in the open. The default of a NoEcho parameter is a secret. */
+function publicTexts({ template, children = {} }: Family): string[] {
+  const parameters = Object.entries(template?.parameters ?? {});
+  return [
+    ...textsIn({ ...template?.root, Parameters: undefined }),
+    ...parameters.flatMap(([name, declared]) => (declared.noEcho ? [name] : [name, declared.default ?? ""])),
+    ...Object.values(children).flatMap(publicTexts),
+  ];
+}
+
+/** Hides the physical ids, and the words of reasons, that may hold a secret of one stack. */
+export class Screen {
+  readonly #flows: SecretFlow[];
+  readonly #earlier: Hidden | undefined;
+  readonly #texts: (() => string[]) | undefined;
+  #words: Set<string> | undefined;
+
+  /** `texts` gives what anyone may read. Without it, reasons are shown whole. */
+  constructor(flows: SecretFlow[], earlier: Hidden | undefined, texts: (() => string[]) | undefined) {
+    this.#flows = flows;
+    this.#earlier = earlier;
+    this.#texts = texts;
+  }
+
+  static of(family: Family, flow: SecretFlow, stack: Deployed): Screen {
+    return new Screen([flow], undefined, () => [stack.name, ...publicTexts(family), ...plainValues(stack.parameters, [flow])]);
+  }
+
+  id<Id extends string | undefined>(logicalId: string | undefined = "", id: Id): Id | string {
+    const hidden = this.#earlier?.ids.includes(logicalId) || this.#flows.some((flow) => flow.hidesId(logicalId));
+    return id && hidden ? MASK : id;
+  }
+
+  /** Without a logical id, it is said of the stack as a whole. */
+  reason<Reason extends string | undefined>(logicalId: string | undefined, reason: Reason): Reason | string {
+    const quotes =
+      logicalId === undefined
+        ? this.#earlier !== undefined || this.#flows.some(({ any }) => any)
+        : this.#earlier?.reasons.includes(logicalId) || this.#flows.some((flow) => flow.takesSecret(logicalId));
+    return reason && quotes && this.#texts ? withKnownWordsOnly(reason, (this.#words ??= wordsIn(this.#texts()))) : reason;
+  }
+
+  causes(causes: Cause[]): Cause[] {
+    return causes.map((cause) => ({ ...cause, reason: this.reason(cause.path.split("/")[1], cause.reason) }));
+  }
+}
+
+function plainValues(values: Record<string, unknown> = {}, flows: SecretFlow[]): string[] {
+  return textsIn(Object.entries(values).filter(([name]) => !flows.some(({ parameters }) => parameters.has(name))));
+}
+
+/** The screen for what is said during a run. It reads the deployed templates only where the plan has left no word on them. */
+export async function screenOf(context: StackContext, stack?: Deployed): Promise<Screen> {
+  const { source, spec, place, memo } = context;
+  const creating = (memo?.operation?.verb ?? memo?.step) === "create";
+  const deployed =
+    stack && !creating && !memo?.hidden && hasSecretParameters(stack) && (await readFamily(clientOf(context), stack));
+  const families = [...(source.template ? [declaredFamily(source.template)] : []), ...(deployed ? [deployed] : [])];
+  const flows = [...(source.template ? [declaredFlow(context)] : []), ...(deployed ? [new SecretFlow(deployed)] : [])];
+  const texts = (): string[] => [
+    place.name,
+    ...families.flatMap(publicTexts),
+    ...plainValues(spec.parameters, flows),
+    ...plainValues(stack?.parameters, flows),
+  ];
+  // A new stack has no secrets but those that this run sends, and the lifecycle masks those by their values.
+  const allSent = [...(flows[0]?.parameters ?? [])].every((name) => spec.parameters?.[name]);
+  const exact = creating && allSent && !source.moves && !refersToSecret([source.template, spec.parameters]);
+  return new Screen(flows, memo?.hidden, exact ? undefined : texts);
+}
