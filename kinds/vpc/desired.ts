@@ -2,18 +2,20 @@ import { badInput } from "../../core/errors.ts";
 import { UNKNOWN, type Reader } from "../../core/kind.ts";
 import type { Spec } from "../../core/manifest/schema.ts";
 import type { VpcSpec } from "../../core/manifest/vpc.ts";
+import { isKeep, type Keep } from "../../core/ownership.ts";
 import { contains, ipv4Block, overlap, prefixLength, privateRange } from "./cidr.ts";
 import { canonicalDestination, IGW, targetField } from "./routes.ts";
 
 /** `null` removes a tag. */
 export type TagEdits = Record<string, string | null>;
+export type DeclaredTags = Record<string, string | null | Keep>;
 
 export interface DesiredSubnet {
   name?: string;
   cidr: string;
   az?: string;
   publicIps?: boolean;
-  tags: TagEdits;
+  tags: DeclaredTags;
 }
 
 export interface DesiredRoute {
@@ -27,7 +29,7 @@ export interface DesiredTable {
   /** CIDRs. Where the manifest omits `subnets`, also the names of deployed subnets. */
   subnets?: string[];
   routes?: DesiredRoute[];
-  tags: TagEdits;
+  tags: DeclaredTags;
 }
 
 type Settings = "id" | "cidr" | "secondaryCidrs" | "ipv6" | "tenancy" | "dnsSupport" | "dnsHostnames" | "internetGateway";
@@ -36,7 +38,7 @@ type Settings = "id" | "cidr" | "secondaryCidrs" | "ipv6" | "tenancy" | "dnsSupp
 export interface Desired extends Pick<VpcSpec, Settings | "natGateways"> {
   name: string;
   absent: boolean;
-  tags: TagEdits;
+  tags: DeclaredTags;
   subnets?: DesiredSubnet[];
   routeTables?: DesiredTable[];
   at: Reader["at"];
@@ -69,7 +71,7 @@ export function desiredOf(spec: Spec<VpcSpec>, at: Reader["at"]): Desired {
   return {
     ...identity,
     absent: false,
-    tags: tagEdits(spec.tags, [], reject),
+    tags: tagsOf(spec.tags, [], reject),
     secondaryCidrs,
     ipv6,
     tenancy,
@@ -98,12 +100,14 @@ function rejectRepeats(values: (string | undefined)[], what: string, path: (inde
   if (index >= 0) reject(path(index), `${what} ${values[index]} is given twice`, "Change or remove one of the two.");
 }
 
-function tagEdits(tags: VpcSpec["tags"], owner: Path, reject: Reject): TagEdits {
-  const edits = Object.entries(tags ?? {}).map(([key, value]) => [key, value === null ? null : known(value)] as const);
+function tagsOf(tags: VpcSpec["tags"], owner: Path, reject: Reject): DeclaredTags {
+  const edits = Object.entries(tags ?? {}).map(
+    ([key, value]) => [key, value === null || isKeep(value) ? value : known(value)] as const,
+  );
   for (const [key, value] of edits) {
     const path = [...owner, "tags", key];
     if (/^(aws|stackhand):/i.test(key)) reject(path, `the tag ${key} is reserved`, "Use a key that starts another way.");
-    if (key.length > 128 || (value?.length ?? 0) > 256) {
+    if (key.length > 128 || (typeof value === "string" && value.length > 256)) {
       reject(path, `the tag ${key} is too long`, "EC2 allows 128 characters in a key and 256 in a value.");
     }
   }
@@ -139,7 +143,7 @@ function subnetsOf(spec: VpcSpec, blocks: string[] | undefined, reject: Reject):
     if (other) reject(path, `the subnet ${cidr} overlaps ${other}`, "Give each subnet a range of its own.");
     if (blocks) assertInside(cidr, blocks, (problem, hint) => reject(path, problem, hint));
     seen.push(cidr);
-    return { ...subnet, cidr, tags: tagEdits(subnet.tags, ["subnets", index], reject) };
+    return { ...subnet, cidr, tags: tagsOf(subnet.tags, ["subnets", index], reject) };
   });
 }
 
@@ -183,7 +187,7 @@ function tablesOf(spec: VpcSpec, findSubnet: FindSubnet, reject: Reject): Desire
     );
     const destinations = routes?.map((route) => route.destination) ?? [];
     rejectRepeats(destinations, "the destination", (position) => [...path, "routes", position], reject);
-    return { name: table.name, main: table.main, subnets, routes, tags: tagEdits(table.tags, path, reject) };
+    return { name: table.name, main: table.main, subnets, routes, tags: tagsOf(table.tags, path, reject) };
   });
 }
 

@@ -1,9 +1,10 @@
 import { contains, overlap } from "./cidr.ts";
-import { assertInside, type DesiredSubnet } from "./desired.ts";
+import { assertInside, type DesiredSubnet, type TagEdits } from "./desired.ts";
 import { misfit, type Draft } from "./draft.ts";
 import { deployedSubnet } from "./match.ts";
 import { isLive, subnetIdsOf, type Subnet, type Table } from "./network.ts";
 import { removeSubnet, subnetSubject, type Gone } from "./removals.ts";
+import { tagEditsFor } from "./tags.ts";
 import { given, tagged, TYPES, type Pending, type Ref, type Subject } from "./tasks.ts";
 
 /** A subnet that the network will have. */
@@ -66,7 +67,7 @@ export function buildSubnets(draft: Draft, blocks: Map<string, Pending | undefin
 }
 
 function createSubnet(draft: Draft, subject: Subject, wanted: DesiredSubnet, block: Pending | undefined, gone: Gone): Ref {
-  const { name, cidr, az, publicIps } = wanted;
+  const { cidr, az, publicIps } = wanted;
   const inTheWay = draft.network?.subnets.filter((subnet) => subnet.cidr && overlap(subnet.cidr, cidr)) ?? [];
   const cleared = inTheWay.map(
     ({ id }) => gone.get(id) ?? misfit(draft, `the subnet ${cidr} overlaps ${id}, which a stack owns`, "Choose another range."),
@@ -77,17 +78,22 @@ function createSubnet(draft: Draft, subject: Subject, wanted: DesiredSubnet, blo
     VpcId: draft.vpcId,
     CidrBlock: cidr,
     ...zone,
-    TagSpecifications: tagged("subnet", { Name: name, ...wanted.tags }),
+    TagSpecifications: tagged("subnet", subnetTags(draft, subject, wanted)),
   };
   const id = draft.work.call(subject, "CreateSubnet", input, [block, ...cleared]);
   if (publicIps) draft.work.call(subject, "ModifySubnetAttribute", { SubnetId: id, MapPublicIpOnLaunch: { Value: true } });
   return id;
 }
 
-function updateSubnet({ work }: Draft, subject: Subject, wanted: DesiredSubnet, subnet: Subnet): Ref {
+function subnetTags({ work, past }: Draft, subject: Subject, { name, tags }: DesiredSubnet, part?: Subnet): TagEdits {
+  const named = (edits: TagEdits): TagEdits => (name && name !== part?.id ? { Name: name, ...edits } : edits);
+  return tagEditsFor(work, past, { subject, part, declared: tags, named });
+}
+
+function updateSubnet(draft: Draft, subject: Subject, wanted: DesiredSubnet, subnet: Subnet): Ref {
+  const { work } = draft;
   if (subnet.state === "pending") work.await(subject, "ready");
-  const edits = wanted.name && wanted.name !== subnet.id ? { Name: wanted.name, ...wanted.tags } : wanted.tags;
-  const properties = work.retag(subject, subnet.id, subnet.tags, edits);
+  const properties = work.retag(subject, subnet.id, subnet.tags, subnetTags(draft, subject, wanted, subnet));
   if (wanted.publicIps !== undefined && wanted.publicIps !== subnet.publicIps) {
     work.call(subject, "ModifySubnetAttribute", { SubnetId: subnet.id, MapPublicIpOnLaunch: { Value: wanted.publicIps } });
     properties.push({ path: "publicIps", before: subnet.publicIps, after: wanted.publicIps });

@@ -1,10 +1,11 @@
-import { placedTwice, type DesiredTable } from "./desired.ts";
+import { placedTwice, type DesiredTable, type TagEdits } from "./desired.ts";
 import { diffRoutes, warnOfStrandedRoutes, type Exits, type Planned } from "./diff-routes.ts";
 import type { FindMember, Member } from "./diff-subnets.ts";
 import { misfit, naming, ownedByStack, type Draft } from "./draft.ts";
 import { isBlank, keptSubnet, tableIdentity } from "./match.ts";
 import { isListable, isMain, NAME_TAG, owningStack, subnetIdsOf, type Table } from "./network.ts";
 import { removeTable, tableSubject, type Gone } from "./removals.ts";
+import { tagEditsFor } from "./tags.ts";
 import { tagged, TYPES, type Pending, type Ref, type Subject } from "./tasks.ts";
 
 /** A declared table, made or named. */
@@ -74,30 +75,37 @@ function isSettled({ desired, network, matches }: Draft, wanted: DesiredTable, t
 }
 
 function ensureTable(draft: Draft, wanted: DesiredTable): Planned {
-  const { network, matches, work, vpcId } = draft;
+  const { network, matches, past, work, vpcId } = draft;
   const table = matches.tables.get(wanted);
   const identity = tableIdentity(wanted);
   const label = wanted.name ?? (wanted.main ? "main" : table ? table.tags.Name || table.id : `(${wanted.subnets!.join(", ")})`);
   const subject: Subject = { path: `routeTables/${label}`, type: TYPES.table, ...(table ? { id: table.id } : {}) };
+  const tagsWith = (named: (edits: TagEdits) => TagEdits): TagEdits =>
+    tagEditsFor(work, past, { subject, part: table, declared: wanted.tags, named });
   if (table) {
     // A table that is known by its subnets alone would be lost while they change.
     const inFlux = !wanted.name && !wanted.main && !isSettled(draft, wanted, table);
-    const edits = inFlux ? { ...wanted.tags, [NAME_TAG]: identity } : naming(table, wanted.name, wanted.tags);
+    const edits = tagsWith((tags) => (inFlux ? { ...tags, [NAME_TAG]: identity } : naming(table, wanted.name, tags)));
     work.modify(subject, work.retag(subject, table.id, table.tags, edits));
     return { subject, id: table.id, table };
   }
   work.tell(subject, "add");
-  const tags = { ...(wanted.name ? { Name: wanted.name } : {}), ...wanted.tags };
-  if (wanted.main && !network?.tables.some(isMain)) {
+  const comesWithVpc = wanted.main && !network?.tables.some(isMain);
+  const tags = tagsWith((edits) => ({
+    ...(wanted.name ? { Name: wanted.name } : {}),
+    ...edits,
+    ...(wanted.name || !comesWithVpc ? { [NAME_TAG]: identity } : {}),
+  }));
+  if (comesWithVpc) {
     const Filters = [
       { Name: "vpc-id", Values: [vpcId] },
       { Name: "association.main", Values: ["true"] },
     ];
     const id = work.call(subject, "DescribeRouteTables", { Filters });
-    work.retag(subject, id, {}, wanted.name ? { ...tags, [NAME_TAG]: identity } : tags);
+    work.retag(subject, id, {}, tags);
     return { subject, id, table };
   }
-  const TagSpecifications = tagged("route-table", { ...tags, [NAME_TAG]: identity });
+  const TagSpecifications = tagged("route-table", tags);
   return { subject, id: work.call(subject, "CreateRouteTable", { VpcId: vpcId, TagSpecifications }), table };
 }
 

@@ -1,37 +1,48 @@
 import type { PropertyChange } from "../../core/results.ts";
 import { contains, overlap } from "./cidr.ts";
-import type { Desired } from "./desired.ts";
+import type { Desired, TagEdits } from "./desired.ts";
 import { misfit, type Draft } from "./draft.ts";
-import { NAME_TAG, type Block, type Network } from "./network.ts";
+import { NAME_TAG, type Block, type Network, type Vpc } from "./network.ts";
 import { vpcSubject, type Gone } from "./removals.ts";
+import { hasRoom, tagEditsFor, type Past } from "./tags.ts";
 import { given, tagged, TYPES, type Pending, type Ref, type Subject, type Worklist } from "./tasks.ts";
 
 /** Makes the VPC or brings its own settings into line, and returns its id. */
-export function diffVpc(work: Worklist, desired: Desired, network: Network | undefined): Ref {
-  return network ? updateVpc(work, desired, network) : createVpc(work, desired);
+export function diffVpc(work: Worklist, desired: Desired, network: Network | undefined, past: Past): Ref {
+  const part = network?.vpc;
+  const named = (edits: TagEdits, undone: string[]): TagEdits => namingVpc(desired, part, edits, undone);
+  const tags = tagEditsFor(work, past, { subject: vpcSubject(part?.id), part, declared: desired.tags, named });
+  return network ? updateVpc(work, desired, network, tags) : createVpc(work, desired, tags);
 }
 
-function createVpc(work: Worklist, desired: Desired): Ref {
+function namingVpc({ id, name }: Desired, vpc: Vpc | undefined, edits: TagEdits, undone: string[]): TagEdits {
+  if (!vpc) return { Name: name, ...edits, [NAME_TAG]: name };
+  const isCalledSo = !id || vpc.tags[NAME_TAG] === name;
+  const named = isCalledSo && undone.includes("Name") ? { Name: name, ...edits } : edits;
+  // Anyone may edit Name, and the ledger may be lost. Without our tag, the next run would then make a second VPC.
+  const renamed = named.Name !== undefined && named.Name !== name;
+  const takesTag = !id && (NAME_TAG in vpc.tags || renamed || hasRoom(vpc.tags, named));
+  return takesTag ? { ...named, [NAME_TAG]: name } : named;
+}
+
+function createVpc(work: Worklist, desired: Desired, tags: TagEdits): Ref {
   const { name, cidr, tenancy, dnsSupport, dnsHostnames } = desired;
   if (!cidr)
     misfit({ desired }, `there is no VPC ${name}, and no cidr to make one with`, "Give cidr, or the id of a VPC to adopt.");
-  const TagSpecifications = tagged("vpc", { Name: name, ...desired.tags, [NAME_TAG]: name });
+  const TagSpecifications = tagged("vpc", tags);
   work.tell(vpcSubject(), "add", given({ cidr, tenancy, dnsSupport, dnsHostnames }));
   const id = work.call(vpcSubject(), "CreateVpc", { CidrBlock: cidr, InstanceTenancy: tenancy, TagSpecifications });
   setDns(work, desired, id, { dnsSupport: true, dnsHostnames: false });
   return id;
 }
 
-function updateVpc(work: Worklist, desired: Desired, network: Network): Ref {
+function updateVpc(work: Worklist, desired: Desired, network: Network, edits: TagEdits): Ref {
   const { vpc } = network;
   const subject = vpcSubject(vpc.id);
   if (vpc.state === "pending") work.await(subject, "ready");
   if (desired.dnsHostnames && !network.dnsHostnames && !(desired.dnsSupport ?? network.dnsSupport)) {
     misfit({ desired }, `dnsHostnames needs dnsSupport, which is off in ${vpc.id}`, "Set dnsSupport: true.");
   }
-  // A VPC that was adopted by its Name needs our tag before that Name changes.
-  const renamed = !desired.id && desired.tags.Name !== undefined && desired.tags.Name !== desired.name;
-  const edits = renamed ? { ...desired.tags, [NAME_TAG]: desired.name } : desired.tags;
   const properties = [...work.retag(subject, vpc.id, vpc.tags, edits), ...setDns(work, desired, vpc.id, network)];
   if (desired.tenancy && desired.tenancy !== vpc.tenancy) {
     if (desired.tenancy !== "default") {

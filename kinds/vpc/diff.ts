@@ -8,25 +8,28 @@ import { ownedByStack, type Draft } from "./draft.ts";
 import { match } from "./match.ts";
 import { owningStack, type Network } from "./network.ts";
 import { removeNetwork } from "./removals.ts";
+import type { Past } from "./tags.ts";
 import { Worklist, type Task } from "./tasks.ts";
 
 export interface Difference {
   tasks: Task[];
   changes: Change[];
   warnings: string[];
+  marks: string[];
 }
 
 /** The work that leads from the network to the desired one. Throws if there is no way, so nothing is left half done. */
-export function diff(desired: Desired, network: Network | undefined): Difference {
+export function diff(desired: Desired, network: Network | undefined, past: Past): Difference {
   const work = new Worklist();
-  if (!desired.absent) converge(work, desired, network);
+  if (!desired.absent) converge(work, desired, network, past);
   else if (network) removeNetwork(work, network);
   if (network) assertStacksUntouched(work.tasks, network);
   return work;
 }
 
-function converge(work: Worklist, desired: Desired, network: Network | undefined): void {
-  const draft: Draft = { desired, network, work, matches: match(desired, network), vpcId: diffVpc(work, desired, network) };
+function converge(work: Worklist, desired: Desired, network: Network | undefined, past: Past): void {
+  const matches = match(desired, network);
+  const draft: Draft = { desired, network, past, work, matches, vpcId: diffVpc(work, desired, network, past) };
   const natsGone = removeUnlistedNats(draft);
   const tables = ensureTables(draft);
   const subnetsGone = removeSubnets(draft, natsGone, tables);

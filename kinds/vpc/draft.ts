@@ -2,6 +2,7 @@ import { badInput, refusal } from "../../core/errors.ts";
 import type { Desired, TagEdits } from "./desired.ts";
 import type { Matches } from "./match.ts";
 import { NAME_TAG, nameOf, type Network, type Part } from "./network.ts";
+import type { Past } from "./tags.ts";
 import type { Pending, Ref, Worklist } from "./tasks.ts";
 
 /** What each section's difference is worked out from, and written to. */
@@ -10,6 +11,7 @@ export interface Draft {
   /** Undefined when the VPC has yet to be made. */
   network: Network | undefined;
   matches: Matches;
+  past: Past;
   work: Worklist;
   vpcId: Ref;
 }

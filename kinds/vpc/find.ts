@@ -1,8 +1,5 @@
 import type { EC2Client } from "@aws-sdk/client-ec2";
-import { badInput, refusal } from "../../core/errors.ts";
-import type { Finding, Surveyed } from "../../core/kind.ts";
-import type { Spec } from "../../core/manifest/schema.ts";
-import type { VpcSpec } from "../../core/manifest/vpc.ts";
+import { refusal } from "../../core/errors.ts";
 import type { Desired } from "./desired.ts";
 import { misfit, ownedByStack } from "./draft.ts";
 import { ambiguous } from "./match.ts";
@@ -15,27 +12,22 @@ export interface Found {
   namesakes: Vpc[];
 }
 
-const GIVE_ID = "Give the right one as id, or delete the other.";
-
-/** A lock goes by name, so two names for one VPC would write to it at once, and undo each other on every run. */
-export function checkAdoptions(members: Surveyed<Spec<VpcSpec>, null>[]): Map<string, Finding<never>> {
-  const findings = new Map<string, Finding<never>>();
-  for (const { key, at, spec } of members) {
-    const rival = spec.id && members.find((other) => other.key !== key && other.spec.id === spec.id);
-    if (!rival) continue;
-    const { failure } = badInput(
-      "DeclaredTwice",
-      `${at}: ${key} and ${rival.key} both adopt ${spec.id}`,
-      "Keep one declaration.",
-    );
-    findings.set(key, { problem: failure });
-  }
-  return findings;
+/** Where VPCs are looked for. An answer may hold more than was asked for. */
+export interface Directory {
+  withId(id: string): Promise<Vpc[]>;
+  withTag(key: string, value: string): Promise<Vpc[]>;
 }
+
+const GIVE_ID = "Give the right one as id, or delete the other.";
 
 /** Finds the VPC by the manifest's id, our tag, its name and CIDR together, or last by the id that it is known to have had. */
 export async function findVpc(client: EC2Client, desired: Desired, knownId: string | undefined): Promise<Found> {
-  const found = await search(client, desired, knownId);
+  const directory: Directory = {
+    withId: (id) => readVpcs(client, where("vpc-id", id)),
+    // Filters know wildcards and escapes. Asking for too much and comparing afterwards is exact whatever the name holds.
+    withTag: (key, value) => readVpcs(client, where(`tag:${key}`, value.replaceAll("\\", "*"))),
+  };
+  const found = await search(directory, desired, knownId);
   const { vpc } = found;
   if (!vpc) return found;
   const stack = owningStack(vpc);
@@ -47,12 +39,12 @@ export async function findVpc(client: EC2Client, desired: Desired, knownId: stri
   return found;
 }
 
-async function search(client: EC2Client, { id, name, cidr, absent, at }: Desired, knownId: string | undefined): Promise<Found> {
+export async function search(directory: Directory, desired: Desired, knownId: string | undefined): Promise<Found> {
+  const { id, name, cidr, absent, at } = desired;
   const byId = async (wanted: string): Promise<Vpc | undefined> =>
-    (await readVpcs(client, where("vpc-id", wanted))).find((vpc) => vpc.id === wanted);
-  // Filters know wildcards and escapes. Asking for too much and comparing here is exact whatever the name holds.
+    (await directory.withId(wanted)).find((vpc) => vpc.id === wanted);
   const byTag = async (key: string): Promise<Vpc[]> =>
-    (await readVpcs(client, where(`tag:${key}`, name.replaceAll("\\", "*")))).filter((vpc) => vpc.tags[key] === name);
+    (await directory.withTag(key, name)).filter((vpc) => vpc.tags[key] === name);
 
   if (id) {
     const vpc = await byId(id);

@@ -2,8 +2,8 @@ import type { Kind } from "../../core/kind.ts";
 import type { Spec } from "../../core/manifest/schema.ts";
 import type { VpcSpec } from "../../core/manifest/vpc.ts";
 import { act } from "./act.ts";
+import { checkDeclaredOnce } from "./declared-twice.ts";
 import { desiredOf } from "./desired.ts";
-import { checkAdoptions } from "./find.ts";
 import type { Notes } from "./intents.ts";
 import { drift, glance, plan, poll } from "./plan.ts";
 import { outputNamesOf, outputsOf } from "./report.ts";
@@ -21,7 +21,7 @@ export const vpc: Kind<Spec<VpcSpec>, null, Memo, Notes, never> = {
     return { account, region: resolved, name };
   },
 
-  relate: async (members) => checkAdoptions(members),
+  relate: checkDeclaredOnce,
 
   async read(context) {
     const { desired, network } = await observe(context);

@@ -4,6 +4,8 @@ export type Tags = Record<string, string>;
 export const NAME_TAG = "stackhand:name";
 /** Ties an internet gateway or an address to its VPC while nothing else does, so that a run that dies leaves no orphan. */
 export const VPC_TAG = "stackhand:vpc";
+/** Marks the tags that a manifest set on a VPC, subnet or table, so that they can be removed once it no longer names them. */
+export const MARKS_TAG = "stackhand:declared";
 
 /** Starts the value of NAME_TAG on a table that the manifest gives no name. */
 export const UNNAMED = "unnamed:";

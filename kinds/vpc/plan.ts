@@ -50,7 +50,7 @@ export async function poll(context: VpcContext): Promise<Step<Memo>> {
 
 /** Ends the run or waits, unless there is a call to make. */
 export async function settle(context: VpcContext, situation: Situation, memo: Memo): Promise<Step<Memo> | undefined> {
-  const { desired, network, tasks, changes, held, warnings } = situation;
+  const { desired, network, tasks, changes, held, warnings, marks } = situation;
   const failure = failureIn(situation, memo);
   const done = context.mode === "apply" ? tasks.length === 0 && held.size === 0 : changes.length === 0;
   if (failure || done) {
@@ -58,7 +58,7 @@ export async function settle(context: VpcContext, situation: Situation, memo: Me
     if (failure) return failed(memo, failure);
     const outcome = memo.changed && memo.verb ? OUTCOMES[memo.verb] : "unchanged";
     const deployed = network ? describe(desired, network, context.place.region) : { id: memo.id };
-    return { next: "finish", ending: { outcome, changed: memo.changed === true, warnings, ...deployed } };
+    return { next: "finish", ending: { outcome, changed: memo.changed === true, warnings, marks, ...deployed } };
   }
   // The reads may be behind, so nothing that follows from them is trusted.
   if (held.size > 0) return later(memo, "looking for what was just created", 1);
@@ -110,9 +110,9 @@ export function later(memo: Memo, status: string, seconds: number, last = false)
 }
 
 export async function glance(context: VpcContext): Promise<Ending | undefined> {
-  const { desired, network, tasks, warnings } = await assess(context);
+  const { desired, network, tasks, warnings, marks } = await assess(context);
   if (!network || tasks.length > 0) return undefined;
-  return { outcome: "unchanged", changed: false, warnings, ...describe(desired, network, context.place.region) };
+  return { outcome: "unchanged", changed: false, warnings, marks, ...describe(desired, network, context.place.region) };
 }
 
 export async function drift(context: VpcContext): Promise<Step<Memo>> {

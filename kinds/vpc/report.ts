@@ -3,7 +3,7 @@ import type { Ending } from "../../core/kind.ts";
 import type { Outputs } from "../../core/results.ts";
 import type { Desired } from "./desired.ts";
 import { match } from "./match.ts";
-import { isLive, isMain, nameOf, subnetIdsOf, type Network, type Part } from "./network.ts";
+import { isLive, isMain, MARKS_TAG, nameOf, subnetIdsOf, type Network, type Part, type Tags } from "./network.ts";
 
 type Named = [name: string | undefined, part: Part | undefined];
 
@@ -53,20 +53,24 @@ export function fingerprintOf(network: Network): string {
   return digest({ ...network, nats: network.nats.filter(isLive) });
 }
 
+function shownTags({ tags }: Part): Tags {
+  return Object.fromEntries(Object.entries(tags).filter(([key]) => key !== MARKS_TAG));
+}
+
 /** What a result says of a network that is as declared. */
 export function describe(desired: Desired, network: Network, region: string): Partial<Ending> {
-  const { id, cidr, secondaryBlocks, ipv6Blocks, state, tenancy, isDefault, dhcpOptionsId, tags } = network.vpc;
+  const { id, cidr, secondaryBlocks, ipv6Blocks, state, tenancy, isDefault, dhcpOptionsId } = network.vpc;
   const secondaryCidrs = secondaryBlocks.map((block) => block.cidr);
   const ipv6Cidrs = ipv6Blocks.map((block) => block.cidr);
   const details = {
-    vpc: { id, cidr, secondaryCidrs, ipv6Cidrs, region, state, tenancy, isDefault, dhcpOptionsId, tags },
+    vpc: { id, cidr, secondaryCidrs, ipv6Cidrs, region, state, tenancy, isDefault, dhcpOptionsId, tags: shownTags(network.vpc) },
     subnets: network.subnets.map((subnet) => ({
       id: subnet.id,
       name: nameOf(subnet),
       cidr: subnet.cidr,
       az: subnet.az,
       publicIps: subnet.publicIps,
-      tags: subnet.tags,
+      tags: shownTags(subnet),
     })),
     routeTables: network.tables.map((table) => ({
       id: table.id,
@@ -79,7 +83,7 @@ export function describe(desired: Desired, network: Network, region: string): Pa
         origin,
         state: blackhole ? "blackhole" : "active",
       })),
-      tags: table.tags,
+      tags: shownTags(table),
     })),
     natGateways: network.nats.filter(isLive).map((nat) => ({
       id: nat.id,

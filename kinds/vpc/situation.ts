@@ -57,7 +57,7 @@ export async function observe(context: VpcContext): Promise<Observation> {
 
 export async function assess(context: VpcContext): Promise<Situation> {
   const seen = await observe(context);
-  const { tasks, changes, warnings } = diff(seen.desired, seen.network);
+  const { tasks, changes, warnings, marks } = diff(seen.desired, seen.network, context);
   // A deletion has no create task, but must not take a VPC that is still appearing for one that is gone.
   const missing = new Set([...tasks.map(({ key }) => key), ...(seen.network ? [] : ["CreateVpc vpc"])]);
   const natIds = new Set<string | undefined>(seen.network?.nats.map(({ id }) => id));
@@ -65,7 +65,7 @@ export async function assess(context: VpcContext): Promise<Situation> {
     ([key, { until, id }]) => missing.has(key) && !natIds.has(id) && until > context.ports.clock.now(),
   );
   const held = new Set(context.mode === "apply" ? unseen.map(([key]) => key) : []);
-  return { ...seen, tasks, changes, warnings: [...seen.warnings, ...warnings], held };
+  return { ...seen, tasks, changes, marks, warnings: [...seen.warnings, ...warnings], held };
 }
 
 export function stakesOf({ network, changes }: Situation): string {

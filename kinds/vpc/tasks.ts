@@ -3,7 +3,7 @@ import { isMap } from "../../core/digest.ts";
 import type { Change, PropertyChange } from "../../core/results.ts";
 import type { ActionName, InputOf } from "./calls.ts";
 import type { TagEdits } from "./desired.ts";
-import { nameOf, owningStack, type Part } from "./network.ts";
+import { MARKS_TAG, NAME_TAG, nameOf, owningStack, type Part } from "./network.ts";
 
 /** Stands for a task, and for the id of what it will make. */
 export interface Pending {
@@ -47,6 +47,8 @@ export class Worklist {
   readonly tasks: Task[] = [];
   readonly changes: Change[] = [];
   readonly warnings: string[] = [];
+  /** Marks of the declared tags that the parts themselves do not record, for the ledger. */
+  readonly marks: string[] = [];
   readonly #keys = new Set<string>();
 
   /** The task runs after those in `after`, and after any whose ids its input needs. */
@@ -83,10 +85,18 @@ export class Worklist {
     const differing = Object.entries(edits).filter(([key, value]) => (current.get(key) ?? null) !== value);
     const set = differing.flatMap(([Key, Value]) => (Value === null ? [] : [{ Key, Value }]));
     const unset = differing.flatMap(([Key, Value]) => (Value === null ? [{ Key }] : []));
-    const written = set.length > 0 ? this.call(subject, "CreateTags", { Resources: [id], Tags: set }) : undefined;
-    // EC2 reads an empty list as "every tag". Removing comes second, so that a part is never without a name to be found by.
-    if (unset.length > 0) this.call(subject, "DeleteTags", { Resources: [id], Tags: unset }, [written]);
-    return differing.map(([key, value]) => ({ path: `tags.${key}`, before: current.get(key), after: value ?? undefined }));
+    const write = (Tags: typeof set, after?: Pending): Pending | undefined =>
+      Tags.length > 0 ? this.call(subject, "CreateTags", { Resources: [id], Tags }, [after]) : undefined;
+    // A part must never be without a name to be found by, so ours is written before Name is removed.
+    const first = unset.some(({ Key }) => Key === "Name") ? set.filter(({ Key }) => Key === NAME_TAG) : [];
+    const rest = set.filter((tag) => !first.includes(tag));
+    const named = write(first);
+    // EC2 reads an empty list as "every tag".
+    const removed = unset.length > 0 ? this.call(subject, "DeleteTags", { Resources: [id], Tags: unset }, [named]) : undefined;
+    // Removing comes first to make room, and so that a run that dies in between has not dropped the mark of a tag that is to go.
+    write(rest, removed);
+    const shown = differing.filter(([key]) => key !== MARKS_TAG);
+    return shown.map(([key, value]) => ({ path: `tags.${key}`, before: current.get(key), after: value ?? undefined }));
   }
 
   /** Whether a stack owns a part that a list leaves out. It then stays, with a warning. */

@@ -22,12 +22,13 @@ describe("finding the VPC", () => {
   });
 
   it("adopts one by its name and CIDR, and still finds it after its Name changes", async () => {
-    const { apply, byHand, world } = await vpcWorld();
+    const { apply, byHand, world, region } = await vpcWorld();
     const id = byHand("CreateVpc", { CidrBlock }, "vpc", { Name: "net" });
-    expect(await apply({ cidr: CidrBlock })).toMatchObject({ outcome: "unchanged", id });
-    expect(await apply({ cidr: CidrBlock, tags: { Name: "Shop" } })).toMatchObject({ outcome: "updated", id });
+    expect(await apply({ cidr: CidrBlock })).toMatchObject({ code: 0, id });
+    byHand("CreateTags", { ResourceId: [id], Tag: [{ Key: "Name", Value: "Shop" }] });
     world.loseLedger();
     expect(await apply({ cidr: CidrBlock })).toMatchObject({ outcome: "unchanged", id });
+    expect(region.inventory.vpcs).toHaveLength(1);
   });
 
   it("adopts one by id, and its nameless table by a subnet", async () => {

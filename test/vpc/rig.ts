@@ -73,6 +73,8 @@ export class Rig {
         spec: { kind: "vpc", name: "net", ...fields },
         place: { account: "111122223333", region: "us-east-1", name: fields.name ?? "net" },
         at: "stackhand.yaml:1",
+        patch: false,
+        marks: [],
         stepId: `run${run}-${round}`,
         memo: step.memo && JSON.parse(JSON.stringify(step.memo)),
         notes: this.notes,

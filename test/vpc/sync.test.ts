@@ -89,9 +89,9 @@ describe("omitted and empty", () => {
     expect(await apply({ routeTables: [{ name: "public" }] })).toMatchObject({ outcome: "unchanged" });
   });
 
-  it("merges tags, and removes only those that are null", async () => {
+  it("sets an empty tag, and removes one that is null", async () => {
     const { apply } = await vpcWorld({ ...PLAIN, tags: { keep: "1", drop: "2", edit: "3" } });
-    const { vpc } = await apply({ tags: { drop: null, edit: "", never: null } });
+    const { vpc } = await apply({ tags: { keep: "1", drop: null, edit: "", never: null } });
     expect(vpc.tags).toEqual({ Name: "net", "stackhand:name": "net", keep: "1", edit: "" });
   });
 });

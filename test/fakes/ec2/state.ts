@@ -140,11 +140,21 @@ export function flag(input: Input, name: string): boolean | undefined {
   return attribute && attribute.Value === "true";
 }
 
+export function tagOf({ Key, Value = "" }: { Key: string; Value?: string }): Tagged["tagSet"][number] {
+  return { key: Key, value: Value };
+}
+
+export function checkTags(tagSet: Tagged["tagSet"]): Tagged["tagSet"] {
+  if (tagSet.filter(({ key }) => !key.startsWith("aws:")).length > 50) fail("TagLimitExceeded", "A resource takes 50 tags");
+  if (tagSet.some(({ value }) => value.length > 256)) fail("InvalidParameterValue", "A tag's value takes 256 characters");
+  return tagSet;
+}
+
 export function tagsFor(input: Input, type: string): Tagged {
   const [specification] = input.TagSpecification ?? [];
   if (specification && specification.ResourceType !== type) fail("InvalidParameterValue", `Tags here must be for a ${type}`);
   if (specification && !specification.Tag) fail("InvalidParameterValue", "Tag specification must have at least one tag");
-  return { tagSet: specification?.Tag.map(({ Key, Value = "" }) => ({ key: Key, value: Value })) ?? [] };
+  return { tagSet: checkTags(specification?.Tag.map(tagOf) ?? []) };
 }
 
 function finder<Part>(list: (inventory: Inventory) => Part[], idOf: (part: Part) => string, code: string) {

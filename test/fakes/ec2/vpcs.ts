@@ -1,4 +1,4 @@
-import { drop, fail, flag, isWithin, tagsFor, text, the, withoutHostBits } from "./state.ts";
+import { checkTags, drop, fail, flag, isWithin, tagOf, tagsFor, text, the, withoutHostBits } from "./state.ts";
 import type { Actions, Input, Route, Scene, Tagged, Vpc } from "./state.ts";
 
 export function zonesOf(region: string): { zoneName: string; zoneId: string }[] {
@@ -182,8 +182,9 @@ export const vpcActions: Actions = {
     if (Tag.some(({ Key }) => Key.startsWith("aws:")))
       fail("InvalidParameterValue", "Tag keys starting with 'aws:' are reserved");
     for (const { tagSet } of ResourceId.map((id) => taggable(scene, id))) {
+      checkTags([...tagSet.filter(({ key }) => !Tag.some(({ Key }) => Key === key)), ...Tag.map(tagOf)]);
       drop(tagSet, ({ key }) => Tag.some(({ Key }) => Key === key));
-      tagSet.push(...Tag.map(({ Key, Value = "" }) => ({ key: Key, value: Value })));
+      tagSet.push(...Tag.map(tagOf));
     }
   },
 

@@ -1,0 +1,91 @@
+import { EC2Client } from "@aws-sdk/client-ec2";
+import pLimit from "p-limit";
+import { badInput, failureOf, StackhandError, type Failure } from "../../core/errors.ts";
+import type { Finding, Surveyed } from "../../core/kind.ts";
+import type { Spec } from "../../core/manifest/schema.ts";
+import type { VpcSpec } from "../../core/manifest/vpc.ts";
+import type { Ports } from "../../core/ports.ts";
+import type { ResourceRecord } from "../../core/records.ts";
+import { identityOf, type Request } from "../../core/request.ts";
+import { revisionsOf } from "../../core/revision.ts";
+import { desiredOf } from "./desired.ts";
+import { search, type Directory } from "./find.ts";
+import type { Vpc } from "./network.ts";
+import { readVpcs } from "./observe.ts";
+
+type Member = Surveyed<Spec<VpcSpec>, null>;
+type Applied = ResourceRecord["applied"];
+
+const PARALLEL_READS = 16;
+
+/**
+ * Refuses two declarations that lead to one VPC. A lock goes by name, so they would write to it at once and undo each other on
+ * every run, and one that is absent would delete it from under the other.
+ */
+export async function checkDeclaredOnce(members: Member[], ports: Ports): Promise<Map<string, Finding<never>>> {
+  const regionOf = ({ place }: Member): string => `${place.account} ${place.region}`;
+  const regions = [...new Set(members.map(regionOf))].map((region) => members.filter((member) => regionOf(member) === region));
+  const problems = await Promise.all(regions.filter(({ length }) => length > 1).map((region) => problemsIn(region, ports)));
+  return new Map(problems.flat().map(([key, problem]) => [key, { problem }]));
+}
+
+async function problemsIn(members: Member[], ports: Ports): Promise<[key: string, problem: Failure][]> {
+  let ids: (string | undefined)[];
+  try {
+    ids = await vpcIdsOf(members, ports);
+  } catch (error) {
+    return members.map(({ key }) => [key, failureOf(error)]);
+  }
+  return members.flatMap(({ key, at }, index) => {
+    const id = ids[index];
+    const rival = id && members.find((_, other) => other !== index && ids[other] === id);
+    if (!rival) return [];
+    const hint =
+      "Keep one declaration. To rename a VPC, give the new one its id and take the old one out, which deletes nothing.";
+    return [[key, badInput("DeclaredTwice", `${at}: ${key} and ${rival.key} both adopt ${id}`, hint).failure]];
+  });
+}
+
+/** The VPC that each member leads to, as far as it could be another's. EC2 is asked only if that is in doubt. */
+async function vpcIdsOf(members: Member[], ports: Ports): Promise<(string | undefined)[]> {
+  if (members.every(({ spec }) => spec.id)) return members.map(({ spec }) => spec.id);
+  const applied = await pLimit(PARALLEL_READS).map(members, async ({ place }) => {
+    return (await ports.ledger.get("resource", identityOf("vpc", place))).value?.applied;
+  });
+  const known = members.map(({ spec }, index) => spec.id ?? applied[index]?.id);
+  // A VPC answers to one name only, so it takes an id for a second declaration to reach it.
+  if (known.every((id) => id === undefined)) return known;
+  if (members.every((member, index) => isAsApplied(member, applied[index]))) return known;
+
+  const vpcs = await listVpcs(members, ports);
+  const directory: Directory = { withId: async () => vpcs, withTag: async () => vpcs };
+  const searches = members.map(async ({ spec, at }, index) => {
+    const desired = desiredOf(spec, () => at);
+    try {
+      return (await search(directory, desired, known[index])).vpc?.id;
+    } catch (error) {
+      // A declaration that matches several VPCs, or names a missing one, touches none. Its own run says why.
+      if (error instanceof StackhandError) return spec.id;
+      throw error;
+    }
+  });
+  return Promise.all(searches);
+}
+
+/** Whether this very declaration was carried out last, and so is known to have led to the ledger's id. */
+function isAsApplied(resource: Member, applied: Applied): boolean {
+  return applied?.id !== undefined && applied.declared === revisionsOf({ resource, outputs: {} } as unknown as Request).declared;
+}
+
+/** Any member's role will do, so that one team's broken role does not stop the others. */
+async function listVpcs(members: Member[], { aws }: Ports): Promise<Vpc[]> {
+  let failure: unknown;
+  for (const assumeRole of new Set(members.map(({ spec }) => spec.assumeRole))) {
+    try {
+      return await readVpcs(aws.client(EC2Client, { region: members[0]!.place.region, assumeRole }));
+    } catch (error) {
+      failure ??= error;
+    }
+  }
+  throw failure;
+}
