@@ -6,7 +6,9 @@ const GROUP = "must be up to 90 letters, digits, hyphens, underscores, dots and 
 export const azureSchema = z.strictObject({
   kind: z.literal("azure"),
   ...commonFields,
-  tags: tags.optional().describe("Merged into the resource group's tags. null removes one"),
+  tags: tags
+    .optional()
+    .describe("The resource group's. One that is taken out is removed, and so is one that is null. Other people's stay"),
   subscription: word.optional().describe("The subscription's id. Default: AZURE_SUBSCRIPTION_ID"),
   resourceGroup: z
     .string()
@@ -19,8 +21,10 @@ export const azureSchema = z.strictObject({
   parameters: z
     .record(word, z.unknown())
     .optional()
-    .describe("Bare values, { value } or a Key Vault { reference }. Merged into the deployed ones. null means the default"),
-  parametersFile: word.optional().describe("An ARM parameter file or a plain map. parameters wins over it"),
+    .describe(
+      "Bare values, { value }, a Key Vault { reference } or { $keep: true }. One that is null or taken out gets its default",
+    ),
+  parametersFile: word.optional().describe("An ARM parameter file or a plain map. The resource's own parameters win over it"),
   parametersLink: word.optional().describe("The URL of a parameter file that Azure fetches, in place of the other two"),
   mode: z
     .enum(["incremental", "complete"])

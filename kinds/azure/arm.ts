@@ -6,9 +6,9 @@ import type {
   ResourceManagementClient,
 } from "@azure/arm-resources";
 import { refusal } from "../../core/errors.ts";
-import type { AzureContext } from "./context.ts";
-import { standingOf } from "./deployment.ts";
-import { orRefusal, Refused, unlessAbsent } from "./faults.ts";
+import type { AzureContext, DeploymentSpec, Source } from "./context.ts";
+import { basisOf, standingOf } from "./deployment.ts";
+import { orRefusal, Refused, unlessAbsent, unrecognised } from "./faults.ts";
 import { parseId, same } from "./ids.ts";
 import { Session, type Reply } from "./session.ts";
 
@@ -29,8 +29,13 @@ export interface Observation {
   deployment: DeploymentExtended | undefined;
 }
 
+/** What it takes to find a deployment. */
+type Address = Pick<AzureContext, "ports" | "place"> & { spec: Pick<DeploymentSpec, "name" | "resourceGroup"> };
+
 /** How many calls one step makes at a time. */
 export const CONCURRENCY = 8;
+
+export const NO_DEPLOYMENT = ["DeploymentNotFound", "ResourceGroupNotFound"];
 
 async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
   const list: T[] = [];
@@ -47,13 +52,15 @@ export class Arm {
   readonly #group: string;
   readonly #name: string;
   readonly #providers = new Map<string, ReturnType<ResourceManagementClient["providers"]["get"]>>();
+  readonly #templates = new Map<string, Promise<Source["template"]>>();
+  #latest: { deployment: DeploymentExtended | undefined } | undefined;
 
-  static async open(context: AzureContext): Promise<Arm> {
+  static async open(context: Address): Promise<Arm> {
     const session = Session.of(context.ports);
     return new Arm(context, session, await session.resources(context.place.account));
   }
 
-  private constructor({ place, spec }: AzureContext, session: Session, client: ResourceManagementClient) {
+  private constructor({ place, spec }: Address, session: Session, client: ResourceManagementClient) {
     this.session = session;
     this.groupId = `/subscriptions/${place.account}/resourceGroups/${spec.resourceGroup}`;
     this.#client = client;
@@ -64,11 +71,12 @@ export class Arm {
 
   async observe(): Promise<Observation> {
     const group = await this.group();
-    return { group, deployment: group && (await this.deployment()) };
+    this.#latest = { deployment: group && (await this.deployment()) };
+    return { group, ...this.#latest };
   }
 
   group(): Promise<ResourceGroup | undefined> {
-    return unlessAbsent(this.#client.resourceGroups.get(this.#group));
+    return unlessAbsent(this.#client.resourceGroups.get(this.#group), ["ResourceGroupNotFound"]);
   }
 
   /** Replaces every tag of a group that exists, so call it only after a 404. */
@@ -90,8 +98,15 @@ export class Arm {
     return all(this.#client.resources.listByResourceGroup(this.#group));
   }
 
-  deployment(): Promise<DeploymentExtended | undefined> {
-    return unlessAbsent(this.#client.deployments.get(this.#group, this.#name));
+  async deployment(): Promise<DeploymentExtended | undefined> {
+    const deployment = await unlessAbsent(this.#client.deployments.get(this.#group, this.#name), NO_DEPLOYMENT);
+    this.#latest = { deployment };
+    return deployment;
+  }
+
+  /** The deployment as this step last saw it. */
+  async latestDeployment(): Promise<DeploymentExtended | undefined> {
+    return this.#latest ? this.#latest.deployment : this.deployment();
   }
 
   history(): Promise<DeploymentExtended[]> {
@@ -103,8 +118,16 @@ export class Arm {
     return (await this.history()).some((deployment) => standingOf(deployment) === "running");
   }
 
-  async deployedTemplate(): Promise<unknown> {
-    return (await this.#client.deployments.exportTemplate(this.#group, this.#name)).template;
+  /** The template that a record deployed, in any scope. Undefined where Azure will not show it. */
+  templateOf(record: DeploymentExtended): Promise<Source["template"]> {
+    const read = async (): Promise<Source["template"]> => {
+      const url = `${record.id}/exportTemplate?api-version=${this.#client.apiVersion}`;
+      const reply = await orRefusal(this.session.send(this.#subscription, "POST", url));
+      return reply instanceof Refused ? undefined : (reply.body as Source).template;
+    };
+    const key = `${record.id} ${basisOf(record)}`;
+    if (!this.#templates.has(key)) this.#templates.set(key, read());
+    return this.#templates.get(key)!;
   }
 
   deploy(deployment: Deployment): Promise<Reply> {
@@ -133,7 +156,7 @@ export class Arm {
   }
 
   follow(url: string): Promise<Reply> {
-    return this.session.get(this.#subscription, url);
+    return this.session.send(this.#subscription, "GET", url);
   }
 
   /** Any deployment by its id, since a nested one may be in another group, subscription or scope. */
@@ -159,7 +182,10 @@ export class Arm {
   async resource(id: string, apiVersion?: string): Promise<GenericResource | undefined> {
     const version = apiVersion ?? (await this.#apiVersion(id));
     const found = await orRefusal(this.#client.resources.getById(pathOf(id), version));
-    if (!(found instanceof Refused)) return found;
+    if (!(found instanceof Refused)) {
+      if (!found.id) throw unrecognised(200);
+      return found;
+    }
     // Unlike Resource Manager itself, some providers send their 404 without a body.
     if (found.absent || (found.status === 404 && found.body === undefined)) return undefined;
     throw found;

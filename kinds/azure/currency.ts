@@ -1,11 +1,11 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import { canonical, digest, isMap } from "../../core/digest.ts";
+import { canonical, digest } from "../../core/digest.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext, Review, Source } from "./context.ts";
-import { basisOf, standingOf, TAG } from "./deployment.ts";
+import { basisOf, echoesOf, standingOf, TAG } from "./deployment.ts";
 import { orRefusal, Refused } from "./faults.ts";
 import { same } from "./ids.ts";
-import { echoesOf, type Request } from "./request.ts";
+import type { Request } from "./request.ts";
 import { hasMovingLinks, hasMovingSecrets, isSecureType } from "./template.ts";
 
 const VAULT_API = "2023-07-01";
@@ -30,9 +30,8 @@ async function vaultVersions(arm: Arm, request: Request): Promise<string | undef
 }
 
 /** The template that was deployed last, given that the input is the same. Undefined where Azure will not show a linked one. */
-async function templateOf({ source }: AzureContext, arm: Arm): Promise<Source["template"]> {
-  const template = source.template ?? (await orRefusal(arm.deployedTemplate()));
-  return !(template instanceof Refused) && isMap(template) ? template : undefined;
+async function templateOf({ source }: AzureContext, arm: Arm, last: DeploymentExtended): Promise<Source["template"]> {
+  return source.template ?? arm.templateOf(last);
 }
 
 /** Compares the request with the last deployment, as far as that can be done without asking Azure to fetch links. */
@@ -48,7 +47,7 @@ export async function review(
   const vault = await vaultVersions(arm, request);
   if (!stamped) return { basis, vault, same: false };
   if (context.opaque) return { basis, vault, same: false, doubt: "literal" };
-  const template = await templateOf(context, arm);
+  const template = await templateOf(context, arm, last);
   if (!vault || (template && hasMovingSecrets(template))) return { basis, vault, same: false, doubt: "vault" };
   return { basis, vault, same: vault === last.tags?.[TAG.vault] };
 }
@@ -75,7 +74,7 @@ export function reviewLinks(
 
 /** Whether a template that is itself unchanged may link to one that is not. Only what-if looks inside those. */
 export async function mayHaveMovedInside(context: AzureContext, arm: Arm, last: DeploymentExtended): Promise<boolean> {
-  const template = await templateOf(context, arm);
+  const template = await templateOf(context, arm, last);
   if (template) return hasMovingLinks(template);
   return (last.properties?.providers ?? []).some(({ namespace }) => same(namespace, "Microsoft.Resources"));
 }

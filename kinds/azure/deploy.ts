@@ -5,10 +5,11 @@ import { lookAgain, type AzureContext, type AzureStep, type DeployMemo, type Run
 import { basisOf, isGoing, standingOf, TAG } from "./deployment.ts";
 import { diagnose } from "./diagnosis.ts";
 import { causesOf, orRefusal, Refused } from "./faults.ts";
-import { mergeTags, tagChanges, tagEdits } from "./group.ts";
+import { mergeTags, tagChanges, tagsForNewGroup } from "./group-tags.ts";
 import { DEPLOYMENT_TYPE } from "./ids.ts";
 import { digestOfContents } from "./preview.ts";
 import { buildRequest } from "./request.ts";
+import { secretPlaceTags } from "./secrecy.ts";
 import { success } from "./success.ts";
 
 /** How long a read may lag behind the write that started a deployment. */
@@ -27,8 +28,8 @@ export function watch(
   return { next: "wait", memo, status: "deploying", id: deployment.id, last: true };
 }
 
-export async function createGroup({ spec }: AzureContext, arm: Arm): Promise<AzureStep> {
-  if (!(await arm.group())) await arm.createGroup(spec.location!, tagEdits(spec).set);
+export async function createGroup(context: AzureContext, arm: Arm): Promise<AzureStep> {
+  if (!(await arm.group())) await arm.createGroup(context.spec.location!, tagsForNewGroup(context));
   // Going on by way of `act` tells the lifecycle that something has changed, however the next plan ends.
   return { next: "act", verb: "create", memo: { phase: "observe" } };
 }
@@ -36,7 +37,7 @@ export async function createGroup({ spec }: AzureContext, arm: Arm): Promise<Azu
 export async function tagGroup(context: AzureContext, arm: Arm): Promise<AzureStep> {
   const { group, deployment } = await arm.observe();
   if (!group || !deployment || standingOf(deployment) !== "succeeded") return lookAgain();
-  await mergeTags(arm, context.spec, group);
+  await mergeTags(context, arm, group.tags);
   return { next: "finish", ending: await success(context, arm, deployment, "updated") };
 }
 
@@ -46,12 +47,14 @@ export async function deploy(context: AzureContext, arm: Arm, memo: DeployMemo):
   if (last?.tags?.[TAG.token] === memo.token) return watch(context, last, memo.verb, memo.basis);
   if (!group || isGoing(group) || basisOf(last) !== memo.basis || ports.clock.now() - memo.plannedAt > PLAN_LIFE_MS)
     return lookAgain();
-  const { deployment } = buildRequest(context, last);
-  const tagged = tagChanges(spec, group, arm.groupId).length > 0;
-  await mergeTags(arm, spec, group);
+  const { deployment } = await buildRequest(context, arm, last);
+  const secretPlaces = await secretPlaceTags(context, arm, last);
+  const tagged = tagChanges(context, arm.groupId, group.tags).length > 0;
+  await mergeTags(context, arm, group.tags);
   if (memo.contents && ((await arm.isBusy()) || memo.contents !== digestOfContents(await arm.contents()))) return lookAgain();
   const tags = {
     ...deployment.tags,
+    ...secretPlaces,
     [TAG.token]: memo.token,
     [TAG.action]: memo.verb,
     ...(memo.vault && { [TAG.vault]: memo.vault }),

@@ -2,10 +2,10 @@ import type { Ending } from "../../core/kind.ts";
 import type { Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep } from "./context.ts";
 import { basisOf, standingOf } from "./deployment.ts";
-import { tagChanges } from "./group.ts";
+import { tagChanges } from "./group-tags.ts";
+import { outputsOf } from "./outputs.ts";
 import { forecast } from "./preview.ts";
 import { buildRequest } from "./request.ts";
-import { outputsOf } from "./success.ts";
 
 function finish(ending: Omit<Ending, "changed">): AzureStep {
   return { next: "finish", ending: { changed: false, ...ending } };
@@ -22,11 +22,12 @@ export async function drift(context: AzureContext, arm: Arm): Promise<AzureStep>
   if (standingOf(deployment) === "running") return lookAgain("waiting for a deployment to end");
   if (context.unknown.length > 0)
     return finish({ drift: "unknown", id, reason: `${context.unknown.join(", ")} is not known yet` });
-  const found = await forecast(context, arm, buildRequest(context, deployment), { basis: basisOf(deployment), same: false });
+  const request = await buildRequest(context, arm, deployment);
+  const found = await forecast(context, arm, request, { basis: basisOf(deployment), same: false });
   if ("next" in found) return found;
-  const changes = [...tagChanges(context.spec, group, arm.groupId), ...found.certain];
+  const changes = [...tagChanges(context, arm.groupId, group.tags), ...found.certain];
   const failed = standingOf(deployment) !== "succeeded";
   const warnings = [...found.warnings, ...(failed ? ["The last deployment did not succeed."] : [])];
   const verdict = changes.length > 0 ? "drifted" : found.partial || failed ? "unknown" : "in-sync";
-  return finish({ drift: verdict, id, outputs: await outputsOf(context, arm, deployment), changes, warnings });
+  return finish({ drift: verdict, id, outputs: await outputsOf(context.source, arm, deployment), changes, warnings });
 }

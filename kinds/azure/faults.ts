@@ -108,12 +108,19 @@ export class Throttled extends StackhandError {
   }
 }
 
-/** Undefined only where Azure says that there is no such thing. */
-export async function unlessAbsent<T>(call: Promise<T>): Promise<T | undefined> {
+export function unrecognised(status: number): StackhandError {
+  return transient(
+    "AzureUnreachable",
+    `A reply with the status ${status} was not Azure's. A proxy or a gateway may have sent it`,
+  );
+}
+
+/** Undefined only where Azure says that there is no such thing, with one of `codes` if those are known. */
+export async function unlessAbsent<T>(call: Promise<T>, codes?: string[]): Promise<T | undefined> {
   try {
     return await call;
   } catch (error) {
-    if (error instanceof Refused && error.absent) return undefined;
+    if (error instanceof Refused && error.absent && (codes?.includes(error.failure.code) ?? true)) return undefined;
     throw error;
   }
 }

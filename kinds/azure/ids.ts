@@ -3,6 +3,7 @@ import type { Change } from "../../core/results.ts";
 
 export const GROUP_TYPE = "Microsoft.Resources/resourceGroups";
 export const DEPLOYMENT_TYPE = "Microsoft.Resources/deployments";
+export const NETWORK_TYPE = "Microsoft.Network/virtualNetworks";
 
 export interface ResourceId {
   subscription?: string;
@@ -37,6 +38,13 @@ export function parseId(id: string): ResourceId {
 
 export function isInside(id: string, parent: string): boolean {
   return id.toLowerCase().startsWith(`${parent.toLowerCase()}/`);
+}
+
+/** Whether a template's resource may be the one at this id. A name that is not text is one that could not be worked out. */
+export function mayBeNamed(id: string, type: string, name: unknown): boolean {
+  const [, ...pairs] = (id.split(/\/providers\//i).at(-1) ?? "").split("/");
+  const names = pairs.filter((_, index) => index % 2 === 1).join("/");
+  return same(parseId(id).type, type) && (typeof name !== "string" || same(name, names));
 }
 
 /** Stands for an id in a memo, where hundreds of whole ids would not fit. */

@@ -1,6 +1,7 @@
-import { badInput } from "../../core/errors.ts";
+import { badInput, StackhandError } from "../../core/errors.ts";
 import type { Kind, Verb } from "../../core/kind.ts";
 import { Arm } from "./arm.ts";
+import { conceal } from "./conceal.ts";
 import {
   lookAgain,
   type AzureContext,
@@ -14,10 +15,10 @@ import { cancelDeployment, createGroup, deploy, pollDeployment, tagGroup } from 
 import { drift } from "./drift.ts";
 import { Throttled } from "./faults.ts";
 import { load } from "./load.ts";
+import { outputsOf, revealOutputs } from "./outputs.ts";
 import { planRemoval } from "./plan-removal.ts";
 import { glance, planDeployment } from "./plan.ts";
 import { pollGroup, pollResources, removeGroup, removeResources } from "./remove.ts";
-import { outputsOf } from "./success.ts";
 import { checkGroups } from "./shared-groups.ts";
 
 type Stage = (context: AzureContext, arm: Arm, memo: Memo) => Promise<AzureStep>;
@@ -48,12 +49,23 @@ const poll: Stage = async (context, arm, memo) => {
   return verb ? { next: "act", verb, memo } : lookAgain();
 };
 
+/** Runs a stage, and masks the secrets in whatever it reports or throws. */
+async function concealed(stage: Stage, context: AzureContext, memo: Memo): Promise<AzureStep> {
+  const arm = await Arm.open(context);
+  const step = await stage(context, arm, memo).catch(async (error: unknown) => {
+    if (!(error instanceof StackhandError) || !error.failure.causes) throw error;
+    throw new StackhandError((await conceal(context, arm, { error: error.failure })).error);
+  });
+  if (step.next === "finish") return { ...step, ending: await conceal(context, arm, step.ending) };
+  return step.next === "propose" ? { ...step, proposal: await conceal(context, arm, step.proposal) } : step;
+}
+
 /** Turns a long Retry-After into a wait of the state machine's. */
 function staged(stage: Stage, resume: "plan" | "wait"): (context: AzureContext) => Promise<AzureStep> {
   return async (context) => {
     const memo = context.memo ?? { phase: "observe" };
     try {
-      return await stage(context, await Arm.open(context), memo);
+      return await concealed(stage, context, memo);
     } catch (error) {
       if (!(error instanceof Throttled)) throw error;
       const pause = { status: "throttled by Azure", seconds: error.seconds };
@@ -77,16 +89,21 @@ export const azure: Kind<DeploymentSpec, Source, Memo, Notes> = {
     return { account: subscription.toLowerCase(), region: spec.resourceGroup.toLowerCase(), name: spec.name.toLowerCase() };
   },
 
-  relate: async (members) => checkGroups(members),
+  relate: checkGroups,
 
   async read(context) {
     const arm = await Arm.open(context);
     const deployment = await arm.deployment();
-    return deployment && { id: deployment.id!, outputs: await outputsOf(context, arm, deployment) };
+    return deployment && { id: deployment.id!, outputs: await outputsOf(context.source, arm, deployment) };
   },
 
+  reveal: async (resource, ports) => revealOutputs(resource.source, await Arm.open({ ...resource, ports })),
+
   async glance(context) {
-    return context.spec.state === "absent" ? undefined : glance(context, await Arm.open(context));
+    if (context.spec.state === "absent") return undefined;
+    const arm = await Arm.open(context);
+    const ending = await glance(context, arm);
+    return ending && conceal(context, arm, ending);
   },
 
   plan: staged(plan, "plan"),

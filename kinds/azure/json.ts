@@ -1,4 +1,5 @@
-import { parse, printParseErrorCode, visit } from "jsonc-parser";
+import { getNodeValue, parse, parseTree, printParseErrorCode, visit, type Node } from "jsonc-parser";
+import { canonical } from "../../core/digest.ts";
 import { badInput } from "../../core/errors.ts";
 import type { TextFile } from "../../core/ports.ts";
 
@@ -12,6 +13,22 @@ function closeStrings(text: string): string {
   });
 }
 
+/** The first key that repeats an earlier one of its map with another value. */
+function firstClash(node: Node | undefined): Node | undefined {
+  const values = new Map<unknown, string>();
+  for (const child of node?.children ?? []) {
+    const [key, value] = child.type === "property" ? child.children! : [undefined, child];
+    if (key) {
+      const text = canonical(getNodeValue(value!));
+      if ((values.get(key.value) ?? text) !== text) return key;
+      values.set(key.value, text);
+    }
+    const inner = firstClash(value);
+    if (inner) return inner;
+  }
+  return undefined;
+}
+
 /** Reads JSON as Azure's own tools do. A message never quotes the text, which may hold a secret. */
 export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false } = {}): unknown {
   const text = closeStrings(file.text);
@@ -19,7 +36,6 @@ export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false 
   const refuse = (line: number, problem: string, hint: string): never => {
     throw badInput(code, `${file.location}:${line + 1}: ${problem}`, hint);
   };
-  const keys: Set<string>[] = [];
   visit(
     text,
     {
@@ -31,12 +47,6 @@ export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false 
           "Correct the file. Comments and multi-line strings are allowed.",
         );
       },
-      onObjectBegin: () => void keys.push(new Set()),
-      onObjectEnd: () => void keys.pop(),
-      onObjectProperty(key, _offset, _length, line) {
-        if (uniqueKeys && keys.at(-1)!.has(key)) refuse(line, `${key} is given twice`, "Remove one of the two.");
-        keys.at(-1)!.add(key);
-      },
       onLiteralValue(value: unknown, _offset, _length, line) {
         if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return;
         refuse(line, "this number is too large to send without rounding it", "Write it as text, and convert it with int().");
@@ -44,5 +54,10 @@ export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false 
     },
     options,
   );
+  const clash = uniqueKeys ? firstClash(parseTree(text, [], options)) : undefined;
+  if (clash) {
+    const line = text.slice(0, clash.offset).split("\n").length - 1;
+    refuse(line, `${String(clash.value)} is given twice, with different values`, "Remove one of the two.");
+  }
   return parse(text, [], options);
 }

@@ -1,9 +1,11 @@
 import { closest } from "fastest-levenshtein";
-import { isMap } from "../../core/digest.ts";
+import { canonical, isMap } from "../../core/digest.ts";
 import { badInput, StackhandError } from "../../core/errors.ts";
 import type { Loaded, Reader } from "../../core/kind.ts";
+import { keep } from "../../core/manifest/fields.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
-import { field, same } from "./ids.ts";
+import { isMarker } from "./group-tags.ts";
+import { same } from "./ids.ts";
 import { parseParameterFile, unwrap } from "./parameter-forms.ts";
 import { declarationsOf, parseTemplate, plainOutputsOf, section, type Declaration } from "./template.ts";
 import { convert, holds } from "./values.ts";
@@ -43,6 +45,8 @@ function checkFields(spec: DeploymentSpec, reader: Reader): void {
   if (spec.parametersLink && !/^https?:\/\//i.test(spec.parametersLink)) {
     throw refuse("parametersLink", "parametersLink must be a URL", "For a path or an S3 URL, use parametersFile.");
   }
+  const reserved = Object.keys(spec.tags ?? {}).find(isMarker);
+  if (reserved) throw refuse("tags", `the tag ${reserved} is reserved`, "Use a name that starts another way.");
   if (!/^(?!\.+$)[\w().-]{1,64}$/.test(spec.name)) {
     const hint = "Set `name` to at most 64 letters, digits, hyphens, underscores, dots and round brackets.";
     throw refuse("name", `Azure does not take "${spec.name}" as a deployment's name`, hint);
@@ -54,14 +58,25 @@ async function readTemplate(spec: DeploymentSpec, reader: Reader): Promise<Sourc
   return spec.templateBody ? parseTemplate({ location: reader.at("templateBody"), text: spec.templateBody }) : undefined;
 }
 
-function refuseTwins(entries: Entry[]): Entry[] {
-  const twin = entries.find(({ key }, index) => entries.findIndex((other) => same(other.key, key)) < index);
-  if (!twin) return entries;
-  const hint = "Azure reads parameter names without case. Remove one of the two.";
-  throw badInput("InvalidParameter", `${twin.at}: parameter ${twin.key} is given twice`, hint);
+/** Azure reads parameter names without case, so two spellings of one must agree. */
+function withoutTwins(entries: Entry[]): Entry[] {
+  return entries.filter((entry) => {
+    const first = entries.find(({ key }) => same(key, entry.key))!;
+    if (canonical(first.given) === canonical(entry.given)) return first === entry;
+    const hint = "Azure reads parameter names without case. Remove one of the two.";
+    throw badInput("InvalidParameter", `${entry.at}: parameter ${entry.key} is given twice, with different values`, hint);
+  });
 }
 
+async function readFileEntries(location: string, reader: Reader): Promise<Entry[]> {
+  const file = await reader.read(location);
+  const { entries, wrapped } = parseParameterFile(file);
+  return Object.entries(entries).map(([key, given]) => ({ key, given, at: file.location, fromFile: true, wrapped }));
+}
+
+/** The nearer source wins: what the resource itself names beats `defaults`, and at either level `parameters` beats the file. */
 async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[]> {
+  if (spec.parametersLink) return [];
   const listed = Object.entries(spec.parameters ?? {}).map(([key, given]) => {
     return {
       key,
@@ -72,13 +87,11 @@ async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[
       shared: reader.isDefault("parameters", key),
     };
   });
-  const own = listed.filter(({ key, shared }) => !shared || !listed.some((other) => !other.shared && same(other.key, key)));
-  if (spec.parametersLink) return [];
-  if (!spec.parametersFile) return refuseTwins(own);
-  const file = await reader.read(spec.parametersFile);
-  const { entries, wrapped } = parseParameterFile(file);
-  const filed = Object.entries(entries).map(([key, given]) => ({ key, given, at: file.location, fromFile: true, wrapped }));
-  return [...refuseTwins(filed).filter(({ key }) => field(spec.parameters, key) === undefined), ...refuseTwins(own)];
+  const [own, shared] = [listed.filter((entry) => !entry.shared), listed.filter((entry) => entry.shared)];
+  const filed = spec.parametersFile ? await readFileEntries(spec.parametersFile, reader) : [];
+  const sources = reader.isDefault("parametersFile") ? [own, shared, filed] : [own, filed, shared];
+  const ranked = sources.flatMap(withoutTwins);
+  return ranked.filter((entry) => ranked.find(({ key }) => same(key, entry.key)) === entry);
 }
 
 function declarationFor({ key, at }: Entry, declarations: Declaration[]): Declaration {
@@ -92,6 +105,9 @@ function declarationFor({ key, at }: Entry, declarations: Declaration[]): Declar
 function checkEntry({ key, at, given, wrapped }: Entry, value: unknown, vaulted: boolean, declaration?: Declaration): void {
   const refuse = (problem: string, hint: string): Error =>
     badInput("InvalidParameter", `${at}: parameter ${key} ${problem}`, hint);
+  if (keep.safeParse(value).success) return;
+  if (holds(value, ["$keep"]))
+    throw refuse("can be kept only by { $keep: true } as its whole value", "Write that, or give a value.");
   if (vaulted) {
     if (section(value, "keyVault").id && isMap(value) && value.secretName) return;
     throw refuse("has an incomplete Key Vault reference", "Give `keyVault.id` and `secretName`.");
@@ -112,7 +128,8 @@ function assemble(spec: DeploymentSpec, template: Source["template"], entries: E
   for (const entry of entries.toSorted((a, b) => (a.key < b.key ? -1 : 1))) {
     if (entry.shared && declarations?.every(({ name }) => !same(name, entry.key))) continue;
     const declaration = declarations && declarationFor(entry, declarations);
-    const { value, vaulted } = unwrap(entry.given, declaration?.type, entry.wrapped);
+    const { value: written, vaulted } = unwrap(entry.given, declaration?.type, entry.wrapped);
+    const value = keep.safeParse(written).data ?? written;
     checkEntry(entry, value, vaulted, declaration);
     parameters[entry.key] = value;
     const secret = holds(value, ["$secret"]);
@@ -125,10 +142,17 @@ function assemble(spec: DeploymentSpec, template: Source["template"], entries: E
   return { spec: { ...spec, parameters }, source, sensitive: source.sensitive, fromFile, outputNames };
 }
 
+function unusedDefaults({ parameters = {} }: DeploymentSpec, declarations: Declaration[], reader: Reader): string[] {
+  const shared = Object.keys(parameters).filter((key) => reader.isDefault("parameters", key));
+  return shared.filter((key) => !declarations.some(({ name }) => same(name, key)));
+}
+
 export async function load(spec: DeploymentSpec, reader: Reader): Promise<Loaded<DeploymentSpec, Source>> {
   checkFields(spec, reader);
   try {
-    return assemble(spec, await readTemplate(spec, reader), await readEntries(spec, reader));
+    const template = await readTemplate(spec, reader);
+    const loaded = assemble(spec, template, await readEntries(spec, reader));
+    return { ...loaded, unusedDefaults: template && unusedDefaults(spec, declarationsOf(template), reader) };
   } catch (error) {
     // A deletion goes by Azure's own list, so the files may be gone already.
     if (spec.state !== "absent" || !(error instanceof StackhandError) || error.failure.nature !== "input") throw error;

@@ -1,6 +1,6 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import pLimit from "p-limit";
-import { CONCURRENCY, type Arm } from "./arm.ts";
+import { CONCURRENCY, NO_DEPLOYMENT, type Arm } from "./arm.ts";
 import { basisOf, listedBy, standingOf } from "./deployment.ts";
 import { unlessAbsent } from "./faults.ts";
 import { DEPLOYMENT_TYPE, GROUP_TYPE, isInside, parseId, same } from "./ids.ts";
@@ -34,7 +34,7 @@ export function shareOf(listed: string[], groupId: string, claims: Claim[]): Sha
 }
 
 async function targetsOf(arm: Arm, deploymentId: string): Promise<string[]> {
-  const operations = (await unlessAbsent(arm.operations(deploymentId))) ?? [];
+  const operations = (await unlessAbsent(arm.operations(deploymentId), NO_DEPLOYMENT)) ?? [];
   return operations.flatMap(({ properties }) =>
     properties?.provisioningOperation === "Create" && properties.targetResource?.id ? [properties.targetResource.id] : [],
   );

@@ -7,11 +7,12 @@ import { lookAgain, type AzureContext, type AzureStep, type Review } from "./con
 import { DOUBTS, mayHaveMovedInside, review, reviewLinks, usesLinks } from "./currency.ts";
 import { watch } from "./deploy.ts";
 import { basisOf, fingerprintOf, isGoing, standingOf, TAG } from "./deployment.ts";
-import { locationWarnings, tagChanges } from "./group.ts";
-import { describeId, field } from "./ids.ts";
+import { tagChanges, tagWarnings } from "./group-tags.ts";
+import { describeId, field, same } from "./ids.ts";
+import { outputsOf } from "./outputs.ts";
 import { ask, forecast, openQuestion } from "./preview.ts";
 import { buildRequest, checkLinkedSecrets, type Request } from "./request.ts";
-import { outputsOf, success } from "./success.ts";
+import { success } from "./success.ts";
 import { resourcesOf } from "./template.ts";
 import { whatIfFailure } from "./what-if.ts";
 
@@ -23,8 +24,13 @@ interface Scene {
   request: Request;
 }
 
+function locationWarnings({ location, resourceGroup }: AzureContext["spec"], group: ResourceGroup): string[] {
+  if (!location || same(location.replaceAll(" ", ""), group.location.replaceAll(" ", ""))) return [];
+  return [`The group ${resourceGroup} is in ${group.location} and cannot move, so location: ${location} has no effect.`];
+}
+
 /** What-if needs the group. So an apply creates it and plans again, and a plan lists the template's resources as written. */
-function proposeGroup(context: AzureContext, arm: Arm): AzureStep {
+async function proposeGroup(context: AzureContext, arm: Arm): Promise<AzureStep> {
   const { spec, source, at } = context;
   if (!spec.location) {
     const hint = "Give `location`, such as westeurope, to have it created.";
@@ -37,7 +43,7 @@ function proposeGroup(context: AzureContext, arm: Arm): AzureStep {
   const proposal: Proposal = {
     action: "create",
     changes: [{ action: "add", ...describeId(arm.groupId, arm.groupId) }, ...written],
-    parameters: buildRequest(context, undefined).parameters,
+    parameters: (await buildRequest(context, arm, undefined)).parameters,
     warnings:
       context.mode === "plan"
         ? ["What-if cannot run until the group exists, so resources are listed as the template writes them."]
@@ -56,9 +62,9 @@ function baseProposal({
   return {
     action: last ? "update" : "create",
     ...(last && { id: last.id, fingerprint: fingerprintOf(last) }),
-    changes: tagChanges(context.spec, group, arm.groupId),
+    changes: tagChanges(context, arm.groupId, group.tags),
     parameters: request.parameters,
-    warnings: locationWarnings(context.spec, group),
+    warnings: [...locationWarnings(context.spec, group), ...tagWarnings(context, group.tags)],
   };
 }
 
@@ -70,7 +76,7 @@ async function settle(scene: Scene, last: DeploymentExtended): Promise<AzureStep
     return { next: "finish", ending: await success(context, arm, last, "unchanged", proposal.warnings) };
   return {
     next: "propose",
-    proposal: { ...proposal, outputs: await outputsOf(context, arm, last) },
+    proposal: { ...proposal, outputs: await outputsOf(context.source, arm, last, true) },
     memo: { phase: "tag-group" },
   };
 }
@@ -125,7 +131,7 @@ export async function planDeployment(context: AzureContext, arm: Arm): Promise<A
   if (isGoing(group)) return lookAgain("waiting for the group's deletion to end");
   const running = last && standingOf(last) === "running" ? last : undefined;
   if (running && !running.tags?.[TAG.inputs]) return lookAgain("waiting for another deployment");
-  const scene = { context, arm, group, last, request: buildRequest(context, last) };
+  const scene = { context, arm, group, last, request: await buildRequest(context, arm, last) };
   if (running) {
     if (!isOurs(scene, running)) return lookAgain("waiting for another deployment");
     return watch(context, running, running.tags?.[TAG.action] === "create" ? "create" : "update", "");
@@ -142,10 +148,10 @@ export async function planDeployment(context: AzureContext, arm: Arm): Promise<A
 export async function glance(context: AzureContext, arm: Arm): Promise<Ending | undefined> {
   const { group, deployment: last } = await arm.observe();
   if (!group || isGoing(group) || !last || fingerprintOf(last) !== context.applied?.fingerprint) return undefined;
-  if (tagChanges(context.spec, group, arm.groupId).length > 0) return undefined;
+  if (tagChanges(context, arm.groupId, group.tags).length > 0) return undefined;
   if (context.thorough) {
     if (usesLinks(context) || (await mayHaveMovedInside(context, arm, last))) return undefined;
-    if (!(await review(context, arm, buildRequest(context, last), last)).same) return undefined;
+    if (!(await review(context, arm, await buildRequest(context, arm, last), last)).same) return undefined;
   }
   return success(context, arm, last, "unchanged", locationWarnings(context.spec, group));
 }

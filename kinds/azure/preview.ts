@@ -1,10 +1,15 @@
 import type { GenericResource } from "@azure/arm-resources";
 import { digest } from "../../core/digest.ts";
+import { StackhandError } from "../../core/errors.ts";
+import type { Change } from "../../core/results.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext, AzureStep, Review } from "./context.ts";
-import { orRefusal, Refused } from "./faults.ts";
+import { causesOf, orRefusal, Refused } from "./faults.ts";
+import { DEPLOYMENT_TYPE } from "./ids.ts";
+import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
 import type { Request } from "./request.ts";
 import type { Reply } from "./session.ts";
+import { unexpandedLosses } from "./unexpanded.ts";
 import { readWhatIf, whatIfFailure, type Forecast } from "./what-if.ts";
 
 export type Question = "validate" | "what-if";
@@ -29,7 +34,9 @@ export async function ask(
   const begin = (): Promise<Reply> => (phase === "validate" ? arm.validate(request.deployment) : arm.whatIf(request.deployment));
   const reply = await orRefusal(open?.phase === phase ? arm.follow(open.url) : begin());
   if (reply instanceof Refused) {
-    throw reply.status === 403 ? reply : whatIfFailure(reply.body, context.spec.name, context.spec.templateLink && LINK_HINT);
+    const { name, templateLink } = context.spec;
+    if (reply.status !== 403) throw whatIfFailure(reply.body, name, templateLink && LINK_HINT);
+    throw new StackhandError({ ...reply.failure, causes: causesOf(reply.body, name, DEPLOYMENT_TYPE) });
   }
   if (!reply.url) return { body: reply.body };
   return {
@@ -52,8 +59,15 @@ export async function forecast(
   const answer = await ask(context, arm, "what-if", request, review);
   if ("next" in answer) return answer;
   const contents = context.spec.mode === "complete" ? await arm.contents() : undefined;
-  return {
-    ...readWhatIf(answer.body, context.spec.name, arm.groupId, contents),
-    contents: contents && digestOfContents(contents),
-  };
+  const found = readWhatIf(answer.body, context.spec.name, arm.groupId, contents);
+  if (found.expanded && context.mode !== "drift") found.changes.push(...(await hiddenLosses(context, arm, found.expanded)));
+  return { ...found, contents: contents && digestOfContents(contents) };
+}
+
+async function hiddenLosses(context: AzureContext, arm: Arm, expanded: string[]): Promise<Change[]> {
+  const last = await arm.latestDeployment();
+  const deployed = last && (await deployedFlow(context.source, arm, last));
+  // A linked template is not seen beforehand, and is most like the one that was deployed.
+  const declared = (await declaredFlow(context, arm, last)) ?? deployed;
+  return declared ? unexpandedLosses(declared, deployed, expanded, arm.groupId) : [];
 }

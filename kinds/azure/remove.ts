@@ -6,6 +6,7 @@ import { CONCURRENCY, type Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep, type Memo, type RemoveGroupMemo, type RemoveMemo } from "./context.ts";
 import { basisOf, isGoing, listedBy } from "./deployment.ts";
 import { causesOf, leavesOf, orRefusal, Refused, unlessAbsent } from "./faults.ts";
+import { removeMarker } from "./group-tags.ts";
 import { describeId, GROUP_TYPE, shortId } from "./ids.ts";
 
 /** Azure's bucket of deletions holds 200. */
@@ -34,6 +35,7 @@ async function progressOf(arm: Arm, url: string): Promise<"running" | "ended" | 
 /** The record is the only list, so it goes last. */
 async function removeRecords(context: AzureContext, arm: Arm, memo: RemoveMemo, record: DeploymentExtended): Promise<AzureStep> {
   await context.remember({ emptied: true });
+  await removeMarker(context, arm);
   const nested = memo.records.length > 0 ? await arm.history() : [];
   for (const { id, name } of nested) if (memo.records.includes(shortId(id!))) await arm.deleteRecord(name);
   await arm.deleteRecord();

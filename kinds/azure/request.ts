@@ -1,21 +1,20 @@
 import type { Deployment, DeploymentExtended, DeploymentParameter, KeyVaultParameterReference } from "@azure/arm-resources";
 import { canonical, digest } from "../../core/digest.ts";
-import { badInput, refusal } from "../../core/errors.ts";
+import { badInput, refusal, StackhandError } from "../../core/errors.ts";
 import { UNKNOWN } from "../../core/kind.ts";
+import { isKeep } from "../../core/ownership.ts";
 import { MASK } from "../../core/redact.ts";
 import type { PlannedParameter } from "../../core/results.ts";
-import type { AzureContext } from "./context.ts";
-import { TAG } from "./deployment.ts";
+import type { Arm } from "./arm.ts";
+import type { AzureContext, Source } from "./context.ts";
+import { echoesOf, marksToTags, TAG } from "./deployment.ts";
+import { SECRET, Unknown } from "./template-flow.ts";
 import { field, same } from "./ids.ts";
+import { givenTags, LINK_MARK, nameMark, valueMark, wasDeclared, wasGiven } from "./parameter-marks.ts";
 import { declarationsOf, isExpression, isSecureType, type Declaration } from "./template.ts";
 import { convert } from "./values.ts";
 
-export type Inputs = Pick<AzureContext, "spec" | "source" | "origins" | "revision" | "at">;
-
-/** A parameter as a deployment repeats it. A secure one has no value. */
-export interface Echo extends DeploymentParameter {
-  type?: string;
-}
+export type Inputs = Pick<AzureContext, "spec" | "source" | "origins" | "revision" | "at" | "patch" | "marks">;
 
 export interface Request {
   deployment: Deployment;
@@ -28,47 +27,32 @@ interface Choice {
   sent?: DeploymentParameter;
   shown: PlannedParameter;
   hidden?: boolean;
+  /** Says that the value is a manifest's. */
+  mark?: string;
 }
 
-const MARK_LENGTH = 8;
-const TAG_VALUE_LENGTH = 256;
-
-function markOf(name: string): string {
-  return digest(name.toLowerCase(), MARK_LENGTH);
-}
-
-function givenTags(names: string[]): Record<string, string> {
-  const parts = names
-    .map(markOf)
-    .join("")
-    .match(new RegExp(`.{1,${TAG_VALUE_LENGTH}}`, "g")) ?? ["none"];
-  return Object.fromEntries(parts.map((part, index) => [`${TAG.given}${index}`, part]));
-}
-
-/** Undefined when the last deployment was not ours, and so does not say. */
-function wasGiven(name: string, last: DeploymentExtended | undefined): boolean | undefined {
-  const parts = Object.entries(last?.tags ?? {}).filter(([key]) => key.startsWith(TAG.given));
-  if (parts.length === 0) return undefined;
-  return parts.some(([, part]) => part.match(new RegExp(`.{${MARK_LENGTH}}`, "g"))?.includes(markOf(name)));
-}
-
-export function echoesOf(deployment: DeploymentExtended | undefined): Record<string, Echo> {
-  return (deployment?.properties?.parameters ?? {}) as Record<string, Echo>;
-}
-
-/** Of a linked template we know only what the last deployment echoed, and what the manifest gives. */
-function presumedDeclarations({ spec }: Inputs, echoes: Record<string, Echo>): Declaration[] {
+/** Of a linked template we know only what the manifest gives, and what the last deployment echoed and declared. */
+function presumedDeclarations(
+  { spec }: Inputs,
+  last: DeploymentExtended | undefined,
+  deployed: Source["template"],
+): Declaration[] {
+  const echoes = echoesOf(last);
   const given = Object.keys(spec.parameters ?? {});
   const names = [...given, ...Object.keys(echoes).filter((name) => !given.some((key) => same(key, name)))];
+  const demanded = declarationsOf(deployed ?? {}).filter(({ required }) => required);
   return names.map((name) => {
     const type = field(echoes, name)?.type?.toLowerCase();
+    const value = field(spec.parameters, name);
     // A value that is not text was typed on purpose, perhaps because the linked template has changed.
-    const typed = typeof (field(spec.parameters, name) ?? "") !== "string" && !type?.endsWith("string");
-    return { name, type: typed ? undefined : type, secure: isSecureType(type), required: false };
+    const typed = typeof (value ?? "") !== "string" && !type?.endsWith("string");
+    // A null may be there because the linked template has lost the parameter.
+    const required = value === undefined && demanded.some((declaration) => same(declaration.name, name));
+    return { name, type: typed ? undefined : type, secure: isSecureType(type), required };
   });
 }
 
-function chooseGiven(inputs: Inputs, declaration: Declaration, key: string): Choice {
+function chooseGiven(inputs: Inputs, declaration: Declaration, key: string, last: DeploymentExtended | undefined): Choice {
   const value = inputs.spec.parameters?.[key];
   const from = inputs.origins[key] ?? "manifest";
   if (inputs.source.vaulted.includes(key)) {
@@ -77,34 +61,48 @@ function chooseGiven(inputs: Inputs, declaration: Declaration, key: string): Cho
   if (JSON.stringify(value).includes(UNKNOWN)) return { shown: { value: UNKNOWN, from } };
   const converted = convert(value, declaration, inputs.at);
   const hidden = declaration.secure || inputs.source.sensitive.includes(key);
-  return { sent: { value: converted }, shown: { value: hidden ? MASK : converted, from }, hidden };
+  const choice = { sent: { value: converted }, shown: { value: hidden ? MASK : converted, from }, hidden };
+  const { name, secure } = declaration;
+  if (secure) return choice;
+  if (!inputs.patch) return { ...choice, mark: hidden ? nameMark(name) : valueMark(name, converted) };
+  const repeats = !hidden && canonical(field(echoesOf(last), name)?.value) === canonical(converted);
+  return repeats && wasDeclared(name, last, inputs.marks) ? { ...choice, mark: valueMark(name, converted) } : choice;
 }
 
-function chooseKept(inputs: Inputs, declaration: Declaration, last: DeploymentExtended | undefined): Choice | undefined {
+/** For a parameter that is omitted or, if `asked`, is `{ $keep: true }`. Undefined means its default. */
+function chooseKept(
+  inputs: Inputs,
+  declaration: Declaration,
+  last: DeploymentExtended | undefined,
+  asked: boolean,
+): Choice | undefined {
   const { name, secure, defaultValue, required } = declaration;
   const echo = field(echoesOf(last), name);
   const given = wasGiven(name, last);
-  if (!echo || (given === false && (!required || secure))) return undefined;
+  if (!echo || (given === false && (secure || isSecureType(echo.type) || !(required || asked)))) return undefined;
   if (echo.reference) return { sent: { reference: echo.reference }, shown: { value: MASK, from: "previous" } };
   if (secure || isSecureType(echo.type)) {
     const hint = `Azure cannot keep a secure value. Give ${name} again${required ? "" : ", or set it to null for the default"}.`;
     throw refusal(
       "SecureParameterOmitted",
-      `${inputs.at}: the last deployment had the secure parameter ${name}, which is now omitted`,
+      `${inputs.at}: the last deployment had the secure parameter ${name}, whose value is not given now`,
       hint,
     );
   }
-  const fresh = isExpression(defaultValue) && /\b(utcNow|newGuid)\s*\(/i.test(String(defaultValue));
+  const declared = wasDeclared(name, last, inputs.marks);
+  if (declared && !required && !asked && !inputs.patch) return undefined;
+  const fresh = !asked && isExpression(defaultValue) && /\b(utcNow|newGuid)\s*\(/i.test(String(defaultValue));
   if (echo.value === undefined || (!given && (fresh || canonical(echo.value) === canonical(defaultValue)))) return undefined;
   const value = convert(echo.value, declaration, inputs.at);
-  return { sent: { value }, shown: { value, from: "previous" } };
+  return { sent: { value }, shown: { value, from: "previous" }, mark: declared ? valueMark(name, value) : undefined };
 }
 
 function choose(inputs: Inputs, declaration: Declaration, last: DeploymentExtended | undefined): Choice {
   const { parameters = {} } = inputs.spec;
   const key = Object.keys(parameters).find((candidate) => same(candidate, declaration.name));
-  if (key !== undefined && parameters[key] !== null) return chooseGiven(inputs, declaration, key);
-  const kept = key === undefined ? chooseKept(inputs, declaration, last) : undefined;
+  const value = key === undefined ? undefined : parameters[key];
+  if (key !== undefined && value !== null && !isKeep(value)) return chooseGiven(inputs, declaration, key, last);
+  const kept = value === null ? undefined : chooseKept(inputs, declaration, last, isKeep(value));
   if (kept) return kept;
   if (declaration.required) {
     const hint = "Give it under `parameters` or in `parametersFile`.";
@@ -113,10 +111,29 @@ function choose(inputs: Inputs, declaration: Declaration, last: DeploymentExtend
   return { shown: { value: declaration.secure ? MASK : (declaration.defaultValue ?? null), from: "default" } };
 }
 
+/** The values that would be sent, for `follow`. What is wrong with one is left for the request to report. */
+export function expectedValues(inputs: Inputs, last: DeploymentExtended | undefined): Record<string, unknown> {
+  const valueOf = (declaration: Declaration): unknown => {
+    const unknown = new Unknown(declaration.name);
+    if (inputs.spec.parametersLink) return field(echoesOf(last), declaration.name)?.value ?? unknown;
+    try {
+      const { sent, shown, hidden } = choose(inputs, declaration, last);
+      if (hidden || sent?.reference) return SECRET;
+      return shown.value === UNKNOWN ? unknown : sent?.value;
+    } catch (error) {
+      if (error instanceof StackhandError) return unknown;
+      throw error;
+    }
+  };
+  return Object.fromEntries(declarationsOf(inputs.source.template ?? {}).map((item) => [item.name, valueOf(item)]));
+}
+
 /** What to send, given the last deployment of the name. Azure keeps no previous values, so those that someone set are sent again. */
-export function buildRequest(inputs: Inputs, last: DeploymentExtended | undefined): Request {
+export async function buildRequest(inputs: Inputs, arm: Arm, last: DeploymentExtended | undefined): Promise<Request> {
   const { spec, source } = inputs;
-  const declarations = source.template ? declarationsOf(source.template) : presumedDeclarations(inputs, echoesOf(last));
+  const declarations = source.template
+    ? declarationsOf(source.template)
+    : presumedDeclarations(inputs, last, last && (await arm.templateOf(last)));
   const choices = (spec.parametersLink ? [] : declarations).map((item) => ({ name: item.name, ...choose(inputs, item, last) }));
   const sent = choices.filter((choice) => choice.sent);
   const link = spec.templateLink;
@@ -131,10 +148,12 @@ export function buildRequest(inputs: Inputs, last: DeploymentExtended | undefine
   );
   const stamp = digest([fixed, visible]);
   const parameters = Object.fromEntries(sent.map((choice) => [choice.name, choice.sent!]));
+  const marks = spec.parametersLink && !inputs.patch ? [LINK_MARK] : sent.flatMap(({ mark }) => mark ?? []);
+  const tags = { [TAG.inputs]: stamp, ...marksToTags(TAG.declared, marks) };
   return {
     deployment: spec.parametersLink
-      ? { properties: fixed, tags: { [TAG.inputs]: stamp } }
-      : { properties: { ...fixed, parameters }, tags: { [TAG.inputs]: stamp, ...givenTags(Object.keys(parameters)) } },
+      ? { properties: fixed, tags }
+      : { properties: { ...fixed, parameters }, tags: { ...tags, ...givenTags(Object.keys(parameters)) } },
     stamp,
     parameters: Object.fromEntries(choices.map(({ name, shown }) => [name, shown])),
   };
@@ -148,7 +167,7 @@ export function checkLinkedSecrets({ spec, source, at }: Inputs, validated: Depl
       const message = `${at}: the linked template does not declare ${key} as secure, so Azure would show its $secret in the history`;
       throw badInput("SecretNotAllowed", message, "Declare it as secureString or secureObject.");
     }
-    if (secure && value !== null && !source.sensitive.includes(key) && !source.vaulted.includes(key)) {
+    if (secure && value !== null && !isKeep(value) && !source.sensitive.includes(key) && !source.vaulted.includes(key)) {
       const hint = "Give it as a $secret or a Key Vault reference, or use `template` so that the type is known beforehand.";
       throw badInput(
         "SecretNotAllowed",

@@ -1,6 +1,6 @@
 import type { NetworkManagementClient } from "@azure/arm-network";
 import type { ResourceManagementClient } from "@azure/arm-resources";
-import { badInput, transient } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import type { Azure, Ports } from "../../core/ports.ts";
 import { credentialFor } from "./sign-in.ts";
 import { retryAfter, transportPolicy, type Response } from "./transport.ts";
@@ -82,21 +82,18 @@ export class Session {
     return this.#reply(first!);
   }
 
-  /** Reads a URL or a path through the client's pipeline, so that any process can follow a long operation. */
-  async get(subscription: string, location: string): Promise<Reply> {
+  /** Calls a URL or a path through the client's pipeline, so that any process can follow a long operation. */
+  async send(subscription: string, method: "GET" | "POST", location: string): Promise<Reply> {
     const { createPipelineRequest } = await import("@azure/core-rest-pipeline");
     const url = new URL(location, this.#endpoint).href;
-    const request: SendRequest = createPipelineRequest({ url, method: "GET" });
+    const request: SendRequest = createPipelineRequest({ url, method });
     return this.#reply(await (await this.resources(subscription)).sendRequest(request), url);
   }
 
   #reply(response: Response, asked?: string): Reply {
     const { status, headers, bodyAsText } = response;
     const url = status === 202 ? (headers.get("location") ?? headers.get("azure-asyncoperation") ?? asked) : undefined;
-    try {
-      return { body: bodyAsText ? JSON.parse(bodyAsText) : undefined, url, seconds: retryAfter(response, this.#ports.clock) };
-    } catch {
-      throw transient("AzureUnreachable", "Azure's answer was not JSON");
-    }
+    const body: unknown = bodyAsText?.trim() ? JSON.parse(bodyAsText) : undefined;
+    return { body, url, seconds: retryAfter(response, this.#ports.clock) };
   }
 }

@@ -1,7 +1,11 @@
+import pLimit from "p-limit";
 import { badInput } from "../../core/errors.ts";
 import type { Finding, Surveyed } from "../../core/kind.ts";
+import type { Ports } from "../../core/ports.ts";
+import { CONCURRENCY } from "./arm.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
-import { distinctTags } from "./group.ts";
+import { distinctTags } from "./group-tags.ts";
+import { handoverProblem } from "./handover.ts";
 import { field } from "./ids.ts";
 
 type Member = Surveyed<DeploymentSpec, Source>;
@@ -38,10 +42,17 @@ function tagClash(member: Member, neighbours: Member[]): Finding<never> {
 }
 
 /** Checks the resources that share a group against each other. What-if cannot show the loss of what is not deployed yet. */
-export function checkGroups(members: Member[]): Map<string, Finding<never>> {
+export async function checkGroups(members: Member[], ports: Ports): Promise<Map<string, Finding<never>>> {
   const neighboursOf = ({ key, place }: Member): Member[] =>
     members.filter((other) => other.key !== key && other.place.account === place.account && other.place.region === place.region);
   const sweeps = ({ spec }: Member): boolean | undefined =>
     spec.state === "absent" ? spec.deleteGroup : spec.mode === "complete";
-  return new Map(members.map((member) => [member.key, (sweeps(member) ? findingFor : tagClash)(member, neighboursOf(member))]));
+  const check = async (member: Member): Promise<Finding<never>> => {
+    const neighbours = neighboursOf(member);
+    if (sweeps(member)) return findingFor(member, neighbours);
+    if (member.spec.state !== "absent") return tagClash(member, neighbours);
+    const staying = neighbours.filter((other) => other.spec.state !== "absent");
+    return staying.length > 0 ? { problem: await handoverProblem(member, staying, ports) } : {};
+  };
+  return new Map(await pLimit(CONCURRENCY).map(members, async (member) => [member.key, await check(member)] as const));
 }

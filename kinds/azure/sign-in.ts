@@ -1,23 +1,21 @@
 import type { AccessToken, TokenCredential } from "@azure/identity";
-import { failureOf, refusal, StackhandError, transient } from "../../core/errors.ts";
+import { failureOf, StackhandError, transient } from "../../core/errors.ts";
 import type { Ports } from "../../core/ports.ts";
-
-const HINT = "Check the sign-in settings, which docs/azure.md lists.";
+import { assertIssuedTo, assertMeantForAz, assertNotEmpty, assertSpeltRight, signInFailure } from "./settings.ts";
 
 /** What sign-in errors say when the fault is the network's or the service's, not the credential's. */
 const PASSING = /network_error|endpoints_resolution_error|temporarily_unavailable|server_error|ECONN|ETIMEDOUT|EAI_AGAIN/;
 
 function setting(ports: Ports, name: string): string {
   const value = ports.azure.env[name];
-  if (!value) throw refusal("AzureSignInFailed", `${name} is not set, and signing in to Azure needs it`, HINT);
+  if (!value) throw signInFailure(`${name} is not set, and signing in to Azure needs it`);
   return value;
 }
 
 async function storedSecret(ports: Ports, id: string): Promise<string> {
   const { SecretsManagerClient, GetSecretValueCommand } = await import("@aws-sdk/client-secrets-manager");
   const { SecretString } = await ports.aws.client(SecretsManagerClient, {}).send(new GetSecretValueCommand({ SecretId: id }));
-  if (!SecretString)
-    throw refusal("AzureSignInFailed", `The secret ${id} holds no text`, "Store the client secret as plain text.");
+  if (!SecretString) throw signInFailure(`The secret ${id} holds no text`, "Store the client secret as plain text.");
   return SecretString.trim();
 }
 
@@ -29,7 +27,7 @@ async function webIdentityToken(ports: Ports): Promise<string> {
   } catch (error) {
     if (failureOf(error).code !== "OutboundWebIdentityFederationDisabledException") throw error;
     const hint = "Turn it on with `aws iam enable-outbound-web-identity-federation`, or sign in with a client secret.";
-    throw refusal("AzureSignInFailed", "Outbound identity federation is off in this AWS account", hint);
+    throw signInFailure("Outbound identity federation is off in this AWS account", hint);
   }
 }
 
@@ -70,18 +68,29 @@ async function chooseCredential(ports: Ports): Promise<TokenCredential> {
       tokenFilePath: env.AZURE_FEDERATED_TOKEN_FILE,
     });
   }
-  return new identity.AzureCliCredential({ tenantId: env.AZURE_TENANT_ID || undefined });
+  assertMeantForAz(env);
+  const az = new identity.AzureCliCredential({ tenantId: env.AZURE_TENANT_ID });
+  return {
+    async getToken(scopes) {
+      const granted = await az.getToken(scopes);
+      if (env.AZURE_CLIENT_ID) assertIssuedTo(env.AZURE_CLIENT_ID, granted.token);
+      return granted;
+    },
+  };
 }
 
 async function signIn(ports: Ports, scopes: string | string[]): Promise<AccessToken> {
-  const ready = ports.azure.env.STACKHAND_AZURE_TOKEN;
+  const { env } = ports.azure;
+  assertSpeltRight(env);
+  assertNotEmpty(env, "STACKHAND_AZURE_TOKEN");
+  const ready = env.STACKHAND_AZURE_TOKEN;
   if (ready) return { token: ready, expiresOnTimestamp: Number.MAX_SAFE_INTEGER };
   try {
     return (await (await chooseCredential(ports)).getToken(scopes))!;
   } catch (error) {
     if (error instanceof StackhandError) throw error;
     const message = `Could not sign in to Azure: ${failureOf(error).message}`;
-    throw PASSING.test(message) ? transient("AzureUnreachable", message) : refusal("AzureSignInFailed", message, HINT);
+    throw PASSING.test(message) ? transient("AzureUnreachable", message) : signInFailure(message);
   }
 }
 

@@ -32,6 +32,12 @@ export function isExpression(value: unknown): boolean {
   return typeof value === "string" && /^\[(?!\[)[\s\S]*\]$/.test(value);
 }
 
+/** Whether what-if left a value, or a part of it, as an expression. */
+export function isUnevaluated(value: unknown): boolean {
+  if (typeof value === "object" && value !== null) return Object.values(value).some(isUnevaluated);
+  return isExpression(value) && /^\[\s*[\w.]+\s*\(/.test(String(value));
+}
+
 export function parseTemplate(file: TextFile): Json {
   const refuse = (problem: string, hint: string): Error => badInput("InvalidTemplate", `${file.location}: ${problem}`, hint);
   if (/\.bicep$/i.test(file.location)) throw refuse("Bicep is not read", "Run `bicep build`, and name the JSON that it writes.");
@@ -65,21 +71,41 @@ function lineage(template: Json, declaration: Json, seen: Json[] = []): Json[] {
   return lineage(template, target, [...seen, declaration]);
 }
 
-/** The types that a type is made of. A default or an allowed value is data, whatever keys it has. */
-function partsOf(type: Json): unknown[] {
-  const named = [section(type, "properties"), section(section(type, "discriminator"), "mapping")];
-  return [
-    ...named.flatMap(Object.values),
-    ...["additionalProperties", "items", "prefixItems"].flatMap((key) => field(type, key)),
+/** The types that a type is made of, each with its key if it has one. A default or an allowed value is data, whatever keys it has. */
+function partsOf(type: Json): [key: string, part: unknown][] {
+  const unnamed = [
+    ...Object.values(section(section(type, "discriminator"), "mapping")),
+    field(type, "items"),
+    field(type, "prefixItems"),
   ];
+  return [...Object.entries(section(type, "properties")), ...unnamed.flat().map((part): [string, unknown] => ["", part])];
 }
 
 function holdsSecret(template: Json, node: unknown, seen = new Set<unknown>()): boolean {
   if (!isMap(node) || seen.has(node)) return false;
   seen.add(node);
-  return lineage(template, node).some(
-    (step) => isSecureType(field(step, "type")) || partsOf(step).some((item) => holdsSecret(template, item, seen)),
-  );
+  return lineage(template, node).some((step) => {
+    const parts = [...partsOf(step).map(([, part]) => part), field(step, "additionalProperties")];
+    return isSecureType(field(step, "type")) || parts.some((part) => holdsSecret(template, part, seen));
+  });
+}
+
+/** Where a parameter's type has secure parts, as keys in lower case, joined by dots. "" is the whole value. */
+export function securePathsOf(template: Json, parameter: string): string[] {
+  const pathsIn = (node: unknown, outer: Json[]): string[] => {
+    if (!isMap(node) || !holdsSecret(template, node)) return [];
+    return lineage(template, node).flatMap((step) => {
+      const isWhole =
+        outer.includes(step) || isSecureType(field(step, "type")) || holdsSecret(template, field(step, "additionalProperties"));
+      if (isWhole) return [""];
+      return partsOf(step).flatMap(([key, part]) => pathsIn(part, [...outer, step]).map((path) => joinPath(key, path)));
+    });
+  };
+  return pathsIn(section(section(template, "parameters"), parameter), []);
+}
+
+export function joinPath(parent: string, child: string): string {
+  return [parent, child].filter(Boolean).join(".").toLowerCase();
 }
 
 export function declarationsOf(template: Json): Declaration[] {

@@ -1,7 +1,8 @@
 import type { ResourceManagementClientOptionalParams } from "@azure/arm-resources";
 import { failureOf, refusal, transient } from "../../core/errors.ts";
 import type { Clock } from "../../core/ports.ts";
-import { Refused, Throttled } from "./faults.ts";
+import { Refused, Throttled, unrecognised } from "./faults.ts";
+import { isRecognised } from "./replies.ts";
 
 type Policy = NonNullable<ResourceManagementClientOptionalParams["additionalPolicies"]>[number]["policy"];
 export type Response = Awaited<ReturnType<Policy["sendRequest"]>>;
@@ -18,6 +19,16 @@ export function retryAfter(response: Response, clock: Clock): number | undefined
   return seconds > 0 ? seconds : undefined;
 }
 
+function isFromAzure(method: string, path: string, { status, bodyAsText, headers }: Response): boolean {
+  return isRecognised({
+    method,
+    path,
+    status,
+    text: bodyAsText ?? "",
+    correlationId: headers.get("x-ms-correlation-request-id"),
+  });
+}
+
 /**
  * Takes the place of the SDK's retries, which sleep without limit and send a write again after a 500. Every fault leaves here
  * as one of our own errors.
@@ -27,7 +38,7 @@ export function transportPolicy(endpoint: string, clock: Clock, onRejectedToken:
     name: "stackhandTransport",
     async sendRequest(request, next) {
       if (request.abortSignal?.aborted) throw new Error("The request was not sent");
-      const { origin } = new URL(request.url);
+      const { origin, pathname } = new URL(request.url);
       if (origin !== new URL(endpoint).origin) {
         throw refusal(
           "AzureEndpointMismatch",
@@ -39,6 +50,7 @@ export function transportPolicy(endpoint: string, clock: Clock, onRejectedToken:
       for (let attempt = 1; ; attempt++) {
         const response = await next(request).catch((error: unknown) => failureOf(error).message);
         const answered = typeof response !== "string";
+        if (answered && !isFromAzure(request.method, pathname, response)) throw unrecognised(response.status);
         if (answered && response.status < 400) return response;
         if (answered && response.status === 401) {
           onRejectedToken();

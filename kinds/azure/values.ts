@@ -7,7 +7,10 @@ import type { Declaration } from "./template.ts";
 function fromJson(value: unknown): unknown {
   if (typeof value !== "string") return value;
   try {
-    return JSON.parse(value);
+    return JSON.parse(value, (_, item: unknown) => {
+      if (typeof item === "number" && Math.abs(item) > Number.MAX_SAFE_INTEGER) throw new RangeError("It would be rounded");
+      return item;
+    });
   } catch {
     return undefined;
   }
@@ -40,14 +43,16 @@ function toMap(value: unknown): unknown {
   return isMap(map) ? map : undefined;
 }
 
+const EXACT = " whose numbers have at most 15 digits";
+
 const TYPES = new Map<string | undefined, [wanted: string, convert: (value: unknown) => unknown]>([
   ["string", ["text", toText]],
   ["securestring", ["text", toText]],
   ["int", ["a whole number of at most 15 digits", toInteger]],
   ["bool", ["true or false", toBoolean]],
-  ["array", ["a list", toList]],
-  ["object", ["a map", toMap]],
-  ["secureobject", ["a map", toMap]],
+  ["array", [`a list${EXACT}`, toList]],
+  ["object", [`a map${EXACT}`, toMap]],
+  ["secureobject", [`a map${EXACT}`, toMap]],
 ]);
 
 /** The value as the declared type. A message never repeats the value, which may be a secret. */

@@ -3,8 +3,10 @@ import { isMap } from "../../core/digest.ts";
 import { refusal } from "../../core/errors.ts";
 import type { Change, PropertyChange } from "../../core/results.ts";
 import { causesOf, leavesOf } from "./faults.ts";
-import { DEPLOYMENT_TYPE, describeId, parseId, same } from "./ids.ts";
-import { isExpression, section } from "./template.ts";
+import { isMarker, withoutMarkers } from "./group-tags.ts";
+import { DEPLOYMENT_TYPE, describeId, isInside, NETWORK_TYPE, parseId, same } from "./ids.ts";
+import { governsParent, hasRetention, retentionNote, shortenedBy } from "./retention.ts";
+import { isUnevaluated, section } from "./template.ts";
 
 interface Answer {
   status?: string;
@@ -18,24 +20,23 @@ export interface Forecast {
   certain: Change[];
   /** What-if left part of the template out, so having no changes proves nothing. */
   partial: boolean;
+  /** The ids that it did expand, if it skipped a nested deployment. */
+  expanded?: string[];
   warnings: string[];
 }
 
-const NETWORK = "Microsoft.Network/virtualNetworks";
+/** Starts a warning that quotes Azure. */
+export const INCOMPLETE = "What-if is incomplete: ";
 
 function flatten(delta: WhatIfPropertyChange[] | undefined, prefix = ""): PropertyChange[] {
   return (delta ?? []).flatMap(({ path, propertyChangeType, before, after, children }) => {
     const full = /^\d+$/.test(path) ? `${prefix}[${path}]` : [prefix, path].filter(Boolean).join(".");
-    if (propertyChangeType === "NoEffect") return [];
+    if (propertyChangeType === "NoEffect" || isMarker(path.replace(/^tags\./i, ""))) return [];
     if (children?.length) return flatten(children, full);
     // Azure leaves a secure parameter unevaluated, and what stands there now would be the last secret.
-    return [{ path: full, ...(isUnevaluated(after) ? {} : { before: before ?? undefined }), after: after ?? undefined }];
+    const shown = isUnevaluated(after) ? {} : { before: withoutMarkers(before ?? undefined) };
+    return [{ path: full, ...shown, after: withoutMarkers(after ?? undefined) }];
   });
-}
-
-function isUnevaluated(value: unknown): boolean {
-  if (typeof value === "object" && value !== null) return Object.values(value).some(isUnevaluated);
-  return isExpression(value) && /^\[\s*\w+\s*\(/.test(String(value));
 }
 
 /** A child resource has no location of its own, though a template may give it one. */
@@ -61,7 +62,7 @@ function dropped(change: WhatIfChange, list: string): string[] {
 
 /** Deploying a network replaces its list of subnets, even in incremental mode. Peerings go only if the template lists others. */
 function networkLosses(change: WhatIfChange, id: string, groupId: string): Change[] {
-  if (!same(parseId(id).type, NETWORK)) return [];
+  if (!same(parseId(id).type, NETWORK_TYPE)) return [];
   const lists = [
     "subnets",
     ...("virtualNetworkPeerings" in section(change.after, "properties") ? ["virtualNetworkPeerings"] : []),
@@ -77,26 +78,38 @@ export function loss(id: string, groupId: string, note?: string): Change {
   return { action: "remove", ...describeId(id, groupId), id, destructive: true, ...(note ? { note } : {}) };
 }
 
-function translate(change: WhatIfChange, groupId: string): Change[] {
+function retentionLoss({ before, after, delta = [] }: WhatIfChange, type: string): Pick<Change, "destructive" | "note"> {
+  const ignored = delta.filter(({ propertyChangeType }) => propertyChangeType === "NoEffect");
+  const paths = shortenedBy(type, before?.properties, after?.properties).filter(
+    (path) => !ignored.some((entry) => same(entry.path, path)),
+  );
+  return paths.length > 0 ? { destructive: true, note: retentionNote(paths) } : {};
+}
+
+/** `created` lists the resources that the deployment adds, which hold no data yet. */
+function translate(change: WhatIfChange, groupId: string, created: string[]): Change[] {
   const id = change.resourceId ?? change.symbolicName ?? "unnamed";
   const subject = describeId(id, groupId);
   switch (change.changeType) {
     case "NoChange":
     case "Ignore":
       return [];
-    case "Create":
-      return [{ action: "add", ...subject }];
+    case "Create": {
+      const governsData = governsParent(subject.type) && !created.some((parent) => isInside(id, parent));
+      return [{ action: "add", ...subject, ...(governsData && retentionLoss(change, subject.type)) }];
+    }
     case "Delete":
       return [loss(id, groupId, "Complete mode deletes what the template lacks")];
     case "Modify": {
       const properties = flatten(change.delta);
-      const modified: Change[] = properties.length > 0 ? [{ action: "modify", ...subject, id, properties }] : [];
-      return [...modified, ...networkLosses(change, id, groupId)];
+      const modified: Change = { action: "modify", ...subject, id, properties, ...retentionLoss(change, subject.type) };
+      return [...(properties.length > 0 ? [modified] : []), ...networkLosses(change, id, groupId)];
     }
     default: {
       const note = change.unsupportedReason ?? "What-if cannot tell whether it changes";
-      // Of a network, not knowing means that its subnets may go.
-      return [{ action: "modify", ...subject, id, note, ...(same(subject.type, NETWORK) ? { destructive: true } : {}) }];
+      // Not knowing means that a network's subnets may go, or that a data service may keep less.
+      const isRisky = same(subject.type, NETWORK_TYPE) || hasRetention(subject.type);
+      return [{ action: "modify", ...subject, id, note, ...(isRisky && { destructive: true }) }];
     }
   }
 }
@@ -114,7 +127,7 @@ function unaccounted(reported: WhatIfChange[], contents: GenericResource[], grou
 function unseenNetworks(reported: WhatIfChange[], groupId: string): Change[] {
   const ids = reported.flatMap(({ changeType, resourceId }) => (changeType === "Ignore" && resourceId ? [resourceId] : []));
   const note = "What-if could not expand the whole template, so it may deploy this network without its subnets";
-  return ids.filter((id) => same(parseId(id).type, NETWORK)).map((id) => ({ ...loss(id, groupId, note), action: "modify" }));
+  return ids.filter((id) => same(parseId(id).type, NETWORK_TYPE)).map((id) => ({ ...loss(id, groupId, note), action: "modify" }));
 }
 
 function withoutNoise(change: Change): Change[] {
@@ -131,19 +144,24 @@ export function whatIfFailure(error: unknown, name: string, hint = "Fix what the
 /** Reads a finished what-if. `contents` is what the group holds, in complete mode. A failed one throws, since it has no changes. */
 export function readWhatIf(body: unknown, name: string, groupId: string, contents: GenericResource[] = []): Forecast {
   const { status, error, properties } = (body ?? {}) as Answer;
-  if (status !== "Succeeded" || error || !properties) throw whatIfFailure(error, name);
-  const [definite, potential] = [properties.changes ?? [], properties.potentialChanges ?? []];
-  const sure = definite.flatMap((change) => translate(change, groupId));
+  if (status !== "Succeeded" || error || !Array.isArray(properties?.changes ?? properties?.potentialChanges))
+    throw whatIfFailure(error, name);
+  const [definite, potential] = [properties?.changes ?? [], properties?.potentialChanges ?? []];
+  const idsOf = (wanted: (type: string) => boolean): string[] =>
+    [...definite, ...potential].flatMap(({ changeType, resourceId }) => (resourceId && wanted(changeType) ? [resourceId] : []));
+  const created = idsOf((type) => type === "Create");
+  const sure = definite.flatMap((change) => translate(change, groupId, created));
   const possible = potential
-    .flatMap((change) => translate(change, groupId))
+    .flatMap((change) => translate(change, groupId, created))
     .map((change) => ({ ...change, note: "It may not happen" }));
-  const diagnostics = (properties.diagnostics ?? []).filter(({ level }) => level !== "Info");
+  const diagnostics = (properties?.diagnostics ?? []).filter(({ level }) => level !== "Info");
   const unsure = definite.some(({ changeType }) => changeType === "Deploy" || changeType === "Unsupported");
   const unseen = diagnostics.length > 0 && contents.length === 0 ? unseenNetworks(definite, groupId) : [];
   return {
     changes: [...sure, ...possible, ...unseen, ...unaccounted([...definite, ...potential], contents, groupId)],
     certain: sure.flatMap(withoutNoise),
     partial: unsure || possible.length > 0 || diagnostics.length > 0,
-    warnings: leavesOf(diagnostics).map(({ reason }) => `What-if is incomplete: ${reason}`),
+    ...(diagnostics.length > 0 && { expanded: idsOf((type) => type !== "Ignore") }),
+    warnings: leavesOf(diagnostics).map(({ reason }) => INCOMPLETE + reason),
   };
 }

@@ -35,7 +35,7 @@ describe("a deployment", () => {
     await apply(LOGS, { tags: { team: "shop" } });
     expect((await apply(LOGS, { tags: { team: "shop" } })).warnings).toEqual([expect.stringContaining("is in eastus")]);
     expect((await apply(LOGS, { tags: { team: "web", old: null } })).outcome).toBe("updated");
-    expect(azure.group("shop")?.tags).toEqual({ owner: "ana", team: "web" });
+    expect(azure.group("shop")?.tags).toEqual({ owner: "ana", team: "web", "stackhand-tags-edge": expect.any(String) });
     expect([azure.count("PutGroup"), azure.count("PutDeployment")]).toEqual([0, 1]);
   });
 
@@ -45,7 +45,7 @@ describe("a deployment", () => {
     const edge = { kind: "azure", resourceGroup: "shop", location: "westeurope", template: "edge.json", tags: { Team: "own" } };
     world.declare({ edge }, { tags: { team: "shared" } });
     await run("apply");
-    expect(Object.values(azure.group("shop").tags)).toEqual(["own"]);
+    expect(azure.group("shop").tags).toEqual({ Team: "own", "stackhand-tags-edge": expect.any(String) });
     expect((await run("apply")).outcome).toBe("unchanged");
   });
 

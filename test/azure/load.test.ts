@@ -64,6 +64,10 @@ describe("a parameter file", () => {
     ["a map of wrapped values", "p.json", JSON.stringify(wrapped)],
     ["a plain map", "p.json", '{ "name": "1.10", "count": 2 }'],
     ["YAML", "p.yaml", "name: 1.10\ncount: { value: 2 }"],
+    ["YAML with comments", "p.yaml", "name: 1.10 # live\ncount: { value: 2 } # two"],
+    ["JSON with comments", "p.json", '{ "name": "1.10", "count": 2 // two\n}'],
+    ["a map that gives one value twice", "p.json", '{ "name": "1.10", "count": { "value": 2 }, "count": {"value":2} }'],
+    ["a map that gives one value under two spellings", "p.json", '{ "name": "1.10", "count": 2, "Count": 2 }'],
   ])("may be %s", async (_, parametersFile, text) => {
     expect((await load({ parametersFile }, { [parametersFile]: text })).spec.parameters).toEqual({ name: "1.10", count: 2 });
   });
@@ -112,6 +116,10 @@ describe("parameters", () => {
 
 it.each<[Partial<DeploymentSpec>, string]>([
   [{ parameters: { count: "1.5" } }, "stackhand.yaml:parameters.count: parameter count must be a whole number"],
+  [{ parameters: { labels: '{ "id": 9007199254740993 }' } }, "parameter labels must be a map"],
+  [{ parameters: { labels: { $keep: false } } }, "{ $keep: true }"],
+  [{ parameters: { labels: { team: { $keep: true } } } }, "{ $keep: true }"],
+  [{ tags: { "Stackhand-Tags-edge": "x" } }, "is reserved"],
   [{ parameters: { tier: "Warm" } }, "does not allow this value"],
   [{ parameters: { password: { reference: { keyVault: {} } } } }, "incomplete Key Vault reference"],
   [{ template: undefined }, "there is no template"],

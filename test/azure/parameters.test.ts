@@ -26,11 +26,14 @@ describe("values", () => {
   });
 
   it("that someone set are kept, while defaults follow the template and null returns to one", async () => {
-    const { azure, world, apply } = await createScene();
+    const { azure, clock, world, apply } = await createScene();
     const defaults = (value: string) =>
       taking({ Tier: { type: "string", defaultValue: value }, sku: { type: "string", defaultValue: value } });
     const echoed = () => azure.deployment("shop", "edge")?.properties.parameters;
-    await apply(defaults("old"), { parameters: { Tier: "mine" } });
+    azure.addGroup("shop");
+    azure.deploy("shop", "edge", defaults("old"), { Tier: { value: "mine" } });
+    await clock.sleep(60_000);
+    await apply(defaults("old"));
     world.loseLedger();
     expect((await apply(defaults("old"))).outcome).toBe("unchanged");
     await apply(defaults("new"));

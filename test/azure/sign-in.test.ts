@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { delimiter, join } from "node:path";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { failureOf } from "../../core/errors.ts";
 import type { Ports } from "../../core/ports.ts";
 import { Session } from "../../kinds/azure/session.ts";
@@ -71,8 +71,48 @@ describe("on a workstation", () => {
     const other = new FakeAzure({ now: () => 0 });
     const { url } = await other.listen();
     onTestFinished(() => other.close());
-    await expect(Session.of(ports).get(SUBSCRIPTION, `${url}/next`)).rejects.toMatchObject({ name: "AzureEndpointMismatch" });
+    await expect(Session.of(ports).send(SUBSCRIPTION, "GET", `${url}/next`)).rejects.toMatchObject({
+      name: "AzureEndpointMismatch",
+    });
     expect(other.calls).toEqual([]);
+  });
+});
+
+describe("with the login of az", () => {
+  /** Puts an `az` on the PATH that is signed in as this application. */
+  async function loggedInAs(appid: string, settings: Record<string, string | undefined>) {
+    const dir = mkdtempSync(join(tmpdir(), "stackhand-az-"));
+    const accessToken = `header.${Buffer.from(JSON.stringify({ appid })).toString("base64url")}.signature`;
+    const answer = JSON.stringify({ accessToken, expires_on: 4_000_000_000 });
+    writeFileSync(join(dir, "az"), `#!/bin/sh\necho '${answer}'\n`, { mode: 0o755 });
+    vi.stubEnv("PATH", `${dir}${delimiter}${process.env.PATH}`);
+    onTestFinished(() => {
+      vi.unstubAllEnvs();
+      rmSync(dir, { recursive: true });
+    });
+    const connection = await connect(settings as Record<string, string>);
+    connection.azure.token = accessToken;
+    return connection;
+  }
+  const NO_APP = { AZURE_TENANT_ID: undefined, AZURE_CLIENT_ID: undefined };
+
+  it.each([NO_APP, { AZURE_CLIENT_ID: "RUNNER" }])("signs in with %j", async (settings) => {
+    const { read } = await loggedInAs("runner", settings);
+    expect(await read()).toBe("shop");
+  });
+
+  it.each([
+    [{}, "AZURE_CLIENT_ID"],
+    [{ ...NO_APP, AZURE_CLIENT_SECRET: "" }, "AZURE_CLIENT_SECRET"],
+    [{ ...NO_APP, AZURE_CLIENT_ID: "" }, "AZURE_CLIENT_ID"],
+    [{ ...NO_APP, STACKHAND_AZURE_TOKEN: "" }, "STACKHAND_AZURE_TOKEN"],
+    [{ ...NO_APP, AZURE_CLIENT_CERTIFICATE_PASSWORD: "x" }, "AZURE_CLIENT_CERTIFICATE_PASSWORD"],
+    [{ ...NO_APP, AZURE_CLIENTID: "app" }, "AZURE_CLIENTID"],
+    [{ ...NO_APP, STACKHAND_AZURE_TOKN: "x" }, "STACKHAND_AZURE_TOKN"],
+  ])("does not fall back on it with %j", async (settings, named) => {
+    const { azure, read } = await loggedInAs("runner", settings);
+    expect(await read().catch(failureOf)).toMatchObject({ code: "AzureSignInFailed", message: expect.stringContaining(named) });
+    expect(azure.calls).toEqual([]);
   });
 });
 

@@ -1,5 +1,5 @@
 import { guidOf } from "./expressions.ts";
-import { ArmError, groupIdOf, isUnder, lower, nameOf, pick, typeOf, type Json } from "./protocol.ts";
+import { ArmError, checkTags, groupIdOf, isUnder, lower, nameOf, pick, typeOf, type Json } from "./protocol.ts";
 
 export interface Group {
   id: string;
@@ -82,6 +82,7 @@ export class Cloud {
     if (old && old.location !== place) {
       throw new ArmError(409, "InvalidResourceGroupLocation", `The resource group already exists in location '${old.location}'.`);
     }
+    checkTags(tags);
     const properties = { provisioningState: "Succeeded" };
     const group = { id, name: nameOf(id), type: "Microsoft.Resources/resourceGroups", location: place, tags, properties };
     this.groups.set(lower(id), group);

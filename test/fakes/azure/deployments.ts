@@ -1,7 +1,7 @@
 import type { Cloud, Deployment } from "./cloud.ts";
 import { Expansion, isNested, NotYet, type Item } from "./expansion.ts";
 import { hashOf } from "./expressions.ts";
-import { ArmError, groupIdOf, invalidTemplate, lower, nameOf, typeOf, type Json } from "./protocol.ts";
+import { ArmError, checkTags, groupIdOf, invalidTemplate, lower, nameOf, typeOf, type Json } from "./protocol.ts";
 
 type Work<Result = void> = Generator<void, Result>;
 
@@ -159,9 +159,7 @@ export function start(cloud: Cloud, id: string, body: Json): Deployment {
   if (isActive(cloud.deployments.get(lower(id)))) {
     throw new ArmError(409, "DeploymentActive", `The previous deployment named '${nameOf(id)}' is still active.`);
   }
-  if (Object.values<string>(body.tags ?? {}).some((value) => value.length > 256)) {
-    throw new ArmError(400, "InvalidTagValueLength", "A tag value is longer than 256 characters.");
-  }
+  checkTags(body.tags);
   const expansion = new Expansion(cloud, group.id, body.properties, false);
   const deployment = { ...record(cloud, id, expansion, body.properties, cloud.guid()), tags: body.tags };
   cloud.deployments.set(lower(id), deployment);

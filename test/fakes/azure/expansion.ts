@@ -42,6 +42,8 @@ function fetchLink(cloud: Cloud, link: Json): Json {
 export class Expansion {
   readonly template: Json;
   readonly items: Item[];
+  /** In a preview, the resources whose names cannot be worked out. */
+  readonly unnamed: Json[] = [];
   readonly done = new Set<string>();
   readonly #cloud: Cloud;
   readonly #groupId: string;
@@ -147,7 +149,12 @@ export class Expansion {
       if (evaluate(definition.condition, functions) === false) return [];
       const relative = parent && !definition.type.includes("/");
       const type = relative ? `${parent.type}/${definition.type}` : definition.type;
-      const name = `${relative ? `${parent.name}/` : ""}${evaluate(definition.name, functions)}`;
+      const own = this.#known(() => evaluate(definition.name, functions));
+      if (own === undefined) {
+        this.unnamed.push(definition);
+        return [];
+      }
+      const name = `${relative ? `${parent.name}/` : ""}${own}`;
       const group = evaluate(definition.resourceGroup, functions);
       const id = idOf(group ? this.#groupId.replace(/[^/]+$/, group) : this.#groupId, type, name);
       const names = [id, name, `${type}/${name}`, definition.copy?.name ?? id].map(lower);
@@ -188,7 +195,12 @@ export class Expansion {
   }
 
   parameters(): Json {
-    return this.#echo(this.template.parameters ?? {}, (name) => this.#parameter(name));
+    const echoes = this.#echo(this.template.parameters ?? {}, (name) => this.#parameter(name));
+    for (const [name, echo] of Object.entries<Json>(echoes)) {
+      const { reference } = pick(this.#given, name) ?? {};
+      if (reference) echoes[name] = { type: echo.type, reference };
+    }
+    return echoes;
   }
 
   outputs(): Json {

@@ -200,7 +200,13 @@ export class FakeAzure {
     }
     if (fault === "lose-reply") return undefined;
     call.status = answer.status;
-    const headers = { "content-type": "application/json; charset=utf-8", ...answer.headers };
-    return { status: answer.status, headers, text: answer.body === undefined ? "" : JSON.stringify(answer.body) };
+    // An answer that a test puts in place of ours stands for a gateway's, unless it has this header too.
+    const own = answer === fault ? {} : { "x-ms-correlation-request-id": String(this.calls.length) };
+    const headers = { "content-type": "application/json; charset=utf-8", ...own, ...answer.headers };
+    return {
+      status: answer.status,
+      headers,
+      text: answer.body === undefined ? (answer.text ?? "") : JSON.stringify(answer.body),
+    };
   }
 }

@@ -4,6 +4,8 @@ export type Json = any;
 export interface Answer {
   status: number;
   body?: Json;
+  /** A body that is not JSON. */
+  text?: string;
   headers?: Record<string, string>;
 }
 
@@ -21,6 +23,13 @@ export class ArmError extends Error {
 
 export function invalidTemplate(message: string): ArmError {
   return new ArmError(400, "InvalidTemplate", `Deployment template validation failed: '${message}'.`);
+}
+
+export function checkTags(tags: Record<string, string> = {}): void {
+  if (Object.keys(tags).length > 50) throw new ArmError(400, "InvalidTagCount", "There are more than 50 tags.");
+  if (Object.values(tags).some((value) => value.length > 256)) {
+    throw new ArmError(400, "InvalidTagValueLength", "A tag value is longer than 256 characters.");
+  }
 }
 
 export const lower = (text: string): string => text.toLowerCase();

@@ -1,6 +1,6 @@
 import type { Cloud, Deployment } from "./cloud.ts";
 import { cancel, isActive, start, validate, wire } from "./deployments.ts";
-import { ArmError, isUnder, lower, nameOf, type Answer, type Json } from "./protocol.ts";
+import { ArmError, checkTags, isUnder, lower, nameOf, type Answer, type Json } from "./protocol.ts";
 import { whatIf } from "./what-if.ts";
 
 interface Asked {
@@ -107,6 +107,7 @@ export class Routes {
 
   #patchTags({ id, body }: Asked): Answer {
     const group = this.#cloud.writableGroup(id);
+    if (body.operation === "Merge") checkTags({ ...group.tags, ...body.properties.tags });
     for (const [name, value] of Object.entries<string>(body.properties.tags)) {
       const key = Object.keys(group.tags).find((other) => lower(other) === lower(name)) ?? name;
       if (body.operation === "Merge") group.tags[key] = value;

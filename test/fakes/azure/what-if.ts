@@ -24,7 +24,9 @@ function difference(path: string, before: Json, after: Json): Json[] {
 
 function nestedChangesOf(cloud: Cloud, parent: Expansion, item: Item, diagnostics: Json[]): Json[] {
   try {
-    return changesOf(cloud, parent.nested(item)[0], diagnostics);
+    const [inner] = parent.nested(item);
+    if (inner.unnamed.length > 0) throw new Unevaluated();
+    return changesOf(cloud, inner, diagnostics);
   } catch (error) {
     if (!(error instanceof Unevaluated)) throw error;
     const message = `The nested deployment '${nameOf(item.id)}' could not be expanded.`;
@@ -51,7 +53,13 @@ export function whatIf(cloud: Cloud, id: string, properties: Json): Json {
   const group = cloud.group(id);
   try {
     const diagnostics: Json[] = [];
-    const changes = changesOf(cloud, new Expansion(cloud, group.id, properties, true), diagnostics);
+    const expansion = new Expansion(cloud, group.id, properties, true);
+    const unsupported = expansion.unnamed.map(({ type, name }) => ({
+      resourceId: `[resourceId('${type}', ${name.slice(1, -1)})]`,
+      changeType: "Unsupported",
+      unsupportedReason: "Its id cannot be worked out before the deployment.",
+    }));
+    const changes = [...changesOf(cloud, expansion, diagnostics), ...unsupported];
     const changeType = properties.mode === "Complete" && diagnostics.length === 0 ? "Delete" : "Ignore";
     const rest = cloud
       .topLevel(group.id)
