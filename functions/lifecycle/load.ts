@@ -48,7 +48,8 @@ export async function loadResource(entry: Entry, files: Files, manifest?: string
     const message = `${entry.at(...exposed.path)}: ${exposed.path.join(".")} takes a $secret, but anyone could read it back`;
     throw badInput("SecretNotAllowed", message, "Declare the parameter NoEcho (in Azure, securestring) in the template.");
   }
-  const empty = entry.emptyVariables.find(({ path }) => path[0] === "parameters" && loaded.sensitive?.includes(String(path[1])));
+  const takesSecret = (name: string): boolean => loaded.sensitive?.includes(name) === true && !loaded.fromFile?.includes(name);
+  const empty = entry.emptyVariables.find(({ path }) => path[0] === "parameters" && takesSecret(String(path[1])));
   if (empty && loaded.spec.state !== "absent") {
     const message = `${entry.at(...empty.path)}: the variable ${empty.name} is empty, and would erase the secret ${empty.path[1]}`;
     throw badInput("EnvNotSet", message, 'CI gives empty text for a secret that it lacks. Set it, or write "" if that is meant.');

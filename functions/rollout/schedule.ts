@@ -49,7 +49,7 @@ export async function arrange(declared: Declared[], options: RunOptions, ports: 
   const order = workOrder(addImpliedEdges(needs, resources, places), resources);
   for (const [index, item] of items.entries()) item.after = [...order[index]!];
   const located = items.filter(({ place }) => place);
-  await consult(items, located, true, (kind, own) => kind.relate?.(own, ports));
+  if (options.mode !== "status") await consult(items, located, true, (kind, own) => kind.relate?.(own, ports));
   return items;
 }
 

@@ -12,6 +12,8 @@ import { vpcSpecimen } from "./specimens/vpc.ts";
 const SPECIMENS = {
   stack: (arena) => stackSpecimen(arena, "app", false),
   "stack with data": (arena) => stackSpecimen(arena, "db", true),
+  "guarded stack": (arena) => stackSpecimen(arena, "vault", "guarded"),
+  "slow stack": (arena) => stackSpecimen(arena, "web", false, 45),
   vpc: (arena) => vpcSpecimen(arena, "net"),
   azure: (arena) => azureSpecimen(arena, "edge"),
 };
@@ -45,6 +47,11 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
 
     put(key, text) {
       arena.uploaded.set(key, { text, version: site.aws.s3.put(BUCKET, key, text), modifiedAt: clock.now() });
+    },
+
+    withdraw(key) {
+      arena.uploaded.delete(key);
+      site.aws.s3.delete(BUCKET, key);
     },
 
     /** An ask is `{ version, generation, fail, absent, allowDestroy, wait }`. A new generation loses the data of the one before. */
@@ -133,7 +140,11 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
   arena.specimens = sorts.map((sort) => SPECIMENS[sort](arena));
   arena.referee = new Referee(site, arena.specimens);
   for (const { files } of arena.specimens) for (const [key, text] of Object.entries(files)) arena.put(key, text);
-  site.intercept = (step, invoke, execution) => arena.invoke(() => invokeOnce(invoke, step, execution), step, execution);
+  site.intercept = async (step, invoke, execution) => {
+    const answer = await arena.invoke(() => invokeOnce(invoke, step, execution), step, execution);
+    await arena.referee.noteAcceptance(step, answer, execution);
+    return answer;
+  };
   // An event whose handler fails is an event that was lost.
   site.deliver = (event) =>
     invokeOnce((ports) => onEvent(event, { ports }), "on-event", { name: "event" }).catch(() => undefined);

@@ -4,6 +4,7 @@ import { sweep } from "./crash-sweep.ts";
 const SORTS = [
   ["stack", "aws UpdateStack"],
   ["stack with data", "aws ExecuteChangeSet"],
+  ["guarded stack", "aws UpdateStack"],
   ["vpc", "aws CreateTags"],
   ["azure", "azure PUT edge"],
 ];

@@ -10,14 +10,25 @@ const { mutable, mutation } = vi.hoisted(() => {
   });
   return { mutable: wrap, mutation: current };
 });
-vi.mock("../../functions/lifecycle/lock.ts", async (real) => mutable(await real(), "claim", "assertHolder"));
+vi.mock("../../functions/lifecycle/lock.ts", async (real) =>
+  mutable(await real(), "claim", "assertHolder", "assertFilesCurrent"),
+);
 vi.mock("../../core/claim.ts", async (real) => mutable(await real(), "supersededBy"));
 vi.mock("../../kinds/stack/steps.ts", async (real) => mutable(await real(), "tokenStart"));
 vi.mock("../../kinds/stack/events.ts", async (real) => mutable(await real(), "storyOf"));
 vi.mock("../../core/approval.ts", async (real) => mutable(await real(), "judge"));
 vi.mock("../../core/redact.ts", async (real) => mutable(await real(), "redactor"));
 vi.mock("../../kinds/vpc/intents.ts", async (real) => mutable(await real(), "couldMakeTwin"));
-vi.mock("../../kinds/stack/settings.ts", async (real) => mutable(await real(), "restorePolicy"));
+vi.mock("../../functions/rollout/schedule.ts", async (real) => mutable(await real(), "acceptAll"));
+vi.mock("../../kinds/stack/secret-flow.ts", async (real) => mutable(await real(), "maskOutputs"));
+
+const lateAcceptance = {
+  acceptAll: () => async () => undefined,
+  claim: (real) => async (identity, holder, request, ports) => {
+    await real.accept(request, ports);
+    return real.claim(identity, holder, request, ports);
+  },
+};
 
 /** `from` is a seed that caught it before. It only shortens the search, which goes on if that one no longer does. */
 const MUTANTS = {
@@ -46,8 +57,13 @@ const MUTANTS = {
     judge: (real) => (facts) => ({ ...real.judge(facts), reason: undefined }),
   },
   "a create is sent without saving the intent": { breaks: "twin", from: 155, couldMakeTwin: () => () => false },
-  "an overriding stack policy is not taken back": { breaks: "left behind", restorePolicy: () => async () => undefined },
-  "secrets are not masked": { breaks: "leaked secret", redactor: () => () => (value) => value },
+  "a rollout counts for a resource only when its turn comes": { breaks: "older after newer was accepted", ...lateAcceptance },
+  "an upload counts only when its turn comes": {
+    breaks: "older after newer was accepted",
+    assertFilesCurrent: () => async () => undefined,
+  },
+  "secrets are not masked by their values": { breaks: "leaked secret", redactor: () => () => (value) => value },
+  "outputs are not masked by where secrets flow": { breaks: "leaked secret", maskOutputs: () => (outputs) => outputs },
 };
 const MAX_SEEDS = 1500;
 

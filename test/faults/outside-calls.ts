@@ -2,7 +2,7 @@
 import "@azure/arm-network";
 import "@azure/arm-resources";
 import { createHttpHeaders } from "@azure/core-rest-pipeline";
-import { transient } from "../../core/errors.ts";
+import { badInput, transient } from "../../core/errors.ts";
 import { AwsAccess } from "../../functions/aws/access.ts";
 import { BUCKET } from "../support/installation.ts";
 import { PLACE, sendOverWire, sendQuickly } from "./delivery.ts";
@@ -80,6 +80,7 @@ export function portsThrough(around, clock, { site, azure, uploaded, wire }) {
     for (const method of methods) ports[port][method] = (...args) => pass(port, method, args, () => real[method](...args));
   }
   const read = async (location) => {
+    if (!uploaded.has(location)) throw badInput("NoSuchFile", `there is no ${location}`, "Upload it.");
     const { text, version } = uploaded.get(location);
     return { location: `s3://${BUCKET}/${location}`, text, version };
   };

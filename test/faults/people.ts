@@ -7,6 +7,8 @@ export const MANIFEST = "stackhand.yaml";
 export class People {
   /** The ask that the bucket holds. */
   uploaded;
+  /** The manifest is suspended or deleted. */
+  leftAlone = false;
   #arena;
   #dice;
   #serial = 0;
@@ -39,15 +41,47 @@ export class People {
     return Object.fromEntries(entries);
   }
 
-  upload(ask = this.invent()) {
-    const arena = this.#arena;
+  upload(ask = this.invent(), more = {}) {
+    const timeoutMinutes = 600 + ++this.#serial;
     this.uploaded = ask;
-    arena.put(MANIFEST, JSON.stringify({ resources: this.#resources(ask, { timeoutMinutes: 600 + ++this.#serial }) }));
-    arena.site.route({ source: "aws.s3", "detail-type": "Object Created", detail: { object: { key: MANIFEST } } });
+    this.leftAlone = more.suspend === true;
+    this.#arena.put(MANIFEST, JSON.stringify({ resources: this.#resources(ask, { timeoutMinutes, ...more }) }));
+    this.#announce("Object Created", timeoutMinutes);
+  }
+
+  #announce(type, rank) {
+    this.#arena.referee.noteUpload(rank);
+    this.#arena.site.route({ source: "aws.s3", "detail-type": type, detail: { object: { key: MANIFEST } } });
+  }
+
+  /** The ask before the last one. */
+  #previous() {
+    this.#arena.referee.count("revert");
+    this.#history.push(this.#history.at(-2) ?? this.#history[0]);
+    return { ...this.#history.at(-1), wait: true };
+  }
+
+  revertUpload() {
+    this.upload(this.#previous());
+  }
+
+  suspend() {
+    if (this.uploaded) this.upload(this.uploaded, { suspend: true });
+  }
+
+  withdraw() {
+    if (!this.uploaded) return;
+    this.leftAlone = true;
+    this.#arena.withdraw(MANIFEST);
+    this.#announce("Object Deleted", 600 + ++this.#serial);
   }
 
   rollOut(ask = this.invent()) {
     return this.#arena.site.start("rollout", { resources: this.#resources(ask) });
+  }
+
+  revertRollout() {
+    return this.rollOut(this.#previous());
   }
 
   deploy(ask = this.invent()) {

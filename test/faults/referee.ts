@@ -30,6 +30,8 @@ class Dossier {
   deployedBy = new Set();
   /** For direct requests and for the bucket, the rank of the newest that has been carried out. */
   newest = { direct: -Infinity, bucket: -Infinity };
+  /** Every request that has named it, from the moment of its acceptance: `{ channel, rank, at }`. */
+  accepted = [];
   inFlight = 0;
   disturbed = false;
   editedAt = -Infinity;
@@ -89,6 +91,23 @@ export class Referee {
     if (JSON.stringify(value)?.includes(SECRET)) this.flag("leaked secret", place);
   }
 
+  /** An upload, or the deletion of the manifest, counts for every resource as soon as it is in the bucket. */
+  noteUpload(rank) {
+    for (const { accepted } of this.#dossiers.values()) accepted.push({ channel: "bucket", rank, at: this.#site.clock.now() });
+  }
+
+  /** A direct request counts for all that it names once its execution's first step has taken it on. */
+  async noteAcceptance(step, { next, run }, execution) {
+    const { store, ledger } = this.#site.ports;
+    if (!["survey", "prepare"].includes(step) || next === "fail") return;
+    const stored = await store.get(step === "survey" ? STORED.schedule(run) : STORED.request(run));
+    if (stored.parent || stored.options.trigger !== "direct" || stored.options.approve.length > 0) return;
+    // The bucket refuses direct requests for what it declares.
+    if ([...(await ledger.list("resource")).values()].some(({ owner }) => owner)) return;
+    for (const { resource } of stored.items ?? [stored])
+      this.#dossierOf(resource)[1].accepted.push({ channel: "direct", rank: execution.startedAt, at: this.#site.clock.now() });
+  }
+
   /** Someone else changes a resource. */
   outside(specimen, edit) {
     this.look();
@@ -146,7 +165,7 @@ export class Referee {
       const blind = call.action === "UpdateStack" && dossier.editedAt >= invocation.startedAt - this.lagMs;
       dossier.change = { request, before: blind ? [] : before };
       if (orphan) dossier.disturbed = true;
-      else this.#judgeChange(call, execution, request, specimen, dossier);
+      else this.#judgeChange(call, invocation, request, specimen, dossier);
       return reply;
     } finally {
       dossier.inFlight--;
@@ -172,9 +191,12 @@ export class Referee {
     return status === "RUNNING" && !["Finish", "Succeeded?", "Succeed", "Fail"].includes(cursor.state);
   }
 
-  #judgeChange(call, execution, request, specimen, dossier) {
+  #judgeChange(call, { execution, startedAt }, request, specimen, dossier) {
     const { channel, rank } = this.#rankOf(request, execution);
     if (rank < dossier.newest[channel]) this.flag("older over newer", `${execution.name} sent ${call.action}`);
+    // A step that is already running cannot know of a request that comes in meanwhile.
+    const outranked = dossier.accepted.some((other) => other.channel === channel && other.rank > rank && other.at < startedAt);
+    if (outranked) this.flag("older after newer was accepted", `${execution.name} sent ${call.action}`);
     dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
     if (!specimen.deploys(call)) return;
     if (dossier.deployedBy.has(execution.id)) this.flag("twin", `${execution.name} deployed its one request twice`);

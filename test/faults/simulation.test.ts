@@ -1,12 +1,12 @@
 import { describe, expect, it } from "vitest";
 import { simulate } from "./simulation.ts";
 
-const SEEDS = 200;
-const REPLAYED = [1, 2, 3, 4, 5, 6, 7, 8];
+const SEEDS = 300;
+const REPLAYED = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
 const EXERCISED = [
   ["created", "updated", "deleted", "unchanged", "rolled-back", "failed", "cancelled", "needs-approval", "superseded", "skipped"],
   ["lost event", "doubled event", "late event", "handler run twice", "dead handler", "failed call", "throttled"],
-  ["abort", "redrive", "approval", "outside edit", "loss", "outage", "timed-out", "started"],
+  ["abort", "redrive", "approval", "outside edit", "loss", "outage", "timed-out", "started", "revert"],
 ].flat();
 
 describe("the simulation", () => {
@@ -18,7 +18,9 @@ describe("the simulation", () => {
       for (const what of [...sorts, ...Object.keys(tally)]) seen.add(what);
     }
     expect(broken).toEqual([]);
-    expect([...seen]).toEqual(expect.arrayContaining([...EXERCISED, "stack", "stack with data", "vpc", "azure"]));
+    expect([...seen]).toEqual(
+      expect.arrayContaining([...EXERCISED, "stack", "stack with data", "guarded stack", "slow stack", "vpc", "azure"]),
+    );
   });
 
   it("replays a seed exactly, and through the real SDK clients too", async () => {
@@ -30,6 +32,9 @@ describe("the simulation", () => {
       traces.add(first.trace.join());
       for (const sort of first.sorts) sorts.add(sort);
     }
-    expect([traces.size, sorts.size]).toEqual([REPLAYED.length, 4]);
+    expect([traces.size, [...sorts]]).toEqual([
+      REPLAYED.length,
+      expect.arrayContaining(["stack", "stack with data", "vpc", "azure"]),
+    ]);
   });
 });

@@ -4,13 +4,23 @@ import { People } from "./people.ts";
 import { stirUp } from "./weather.ts";
 
 const SCENES = [
-  ...Array.from({ length: 3 }, () => [["stack"], ["stack with data"]]).flat(),
-  ["stack with data", "stack"],
+  ["stack"],
+  ["stack"],
+  ["stack with data"],
+  ["stack with data"],
+  ["guarded stack"],
   ["vpc"],
   ["azure"],
+  ["stack with data", "stack"],
+  // Behind a slow dependency, a request waits long enough for a newer one to come in.
+  ["slow stack", "stack with data"],
+  ["slow stack", "stack with data", "stack"],
+  ["slow stack", "vpc"],
+  ["slow stack", "azure"],
 ];
-const DIRECT = ["deploy", "deploy", "deploy", "rollOut", "rollOut"];
-const BUCKET = ["upload", "upload", "upload", "sweep", "sweep", "retry"];
+const DIRECT = ["deploy", "deploy", "deploy", "rollOut", "rollOut", "revertRollout"];
+const BUCKET = ["upload", "upload", "upload", "revertUpload", "sweep", "sweep", "retry"];
+const RETREATS = ["suspend", "withdraw"];
 const ANYWHERE = ["approve", "approve", "abort", "redrive", "redrive", "cancel", "meddle", "meddle", "rotate"];
 const GAPS_MS = [50, 1_000, 5_000, 15_000, 40_000];
 /** Each round after the first needs a person: an approval, which may be out of date or uncover another, or a retry. */
@@ -25,7 +35,7 @@ export async function simulate(seed, { wire = false } = {}) {
   const people = new People(arena, dice);
   const deeds = [...dice.pick([DIRECT, DIRECT, BUCKET, BUCKET, [...DIRECT, ...BUCKET]])];
   const opening = deeds[0];
-  deeds.push(...deeds, ...ANYWHERE);
+  deeds.push(...deeds, ...ANYWHERE, ...RETREATS);
 
   const calmDown = stirUp(arena, dice);
   for (let left = 4 + dice.below(7), deed = opening; left > 0; left--, deed = dice.pick(deeds)) {
@@ -56,7 +66,7 @@ async function converge(arena, people) {
   // By design an Azure deployment that did not succeed is not deleted: Azure has no list of what it made.
   const undeletable = last.absent && arena.specimens.some((specimen) => ["Failed", "Canceled"].includes(specimen.shown()));
   const ask = { ...last, fail: false, absent: last.absent && !undeletable };
-  if (fromBucket && (last.fail || undeletable)) people.upload(ask);
+  if (fromBucket && (last.fail || undeletable || people.leftAlone)) people.upload(ask);
   const again = async () => {
     await clock.sleep(30_000);
     await (fromBucket ? people.sweep() : people.rollOut({ ...ask, wait: true }));
@@ -90,8 +100,9 @@ async function converge(arena, people) {
 /** By design a sweep does not try again what a person cancelled, or what failed because someone interfered with it. */
 async function wasStopped({ site, referee, specimens }) {
   const records = [...(await site.ports.ledger.list("resource"))];
-  return records.some(([identity, { last }]) => {
+  return records.some(([identity, { last, newest }]) => {
     const specimen = specimens.find(({ name }) => identity.endsWith(`/${name}`));
+    if (newest?.cancelled) return true;
     return last?.held && (last.outcome === "cancelled" || (!last.planId && referee.wasDisturbed(specimen)));
   });
 }

@@ -6,21 +6,21 @@ const AT_REST = ["CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE
 const STARTS = ["CreateStack", "UpdateStack", "ExecuteChangeSet", "DeleteStack"];
 
 /** It repeats its secret in an output, and in the reason for which it fails. */
-function templateOf(make) {
+function templateOf(make, Seconds) {
   const text = { Type: "String", Default: "" };
   const Fail = { "Fn::If": ["Fails", { "Fn::Sub": "the key ${Key} was refused" }, ""] };
   return {
     Parameters: { Version: text, Generation: text, Fail: text, Key: { Type: "String", NoEcho: true } },
     Conditions: { Fails: { "Fn::Equals": [ref("Fail"), "yes"] } },
-    Resources: { Main: make({ ItemName: ref("Generation"), Version: ref("Version"), Key: ref("Key") }, { Seconds: 6, Fail }) },
+    Resources: { Main: make({ ItemName: ref("Generation"), Version: ref("Version"), Key: ref("Key") }, { Seconds, Fail }) },
     Outputs: { Version: { Value: ref("Version") }, Address: { Value: { "Fn::Sub": "db://app:${Key}@host" } } },
   };
 }
 
-/** With `data` it holds a table, so it is updated by change set, under a policy that has to be overridden each time. */
-export function stackSpecimen({ site: { cfn } }, name, data) {
-  const template = JSON.stringify(templateOf(data ? table : topic));
-  const policies = data && { stackPolicy: policy("Deny"), stackPolicyDuringUpdate: policy("Allow") };
+/** With `data` it holds a table, so a change set is made. If that is `guarded`, each update overrides its policy. */
+export function stackSpecimen({ site: { cfn } }, name, data, seconds = 6) {
+  const template = JSON.stringify(templateOf(data ? table : topic, seconds));
+  const policies = data === "guarded" && { stackPolicy: policy("Deny"), stackPolicyDuringUpdate: policy("Allow") };
   const seen = new Set();
   return {
     name,
@@ -53,7 +53,7 @@ export function stackSpecimen({ site: { cfn } }, name, data) {
     twins: () => [],
     leftovers() {
       const stack = cfn.stack(name);
-      const overridden = data && stack && canonical(JSON.parse(stack.policy ?? "null")) !== canonical(policy("Deny"));
+      const overridden = policies && stack && canonical(JSON.parse(stack.policy ?? "null")) !== canonical(policy("Deny"));
       return [...(stack?.changeSets.map(() => "a change set") ?? []), ...(overridden ? ["an overriding stack policy"] : [])];
     },
     meddle(version, how) {

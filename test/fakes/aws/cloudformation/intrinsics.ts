@@ -147,7 +147,7 @@ export class Evaluator {
     const { template, parameters, resolved, notificationArns } = this.#definition;
     const declaration = template.Parameters?.[name];
     if (declaration) {
-      const value = resolved[name] ?? parameters[name]!;
+      const value = resolved[name] ?? this.#dynamicReferences(parameters[name]!);
       return isList(declaration) ? value.split(",").map((item) => item.trim()) : value;
     }
     if (!name.startsWith("AWS::")) return this.#resource(name).physicalId;
