@@ -131,7 +131,7 @@ function parse(file: TextFile, allowsRepeats: boolean): Span {
     loadAll(text, null, { schema, listener, json: allowsRepeats, ...limits });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    const { line = 0, position = 0 } = (error.mark as YAMLException["mark"] | undefined) ?? {};
+    const { line = 0 } = (error.mark as YAMLException["mark"] | undefined) ?? {};
     const place = `${location}:${Math.min(line + 1, text.trimEnd().split("\n").length)}`;
     if (error.reason === "duplicated mapping key") return parse(file, true);
     // Only the parser's own words: the text that it would quote may be a secret.

@@ -51,7 +51,13 @@ export async function assertFilesCurrent({ files = {} }: Request, { installation
 /** Makes a request the newest for one resource, which stops all older ones from changing it. */
 export async function accept(request: Pick<Request, "resource" | "place" | "options">, { ledger, clock }: Ports): Promise<void> {
   const identity = identityOf(request.resource.spec.kind, request.place);
-  await amend(ledger, identity, (record) => withAcceptance(record, request, clock.now()));
+  await amend(ledger, identity, (record) => {
+    const { last } = record;
+    const accepted = withAcceptance(record, request, clock.now());
+    if (!last?.planId || !request.options.approve.includes(last.planId)) return accepted;
+    // If the approval comes to nothing, as when its run is aborted, the next sweep asks for it again.
+    return { ...(accepted ?? record), last: { ...last, held: undefined, planId: undefined } };
+  });
 }
 
 /** Takes the lock unless a running execution has it. The caller looks at who holds it now. */

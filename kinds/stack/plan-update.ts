@@ -4,7 +4,7 @@ import type { Change, PropertyChange } from "../../core/results.ts";
 import { clientOf, describeStack, fingerprintOf, resolvedIn, resourcesOf, templateOf, unless } from "./api.ts";
 import { mergeForUpdate, type Merge } from "./carryover.ts";
 import { validationCauses } from "./causes.ts";
-import { createChangeSet, readChangeSet, type ChangeSet } from "./change-set.ts";
+import { createChangeSet, discardChangeSet, readChangeSet, type ChangeSet } from "./change-set.ts";
 import { changesOf, stackAfter, type Level } from "./changes.ts";
 import { optionDifferences, parameterDifferences, stackChange } from "./desired.ts";
 import { hasMoved, isEmptyChangeSet, isMissingChangeSet } from "./error-texts.ts";
@@ -155,7 +155,9 @@ export async function review(context: StackContext): Promise<StackStep> {
   if (idle && (await keepsOutputs(context, stack, after, changeSet))) return settingsOnly(context, stack);
   // A change set cannot carry the overriding policy, and the stored one is never opened: a run that died would leave it open.
   const overrides = context.source.policyDuringUpdate !== undefined && changes.length > 0 && phaseOf(stack.status) !== "review";
-  return propose(context, comparison, overrides ? "update" : "execute", changes);
+  if (!overrides) return propose(context, comparison, "execute", changes);
+  await discardChangeSet(context);
+  return propose({ ...context, memo: { ...memo, changeSet: undefined } }, comparison, "update", changes);
 }
 
 async function topLevel(context: StackContext, { stack, before: written }: Comparison, changeSet: ChangeSet): Promise<Level> {

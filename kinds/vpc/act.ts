@@ -2,7 +2,7 @@ import { digest } from "../../core/digest.ts";
 import type { Cause, Failure } from "../../core/errors.ts";
 import type { Step } from "../../core/kind.ts";
 import { execute, type Problem, type Round } from "./execute.ts";
-import { Journal } from "./intents.ts";
+import { Journal, unseenIn } from "./intents.ts";
 import { failed, later, settle } from "./plan.ts";
 import { findBlockers } from "./preflight.ts";
 import { assess, stakesOf, type Memo, type VpcContext } from "./situation.ts";
@@ -27,7 +27,8 @@ export async function act(context: VpcContext): Promise<Step<Memo>> {
   const blockers = await findBlockers(client, network, tasks);
   if (blockers.length > 0) return failed(memo, blocked(blockers));
 
-  const intents = desired.absent ? {} : (notes?.intents ?? {});
+  // A deletion may be stopped half way, and a later run must still know of the creates that no read has shown yet.
+  const intents = desired.absent && network ? unseenIn(network, notes?.intents) : (notes?.intents ?? {});
   const journal = new Journal({ step: stepId, intents }, (next) => context.remember(next));
   await journal.save();
   const round = await execute(tasks, {

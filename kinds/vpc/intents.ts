@@ -1,10 +1,14 @@
 import type { ActionName } from "./calls.ts";
+import type { Network } from "./network.ts";
 import type { Task } from "./tasks.ts";
 
 /** How long a create with no clear answer is looked for before it is sent again. */
 export const UNCLEAR_PATIENCE_MS = 90_000;
 /** How long reads may lag behind a create that EC2 confirmed. */
 export const CONFIRMED_PATIENCE_MS = 300_000;
+
+/** The key of the task that makes the VPC itself. */
+export const CREATE_VPC = "CreateVpc vpc";
 
 /** The creates that EC2 would carry out twice. A second subnet, route or association is refused as a conflict. */
 const REPEATABLE: ReadonlySet<ActionName | undefined> = new Set<ActionName>([
@@ -31,6 +35,17 @@ export interface Notes {
 
 export function couldMakeTwin(task: Task): boolean {
   return REPEATABLE.has(task.action);
+}
+
+/** The intents whose parts the network does not show. */
+export function unseenIn(network: Network, intents: Notes["intents"] = {}): Notes["intents"] {
+  const { vpc, gateway, spareGateways, tables, nats, addresses } = network;
+  const parts = [...(gateway ? [gateway] : []), ...spareGateways, ...tables, ...nats, ...addresses];
+  const ids = new Set<string | undefined>([
+    ...parts.map(({ id }) => id),
+    ...vpc.secondaryBlocks.map(({ associationId }) => associationId),
+  ]);
+  return Object.fromEntries(Object.entries(intents).filter(([key, { id }]) => key !== CREATE_VPC && !ids.has(id)));
 }
 
 /** Keeps the notes during an `act`. Intents that are opened together are saved in one write. */

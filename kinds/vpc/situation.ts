@@ -6,7 +6,7 @@ import type { VpcSpec } from "../../core/manifest/vpc.ts";
 import { desiredOf, type Desired } from "./desired.ts";
 import { diff, type Difference } from "./diff.ts";
 import { findVpc } from "./find.ts";
-import type { Notes } from "./intents.ts";
+import { CREATE_VPC, type Notes } from "./intents.ts";
 import type { Network } from "./network.ts";
 import { readNetwork } from "./observe.ts";
 
@@ -59,7 +59,7 @@ export async function assess(context: VpcContext): Promise<Situation> {
   const seen = await observe(context);
   const { tasks, changes, warnings, marks } = diff(seen.desired, seen.network, context);
   // A deletion has no create task, but must not take a VPC that is still appearing for one that is gone.
-  const missing = new Set([...tasks.map(({ key }) => key), ...(seen.network ? [] : ["CreateVpc vpc"])]);
+  const missing = new Set([...tasks.map(({ key }) => key), ...(seen.network ? [] : [CREATE_VPC])]);
   const natIds = new Set<string | undefined>(seen.network?.nats.map(({ id }) => id));
   const unseen = Object.entries(context.notes?.intents ?? {}).filter(
     ([key, { until, id }]) => missing.has(key) && !natIds.has(id) && until > context.ports.clock.now(),

@@ -190,7 +190,8 @@ describe("report", () => {
     const { run } = (await applyApp(world, service())).run;
     const history = JSON.parse(readFileSync(join(world.dir, ".stackhand/history", `${run}.json`), "utf8"));
     world.loseLedger();
-    const answering = (answer) => async () => ({ status: 200, headers: {}, body: JSON.stringify(answer) });
+    const headers = { "content-type": "application/x-amz-json-1.0" };
+    const answering = (answer) => async () => ({ status: 200, headers, body: JSON.stringify(answer) });
     const item = { sk: { S: run }, version: { N: "1" }, body: { S: encodeItem(run, { endedAt: history.endedAt }) } };
     world.aws.mount("states", answering({}));
     world.aws.mount("dynamodb", answering({ Items: [item] }));

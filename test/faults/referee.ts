@@ -48,6 +48,8 @@ export class Referee {
   #dossiers;
   #approvable = new Map();
   #historyRead = 0;
+  /** When each execution began the last step that read the cloud. */
+  #lastRead = new Map();
 
   constructor(site, specimens) {
     this.#site = site;
@@ -137,7 +139,10 @@ export class Referee {
 
   /** Carries out a call of the product's, and judges it. */
   async perform(call, perform, invocation) {
-    if (!call.writes) return perform();
+    if (!call.writes) {
+      if (call.port === "aws" || call.port === "azure") this.#lastRead.set(invocation.execution.id, invocation.startedAt);
+      return perform();
+    }
     if (call.port === "aws" || call.port === "azure") return this.#write(call, perform, invocation);
     this.scan(call.name, call.input);
     if (call.port === "notifier") await this.#hear(call.input[0], invocation);
@@ -247,7 +252,9 @@ export class Referee {
     const { startedAt } = this.#firstExecution(request.parent, execution);
     // Nothing can tell a lagging read from a fresh one when the change that it hides is someone else's.
     const seen = dossier.states.filter(({ until, endedByOutsider }) => until + (endedByOutsider ? this.lagMs : 0) >= startedAt);
-    if (!seen.some(({ state }) => state === wanted)) {
+    // Nor are the several reads of one step a snapshot.
+    const editWasHidden = dossier.editedAt >= Math.max(startedAt, this.#lastRead.get(execution.id) - this.lagMs);
+    if (!editWasHidden && !seen.some(({ state }) => state === wanted)) {
       const states = seen.map(({ state }) => state).join(", ");
       this.flag("false success", `${execution.name} says ${outcome} for ${wanted}, but the cloud showed ${states}`);
     }

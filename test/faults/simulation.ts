@@ -81,8 +81,8 @@ async function converge(arena, people) {
     await again();
     if (strays(arena, ask).length + (await arena.leftovers()).length === 0) break;
     const notice = people.unanswered().findLast((one) => !old.has(one));
-    if (fromBucket && (await wasStopped(arena))) await people.retry();
-    else if (notice) await people.approve(notice);
+    if (notice) await people.approve(notice);
+    else if (fromBucket && (await wasStopped(arena))) await people.retry();
     else break;
     await arena.rest();
     await clock.sleep(30_000);

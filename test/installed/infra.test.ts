@@ -164,6 +164,7 @@ describe("the storage", () => {
       "bundles/",
       "approvals/",
       "history/",
+      "secrets/",
     ]);
   });
 });

@@ -12,7 +12,7 @@ import { refused, stackAccesses, statementsByFunction, type Access } from "../po
 import { ADDRESS, until, type Site } from "../site.ts";
 import { OPTIONS } from "./installing.ts";
 
-const S3_ACTIONS = { GET: "s3:GetObject", PUT: "s3:PutObject", DELETE: "s3:DeleteObject" };
+const S3_ACTIONS = { GET: "s3:GetObject", HEAD: "s3:GetObject", PUT: "s3:PutObject", DELETE: "s3:DeleteObject" };
 
 /** What IAM is asked for a request as it was on the wire. */
 function accessesOf({ service, method, path, headers, body }: Passage): Access[] {
