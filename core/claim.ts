@@ -8,8 +8,8 @@ type Asked = Pick<Request, "resource" | "options">;
 
 /** Names what is declared for a resource, before any reference is resolved. The files' versions stand in for a literal secret. */
 export function declarationOf(resource: Declared): string {
-  const { spec, source, sealed, origin } = withoutLiterals(resource);
-  return digest([spec, source, sealed && origin?.files], 12);
+  const { spec, source, sourceDigest, sealed, origin } = withoutLiterals(resource);
+  return digest([spec, sourceDigest ?? source, sealed && origin?.files], 12);
 }
 
 /** Whether the newest request is this one, or another for the same files of the bucket. */

@@ -27,6 +27,8 @@ export interface Loaded<S, Source> {
   spec: S;
   /** What else the kind needs, such as the template. It is part of the revision, so it holds no parameter values or paths. */
   source: Source;
+  /** What is stored in place of a `source` that has a literal secret, such as a NoEcho parameter's default. It is never deployed. */
+  publicSource?: Source;
   /** The keys of `spec.parameters`, given or not, that are NoEcho or secure. Only these may take a `$secret`. */
   sensitive?: string[];
   /** The keys of `spec.parameters` that came from `parametersFile`. */

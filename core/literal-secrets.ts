@@ -1,4 +1,4 @@
-import { isMap } from "./digest.ts";
+import { digest, isMap } from "./digest.ts";
 import { isKeep } from "./ownership.ts";
 import { MASK } from "./redact.ts";
 import { linksIn } from "./references.ts";
@@ -35,19 +35,35 @@ function masked(value: unknown): unknown {
   return isReference(value) ? value : Object.fromEntries(Object.entries(value).map(([key, item]) => [key, masked(item)]));
 }
 
-function withParameters(resource: Declared, values: Values, sealed: true | undefined): Declared {
-  const spec = { ...resource.spec, parameters: { ...parametersOf(resource), ...values } };
-  return { ...resource, spec: spec as Declared["spec"], sealed };
+function withParameters({ spec }: Declared, values: Values): Declared["spec"] {
+  if (Object.keys(values).length === 0) return spec;
+  return { ...spec, parameters: { ...("parameters" in spec && spec.parameters), ...values } } as Declared["spec"];
 }
 
-/** The resource as it may be stored. Its revision stays the same, since that takes no literal secret. */
+/** All that sealing takes out of a resource. */
+export interface Literals {
+  parameters: Values;
+  source?: unknown;
+}
+
+export function literalsOf(resource: Declared): Literals | undefined {
+  const parameters = literalSecrets(resource);
+  if (resource.publicSource !== undefined) return { parameters, source: resource.source };
+  return Object.keys(parameters).length > 0 ? { parameters } : undefined;
+}
+
+/** The resource as it may be stored. */
 export function withoutLiterals(resource: Declared): Declared {
-  const secrets = Object.entries(literalSecrets(resource));
-  if (secrets.length === 0) return resource;
-  return withParameters(resource, Object.fromEntries(secrets.map(([name, value]) => [name, masked(value)])), true);
+  const literals = resource.sealed ? undefined : literalsOf(resource);
+  if (!literals) return resource;
+  const masks = Object.entries(literals.parameters).map(([name, value]) => [name, masked(value)] as const);
+  const source = "source" in literals && { source: resource.publicSource, sourceDigest: digest(resource.source) };
+  return { ...resource, ...source, spec: withParameters(resource, Object.fromEntries(masks)), sealed: true };
 }
 
 /** Puts back what `withoutLiterals` took out. Without the values, the resource stays sealed. */
-export function withLiterals(resource: Declared, values: Values | undefined): Declared {
-  return resource.sealed && values ? withParameters(resource, values, undefined) : resource;
+export function withLiterals(resource: Declared, literals: Literals | undefined): Declared {
+  if (!resource.sealed || !literals) return resource;
+  const { parameters, source = resource.source } = literals;
+  return { ...resource, source, spec: withParameters(resource, parameters), sealed: undefined, sourceDigest: undefined };
 }

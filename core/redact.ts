@@ -36,10 +36,11 @@ function spellings(secret: unknown): string[] {
   return [plain, plain.trim(), quoted, ...encoded, ...parts.map((part) => part.trim())].filter(Boolean);
 }
 
-/** Whether a text cannot turn up in a name or an address by chance, as `postgres` or `shop-production` can. */
+/** Whether a text cannot turn up in a name or an address by chance, as `postgres` or `shop-prod-eu1` can. */
 function isUnmistakable(text: string): boolean {
   const mixed = /[^\w.-]/.test(text) || (/\d/.test(text) && /[a-z]/i.test(text));
-  return mixed && text.length >= UNMISTAKABLE_LENGTH;
+  const isWords = /^([a-z]+\d*|\d+)([_.-]([a-z]+\d*|\d+))+$/i.test(text);
+  return mixed && !isWords && text.length >= UNMISTAKABLE_LENGTH;
 }
 
 function maskerOf(texts: string[]): (text: string) => string {

@@ -14,6 +14,8 @@ export interface Declared extends Loaded<Spec, unknown> {
   patch?: true;
   /** Its literal secrets have been taken out, and masks stand in their place. */
   sealed?: true;
+  /** Names the source that `publicSource` stands in for, while it is sealed. */
+  sourceDigest?: string;
   /** The locations of the files that it was read from. */
   files?: string[];
   origin?: Origin;

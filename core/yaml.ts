@@ -86,7 +86,7 @@ function assertRepeatsAgree(span: Span, file: TextFile): void {
  * Otherwise it is not clear what was meant.
  */
 function withoutJsonComments({ location, text }: TextFile): string {
-  if (!/\/[/*]/.test(text) || !/^\s*[[{/]/.test(text)) return text;
+  if (!/\/[/*]/.test(text) || !/^(\s|#.*\n|---)*[[{/]/.test(text)) return text;
   const errors: ParseError[] = [];
   parseTree(text, errors, { allowTrailingComma: true });
   if (errors.length === 0) return stripComments(text, " ");

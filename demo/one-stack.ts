@@ -25,7 +25,7 @@ export async function showOneStack(narrator: Narrator, site: Site): Promise<void
   assert.equal(updated.outputs.Retention, "7200");
 
   narrator.say("An update that rolls back is a failure, with its first real cause.");
-  const { error } = await deploy({ parameters: { Retention: "5" } }, "rolled-back");
+  const { error } = await deploy({ parameters: { Retention: "9999999" } }, "rolled-back");
   console.log(`  ${error?.message}`);
   assert.equal(error?.causes?.[0]?.path, "orders/Queue");
 

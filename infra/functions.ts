@@ -42,7 +42,17 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
   prepare: { seconds: 120, rights: ["writeRuns", "readFiles", "readLedger", "writeLedger", "keepLiteralSecrets"] },
   plan: {
     seconds: 300,
-    rights: [...STEP, ...LOOK, ...SEND_TEMPLATE, "checkExecutions", "planStacks", "tidyStacks", "detectDrift", "passRoles"],
+    rights: [
+      ...STEP,
+      ...LOOK,
+      ...SEND_TEMPLATE,
+      "listLedger",
+      "checkExecutions",
+      "planStacks",
+      "tidyStacks",
+      "detectDrift",
+      "passRoles",
+    ],
   },
   create: { seconds: 300, rights: [...ACT, ...SEND_TEMPLATE, "createStacks", "changeSettings"] },
   update: { seconds: 300, rights: [...ACT, ...SEND_TEMPLATE, "updateStacks", "changeSettings"] },

@@ -1,7 +1,7 @@
 Parameters:
   Retention: { Type: Number }
 Conditions:
-  TooShort: !Equals [!Ref Retention, "5"]
+  TooLong: !Equals [!Ref Retention, "9999999"]
 Resources:
   Queue:
     Type: AWS::SQS::Queue
@@ -11,6 +11,6 @@ Resources:
     Metadata:
       Fake:
         Seconds: 1
-        Fail: !If [TooShort, "MessageRetentionPeriod must be at least 60 seconds", ""]
+        Fail: !If [TooLong, "MessageRetentionPeriod must be at most 1209600 seconds", ""]
 Outputs:
   Retention: { Value: !Ref Retention }

@@ -74,7 +74,9 @@ export async function loadManifest(location: string, files: Files, environment: 
 
 /** A parameter in `defaults` goes only to the templates that declare it. If none does, it is misspelt. */
 function assertDefaultsUsed(entries: Entry[], resources: Declared[]): void {
-  const takers = resources.filter(({ spec }) => "parameters" in spec);
+  const takers = resources.filter(
+    ({ spec, unusedDefaults }) => "parameters" in spec && (unusedDefaults || spec.state !== "absent"),
+  );
   const [first] = takers;
   const stray = first?.unusedDefaults?.find((name) => takers.every(({ unusedDefaults }) => unusedDefaults?.includes(name)));
   if (stray === undefined) return;

@@ -1,5 +1,5 @@
 import { own } from "../../core/digest.ts";
-import { literalSecrets, withLiterals } from "../../core/literal-secrets.ts";
+import { literalsOf, withLiterals, type Literals } from "../../core/literal-secrets.ts";
 import type { Ports } from "../../core/ports.ts";
 import { STORED, type Declared } from "../../core/request.ts";
 
@@ -8,13 +8,13 @@ import { STORED, type Declared } from "../../core/request.ts";
 interface Kept {
   /** The execution that removes them, unless it is aborted. */
   execution: string;
-  /** By the resource's key, and then the parameter's name. */
-  values: Record<string, Record<string, unknown>>;
+  /** By the resource's key. */
+  values: Record<string, Literals | undefined>;
 }
 
 export async function keepSecrets(run: string, execution: string, resources: Declared[], { store }: Ports): Promise<void> {
-  const found = resources.filter(({ sealed }) => !sealed).map((resource) => [resource.key, literalSecrets(resource)] as const);
-  const values = found.filter(([, secrets]) => Object.keys(secrets).length > 0);
+  const found = resources.filter(({ sealed }) => !sealed).map((resource) => [resource.key, literalsOf(resource)] as const);
+  const values = found.filter(([, literals]) => literals);
   if (values.length > 0) await store.put(STORED.secrets(run), { execution, values: Object.fromEntries(values) } satisfies Kept);
 }
 
@@ -25,8 +25,7 @@ export async function withSecrets(run: string, resources: Declared[], { store }:
 }
 
 export async function forgetSecrets(run: string, resources: Declared[], { store }: Ports): Promise<void> {
-  const any = resources.some((resource) => Object.keys(literalSecrets(resource)).length > 0);
-  if (any) await store.remove(STORED.secrets(run));
+  if (resources.some(literalsOf)) await store.remove(STORED.secrets(run));
 }
 
 /** Removes the secrets of the runs that were aborted. `isNeeded` spares those whose resources are still being worked on. */

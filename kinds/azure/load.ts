@@ -3,11 +3,20 @@ import { canonical, isMap } from "../../core/digest.ts";
 import { badInput, StackhandError } from "../../core/errors.ts";
 import type { Loaded, Reader } from "../../core/kind.ts";
 import { keep } from "../../core/manifest/fields.ts";
+import { MASK } from "../../core/redact.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
 import { isMarker } from "./group-tags.ts";
-import { same } from "./ids.ts";
+import { field, same } from "./ids.ts";
 import { parseParameterFile, unwrap } from "./parameter-forms.ts";
-import { declarationsOf, parseTemplate, plainOutputsOf, section, type Declaration } from "./template.ts";
+import {
+  declarationsOf,
+  isSecureType,
+  isUnevaluated,
+  parseTemplate,
+  plainOutputsOf,
+  section,
+  type Declaration,
+} from "./template.ts";
 import { convert, holds } from "./values.ts";
 
 /** A linked template is not seen until Azure fetches it. `checkLinkedSecrets` then refuses what this guess got wrong. */
@@ -139,7 +148,29 @@ function assemble(spec: DeploymentSpec, template: Source["template"], entries: E
   }
   const fromFile = entries.filter((entry) => entry.fromFile).map(({ key }) => key);
   const outputNames = template && plainOutputsOf(template);
-  return { spec: { ...spec, parameters }, source, sensitive: source.sensitive, fromFile, outputNames };
+  const publicTemplate = template && withoutSecureDefaults(template);
+  const publicSource = canonical(publicTemplate) === canonical(template) ? undefined : { ...source, template: publicTemplate };
+  return {
+    spec: { ...spec, templateBody: undefined, parameters },
+    source,
+    publicSource,
+    sensitive: source.sensitive,
+    fromFile,
+    outputNames,
+  };
+}
+
+/** Masks the defaults of secure parameters, in nested templates too. An expression is no secret itself. */
+function withoutSecureDefaults<Node>(node: Node): Node {
+  if (Array.isArray(node)) return node.map(withoutSecureDefaults) as Node;
+  if (!isMap(node)) return node;
+  const type = field(node, "type");
+  const isSecure = typeof type === "string" && isSecureType(type);
+  const entries = Object.entries(node).map(([key, value]) => {
+    const isLiteral = !isUnevaluated(value) && !['""', "{}", "null"].includes(canonical(value));
+    return [key, isSecure && same(key, "defaultValue") && isLiteral ? MASK : withoutSecureDefaults(value)];
+  });
+  return Object.fromEntries(entries) as Node;
 }
 
 function unusedDefaults({ parameters = {} }: DeploymentSpec, declarations: Declaration[], reader: Reader): string[] {

@@ -205,6 +205,11 @@ const TABLE: [types: RegExp, rules: Record<string, Rule>][] = [
       "resource.indexes": inEach("resource.indexes", "key", lessOf(amount("options.expireAfterSeconds", FOREVER, [-1]))),
     },
   ],
+  [/^sql\/\w+(\/databases)?\/(extended)?auditingsettings$/, shorter("retentionDays", FOREVER, [0])],
+  [
+    /^cache\/redis$/,
+    { ...shorter("redisConfiguration.rdb-backup-enabled", 0), ...shorter("redisConfiguration.aof-backup-enabled", 0) },
+  ],
   [/^eventhub\/namespaces\/eventhubs$/, { retentionDescription: lessOf(hubHours) }],
   [
     /^servicebus\/namespaces\/(queues|topics|topics\/subscriptions)$/,

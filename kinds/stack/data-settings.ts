@@ -17,7 +17,7 @@ function at(value: unknown, path: string): unknown {
 }
 
 function fromJson(value: unknown): unknown {
-  if (typeof value !== "string" || !value.trimStart().startsWith("{")) return value;
+  if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return value;
   try {
     return JSON.parse(value);
   } catch {
@@ -50,14 +50,16 @@ function inside(rules: Record<string, Rule>): Rule {
     );
 }
 
-/** Compares the items of a list that have the same `key`. One that goes is judged against an empty one if `goingCounts`. */
-function forEach(key: string, rule: Rule, goingCounts = false): Rule {
-  return (before, after) =>
-    after instanceof Unknown ||
-    itemsOf(before).some((old) => {
-      const successor = itemsOf(after).find((item) => isSame(at(item, key), at(old, key)));
-      return successor === undefined ? goingCounts || old instanceof Unknown : rule(old, successor);
+/** Compares the items of a list that have the same `key`. One that goes is a loss, unless a new one `mayStandIn` and keeps as much. */
+function forEach(key: string, rule: Rule, mayStandIn: boolean): Rule {
+  return (before, after) => {
+    const namesake = (list: unknown, one: unknown): unknown => itemsOf(list).find((item) => isSame(at(item, key), at(one, key)));
+    const added = itemsOf(after).filter((item) => mayStandIn && namesake(before, item) === undefined);
+    return itemsOf(before).some((old) => {
+      const successor = namesake(after, old);
+      return (successor === undefined ? added : [successor]).every((item) => item instanceof Unknown || rule(old, item));
     });
+  };
 }
 
 /** A list of expiry rules discards more when one of its rules is not covered by one that was there. */
@@ -98,6 +100,22 @@ function coversImages(old: unknown, rule: unknown): boolean {
   return isSame(wider, narrower) && Number(at(old, "selection.countNumber")) <= Number(at(rule, "selection.countNumber"));
 }
 
+/** An image that one rule selects is safe from all later rules, so taking a rule out can also expire more. */
+const expiresMoreImages: Rule = (before, after) => {
+  const priorityOf = (rule: unknown): number => Number(at(rule, "rulePriority"));
+  const gone = itemsOf(before).filter((old) => !itemsOf(after).some((rule) => coversImages(old, rule)));
+  const uncovers = gone.some((old) =>
+    itemsOf(before).some((other) => priorityOf(other) > priorityOf(old) && !gone.includes(other)),
+  );
+  return uncovers || gainsRule(() => true, coversImages)(before, after);
+};
+
+const parameterExpires: Rule = (before, after) =>
+  gainsRule(
+    (policy) => policy instanceof Unknown || at(policy, "Type") === "Expiration",
+    () => false,
+  )(fromJson(before), fromJson(after));
+
 const RECOVERY = {
   "PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled": switchedOff,
   "PointInTimeRecoverySpecification.RecoveryPeriodInDays": shortened(35),
@@ -111,7 +129,7 @@ const FILE_SYSTEMS = ["Lustre", "Ontap", "OpenZFS", "Windows"].map((kind) => `${
 const RULES: Record<string, Record<string, Rule>> = {
   "AWS::APS::Workspace": { "WorkspaceConfiguration.RetentionPeriodInDays": shortened(150) },
   "AWS::Backup::BackupPlan": {
-    "BackupPlan.BackupPlanRule": forEach("RuleName", inside({ "Lifecycle.DeleteAfterDays": shortened(FOR_EVER, -1) })),
+    "BackupPlan.BackupPlanRule": forEach("RuleName", inside({ "Lifecycle.DeleteAfterDays": shortened(FOR_EVER, -1) }), true),
   },
   "AWS::Cassandra::Table": { DefaultTimeToLive: shortened(FOR_EVER, 0), PointInTimeRecoveryEnabled: switchedOff },
   "AWS::CloudTrail::EventDataStore": { RetentionPeriod: shortened(366) },
@@ -124,13 +142,15 @@ const RULES: Record<string, Record<string, Rule>> = {
         "RetainRule.Interval": shortened(0),
         "RetainRule.IntervalUnit": changedOrRemoved,
       }),
+      true,
     ),
   },
   "AWS::DocDB::DBCluster": BACKUPS,
   "AWS::DocDBElastic::Cluster": BACKUPS,
-  "AWS::DynamoDB::GlobalTable": { ...TABLE, Replicas: forEach("Region", inside(RECOVERY), true) },
+  "AWS::DynamoDB::GlobalTable": { ...TABLE, Replicas: forEach("Region", inside(RECOVERY), false) },
   "AWS::DynamoDB::Table": { ...TABLE, ...RECOVERY },
-  "AWS::ECR::Repository": { "LifecyclePolicy.LifecyclePolicyText.rules": gainsRule(() => true, coversImages) },
+  "AWS::ECR::Repository": { "LifecyclePolicy.LifecyclePolicyText.rules": expiresMoreImages },
+  "AWS::EFS::FileSystem": { "BackupPolicy.Status": switchedOff },
   "AWS::ElastiCache::CacheCluster": SNAPSHOTS,
   "AWS::ElastiCache::ReplicationGroup": SNAPSHOTS,
   "AWS::ElastiCache::ServerlessCache": SNAPSHOTS,
@@ -153,6 +173,7 @@ const RULES: Record<string, Record<string, Rule>> = {
   "AWS::SecretsManager::Secret": { GenerateSecretString: (_, after) => after !== undefined },
   "AWS::SNS::Topic": { "ArchivePolicy.MessageRetentionPeriod": shortened(0) },
   "AWS::SQS::Queue": { MessageRetentionPeriod: shortened(345_600) },
+  "AWS::SSM::Parameter": { Policies: parameterExpires },
   "AWS::Timestream::Table": { "RetentionProperties.MagneticStoreRetentionPeriodInDays": shortened(73_000) },
   // The CDK sets the retention of a function's logs through this.
   "Custom::LogRetention": { RetentionInDays: shortened(FOR_EVER) },

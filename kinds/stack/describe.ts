@@ -16,10 +16,11 @@ import {
 } from "./api.ts";
 import { listChangeSets, readChangeSet, type ChangeSet } from "./change-set.ts";
 import { isMissingChangeSet, isMissingStack } from "./error-texts.ts";
-import { eventsOf, isStackEvent } from "./events.ts";
-import { hasSecretParameters, readFamily, type DeployedFamily } from "./families.ts";
+import { eventsOf, involvesSecret, isStackEvent, recentlyInvolvedSecret } from "./events.ts";
+import { readFamily, type DeployedFamily } from "./families.ts";
 import { Screen } from "./screen.ts";
 import { maskOutputs, SecretFlow, type Family } from "./secret-flow.ts";
+import { hasSucceeded } from "./statuses.ts";
 import { parseDeployed, parseTemplate } from "./template.ts";
 import { STACK_TYPE, type Deployed } from "./types.ts";
 
@@ -64,11 +65,11 @@ function findIn(family: DeployedFamily, flow: SecretFlow, stackId: string): Secr
 }
 
 /** A nested stack's plain parameter may hold its parent's secret, so the flow is followed from the root. */
-async function secretsOf(client: Client, stack: Deployed, closely: boolean, families: Families): Promise<Secrets> {
+async function secretsOf(client: Client, stack: Deployed, mayShowSecret: boolean, families: Families): Promise<Secrets> {
   const { id, rootId = id, status, parameters } = stack;
   const unknown = { family: { template: undefined }, flow: new SecretFlow({ template: undefined, values: parameters }) };
   if (status === "REVIEW_IN_PROGRESS" && rootId === id) return unknown;
-  if (!closely && rootId === id && !hasSecretParameters(stack)) return unknown;
+  if (!mayShowSecret && rootId === id) return unknown;
   const read = async (): Promise<DeployedFamily | undefined> => {
     const root = rootId === id ? stack : await describeStack(client, rootId);
     return root && readFamily(client, root);
@@ -86,15 +87,19 @@ async function describeOne(client: Client, stack: Stack, options: DescribeOption
   const { id, tags } = deployed;
   const ask = <Value>(wanted: boolean | undefined, read: () => Promise<Value>): Promise<Value> | undefined =>
     wanted || options.all ? read() : undefined;
+  const asksMore = options.all || options.events || options.resources || options.changeSets;
+  const mayShowSecret = Boolean(asksMore || deployed.reason || stack.Outputs?.length);
   const [{ family, flow }, events, template, resourceList, policy, changeSets] = await Promise.all([
-    secretsOf(client, deployed, options.stack !== undefined, families),
+    secretsOf(client, deployed, mayShowSecret, families),
     ask(options.events, () => allEvents(client, id)),
     ask(options.template, async () => (deployed.status === "REVIEW_IN_PROGRESS" ? "" : templateOf(client, id))),
     ask(options.resources, () => resourcesOf(client, id)),
     ask(options.policy, async (): Promise<unknown> => JSON.parse((await policyOf(client, id)) ?? "{}")),
     ask(options.changeSets, () => allChangeSets(client, id)),
   ]);
-  const screen = Screen.of(family, flow, deployed);
+  const hasFailures = !hasSucceeded(deployed.status) && Boolean(deployed.reason || resourceList);
+  const hadSecret = flow.any || (events?.some(involvesSecret) ?? (hasFailures && (await recentlyInvolvedSecret(client, id))));
+  const screen = Screen.of(family, flow, deployed, hadSecret && (hasFailures || !flow.any));
   const outputs = maskOutputs(deployed.outputs, flow.outputs);
   const description = {
     ...stack,
@@ -108,7 +113,7 @@ async function describeOne(client: Client, stack: Stack, options: DescribeOption
     outputs,
     parameters: deployedOf(description).parameters,
     tags,
-    events: events && screenEvents(events, screen, flow),
+    events: events && screenEvents(events, screen, hadSecret),
     template: template && withoutSecretDefaults(template),
     resources:
       shownResources &&
@@ -140,9 +145,9 @@ function screenResource<Item extends Reported>(item: Item, logicalId: string | u
 }
 
 /** Earlier templates are gone, so in a stack with secrets there is no telling what the ids of its earlier resources held. */
-function screenEvents(events: StackEvent[], screen: Screen, flow: SecretFlow): StackEvent[] {
+function screenEvents(events: StackEvent[], screen: Screen, hadSecret: boolean): StackEvent[] {
   const isPast = ({ LogicalResourceId, PhysicalResourceId, ResourceType }: StackEvent): boolean =>
-    ResourceType !== STACK_TYPE && flow.any && deleted.has(`${LogicalResourceId} ${PhysicalResourceId}`);
+    ResourceType !== STACK_TYPE && hadSecret && deleted.has(`${LogicalResourceId} ${PhysicalResourceId}`);
   const deleted = new Set(
     events
       .filter(({ ResourceStatus }) => ResourceStatus?.startsWith("DELETE"))

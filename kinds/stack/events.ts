@@ -1,6 +1,9 @@
 import { DescribeStackEventsCommand, type StackEvent } from "@aws-sdk/client-cloudformation";
+import { MASK } from "../../core/redact.ts";
+import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
 import { pagesOf, type Client } from "./api.ts";
-import { isBusy } from "./statuses.ts";
+import { refersToSecret } from "./secret-flow.ts";
+import { hasSucceeded, isBusy } from "./statuses.ts";
 import type { Operation } from "./types.ts";
 
 /** An event this much older than our operation is not part of it, however wrong our clock is. */
@@ -8,6 +11,24 @@ const CLOCK_SLACK_MS = 24 * 3600_000;
 
 export function isStackEvent({ PhysicalResourceId, StackId }: StackEvent): boolean {
   return PhysicalResourceId === StackId;
+}
+
+/** Stands before the step's id in the token of an operation that involves a secret. The events keep it when the template has gone. */
+export const SECRET_SIGN = "s";
+
+/** Whether an event belongs to an operation that may have had a secret, whoever started it. */
+export function involvesSecret({ ClientRequestToken: token = "", ResourceProperties = "" }: StackEvent): boolean {
+  const signed = token.startsWith(TOKEN_PREFIX) && token.split("-").at(-2)?.startsWith(SECRET_SIGN) === true;
+  return signed || ResourceProperties.includes(MASK) || refersToSecret(ResourceProperties);
+}
+
+/** Whether the operations that left a stack as it is, back to the last that succeeded, may have had a secret. */
+export async function recentlyInvolvedSecret(client: Client, stackId: string): Promise<boolean> {
+  for await (const event of eventsOf(client, stackId)) {
+    if (involvesSecret(event)) return true;
+    if (isStackEvent(event) && hasSucceeded(event.ResourceStatus)) break;
+  }
+  return false;
 }
 
 function isEnding(event: StackEvent): boolean {

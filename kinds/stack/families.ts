@@ -1,3 +1,4 @@
+import { isMap, own } from "../../core/digest.ts";
 import { MASK } from "../../core/redact.ts";
 import { describeStack, resourcesOf, templateOf, type Client } from "./api.ts";
 import { maskOutputs, refersToSecret, SecretFlow, type Family } from "./secret-flow.ts";
@@ -16,6 +17,17 @@ export function declaredFamily(tree: TemplateTree | undefined): Family {
     return child ? [[id, declaredFamily(child.template)] as const] : [];
   });
   return { template, children: Object.fromEntries(children) };
+}
+
+/** Whether a NoEcho parameter has a default, or is given text by a parent stack. `given` is what the parent passes. */
+export function holdsLiteralSecret({ template, children = {} }: Family, given?: unknown): boolean {
+  const isLiteral = (value: unknown): boolean => typeof value === "string" && value !== "" && !value.startsWith("{{resolve:");
+  const passed = isMap(given) && isMap(given.Parameters) ? given.Parameters : {};
+  const secrets = Object.entries(template?.parameters ?? {}).filter(([, { noEcho }]) => noEcho);
+  return (
+    secrets.some(([name, declared]) => isLiteral(declared.default) || isLiteral(own(passed, name))) ||
+    Object.entries(children).some(([id, child]) => holdsLiteralSecret(child, template?.resources[id]?.Properties))
+  );
 }
 
 export function declaredFlow({ source, spec }: StackContext): SecretFlow {

@@ -10,7 +10,7 @@ import type { TextFile } from "../../core/ports.ts";
 import { MASK } from "../../core/redact.ts";
 import { evaluate } from "./evaluate.ts";
 import { nodesIn } from "./expressions.ts";
-import { declaredFamily } from "./families.ts";
+import { declaredFamily, holdsLiteralSecret } from "./families.ts";
 import { loadTree, mayReadSsm } from "./nested.ts";
 import { parseParametersFile, type ParametersFile } from "./parameters-file.ts";
 import { SecretFlow } from "./secret-flow.ts";
@@ -65,18 +65,21 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
   known.set("AWS::StackName", given.name).set("AWS::Region", "(region)").set("AWS::AccountId", "(account)");
   const literals = (nodes: unknown[]): string[] => nodes.flatMap((node) => evaluate(node, known) ?? []);
   const outputs = Object.values(template.outputs);
+  const family = declaredFamily(tree);
+  const source: StackSource = {
+    template: tree,
+    parameters: template.parameters,
+    keep,
+    secretOutputs: new SecretFlow({ ...family, values: parameters }).outputs,
+    moves: moves || mayReadSsm(parameters),
+    expands,
+    policy,
+    policyDuringUpdate,
+  };
   return {
     spec: { ...given, templateBody: undefined, parameters, ...(Object.keys(tags).length > 0 && { tags }) },
-    source: {
-      template: tree,
-      parameters: template.parameters,
-      keep,
-      secretOutputs: new SecretFlow({ ...declaredFamily(tree), values: parameters }).outputs,
-      moves: moves || mayReadSsm(parameters),
-      expands,
-      policy,
-      policyDuringUpdate,
-    },
+    source,
+    publicSource: holdsLiteralSecret(family) ? withoutTemplate(source) : undefined,
     sensitive: names.filter((name) => template.parameters[name]?.noEcho),
     fromFile,
     unusedDefaults: Object.keys(given.parameters ?? {}).filter((name) => !names.includes(name)),
@@ -84,6 +87,13 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
     imports: [...literals(nodesIn(template.root, "Fn::ImportValue")), ...nestedImports],
     outputNames: template.transforms.length > 0 ? undefined : Object.keys(template.outputs),
   };
+}
+
+function withoutTemplate(source: StackSource): StackSource {
+  const parameters = Object.entries(source.parameters).map(([name, declared]) => {
+    return [name, declared.noEcho && declared.default ? { ...declared, default: MASK } : declared] as const;
+  });
+  return { ...source, template: undefined, parameters: Object.fromEntries(parameters) };
 }
 
 function checkFields({ template, templateBody, disableRollback, onCreateFailure }: StackResource, reader: Reader): void {

@@ -93,7 +93,8 @@ export function userTagsOf({ tags }: Deployed): Values {
 /** The keys whose deployed values a manifest set, by the stack's events. A section is undefined where they cannot say. */
 export async function readMarkedKeys(client: Client, stack: Deployed): Promise<Record<Section, string[] | undefined>> {
   const parts = await lastToken(client, stack);
-  // Release 0.1.0 wrote no sections.
-  const [parameters = "8", tags = "8"] = parts?.length === 7 ? parts.slice(3) : [];
+  // Release 0.1.0 wrote no sections, so any of the values may be a manifest's.
+  if (parts && parts.length < 7) return { parameters: undefined, tags: undefined };
+  const [parameters = "8", tags = "8"] = parts?.slice(3) ?? [];
   return { parameters: decode("parameters", parameters, stack.parameters), tags: decode("tags", tags, userTagsOf(stack)) };
 }

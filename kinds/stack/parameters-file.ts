@@ -56,9 +56,9 @@ function fromLine(text: string, at: string): Setting {
     .replace(/\s#(\s.*)?$/s, "")
     .trim();
   // `see #42` may be text with a number in it, or text with a comment.
-  if (/\s(#|\/\/\s)/.test(value) || (/^\s+#/.test(String(setting.value)) && value !== "")) {
+  if (/\s(#|\/[/*]|;\s)/.test(value) || (/^\s+#/.test(String(setting.value)) && value !== "")) {
     const hint =
-      "Start a comment with a # that has a space on each side. For text with a # or // in it, use a YAML map and quotes.";
+      "Start a comment with a # that has a space on each side. For text with a #, a ; or // in it, use a YAML map and quotes.";
     throw badInput("Ambiguous", `${at}: the end of ${setting.name} may or may not be a comment`, hint);
   }
   // A shell would take the quotes off, and `aws cloudformation deploy file://` would keep them.

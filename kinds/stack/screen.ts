@@ -2,9 +2,11 @@ import type { Cause } from "../../core/errors.ts";
 import { withKnownWordsOnly, wordsIn } from "../../core/reasons.ts";
 import { MASK } from "../../core/redact.ts";
 import { clientOf } from "./api.ts";
+import { recentlyInvolvedSecret } from "./events.ts";
 import { textsIn } from "./expressions.ts";
 import { declaredFamily, declaredFlow, hasSecretParameters, readFamily } from "./families.ts";
 import { refersToSecret, SecretFlow, type Family } from "./secret-flow.ts";
+import { hasSucceeded, phaseOf } from "./statuses.ts";
 import type { Deployed, Hidden, StackContext } from "./types.ts";
 
 /** What a template hides, in a form that outlasts the update that replaces it. */
@@ -13,6 +15,9 @@ export function hiddenBy(flow: SecretFlow): Hidden | undefined {
   if (!flow.any) return undefined;
   return { ids: logicalIds.filter((id) => flow.hidesId(id)), reasons: logicalIds.filter((id) => flow.takesSecret(id)) };
 }
+
+/** For a stack whose secret came with a template that is gone, so that any reason may quote it. */
+const ALL_REASONS: Hidden = { ids: [], reasons: "all" };
 
 /** All that templates say in the open. The default of a NoEcho parameter is a secret. */
 function publicTexts({ template, children = {} }: Family): string[] {
@@ -38,8 +43,12 @@ export class Screen {
     this.#texts = texts;
   }
 
-  static of(family: Family, flow: SecretFlow, stack: Deployed): Screen {
-    return new Screen([flow], undefined, () => [stack.name, ...publicTexts(family), ...plainValues(stack.parameters, [flow])]);
+  static of(family: Family, flow: SecretFlow, stack: Deployed, hadSecret: boolean): Screen {
+    return new Screen([flow], hadSecret ? ALL_REASONS : undefined, () => [
+      stack.name,
+      ...publicTexts(family),
+      ...plainValues(stack.parameters, [flow]),
+    ]);
   }
 
   id<Id extends string | undefined>(logicalId: string | undefined = "", id: Id): Id | string {
@@ -49,10 +58,11 @@ export class Screen {
 
   /** Without a logical id, it is said of the stack as a whole. */
   reason<Reason extends string | undefined>(logicalId: string | undefined, reason: Reason): Reason | string {
+    const { reasons = [] } = this.#earlier ?? {};
     const quotes =
       logicalId === undefined
         ? this.#earlier !== undefined || this.#flows.some(({ any }) => any)
-        : this.#earlier?.reasons.includes(logicalId) || this.#flows.some((flow) => flow.takesSecret(logicalId));
+        : reasons === "all" || reasons.includes(logicalId) || this.#flows.some((flow) => flow.takesSecret(logicalId));
     return reason && quotes && this.#texts ? withKnownWordsOnly(reason, (this.#words ??= wordsIn(this.#texts()))) : reason;
   }
 
@@ -65,12 +75,14 @@ function plainValues(values: Record<string, unknown> = {}, flows: SecretFlow[]):
   return textsIn(Object.entries(values).filter(([name]) => !flows.some(({ parameters }) => parameters.has(name))));
 }
 
-/** The screen for what is said during a run. It reads the deployed templates only where the plan has left no word on them. */
+/** The screen for what is said during a run. After a success it reads the deployed templates only if there is a sign of a secret. */
 export async function screenOf(context: StackContext, stack?: Deployed): Promise<Screen> {
   const { source, spec, place, memo } = context;
+  const client = clientOf(context);
   const creating = (memo?.operation?.verb ?? memo?.step) === "create";
-  const deployed =
-    stack && !creating && !memo?.hidden && hasSecretParameters(stack) && (await readFamily(clientOf(context), stack));
+  const mayHideMore = stack && !creating && (!hasSucceeded(stack.status) || (!memo?.hidden && hasSecretParameters(stack)));
+  const deployed = mayHideMore && stack.status !== "REVIEW_IN_PROGRESS" && (await readFamily(client, stack));
+  const isStuck = stack !== undefined && phaseOf(stack.status).endsWith("stuck");
   const families = [...(source.template ? [declaredFamily(source.template)] : []), ...(deployed ? [deployed] : [])];
   const flows = [...(source.template ? [declaredFlow(context)] : []), ...(deployed ? [new SecretFlow(deployed)] : [])];
   const texts = (): string[] => [
@@ -81,6 +93,13 @@ export async function screenOf(context: StackContext, stack?: Deployed): Promise
   ];
   // A new stack has no secrets but those that this run sends, and the lifecycle masks those by their values.
   const allSent = [...(flows[0]?.parameters ?? [])].every((name) => spec.parameters?.[name]);
-  const exact = creating && allSent && !source.moves && !refersToSecret([source.template, spec.parameters]);
-  return new Screen(flows, memo?.hidden, exact ? undefined : texts);
+  const reshapes = /Split|Base64/.test(JSON.stringify(source.template));
+  const exact = creating && allSent && !reshapes && !source.moves && !refersToSecret([source.template, spec.parameters]);
+  // What blocks a stuck stack may be left from an earlier operation, with a template that is neither declared nor deployed.
+  const unknownSecret = isStuck && !flows.some(({ any }) => any) && (await recentlyInvolvedSecret(client, stack.id));
+  return new Screen(
+    flows,
+    unknownSecret ? { ...ALL_REASONS, ids: memo?.hidden?.ids ?? [] } : memo?.hidden,
+    exact ? undefined : texts,
+  );
 }

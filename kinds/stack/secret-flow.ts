@@ -16,13 +16,16 @@ export interface Family {
 }
 
 /** Attributes that say where a resource is or how it is doing. AWS makes them up, whatever the resource was given. */
-const ADDRESS = /(Arn|ARN|Ids?|Address(es)?|Endpoint|Host(name)?|Port|DNS\w*|Dns\w*|DomainName|Ip)$/;
+const ADDRESS = /(Arn|ARN|Ids?|Address(es)?|Endpoints?(V\d)?|Host(name)?s?|Ports?|DNS\w*|Dns\w*|Domain(Name)?|Ips?)$/;
 /** These too, except that a custom resource's code may put a password into them. */
 const MADE_BY_AWS = /(Name|Identifier|Url|URL|Uri|Version(Number)?|Status|State|Time|Date|Zones?|Region)$/;
 const CUSTOM = /^Custom::|^AWS::CloudFormation::CustomResource$/;
 
+/** A reference that is joined from parts counts, unless its text shows that it reads a plain SSM parameter. */
 export function refersToSecret(node: unknown): boolean {
-  return textsIn(node).some((text) => /resolve:(secretsmanager|ssm-secure)/.test(text));
+  return textsIn(node).some((text) =>
+    /resolve:(secretsmanager|ssm-secure)|(\{\{resolve|^resolve(?=:?$))(?!:ssm(:|$))/.test(text),
+  );
 }
 
 /** Whether a property goes into the physical id, as `TableName` of a table does and `MasterUsername` of a database does not. */
@@ -145,7 +148,13 @@ export class SecretFlow {
   }
 
   #carries(node: unknown): boolean {
-    return this.any && (refersToSecret(node) || this.#readsSecret(node));
+    return this.any && (refersToSecret([node, this.#mappingsReadBy(node)]) || this.#readsSecret(node));
+  }
+
+  #mappingsReadBy(node: unknown): unknown[] {
+    const { Mappings } = this.#family.template?.root ?? {};
+    const names = nodesIn(node, "Fn::FindInMap").map((lookup) => (Array.isArray(lookup) ? (lookup[0] as unknown) : undefined));
+    return names.map((name) => (typeof name === "string" && isMap(Mappings) ? own(Mappings, name) : Mappings));
   }
 
   #readsSecret(node: unknown): boolean {

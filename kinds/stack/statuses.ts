@@ -13,6 +13,10 @@ export function isBusy(status: string | undefined): boolean {
   return phaseOf(status) === "running" || phaseOf(status) === "rolling-back";
 }
 
+export function hasSucceeded(status: string | undefined): boolean {
+  return status === "CREATE_COMPLETE" || status === "UPDATE_COMPLETE";
+}
+
 /** Whether an update would build on what is there. In the other statuses a stack can only be made anew. */
 export function holdsParameters(status: string): boolean {
   return !["review", "empty", "stuck", "gone"].includes(phaseOf(status));

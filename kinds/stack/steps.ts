@@ -3,7 +3,8 @@ import type { Ending } from "../../core/kind.ts";
 import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
 import { clientOf } from "./api.ts";
 import { ledgerMarksOf } from "./carryover.ts";
-import { safeOutputsOf } from "./families.ts";
+import { SECRET_SIGN } from "./events.ts";
+import { declaredFlow, safeOutputsOf } from "./families.ts";
 import { familyFingerprint, lastChangeOf, nestedIn } from "./nested-stacks.ts";
 import { maskOutputs, refersToSecret } from "./secret-flow.ts";
 import { phaseOf } from "./statuses.ts";
@@ -13,12 +14,14 @@ const MAX_RESTARTS = 60;
 
 /**
  * The token names the verb and the revision, so that a later run, with or without the ledger, can attach to the operation.
- * That of a create or an update also has the marks of what the manifest sets.
+ * That of a create or an update also has the marks of what the manifest sets. Last it says whether a secret is involved.
  */
-export function operationFor({ revision, stepId, ports, memo }: StackContext, verb: OperationVerb, stack?: Deployed): Operation {
+export function operationFor(context: StackContext, verb: OperationVerb, stack?: Deployed): Operation {
+  const { revision, stepId, ports, memo } = context;
+  const secret = memo?.hidden !== undefined || declaredFlow(context).any ? SECRET_SIGN : "";
   const marks = (verb === "create" || verb === "update") && memo?.carryover ? `${memo.carryover.marks}-` : "";
   return {
-    token: `${tokenStart(verb, revision)}${marks}${stepId}`,
+    token: `${tokenStart(verb, revision)}${marks}${secret}${stepId}`,
     verb,
     startedAt: ports.clock.now(),
     after: verb === "update" ? (stack?.changedAt ?? 0) : 0,

@@ -77,7 +77,7 @@ export interface Operation {
 /** The logical ids of the resources whose physical ids, and whose reasons for failing, may hold a secret. */
 export interface Hidden {
   ids: string[];
-  reasons: string[];
+  reasons: string[] | "all";
 }
 
 /** What an update takes from the deployed stack, and what it drops. */

@@ -1,6 +1,6 @@
 import { EC2Client } from "@aws-sdk/client-ec2";
 import pLimit from "p-limit";
-import { badInput, failureOf, StackhandError, type Failure } from "../../core/errors.ts";
+import { badInput, failureOf, refusal, StackhandError, type Failure } from "../../core/errors.ts";
 import type { Finding, Surveyed } from "../../core/kind.ts";
 import type { Spec } from "../../core/manifest/schema.ts";
 import type { VpcSpec } from "../../core/manifest/vpc.ts";
@@ -12,6 +12,7 @@ import { desiredOf } from "./desired.ts";
 import { search, type Directory } from "./find.ts";
 import type { Vpc } from "./network.ts";
 import { readVpcs } from "./observe.ts";
+import type { VpcContext } from "./situation.ts";
 
 type Member = Surveyed<Spec<VpcSpec>, null>;
 type Applied = ResourceRecord["applied"];
@@ -27,6 +28,35 @@ export async function checkDeclaredOnce(members: Member[], ports: Ports): Promis
   const regions = [...new Set(members.map(regionOf))].map((region) => members.filter((member) => regionOf(member) === region));
   const problems = await Promise.all(regions.filter(({ length }) => length > 1).map((region) => problemsIn(region, ports)));
   return new Map(problems.flat().map(([key, problem]) => [key, { problem }]));
+}
+
+/** A run that removes many networks reads the ledger once for all that it plans within this time. */
+const LISTING_LIFE_MS = 5000;
+const listings = new WeakMap<Ports, { at: number; records: Promise<Map<string, ResourceRecord>> }>();
+
+function recordsOf(ports: Ports): Promise<Map<string, ResourceRecord>> {
+  const known = listings.get(ports);
+  if (known && ports.clock.now() - known.at < LISTING_LIFE_MS) return known.records;
+  const records = ports.ledger.list("resource");
+  listings.set(ports, { at: ports.clock.now(), records });
+  records.catch(() => listings.delete(ports));
+  return records;
+}
+
+/** Refuses to take anything from a VPC that the ledger has under another name, whose declaration this run cannot see. */
+export async function assertNotAnothers({ ports, spec, place, at }: VpcContext, id: string): Promise<void> {
+  for (const [identity, { managed, owner }] of await recordsOf(ports)) {
+    if (managed !== id || identity === identityOf("vpc", place)) continue;
+    const name = identity.split("/").slice(3).join("/");
+    if (owner && !owner.suspended) {
+      const message = `${at}: ${id} is declared as ${name} by ${owner.source} in the installation's bucket`;
+      throw refusal("DeclaredInBucket", message, `Change ${owner.source} instead, or set suspend: true there first.`);
+    }
+    if (!spec.id) {
+      const hint = `If ${name} is no longer declared anywhere, give id: ${id} here.`;
+      throw refusal("DeclaredTwice", `${at}: ${id} is also managed as ${name}`, hint);
+    }
+  }
 }
 
 async function problemsIn(members: Member[], ports: Ports): Promise<[key: string, problem: Failure][]> {

@@ -1,5 +1,6 @@
 import type { Failure } from "../../core/errors.ts";
 import type { Ending, Step, Verb } from "../../core/kind.ts";
+import { assertNotAnothers } from "./declared-twice.ts";
 import { readNats } from "./observe.ts";
 import { checkZones, findBlockers } from "./preflight.ts";
 import { natSubject } from "./removals.ts";
@@ -20,6 +21,7 @@ export async function plan(context: VpcContext): Promise<Step<Memo>> {
 
   const { client, desired, network, tasks, changes } = situation;
   const continues = memo.verb !== undefined;
+  if (network && !continues && changes.some(({ destructive }) => destructive)) await assertNotAnothers(context, network.vpc.id);
   const [blockers] = continues
     ? [[]]
     : await Promise.all([findBlockers(client, network, tasks), checkZones(client, desired, tasks)]);

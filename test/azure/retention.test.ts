@@ -30,6 +30,12 @@ const expiring = (expireAfterSeconds?: number) => ({
 const CASES: [type: string, more: Json, less: Json][] = [
   [WORKSPACE, { retentionInDays: 730 }, { retentionInDays: 30 }],
   [WORKSPACE, { retentionInDays: 730 }, {}],
+  ["Microsoft.Sql/servers/auditingSettings", { retentionDays: 365 }, { retentionDays: 31 }],
+  [
+    "Microsoft.Cache/redis",
+    { redisConfiguration: { "rdb-backup-enabled": "true" } },
+    { redisConfiguration: { "rdb-backup-enabled": "false" } },
+  ],
   [`${WORKSPACE}/tables`, { retentionInDays: 90, totalRetentionInDays: 730 }, { retentionInDays: 90 }],
   ["Microsoft.Insights/components", { RetentionInDays: 365 }, { retentionInDays: "90" }],
   ["Microsoft.Sql/servers/databases/backupShortTermRetentionPolicies", { retentionDays: 35 }, { retentionDays: 7 }],

@@ -21,6 +21,10 @@ describe("a value keeps its text and nothing more", () => {
     ["Env=https://example.com/a#b", "https://example.com/a#b"],
     ["Env=see #42", "Ambiguous"],
     ["Env=prod // live", "Ambiguous"],
+    ["Env=prod //live", "Ambiguous"],
+    ["Env=prod /* live */", "Ambiguous"],
+    ["Env=prod ; live", "Ambiguous"],
+    ['# ours\n---\n{ "Env": 1 // one\n}', "BrokenFile"],
     ['{\n  "Env": 1 // one\n}', "1"],
     ['// ours\n{ "Env": 1.10 /* exactly */ }', "1.10"],
     ['{ "Env": "a // b" }', "a // b"],
@@ -48,7 +52,7 @@ describe("defaults.parameters", () => {
   it("is refused for a name that no template declares", async () => {
     const world = await createWorld();
     world.declare(
-      { app: { templateBody: template }, other: { templateBody: service() } },
+      { app: { templateBody: template }, other: { templateBody: service() }, retired: { state: "absent" } },
       { kind: "stack", parameters: { Evn: "prod", Version: "2" } },
     );
     expect(await world.apply()).toMatchObject({

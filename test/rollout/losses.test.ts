@@ -12,8 +12,8 @@ const images = (countNumber) => ({
   },
 });
 const replicas = (...regions) => ({ Replicas: regions.map((Region) => ({ Region })) });
-const backups = (DeleteAfterDays) => ({
-  BackupPlan: { BackupPlanRule: [{ RuleName: "daily", Lifecycle: { DeleteAfterDays } }] },
+const backups = (DeleteAfterDays, RuleName = "daily") => ({
+  BackupPlan: { BackupPlanRule: [{ RuleName, Lifecycle: { DeleteAfterDays } }] },
 });
 
 async function outcomeOf(before, after, fields = {}) {
@@ -43,6 +43,10 @@ describe("a change in place", () => {
     ["ECR::Repository", images(100), images(5)],
     ["ElastiCache::ReplicationGroup", { SnapshotRetentionLimit: 7 }, { SnapshotRetentionLimit: 0 }],
     ["Backup::BackupPlan", backups(365), backups(7)],
+    ["Backup::BackupPlan", backups(365), backups(7, "renamed")],
+    ["Backup::BackupPlan", backups(365), { BackupPlan: { BackupPlanRule: [] } }],
+    ["EFS::FileSystem", { BackupPolicy: { Status: "ENABLED" } }, { BackupPolicy: { Status: "DISABLED" } }],
+    ["SSM::Parameter", {}, { Policies: '[{"Type":"Expiration","Attributes":{"Timestamp":"2027-01-05T00:00:00Z"}}]' }],
   ];
 
   it.each(DISCARDING)("to a %s from %j to %j needs approval", async (type, before, after) => {
@@ -59,6 +63,15 @@ describe("a change in place", () => {
     ["S3::Bucket", expiring({ ExpirationInDays: 9 }), { ...expiring({ ExpirationInDays: 9, Id: "renamed" }), Other: "1" }],
   ])("to a %s from %j to %j needs none", async (type, before, after) => {
     expect(await outcomeOf(stackOf(type, before), stackOf(type, after))).toBe("updated");
+  });
+
+  it("needs approval when it takes out the rule that shields some images from a later one", async () => {
+    const rule = (rulePriority, tagStatus, countNumber) => ({ rulePriority, selection: { tagStatus, countNumber } });
+    const repository = (...rules) =>
+      stackOf("ECR::Repository", { LifecyclePolicy: { LifecyclePolicyText: JSON.stringify({ rules }) } });
+    const [releases, others] = [rule(1, "tagged", 9999), rule(2, "any", 5)];
+    expect(await outcomeOf(repository(releases, others), repository(others))).toBe("needs-approval");
+    expect(await outcomeOf(repository(releases, others), repository(releases))).toBe("updated");
   });
 
   it("is not excused by a policy that retains the resource, and is by allowDestroy", async () => {

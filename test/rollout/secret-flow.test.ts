@@ -2,8 +2,11 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { STORED } from "../../core/request.ts";
+import { storage, template } from "../azure/templates.ts";
+import { FakeAzure } from "../fakes/azure/index.ts";
 import { applyApp, declareApp, nested, outsider, ref, resource, service, table, topic } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
+import { VirtualClock } from "../support/virtual-clock.ts";
 import { createWorld } from "../support/world.ts";
 
 // Plain words, which nothing but the flow through the template can tell from any other text.
@@ -180,6 +183,36 @@ describe("a literal secret in the bucket", () => {
     expect([site.cfn.stack("app").status, storedIn(site).includes(OLD)]).toEqual(["CREATE_COMPLETE", false]);
   });
 
+  const withDefault = { ...files["stacks/app.json"], Parameters: { Password: { ...Parameters.Password, Default: OLD } } };
+  it.each([
+    ["a NoEcho default", { "stacks/app.json": withDefault }],
+    [
+      "what a parent passes to a NoEcho parameter",
+      {
+        "stacks/app.json": { Resources: { Child: nested("parts/child.json", { Password: OLD }) } },
+        "stacks/parts/child.json": files["stacks/app.json"],
+      },
+    ],
+  ])("is not stored when it is %s", async (_, uploads) => {
+    const site = await createInstalledWorld();
+    await site.publish(uploads);
+    await site.sweep();
+    expect([site.cfn.stack("app").status, site.deploys().length, storedIn(site).includes(OLD)]).toEqual([
+      "CREATE_COMPLETE",
+      1,
+      false,
+    ]);
+  });
+
+  it("is not stored when it is the default of an Azure template's secure parameter", async () => {
+    const clock = new VirtualClock();
+    const site = await createInstalledWorld({ clock, azure: new FakeAzure(clock).port() });
+    const templateBody = template([storage("data")], { parameters: { password: { type: "securestring", defaultValue: OLD } } });
+    const app = { kind: "azure", resourceGroup: "shop", location: "westeurope", templateBody };
+    await site.publish({ "stackhand.yaml": { resources: { app } } });
+    expect([site.told("resource-changed").length, storedIn(site).includes(OLD)]).toEqual([1, false]);
+  });
+
   it("is removed by the next sweep when its run is aborted", async () => {
     const site = await createInstalledWorld();
     site.upload(files);
@@ -210,4 +243,84 @@ describe("a literal secret in the bucket", () => {
     await site.execute("rollout", { bundle: "b" });
     expect([site.cfn.stack("app").parameters.Password, storedIn(site).includes(OLD)]).toEqual([OLD, false]);
   });
+});
+
+describe("a secret that no template of today shows", () => {
+  const plain = { Resources: { Main: topic({ Key: "plain" }) } };
+  const quoting = (text) => ({ "Fn::Sub": `${text} \${Password} now` });
+  const given = { parameters: { Password: OLD } };
+
+  it.each([
+    ["rolled back", { Fail: quoting("Invalid") }],
+    ["could not roll back", { Fail: quoting("Invalid"), FailRollback: quoting("Cannot undo") }],
+  ])("stays out after the update that brought it %s, and was reverted", async (_, failing) => {
+    const world = await createWorld();
+    await applyApp(world, plain);
+    await applyApp(world, { Parameters, Resources: { Main: topic({ Key: ref("Password") }, failing) } }, given);
+    world.loseLedger();
+    declareApp(world, plain);
+    expect(await everythingFrom(world, "plan", "apply")).not.toContain(OLD);
+  });
+
+  it("stays out of the events of a resource that it once named", async () => {
+    const world = await createWorld();
+    await applyApp(world, { Parameters, Resources: { Data: table({ TableName: { "Fn::Sub": "t-${Password}" } }) } }, given);
+    await applyApp(world, { Resources: { Data: table({ TableName: "plain" }) } }, { allowDestroy: true });
+    expect(await everythingFrom(world)).not.toContain(OLD);
+  });
+
+  it("stays out when it is a nested stack's own, in a listing and in a deletion that fails", async () => {
+    const world = await createWorld();
+    world.write({
+      "child.json": {
+        Parameters: { Password: { ...Parameters.Password, Default: OLD } },
+        Resources: { Param, Main: topic({ Key: ref("Password") }, { FailDelete: quoting("Cannot delete") }) },
+        Outputs: { Out: { Value: attribute("Param", "Value") } },
+      },
+    });
+    await applyApp(world, {
+      Resources: { Child: nested("child.json") },
+      Outputs: { Out: { Value: attribute("Child", "Outputs.Out") } },
+    });
+    expect(await everythingFrom(world)).not.toContain(OLD);
+    world.declare({ app: { kind: "stack", state: "absent", allowDestroy: true } });
+    expect(await everythingFrom(world, "apply --json")).not.toContain(OLD);
+  });
+
+  it.each([
+    [{ "Fn::Select": [1, { "Fn::Split": [":", ref("Password")] }] }, OLD],
+    [{ "Fn::Base64": ref("Password") }, btoa(`admin:${OLD}`)],
+  ])("stays out of a create's failure that quotes %j", async (part, shown) => {
+    const world = await createWorld();
+    const Main = topic({ Key: part }, { Fail: { "Fn::Sub": ["Invalid ${part}", { part }] } });
+    declareApp(world, { Parameters, Resources: { Main } }, { parameters: { Password: `admin:${OLD}` } });
+    expect(await everythingFrom(world, "apply --json")).not.toContain(shown);
+  });
+
+  it.each([
+    { "Fn::FindInMap": ["Stores", "prod", "password"] },
+    { "Fn::Join": [":", ["{{resolve", "secretsmanager", "db}}"]] },
+    { "Fn::Sub": ["{{resolve:${store}:db}}", { store: "secretsmanager" }] },
+  ])("is followed from the dynamic reference %j", async (Value) => {
+    const Mappings = "Fn::FindInMap" in Value ? { Stores: { prod: { password: "{{resolve:secretsmanager:db}}" } } } : undefined;
+    const Resources = { Param: resource("AWS::SSM::Parameter", { Value }) };
+    const { outputs } = await applyApp(await createWorld(), {
+      Mappings,
+      Resources,
+      Outputs: { Out: { Value: attribute("Param", "Value") } },
+    });
+    expect(outputs).toEqual({ Out: "****" });
+  });
+});
+
+describe("what is no secret", () => {
+  it.each([attribute("Broker", "AmqpEndpoints"), attribute("Broker", "ReadEndPoint.Ports"), "shop-prod-eu1.example.com"])(
+    "is shown beside one: %j",
+    async (Value) => {
+      const Resources = { Broker: resource("AWS::AmazonMQ::Broker", { Users: ref("Password") }) };
+      const fields = { parameters: { Password: "shop-prod-eu1" } };
+      const { outputs } = await applyApp(await createWorld(), { Parameters, Resources, Outputs: { Out: { Value } } }, fields);
+      expect(outputs.Out).toMatch(/^[^*]+$/);
+    },
+  );
 });

@@ -6,7 +6,7 @@ import { parseOwn } from "../../kinds/stack/template.ts";
 import { applyApp, declareApp, nested, outsider, ref, table, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 
-const MARKER = 'MARKER-"7f3a"/x y';
+const MARKER = 'MARKER-"7q3z"/x y';
 
 const template = (make, Fail = "") => ({
   Parameters: { Password: { Type: "String", NoEcho: true }, Version: { Type: "String", Default: "1" } },
@@ -47,7 +47,7 @@ describe.each([
     await all("drift", "plan", "apply");
     expect(runs.at(-1).resources.app.error.causes[0].reason).toBe("the password **** is too weak");
     await all("destroy", "destroy --yes");
-    expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7f3a/);
+    expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7q3z/);
   });
 });
 
@@ -180,7 +180,7 @@ describe("a secret that we were not given, which a nested stack hands back", () 
     await applyApp(world, parent, { parameters: { Password: MARKER } });
     declareApp(world, parent, { tags: { a: "1" } });
     const runs = [await world.plan(), await world.apply(), await world.apply(), await world.json("describe", "app")];
-    expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7f3a/);
+    expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7q3z/);
     const outputs = { Url: "****", Id: world.cfn.stack("app").outputs.Id };
     expect([runs[2].resources.app.outputs, runs[3].stacks.app.outputs]).toEqual([outputs, outputs]);
   });

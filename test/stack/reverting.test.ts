@@ -193,3 +193,11 @@ describe("a value in SSM that has moved is seen, when the template", () => {
     expect((await world.apply()).resources.app.outcome).toBe("updated");
   });
 });
+
+it("a plan warns of a value that release 0.1.0 may have set, when no ledger can say", async () => {
+  const world = await createWorld();
+  const ClientRequestToken = "stackhand-create-0123456789abcdef0123-0123456789abcdef-1";
+  await outsider(world, "CreateStack", { template: group(), parameters: OPEN.parameters, ClientRequestToken });
+  declareApp(world, group(), { parameters: { Needed: "n" } });
+  expect((await world.plan()).resources.app.warnings).toEqual([expect.stringContaining("who set the parameters Cidr")]);
+});

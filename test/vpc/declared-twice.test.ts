@@ -1,4 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { FakeEc2 } from "../fakes/ec2/index.ts";
+import { createInstalledWorld } from "../support/installed-world.ts";
 import { vpcWorld } from "./setup.ts";
 
 const cidr = "10.0.0.0/16";
@@ -70,5 +72,39 @@ describe("looking for such a pair", () => {
     expect((await world.apply("--only", "far")).resources.far.outcome).toBe("created");
     expect(await world.apply("--only", "net")).toMatchObject({ code: 1, error: { code: "AccessDenied" } });
     expect(region.inventory.vpcs).toHaveLength(1);
+  });
+});
+
+describe("a VPC that is managed under another name, by a declaration that the run cannot see,", () => {
+  async function renamedInBucket() {
+    const site = await createInstalledWorld({ kinds: ["vpc"] });
+    const ec2 = new FakeEc2(site.clock);
+    site.aws.mount("ec2", ec2.handler);
+    const { id } = await site.execute("deploy", { kind: "vpc", name: "net", cidr });
+    await site.publish({ "b/stackhand.yaml": { resources: { renamed: { kind: "vpc", id } } } });
+    return { site, id, vpcs: () => ec2.region().inventory.vpcs };
+  }
+
+  it("is not deleted by a direct run, by its old name or by its id", async () => {
+    const { site, id, vpcs } = await renamedInBucket();
+    for (const fields of [{ name: "net" }, { name: "other", id }])
+      expect((await site.execute("deploy", { ...GOING, ...fields })).error.code).toBe("DeclaredInBucket");
+    expect(vpcs()).toHaveLength(1);
+  });
+
+  it("is not deleted while the manifest that declares it cannot be read", async () => {
+    const { site, vpcs } = await renamedInBucket();
+    await site.publish({ "a/stackhand.yaml": { resources: { net: GOING } }, "b/stackhand.yaml": "resources: [" });
+    expect(vpcs()).toHaveLength(1);
+  });
+
+  it("is deleted from the CLI only by its id", async () => {
+    const { world, region, outputs } = await vpcWorld({ cidr });
+    world.declare({ renamed: { kind: "vpc", id: outputs.vpcId } });
+    await world.apply();
+    world.declare({ net: GOING });
+    expect((await world.apply()).resources.net.error.code).toBe("DeclaredTwice");
+    world.declare({ net: { ...GOING, id: outputs.vpcId } });
+    expect([(await world.apply()).code, region.inventory.vpcs]).toEqual([0, []]);
   });
 });

@@ -57,7 +57,7 @@ export function inProcessHandler(serve: Serve) {
         method: request.method,
         path: query.size > 0 ? `${request.path}?${query.toString()}` : request.path,
         headers: { host: request.hostname, ...headers },
-        body: request.body instanceof Readable ? await buffer(request.body) : Buffer.from(request.body ?? ""),
+        body: request.body instanceof Readable ? await buffer(request.body) : bytesOf(request.body),
       });
       if (!reply) throw Object.assign(new Error("socket hang up"), { name: "TimeoutError", code: "ECONNRESET" });
       const body = Readable.from([Buffer.from(request.method === "HEAD" ? "" : (reply.body ?? ""))], { objectMode: false });
@@ -66,4 +66,8 @@ export function inProcessHandler(serve: Serve) {
     updateHttpClientConfig() {},
     httpHandlerConfigs: () => ({}),
   };
+}
+
+function bytesOf(body: string | Uint8Array | undefined): Buffer {
+  return body instanceof Uint8Array ? Buffer.copyBytesFrom(body) : Buffer.from(body ?? "");
 }
