@@ -1,12 +1,12 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import type { KindName } from "../core/manifest/schema.ts";
-import { systemClock } from "../functions/aws/clock.ts";
-import { FakeAws } from "../test/fakes/aws/index.ts";
-import { FakeAzure } from "../test/fakes/azure/index.ts";
-import { FakeEc2 } from "../test/fakes/ec2/index.ts";
-import { loopbackEnvironment } from "../test/support/environment.ts";
+import type { KindName } from "../core/manifest/resource.ts";
+import { systemClock } from "../adapters/clock.ts";
+import { FakeAws } from "../testkit/fakes/aws/index.ts";
+import { FakeAzure } from "../testkit/fakes/azure/index.ts";
+import { FakeEc2 } from "../testkit/fakes/ec2/index.ts";
+import { loopbackEnvironment } from "../testkit/environment.ts";
 import { measureCli, median, printRow } from "./measure.ts";
 import { project } from "./workloads.ts";
 

@@ -1,4 +1,4 @@
-import "../test/support/loopback-only.ts";
+import "../testkit/loopback-only.ts";
 import { parseArgs } from "node:util";
 import { benchCommands, benchHelp } from "./embedded.ts";
 import { benchBundles, benchInstalled } from "./installed.ts";

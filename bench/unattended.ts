@@ -1,9 +1,9 @@
-import type { KindName } from "../core/manifest/schema.ts";
-import { FakeAws } from "../test/fakes/aws/index.ts";
-import { FakeAzure } from "../test/fakes/azure/index.ts";
-import { FakeEc2 } from "../test/fakes/ec2/index.ts";
-import { createInstallation } from "../test/support/installation.ts";
-import { VirtualClock } from "../test/support/virtual-clock.ts";
+import type { KindName } from "../core/manifest/resource.ts";
+import { FakeAws } from "../testkit/fakes/aws/index.ts";
+import { FakeAzure } from "../testkit/fakes/azure/index.ts";
+import { FakeEc2 } from "../testkit/fakes/ec2/index.ts";
+import { createInstallation } from "../testkit/in-process/installation.ts";
+import { VirtualClock } from "../testkit/virtual-clock.ts";
 import { printRow } from "./measure.ts";
 import { project, stackTemplate } from "./workloads.ts";
 

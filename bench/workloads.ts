@@ -1,4 +1,4 @@
-import type { KindName } from "../core/manifest/schema.ts";
+import type { KindName } from "../core/manifest/resource.ts";
 
 /** Each is its own file, of about a kilobyte, so that nothing is parsed only once. */
 export function stackTemplate(index: number): string {

@@ -7,7 +7,7 @@ export function declareAdoptionCommands(declare: Declare): void {
     "import [folder]",
     "write a manifest for the stacks and VPCs that exist",
     "import prod --region eu-west-1",
-    async () => (await import("./commands/import.ts")).importAccount,
+    async () => (await import("./commands/import/run.ts")).importAccount,
   );
 
   withInstallation(
@@ -15,7 +15,7 @@ export function declareAdoptionCommands(declare: Declare): void {
       "report [manifest]",
       "write a run as one HTML page",
       "report --output run.html",
-      async () => (await import("./commands/report.ts")).report,
+      async () => (await import("./commands/report/run.ts")).report,
     )
       .option("--run <id>", "the run (default: the latest)")
       .option("--output <file>", "the page, or - for standard output (default: stackhand-report.html)")

@@ -1,9 +1,9 @@
 import { repeated, withInstallation } from "./declare-manifest-commands.ts";
-import { INSTALL_FLAGS } from "./install-flags.ts";
+import { INSTALL_FLAGS } from "./commands/install/flags.ts";
 import type { Declare } from "./program.ts";
 
-const runs = (): Promise<typeof import("./commands/runs.ts")> => import("./commands/runs.ts");
-const switches = (): Promise<typeof import("./commands/pause.ts")> => import("./commands/pause.ts");
+const runs = (): Promise<typeof import("./commands/runs/run.ts")> => import("./commands/runs/run.ts");
+const switches = (): Promise<typeof import("./commands/pause/run.ts")> => import("./commands/pause/run.ts");
 
 /** The commands that make an installation, or work on one. */
 export function declareInstalledCommands(declareAny: Declare): void {
@@ -13,7 +13,7 @@ export function declareInstalledCommands(declareAny: Declare): void {
     "install",
     "install or upgrade the orchestrator, keeping earlier options",
     "install --deploy-policy arn:aws:iam::aws:policy/AmazonSQSFullAccess --secret 'prod/*'",
-    async () => (await import("./commands/install.ts")).install,
+    async () => (await import("./commands/install/run.ts")).install,
   );
   for (const { flag, takes, type, help } of Object.values(INSTALL_FLAGS)) {
     if (type === "switch") install.option(`--${flag}`, help).option(`--no-${flag}`, "do not");
@@ -26,14 +26,14 @@ export function declareInstalledCommands(declareAny: Declare): void {
     "uninstall",
     "remove the orchestrator, and keep all that it managed",
     "uninstall --region eu-west-1",
-    async () => (await import("./commands/uninstall.ts")).uninstall,
+    async () => (await import("./commands/install/uninstall.ts")).uninstall,
   ).option("--force", "even while executions are running");
 
   declare(
     "push <folder>",
     "check a folder and upload it to the bucket as one change",
     "push deploy --prefix shop",
-    async () => (await import("./commands/push.ts")).push,
+    async () => (await import("./commands/push/run.ts")).push,
   ).option("--prefix <path>", "the folder in the bucket (default: its top)");
 
   const run = "rollout.apply-20270104090000-1a2b3c4d";

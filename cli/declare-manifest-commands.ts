@@ -15,12 +15,12 @@ function overManifest(command: Command): Command {
   return withRemote(command.option("--only <key>", "only this resource (repeatable)", repeated));
 }
 
-const rollouts = (): Promise<typeof import("./commands/rollouts.ts")> => import("./commands/rollouts.ts");
+const rollouts = (): Promise<typeof import("./commands/rollouts/run.ts")> => import("./commands/rollouts/run.ts");
 
 /** The commands that work with nothing installed. */
 export function declareManifestCommands(declare: Declare): void {
-  const validate = async (): Promise<(typeof import("./commands/validate.ts"))["validate"]> =>
-    (await import("./commands/validate.ts")).validate;
+  const validate = async (): Promise<(typeof import("./commands/validate/run.ts"))["validate"]> =>
+    (await import("./commands/validate/run.ts")).validate;
   overManifest(
     declare("validate [manifest]", "check a manifest and its files, and touch nothing", "validate prod/stackhand.yaml", validate),
   );
@@ -63,8 +63,8 @@ export function declareManifestCommands(declare: Declare): void {
     ),
   );
 
-  const describe = async (): Promise<(typeof import("./commands/describe.ts"))["describe"]> =>
-    (await import("./commands/describe.ts")).describe;
+  const describe = async (): Promise<(typeof import("./commands/describe/run.ts"))["describe"]> =>
+    (await import("./commands/describe/run.ts")).describe;
   withRemote(declare("describe [stack]", "read one stack, or all", "describe app --events --json", describe))
     .option("--events", "with its events")
     .option("--template", "with its template")

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream";
-import type { Clock } from "../core/ports.ts";
-import type { RuntimeOptions } from "../embedded/runtime.ts";
+import type { Clock } from "../core/ports/ports.ts";
+import type { RuntimeOptions } from "./engines/runtime.ts";
 
 export type Output = Writable & { isTTY?: boolean; columns?: number; rows?: number };
 

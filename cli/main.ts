@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { EXIT } from "../core/results.ts";
+import { EXIT } from "../core/results/results.ts";
 import { run } from "./program.ts";
 
 // The pinned SDK works on Node 20. Its notice about later releases is not for our users.

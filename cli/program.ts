@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
-import { failureOf } from "../core/errors.ts";
-import { EXIT } from "../core/results.ts";
+import { failureOf } from "../core/basics/errors.ts";
+import { EXIT } from "../core/results/results.ts";
 import manifest from "../package.json" with { type: "json" };
 import { declareAdoptionCommands } from "./declare-adoption-commands.ts";
 import { declareInstalledCommands } from "./declare-installed-commands.ts";

@@ -1,5 +1,5 @@
-import "../test/support/loopback-only.ts";
-import { startSite } from "../test/installed/site.ts";
+import "../testkit/loopback-only.ts";
+import { startSite } from "../testkit/emulated/site.ts";
 import { Narrator } from "./narrator.ts";
 import { showOneStack } from "./one-stack.ts";
 import { showSystem } from "./system.ts";

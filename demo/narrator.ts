@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { styleText } from "node:util";
-import type { Site } from "../test/installed/site.ts";
+import type { Site } from "../testkit/emulated/site.ts";
 
 const FILES = fileURLToPath(new URL("files", import.meta.url));
 

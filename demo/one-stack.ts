@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import type { Result } from "../core/results.ts";
-import type { Site } from "../test/installed/site.ts";
+import type { Result } from "../core/results/results.ts";
+import type { Site } from "../testkit/emulated/site.ts";
 import type { Narrator } from "./narrator.ts";
 
 export async function showOneStack(narrator: Narrator, site: Site): Promise<void> {

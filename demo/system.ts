@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Site } from "../test/installed/site.ts";
+import type { Site } from "../testkit/emulated/site.ts";
 import type { Narrator } from "./narrator.ts";
 
 export async function showSystem(narrator: Narrator, site: Site): Promise<void> {

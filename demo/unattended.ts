@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { until, type Site } from "../test/installed/site.ts";
+import { until, type Site } from "../testkit/emulated/site.ts";
 import type { Narrator } from "./narrator.ts";
 
 export async function showUnattended(narrator: Narrator, site: Site): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Notice } from "../core/notices.ts";
+import type { Notice } from "../core/results/events.ts";
 
 export const SOURCE = "stackhand";
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { OUTCOMES } from "../core/results.ts";
+import { OUTCOMES } from "../core/results/results.ts";
 
 const cause = z.looseObject({ path: z.string(), type: z.string(), reason: z.string() });
 

@@ -1,5 +1,5 @@
-import { VPC_ACTIONS } from "../core/permissions/vpc.ts";
-import { PHASES } from "../core/stack-statuses.ts";
+import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
+import { PHASES } from "../core/ports/stack-statuses.ts";
 import { SOURCE } from "./entries.ts";
 
 /** An EventBridge pattern, under the CDK's field names. */

@@ -1,10 +1,10 @@
-import { pushedFolderOf } from "../core/bucket-layout.ts";
-import type { Ports } from "../core/ports.ts";
-import { identityOf } from "../core/request.ts";
-import { PHASES, TOKEN_PREFIX, type Phase } from "../core/stack-statuses.ts";
+import { pushedFolderOf } from "../core/files/bucket-layout.ts";
+import type { Ports } from "../core/ports/ports.ts";
+import { identityOf } from "../core/runs/request.ts";
+import { PHASES, TOKEN_PREFIX, type Phase } from "../core/ports/stack-statuses.ts";
 import { incomingSchema, type StackStatusEvent } from "../events/incoming.ts";
-import { reconcileSoon } from "./bucket/occasion.ts";
-import { defineHandler } from "./handler.ts";
+import { reconcileSoon } from "../orchestrator/bucket/reconcile-reason.ts";
+import { defineHandler } from "../adapters/handler.ts";
 
 /** An event only says where to look. Whatever it starts or wakes reads the state again, so a repeated or late one is harmless. */
 export const handler = defineHandler(async (given: unknown, ports): Promise<object> => {

@@ -1,4 +1,4 @@
-import { deployStep } from "./lifecycle/deployment.ts";
+import { deployStep } from "../orchestrator/deploy/deployment.ts";
 
 /** Says at once that our operation is rolling back, and why. The run then goes on waiting. */
 export const handler = deployStep(async (deployment) => {

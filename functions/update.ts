@@ -1,1 +1,1 @@
-export { act as handler } from "./lifecycle/act.ts";
+export { act as handler } from "../orchestrator/deploy/act.ts";

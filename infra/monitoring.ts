@@ -6,8 +6,8 @@ import { Topic } from "aws-cdk-lib/aws-sns";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import type { StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
-import { METRICS_NAMESPACE, namesOf, type Address, type Metric } from "../core/installation.ts";
-import type { MachineName } from "../core/ports.ts";
+import { METRICS_NAMESPACE, namesOf, type Address, type Metric } from "../core/installation/names.ts";
+import type { MachineName } from "../core/ports/ports.ts";
 
 export interface MonitoringProps {
   address: Address;

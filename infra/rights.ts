@@ -1,9 +1,9 @@
 import { Token } from "aws-cdk-lib";
 import { Effect, PolicyStatement } from "aws-cdk-lib/aws-iam";
-import type { StackhandOptions } from "../core/install-options.ts";
-import { namesOf, TABLE, type Address } from "../core/installation.ts";
-import { STACK_ACTIONS } from "../core/permissions/stack.ts";
-import { VPC_ACTIONS } from "../core/permissions/vpc.ts";
+import type { StackhandOptions } from "../core/installation/options.ts";
+import { namesOf, TABLE, type Address } from "../core/installation/names.ts";
+import { STACK_ACTIONS } from "../kinds/stack/rights.ts";
+import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
 import { SOURCE } from "../events/entries.ts";
 
 export type Right = keyof ReturnType<typeof orchestrationRights> | keyof ReturnType<typeof cloudRights>;

@@ -1,6 +1,6 @@
 import { App, CfnCondition, CfnParameter, Fn, LegacyStackSynthesizer, Stack, Token, Validations } from "aws-cdk-lib";
 import type { CfnRole } from "aws-cdk-lib/aws-iam";
-import { DEFAULT_INSTALLATION } from "../core/installation.ts";
+import { DEFAULT_INSTALLATION } from "../core/installation/names.ts";
 import { StackhandTarget } from "./target.ts";
 
 /** A `StackhandTarget` as a plain template with parameters, for a stack set or the console. */

@@ -4,8 +4,8 @@ import { LambdaFunction, SfnStateMachine } from "aws-cdk-lib/aws-events-targets"
 import { Queue } from "aws-cdk-lib/aws-sqs";
 import type { IStateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
-import type { DEFAULT_OPTIONS, StackhandOptions } from "../core/install-options.ts";
-import { namesOf, type Address } from "../core/installation.ts";
+import type { DEFAULT_OPTIONS, StackhandOptions } from "../core/installation/options.ts";
+import { namesOf, type Address } from "../core/installation/names.ts";
 import { networkCallPattern, outgoingPattern, stackStatusPattern, uploadPattern, type Pattern } from "../events/patterns.ts";
 import type { Handlers } from "./handlers.ts";
 import { except } from "./nag.ts";

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import * as z from "zod";
 import { TRUTHS } from "../core/manifest/fields.ts";
 import { DOCUMENTS, KEY_PATTERN, MERGED_MAPS } from "../core/manifest/parse.ts";
-import { SCHEMAS } from "../core/manifest/schema.ts";
+import { SCHEMAS } from "../core/manifest/resource.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 type Fields = Record<string, Schema>;

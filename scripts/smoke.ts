@@ -10,8 +10,8 @@ import type { Host } from "../cli/host.ts";
 import { run } from "../cli/program.ts";
 import { printFailure } from "../cli/render/failure.ts";
 import { verdictOf } from "../cli/render/words.ts";
-import { badInput, failureOf, refusal, StackhandError } from "../core/errors.ts";
-import { EXIT, type RunResult } from "../core/results.ts";
+import { badInput, failureOf, refusal, StackhandError } from "../core/basics/errors.ts";
+import { EXIT, type RunResult } from "../core/results/results.ts";
 
 interface Place {
   account: string;

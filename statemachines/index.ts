@@ -1,4 +1,4 @@
-import type { MachineName } from "../core/ports.ts";
+import type { MachineName } from "../core/ports/ports.ts";
 import { deploy } from "./deploy.ts";
 import { describe } from "./describe.ts";
 import type { Definition } from "./language.ts";

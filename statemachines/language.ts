@@ -1,4 +1,4 @@
-import { EVENT_TIMER_SECONDS } from "../core/pacing.ts";
+import { EVENT_TIMER_SECONDS } from "../core/policy/pacing.ts";
 
 /** The part of the Amazon States Language that the definitions use. */
 export interface Retrier {

@@ -1,4 +1,4 @@
-import { CONTINUATION_TIMER_SECONDS } from "../core/pacing.ts";
+import { CONTINUATION_TIMER_SECONDS } from "../core/policy/pacing.ts";
 import { choice, ENDINGS, firstTask, task, waitForEvent, type Definition, type State } from "./language.ts";
 
 /**

@@ -1,5 +1,5 @@
-import type { Failure } from "../../core/errors.ts";
-import { EXIT } from "../../core/results.ts";
+import type { Failure } from "../../core/basics/errors.ts";
+import { EXIT } from "../../core/results/results.ts";
 import type { CommonFlags, Host } from "../host.ts";
 import { printJson, printLines, styleFor, type Style } from "./style.ts";
 

@@ -1,4 +1,4 @@
-import { EXIT } from "../../core/results.ts";
+import { EXIT } from "../../core/results/results.ts";
 import type { CommonFlags, Host } from "../host.ts";
 import { printJson, printLines, styleFor } from "./style.ts";
 

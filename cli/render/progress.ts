@@ -1,7 +1,7 @@
 import type { createLogUpdate } from "log-update";
-import type { Notice } from "../../core/notices.ts";
+import type { Notice } from "../../core/results/events.ts";
 import type { Host } from "../host.ts";
-import type { Listener } from "../runner.ts";
+import type { Listener } from "../engines/runner.ts";
 import { duration, styleFor, type Style } from "./style.ts";
 import { colourOf, isCalm, verdictOf } from "./words.ts";
 

@@ -1,4 +1,4 @@
-import type { Change, Result, RunResult } from "../../core/results.ts";
+import type { Change, Result, RunResult } from "../../core/results/results.ts";
 import { renderFailure } from "./failure.ts";
 import { shown, table, type Style } from "./style.ts";
 import { colourOf, isCalm, propertyText, remarksOf, SIGNS, tally, verdictOf } from "./words.ts";

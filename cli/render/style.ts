@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { printable, withoutLogCommands } from "../../core/text.ts";
+import { printable, withoutLogCommands } from "../../core/files/text.ts";
 import type { Host, Output } from "../host.ts";
 
 export type Colour = "green" | "yellow" | "red" | "dim" | "bold";

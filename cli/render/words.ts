@@ -1,4 +1,4 @@
-import { succeeded, type Change, type PropertyChange, type Result } from "../../core/results.ts";
+import { succeeded, type Change, type PropertyChange, type Result } from "../../core/results/results.ts";
 import { shown, type Colour } from "./style.ts";
 
 export const SIGNS: Record<Change["action"], string> = {

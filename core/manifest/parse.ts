@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { isMap } from "../digest.ts";
-import { readDocument, type Dialect, type Path } from "../document.ts";
-import { badInput } from "../errors.ts";
-import { LIMITS } from "../limits.ts";
-import type { TextFile } from "../ports.ts";
+import { isMap } from "../basics/digest.ts";
+import { readDocument, type Dialect, type Path } from "../files/document.ts";
+import { badInput } from "../basics/errors.ts";
+import { LIMITS } from "../basics/limits.ts";
+import type { TextFile } from "../ports/ports.ts";
 import { parseWith } from "./issues.ts";
-import { SCHEMAS, type KindName, type Spec } from "./schema.ts";
+import { SCHEMAS, type KindName, type Spec } from "./resource.ts";
 import { suggest } from "./spellings.ts";
 
 type Fields = Record<string, unknown>;

@@ -5,7 +5,7 @@ import type {
   ResourceGroup,
   ResourceManagementClient,
 } from "@azure/arm-resources";
-import { refusal } from "../../core/errors.ts";
+import { refusal } from "../../core/basics/errors.ts";
 import type { AzureContext, DeploymentSpec, Source } from "./context.ts";
 import { basisOf, standingOf } from "./deployment.ts";
 import { orRefusal, Refused, unlessAbsent, unrecognised } from "./faults.ts";

@@ -1,9 +1,9 @@
-import { isMap } from "../../core/digest.ts";
-import type { Failure } from "../../core/errors.ts";
-import type { Ending } from "../../core/kind.ts";
-import { withKnownWordsOnly, wordsIn } from "../../core/reasons.ts";
-import { MASK } from "../../core/redact.ts";
-import type { Change, PlannedParameter } from "../../core/results.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import type { Failure } from "../../core/basics/errors.ts";
+import type { Ending } from "../../core/ports/kind.ts";
+import { withKnownWordsOnly, wordsIn } from "../../core/secrets/reasons.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import type { Change, PlannedParameter } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext } from "./context.ts";
 import { DEPLOYMENT_TYPE } from "./ids.ts";

@@ -1,6 +1,6 @@
-import type { Context, Step } from "../../core/kind.ts";
-import type { AzureSpec } from "../../core/manifest/azure.ts";
-import type { Spec } from "../../core/manifest/schema.ts";
+import type { Context, Step } from "../../core/ports/kind.ts";
+import type { AzureSpec } from "./schema.ts";
+import type { Spec } from "../../core/manifest/resource.ts";
 
 export type DeploymentSpec = Spec<AzureSpec>;
 

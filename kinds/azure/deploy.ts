@@ -1,5 +1,5 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import { transient, type Failure } from "../../core/errors.ts";
+import { transient, type Failure } from "../../core/basics/errors.ts";
 import type { Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep, type DeployMemo, type RunningMemo } from "./context.ts";
 import { basisOf, isGoing, standingOf, TAG } from "./deployment.ts";

@@ -1,6 +1,6 @@
 import type { DeploymentExtended, DeploymentParameter, ResourceGroup } from "@azure/arm-resources";
-import { digest } from "../../core/digest.ts";
-import { MARK_LENGTH, splitMarks } from "../../core/ownership.ts";
+import { digest } from "../../core/basics/digest.ts";
+import { MARK_LENGTH, splitMarks } from "../../core/policy/ownership.ts";
 
 export type Standing = "running" | "succeeded" | "failed" | "cancelled";
 

@@ -1,6 +1,6 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import { failureOf, type Cause } from "../../core/errors.ts";
-import type { Ending } from "../../core/kind.ts";
+import { failureOf, type Cause } from "../../core/basics/errors.ts";
+import type { Ending } from "../../core/ports/kind.ts";
 import type { Arm, Operation } from "./arm.ts";
 import { basisOf, standingOf } from "./deployment.ts";
 import { causesOf, leavesOf } from "./faults.ts";

@@ -1,4 +1,4 @@
-import type { Ending } from "../../core/kind.ts";
+import type { Ending } from "../../core/ports/kind.ts";
 import type { Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep } from "./context.ts";
 import { basisOf, standingOf } from "./deployment.ts";

@@ -1,6 +1,6 @@
-import { isMap } from "../../core/digest.ts";
-import { StackhandError, transient, type Cause } from "../../core/errors.ts";
-import { MASK } from "../../core/redact.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import { StackhandError, transient, type Cause } from "../../core/basics/errors.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { field } from "./ids.ts";
 
 export interface Leaf {

@@ -1,6 +1,6 @@
-import { isMap } from "../../core/digest.ts";
-import { isAmong, isKeep, markOf, splitMarks } from "../../core/ownership.ts";
-import type { Change } from "../../core/results.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import { isAmong, isKeep, markOf, splitMarks } from "../../core/policy/ownership.ts";
+import type { Change } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext } from "./context.ts";
 import { describeId, field, same } from "./ids.ts";

@@ -1,9 +1,9 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import { canonical } from "../../core/digest.ts";
-import { badInput, failureOf, type Failure } from "../../core/errors.ts";
-import { UNKNOWN, type Surveyed } from "../../core/kind.ts";
-import type { Ports } from "../../core/ports.ts";
-import { linksIn } from "../../core/references.ts";
+import { canonical } from "../../core/basics/digest.ts";
+import { badInput, failureOf, type Failure } from "../../core/basics/errors.ts";
+import { UNKNOWN, type Surveyed } from "../../core/ports/kind.ts";
+import type { Ports } from "../../core/ports/ports.ts";
+import { linksIn } from "../../core/manifest/references.ts";
 import { Arm } from "./arm.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
 import { echoesOf, listedBy, standingOf } from "./deployment.ts";

@@ -1,5 +1,5 @@
-import { digest } from "../../core/digest.ts";
-import type { Change } from "../../core/results.ts";
+import { digest } from "../../core/basics/digest.ts";
+import type { Change } from "../../core/results/results.ts";
 
 export const GROUP_TYPE = "Microsoft.Resources/resourceGroups";
 export const DEPLOYMENT_TYPE = "Microsoft.Resources/deployments";

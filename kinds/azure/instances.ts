@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { failureOf } from "../../core/errors.ts";
+import { failureOf } from "../../core/basics/errors.ts";
 import { CONCURRENCY, type Arm } from "./arm.ts";
 import { parseId, same } from "./ids.ts";
 import { section } from "./template.ts";

@@ -1,9 +1,9 @@
 import { closest } from "fastest-levenshtein";
-import { canonical, isMap } from "../../core/digest.ts";
-import { badInput, StackhandError } from "../../core/errors.ts";
-import type { Loaded, Reader } from "../../core/kind.ts";
+import { canonical, isMap } from "../../core/basics/digest.ts";
+import { badInput, StackhandError } from "../../core/basics/errors.ts";
+import type { Loaded, Reader } from "../../core/ports/kind.ts";
 import { keep } from "../../core/manifest/fields.ts";
-import { MASK } from "../../core/redact.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
 import { isMarker } from "./group-tags.ts";
 import { field, same } from "./ids.ts";

@@ -1,7 +1,7 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import { isMap } from "../../core/digest.ts";
-import { MASK } from "../../core/redact.ts";
-import type { Outputs } from "../../core/results.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import type { Outputs } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import type { Source } from "./context.ts";
 import type { Echo } from "./deployment.ts";

@@ -1,6 +1,6 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import { digest } from "../../core/digest.ts";
-import { isKeep, markOf } from "../../core/ownership.ts";
+import { digest } from "../../core/basics/digest.ts";
+import { isKeep, markOf } from "../../core/policy/ownership.ts";
 import type { AzureContext } from "./context.ts";
 import { echoesOf, marksIn, marksToTags, TAG } from "./deployment.ts";
 import { field } from "./ids.ts";

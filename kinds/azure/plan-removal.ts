@@ -1,7 +1,7 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import pLimit from "p-limit";
-import { refusal } from "../../core/errors.ts";
-import type { Change } from "../../core/results.ts";
+import { refusal } from "../../core/basics/errors.ts";
+import type { Change } from "../../core/results/results.ts";
 import { CONCURRENCY, type Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep } from "./context.ts";
 import { basisOf, fingerprintOf, isGoing, listedBy, standingOf } from "./deployment.ts";

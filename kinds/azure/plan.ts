@@ -1,10 +1,10 @@
 import type { DeploymentExtended, ResourceGroup } from "@azure/arm-resources";
-import { badInput } from "../../core/errors.ts";
-import type { Ending, Proposal } from "../../core/kind.ts";
-import type { Change } from "../../core/results.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import type { Ending, Proposal } from "../../core/ports/kind.ts";
+import type { Change } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep, type Review } from "./context.ts";
-import { DOUBTS, mayHaveMovedInside, review, reviewLinks, usesLinks } from "./currency.ts";
+import { DOUBTS, mayHaveMovedInside, review, reviewLinks, usesLinks } from "./up-to-date.ts";
 import { watch } from "./deploy.ts";
 import { basisOf, fingerprintOf, isGoing, standingOf, TAG } from "./deployment.ts";
 import { tagChanges, tagWarnings } from "./group-tags.ts";

@@ -1,7 +1,7 @@
 import type { GenericResource } from "@azure/arm-resources";
-import { digest } from "../../core/digest.ts";
-import { StackhandError } from "../../core/errors.ts";
-import type { Change } from "../../core/results.ts";
+import { digest } from "../../core/basics/digest.ts";
+import { StackhandError } from "../../core/basics/errors.ts";
+import type { Change } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext, AzureStep, Review } from "./context.ts";
 import { causesOf, orRefusal, Refused } from "./faults.ts";

@@ -1,7 +1,7 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import pLimit from "p-limit";
-import { isMap } from "../../core/digest.ts";
-import type { Cause } from "../../core/errors.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import type { Cause } from "../../core/basics/errors.ts";
 import { CONCURRENCY, type Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep, type Memo, type RemoveGroupMemo, type RemoveMemo } from "./context.ts";
 import { basisOf, isGoing, listedBy } from "./deployment.ts";

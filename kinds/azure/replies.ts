@@ -1,4 +1,4 @@
-import { isMap } from "../../core/digest.ts";
+import { isMap } from "../../core/basics/digest.ts";
 
 // A proxy or a gateway can answer in Azure's place, with a page or with nothing. The SDK turns such a reply into an empty
 // object or an empty list, which would read as "there is nothing there".

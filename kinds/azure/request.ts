@@ -1,10 +1,10 @@
 import type { Deployment, DeploymentExtended, DeploymentParameter, KeyVaultParameterReference } from "@azure/arm-resources";
-import { canonical, digest } from "../../core/digest.ts";
-import { badInput, refusal, StackhandError } from "../../core/errors.ts";
-import { UNKNOWN } from "../../core/kind.ts";
-import { isKeep } from "../../core/ownership.ts";
-import { MASK } from "../../core/redact.ts";
-import type { PlannedParameter } from "../../core/results.ts";
+import { canonical, digest } from "../../core/basics/digest.ts";
+import { badInput, refusal, StackhandError } from "../../core/basics/errors.ts";
+import { UNKNOWN } from "../../core/ports/kind.ts";
+import { isKeep } from "../../core/policy/ownership.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import type { PlannedParameter } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext, Source } from "./context.ts";
 import { echoesOf, marksToTags, TAG } from "./deployment.ts";

@@ -1,4 +1,4 @@
-import { canonical, isMap } from "../../core/digest.ts";
+import { canonical, isMap } from "../../core/basics/digest.ts";
 import { field, same } from "./ids.ts";
 import { isUnevaluated } from "./template.ts";
 

@@ -1,7 +1,7 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import { isMap } from "../../core/digest.ts";
-import { markOf } from "../../core/ownership.ts";
-import { wordsIn } from "../../core/reasons.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import { markOf } from "../../core/policy/ownership.ts";
+import { wordsIn } from "../../core/secrets/reasons.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext } from "./context.ts";
 import { echoesOf, marksIn, marksToTags, TAG } from "./deployment.ts";

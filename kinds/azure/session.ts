@@ -1,7 +1,7 @@
 import type { NetworkManagementClient } from "@azure/arm-network";
 import type { ResourceManagementClient } from "@azure/arm-resources";
-import { badInput } from "../../core/errors.ts";
-import type { Azure, Ports } from "../../core/ports.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import type { Azure, Ports } from "../../core/ports/ports.ts";
 import { credentialFor } from "./sign-in.ts";
 import { retryAfter, transportPolicy, type Response } from "./transport.ts";
 

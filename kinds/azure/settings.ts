@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
-import { refusal } from "../../core/errors.ts";
-import type { Azure } from "../../core/ports.ts";
+import { refusal } from "../../core/basics/errors.ts";
+import type { Azure } from "../../core/ports/ports.ts";
 
 // Each way of signing in is chosen by a setting, so one that is misspelt, empty or alone would choose another identity.
 

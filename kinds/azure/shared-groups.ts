@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
-import { badInput } from "../../core/errors.ts";
-import type { Finding, Surveyed } from "../../core/kind.ts";
-import type { Ports } from "../../core/ports.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import type { Finding, Surveyed } from "../../core/ports/kind.ts";
+import type { Ports } from "../../core/ports/ports.ts";
 import { CONCURRENCY } from "./arm.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
 import { distinctTags } from "./group-tags.ts";

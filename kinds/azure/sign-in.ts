@@ -1,6 +1,6 @@
 import type { AccessToken, TokenCredential } from "@azure/identity";
-import { failureOf, StackhandError, transient } from "../../core/errors.ts";
-import type { Ports } from "../../core/ports.ts";
+import { failureOf, StackhandError, transient } from "../../core/basics/errors.ts";
+import type { Ports } from "../../core/ports/ports.ts";
 import { assertIssuedTo, assertMeantForAz, assertNotEmpty, assertSpeltRight, signInFailure } from "./settings.ts";
 
 /** What sign-in errors say when the fault is the network's or the service's, not the credential's. */

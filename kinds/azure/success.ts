@@ -1,5 +1,5 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import type { Ending } from "../../core/kind.ts";
+import type { Ending } from "../../core/ports/kind.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext } from "./context.ts";
 import { fingerprintOf, listedBy } from "./deployment.ts";

@@ -1,4 +1,4 @@
-import { canonical, digest, isMap } from "../../core/digest.ts";
+import { canonical, digest, isMap } from "../../core/basics/digest.ts";
 import { parseExpression, type Expression } from "./expression.ts";
 import { DEPLOYMENT_TYPE, field, same } from "./ids.ts";
 import { isText, PURE } from "./pure-functions.ts";

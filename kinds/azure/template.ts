@@ -1,6 +1,6 @@
-import { isMap } from "../../core/digest.ts";
-import { badInput } from "../../core/errors.ts";
-import type { TextFile } from "../../core/ports.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import type { TextFile } from "../../core/ports/ports.ts";
 import { DEPLOYMENT_TYPE, field, same } from "./ids.ts";
 import { parseArmJson } from "./json.ts";
 

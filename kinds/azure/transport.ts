@@ -1,6 +1,6 @@
 import type { ResourceManagementClientOptionalParams } from "@azure/arm-resources";
-import { failureOf, refusal, transient } from "../../core/errors.ts";
-import type { Clock } from "../../core/ports.ts";
+import { failureOf, refusal, transient } from "../../core/basics/errors.ts";
+import type { Clock } from "../../core/ports/ports.ts";
 import { Refused, Throttled, unrecognised } from "./faults.ts";
 import { isRecognised } from "./replies.ts";
 

@@ -1,5 +1,5 @@
-import { canonical, isMap } from "../../core/digest.ts";
-import type { Change } from "../../core/results.ts";
+import { canonical, isMap } from "../../core/basics/digest.ts";
+import type { Change } from "../../core/results/results.ts";
 import { isFixed, type Flow, type Written } from "./template-flow.ts";
 import { field, isInside, mayBeNamed, NETWORK_TYPE, parseId, same } from "./ids.ts";
 import { governsParent, retentionNote, shortenedBy } from "./retention.ts";

@@ -1,5 +1,5 @@
-import { isMap } from "../../core/digest.ts";
-import { badInput } from "../../core/errors.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import { badInput } from "../../core/basics/errors.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
 import { same } from "./ids.ts";
 import type { Declaration } from "./template.ts";

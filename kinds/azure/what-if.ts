@@ -1,7 +1,7 @@
 import type { GenericResource, WhatIfChange, WhatIfPropertyChange } from "@azure/arm-resources";
-import { isMap } from "../../core/digest.ts";
-import { refusal } from "../../core/errors.ts";
-import type { Change, PropertyChange } from "../../core/results.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import { refusal } from "../../core/basics/errors.ts";
+import type { Change, PropertyChange } from "../../core/results/results.ts";
 import { causesOf, leavesOf } from "./faults.ts";
 import { isMarker, withoutMarkers } from "./group-tags.ts";
 import { DEPLOYMENT_TYPE, describeId, isInside, NETWORK_TYPE, parseId, same } from "./ids.ts";

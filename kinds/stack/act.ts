@@ -5,13 +5,13 @@ import {
   ExecuteChangeSetCommand,
   UpdateStackCommand,
 } from "@aws-sdk/client-cloudformation";
-import { isTransient } from "../../core/errors.ts";
+import { isTransient } from "../../core/basics/errors.ts";
 import { clientOf, describeStack, fingerprintOf } from "./api.ts";
 import { onFailureOf } from "./change-set.ts";
 import { deploymentFor, roleFor } from "./desired.ts";
 import { hasMoved, isNameTaken, isNothingToUpdate, isTokenUsed } from "./error-texts.ts";
 import { storyOf } from "./events.ts";
-import { note } from "./notes.ts";
+import { note } from "./intents.ts";
 import { applySettings, setProtection } from "./settings.ts";
 import { phaseOf } from "./statuses.ts";
 import { operationFor, planAfresh, settled, waitOn } from "./steps.ts";

@@ -1,6 +1,6 @@
 import { ListStacksCommand, type StackStatus } from "@aws-sdk/client-cloudformation";
-import type { Aws, AwsScope, Watch } from "../../core/ports.ts";
-import { PHASES } from "../../core/stack-statuses.ts";
+import type { Aws, AwsScope, Watch } from "../../core/ports/ports.ts";
+import { PHASES } from "../../core/ports/stack-statuses.ts";
 import { clientFor, pagesOf } from "./api.ts";
 import { eventsOf, isStackEvent } from "./events.ts";
 import { isBusy, phaseOf } from "./statuses.ts";

@@ -9,10 +9,10 @@ import {
   type Stack,
   type StackResourceSummary,
 } from "@aws-sdk/client-cloudformation";
-import { digest } from "../../core/digest.ts";
-import { transient } from "../../core/errors.ts";
-import type { AwsScope, Ports } from "../../core/ports.ts";
-import { MASK } from "../../core/redact.ts";
+import { digest } from "../../core/basics/digest.ts";
+import { transient } from "../../core/basics/errors.ts";
+import type { AwsScope, Ports } from "../../core/ports/ports.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { isMissingStack, isNotImported } from "./error-texts.ts";
 import type { Deployed } from "./types.ts";
 

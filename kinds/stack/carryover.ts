@@ -1,5 +1,5 @@
-import { own } from "../../core/digest.ts";
-import { isAmong, isKeep } from "../../core/ownership.ts";
+import { own } from "../../core/basics/digest.ts";
+import { isAmong, isKeep } from "../../core/policy/ownership.ts";
 import { clientOf } from "./api.ts";
 import { tagsFor } from "./desired.ts";
 import { encodeMarks, markOfValue, PATCH_MARKS, readMarkedKeys, userTagsOf, type Section } from "./marks.ts";

@@ -1,5 +1,5 @@
 import { DescribeEventsCommand, type DescribeEventsInput, type StackEvent } from "@aws-sdk/client-cloudformation";
-import { isTransient, type Cause } from "../../core/errors.ts";
+import { isTransient, type Cause } from "../../core/basics/errors.ts";
 import { allOf, resourcesOf, unless, type Client } from "./api.ts";
 import { isNoise } from "./error-texts.ts";
 import { eventsOf, isStackEvent, timeOf } from "./events.ts";

@@ -7,11 +7,11 @@ import {
   type DescribeChangeSetOutput,
   type ResourceChange,
 } from "@aws-sdk/client-cloudformation";
-import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
+import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import { allOf, clientOf, fingerprintOf, pagesOf, unless, type Client } from "./api.ts";
 import { deploymentFor } from "./desired.ts";
 import { isMissingChangeSet, isNameTaken, isTokenUsed } from "./error-texts.ts";
-import { note } from "./notes.ts";
+import { note } from "./intents.ts";
 import type { Carryover, Deployed, StackContext } from "./types.ts";
 
 /** No run keeps a change set this long, so one of ours that is older was left by a run that died. */

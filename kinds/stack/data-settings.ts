@@ -1,4 +1,4 @@
-import { canonical, isMap, own } from "../../core/digest.ts";
+import { canonical, isMap, own } from "../../core/basics/digest.ts";
 import { holdsUnknown, Unknown } from "./evaluate.ts";
 
 // Some properties change in place and still discard data: a shorter retention, a new expiry, a backup that is switched off.

@@ -1,7 +1,7 @@
 import type { Parameter, Stack, StackEvent, StackResourceSummary } from "@aws-sdk/client-cloudformation";
 import pLimit from "p-limit";
-import type { AwsScope, Ports } from "../../core/ports.ts";
-import { MASK } from "../../core/redact.ts";
+import type { AwsScope, Ports } from "../../core/ports/ports.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import {
   clientFor,
   deployedOf,

@@ -1,8 +1,8 @@
 import type { CreateChangeSetInput, Capability } from "@aws-sdk/client-cloudformation";
-import { canonical, own } from "../../core/digest.ts";
-import { isKeep } from "../../core/ownership.ts";
-import { MASK } from "../../core/redact.ts";
-import type { Change, PropertyChange } from "../../core/results.ts";
+import { canonical, own } from "../../core/basics/digest.ts";
+import { isKeep } from "../../core/policy/ownership.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import type { Change, PropertyChange } from "../../core/results/results.ts";
 import { parameterList, type MergedParameters } from "./parameters.ts";
 import { templateField } from "./staging.ts";
 import { STACK_TYPE, type Carryover, type Deployed, type StackContext } from "./types.ts";

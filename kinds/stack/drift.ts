@@ -4,9 +4,9 @@ import {
   DetectStackDriftCommand,
   type StackResourceDrift,
 } from "@aws-sdk/client-cloudformation";
-import type { Ending } from "../../core/kind.ts";
-import { MASK } from "../../core/redact.ts";
-import type { Change } from "../../core/results.ts";
+import type { Ending } from "../../core/ports/kind.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import type { Change } from "../../core/results/results.ts";
 import { allOf, clientOf, unless, type Client } from "./api.ts";
 import { isDetectionRunning } from "./error-texts.ts";
 import { readFamily, safeOutputsOf } from "./families.ts";

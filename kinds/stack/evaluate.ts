@@ -1,4 +1,4 @@
-import { isMap, own } from "../../core/digest.ts";
+import { isMap, own } from "../../core/basics/digest.ts";
 import { PLACEHOLDER } from "./expressions.ts";
 import { isListType, type Template } from "./template.ts";
 

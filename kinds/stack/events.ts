@@ -1,6 +1,6 @@
 import { DescribeStackEventsCommand, type StackEvent } from "@aws-sdk/client-cloudformation";
-import { MASK } from "../../core/redact.ts";
-import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import { pagesOf, type Client } from "./api.ts";
 import { refersToSecret } from "./secret-flow.ts";
 import { hasSucceeded, isBusy } from "./statuses.ts";

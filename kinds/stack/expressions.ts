@@ -1,4 +1,4 @@
-import { isMap } from "../../core/digest.ts";
+import { isMap } from "../../core/basics/digest.ts";
 
 export const PLACEHOLDER = /\$\{([^!}][^}]*)\}/g;
 

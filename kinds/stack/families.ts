@@ -1,5 +1,5 @@
-import { isMap, own } from "../../core/digest.ts";
-import { MASK } from "../../core/redact.ts";
+import { isMap, own } from "../../core/basics/digest.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { describeStack, resourcesOf, templateOf, type Client } from "./api.ts";
 import { maskOutputs, refersToSecret, SecretFlow, type Family } from "./secret-flow.ts";
 import { isLive } from "./statuses.ts";

@@ -1,4 +1,4 @@
-import { isMap } from "../../core/digest.ts";
+import { isMap } from "../../core/basics/digest.ts";
 
 /**
  * A resource is harmless to remove or replace if it holds nothing but what its template says: no stored content, no position in a

@@ -1,5 +1,5 @@
-import { fromBase62, isAmong, markOf, splitMarks, toBase62 } from "../../core/ownership.ts";
-import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
+import { fromBase62, isAmong, markOf, splitMarks, toBase62 } from "../../core/policy/ownership.ts";
+import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import type { Client } from "./api.ts";
 import { eventsOf, isStackEvent } from "./events.ts";
 import { phaseOf } from "./statuses.ts";

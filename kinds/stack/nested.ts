@@ -1,9 +1,9 @@
-import { isMap } from "../../core/digest.ts";
-import { badInput } from "../../core/errors.ts";
-import type { Reader } from "../../core/kind.ts";
-import { LIMITS } from "../../core/limits.ts";
-import type { TextFile } from "../../core/ports.ts";
-import { httpsUrlOf, isUrl, parseS3Url } from "../../core/s3-url.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import type { Reader } from "../../core/ports/kind.ts";
+import { LIMITS } from "../../core/basics/limits.ts";
+import type { TextFile } from "../../core/ports/ports.ts";
+import { httpsUrlOf, isUrl, parseS3Url } from "../../core/files/s3-url.ts";
 import { nodesIn, textsIn } from "./expressions.ts";
 import { checkTemplate, isSsmType, type Template } from "./template.ts";
 import { CHILD_PROPERTY, type TemplateTree } from "./types.ts";

@@ -1,5 +1,5 @@
-import { refusal } from "../../core/errors.ts";
-import type { Ending } from "../../core/kind.ts";
+import { refusal } from "../../core/basics/errors.ts";
+import type { Ending } from "../../core/ports/kind.ts";
 import { clientOf, describeStack, nameIn } from "./api.ts";
 import { STACK_SET_INSTANCE } from "./error-texts.ts";
 import { storyOf } from "./events.ts";

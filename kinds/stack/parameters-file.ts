@@ -1,10 +1,10 @@
-import { canonical, isMap } from "../../core/digest.ts";
-import { readDocument, type Document, type Path } from "../../core/document.ts";
-import { badInput } from "../../core/errors.ts";
+import { canonical, isMap } from "../../core/basics/digest.ts";
+import { readDocument, type Document, type Path } from "../../core/files/document.ts";
+import { badInput } from "../../core/basics/errors.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
-import type { TextFile } from "../../core/ports.ts";
-import { MASK } from "../../core/redact.ts";
-import { linksIn } from "../../core/references.ts";
+import type { TextFile } from "../../core/ports/ports.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import { linksIn } from "../../core/manifest/references.ts";
 
 export interface ParametersFile {
   values: Record<string, string>;

@@ -1,10 +1,10 @@
 import type { Parameter } from "@aws-sdk/client-cloudformation";
-import { own } from "../../core/digest.ts";
-import { badInput } from "../../core/errors.ts";
+import { own } from "../../core/basics/digest.ts";
+import { badInput } from "../../core/basics/errors.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
-import { MASK } from "../../core/redact.ts";
-import { asText } from "../../core/references.ts";
-import type { PlannedParameter } from "../../core/results.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import { asText } from "../../core/manifest/references.ts";
+import type { PlannedParameter } from "../../core/results/results.ts";
 import { holdsParameters } from "./statuses.ts";
 import { isListType, mangled, type Template } from "./template.ts";
 import type { Deployed, StackContext, StackSource } from "./types.ts";

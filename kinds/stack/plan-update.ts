@@ -1,6 +1,6 @@
-import { digest } from "../../core/digest.ts";
-import { refusal } from "../../core/errors.ts";
-import type { Change, PropertyChange } from "../../core/results.ts";
+import { digest } from "../../core/basics/digest.ts";
+import { refusal } from "../../core/basics/errors.ts";
+import type { Change, PropertyChange } from "../../core/results/results.ts";
 import { clientOf, describeStack, fingerprintOf, resolvedIn, resourcesOf, templateOf, unless } from "./api.ts";
 import { mergeForUpdate, type Merge } from "./carryover.ts";
 import { validationCauses } from "./causes.ts";

@@ -1,5 +1,5 @@
-import { refusal } from "../../core/errors.ts";
-import type { Change } from "../../core/results.ts";
+import { refusal } from "../../core/basics/errors.ts";
+import type { Change } from "../../core/results/results.ts";
 import { clientOf, describeStack, fingerprintOf, importersOf, resourcesOf } from "./api.ts";
 import { mergeForCreate } from "./carryover.ts";
 import { blockersOf, logicalIdsOf } from "./causes.ts";

@@ -1,11 +1,11 @@
 import { CancelUpdateStackCommand } from "@aws-sdk/client-cloudformation";
-import { refusal } from "../../core/errors.ts";
-import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
+import { refusal } from "../../core/basics/errors.ts";
+import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import { clientOf, describeStack, fingerprintOf, unless } from "./api.ts";
 import { causesIn, logicalIdsOf } from "./causes.ts";
 import { hasMoved, isMissingStack, isTokenUsed } from "./error-texts.ts";
 import { isStackEvent, storyOf, type Story } from "./events.ts";
-import { note } from "./notes.ts";
+import { note } from "./intents.ts";
 import { screenOf } from "./screen.ts";
 import { applySettings, restorePolicy } from "./settings.ts";
 import { isBusy, phaseOf } from "./statuses.ts";

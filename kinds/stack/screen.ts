@@ -1,6 +1,6 @@
-import type { Cause } from "../../core/errors.ts";
-import { withKnownWordsOnly, wordsIn } from "../../core/reasons.ts";
-import { MASK } from "../../core/redact.ts";
+import type { Cause } from "../../core/basics/errors.ts";
+import { withKnownWordsOnly, wordsIn } from "../../core/secrets/reasons.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { clientOf } from "./api.ts";
 import { recentlyInvolvedSecret } from "./events.ts";
 import { textsIn } from "./expressions.ts";

@@ -1,5 +1,5 @@
-import { isMap, own } from "../../core/digest.ts";
-import { MASK } from "../../core/redact.ts";
+import { isMap, own } from "../../core/basics/digest.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { nodesIn, targetsIn, textsIn } from "./expressions.ts";
 import type { Template } from "./template.ts";
 import { CHILD_PROPERTY } from "./types.ts";

@@ -1,9 +1,9 @@
 import { SetStackPolicyCommand, UpdateTerminationProtectionCommand } from "@aws-sdk/client-cloudformation";
-import { canonical } from "../../core/digest.ts";
-import type { PropertyChange } from "../../core/results.ts";
+import { canonical } from "../../core/basics/digest.ts";
+import type { PropertyChange } from "../../core/results/results.ts";
 import { clientOf, describeStack, policyOf, unless } from "./api.ts";
 import { isMissingStack } from "./error-texts.ts";
-import { note } from "./notes.ts";
+import { note } from "./intents.ts";
 import type { Deployed, StackContext } from "./types.ts";
 
 // The stack policy and termination protection have calls of their own, and no change to them shows in a listing.

@@ -1,6 +1,6 @@
-import { sha256 } from "../../core/digest.ts";
-import { badInput } from "../../core/errors.ts";
-import { httpsUrlOf } from "../../core/s3-url.ts";
+import { sha256 } from "../../core/basics/digest.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import { httpsUrlOf } from "../../core/files/s3-url.ts";
 import { MAX_INLINE_BYTES } from "./nested.ts";
 import type { StackContext, TemplateTree } from "./types.ts";
 

@@ -1,5 +1,5 @@
 import type { StackResourceSummary, StackStatus } from "@aws-sdk/client-cloudformation";
-import { PHASES, type Phase } from "../../core/stack-statuses.ts";
+import { PHASES, type Phase } from "../../core/ports/stack-statuses.ts";
 
 /** The build fails here when the SDK learns a status that the table lacks. */
 const EXHAUSTIVE: Record<StackStatus, Phase> = PHASES;

@@ -1,6 +1,6 @@
-import { refusal } from "../../core/errors.ts";
-import type { Ending } from "../../core/kind.ts";
-import { TOKEN_PREFIX } from "../../core/stack-statuses.ts";
+import { refusal } from "../../core/basics/errors.ts";
+import type { Ending } from "../../core/ports/kind.ts";
+import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import { clientOf } from "./api.ts";
 import { ledgerMarksOf } from "./carryover.ts";
 import { SECRET_SIGN } from "./events.ts";

@@ -1,6 +1,6 @@
-import type { Context, Step } from "../../core/kind.ts";
-import type { Spec } from "../../core/manifest/schema.ts";
-import type { StackSpec } from "../../core/manifest/stack.ts";
+import type { Context, Step } from "../../core/ports/kind.ts";
+import type { Spec } from "../../core/manifest/resource.ts";
+import type { StackSpec } from "./schema.ts";
 
 export const STACK_TYPE = "AWS::CloudFormation::Stack";
 

@@ -7,8 +7,8 @@ import {
   S3Client,
   type BucketLocationConstraint,
 } from "@aws-sdk/client-s3";
-import { isTransient, refusal } from "../../core/errors.ts";
-import { partitionOf } from "../../core/installation.ts";
+import { isTransient, refusal } from "../../core/basics/errors.ts";
+import { partitionOf } from "../../core/installation/names.ts";
 import { unless } from "./api.ts";
 import type { StagingBucket } from "./staging.ts";
 import type { StackContext } from "./types.ts";

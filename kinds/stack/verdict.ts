@@ -1,7 +1,7 @@
 import type { StackEvent } from "@aws-sdk/client-cloudformation";
-import { failureOf, isTransient, type Cause, type Failure } from "../../core/errors.ts";
-import type { Ending } from "../../core/kind.ts";
-import type { Change } from "../../core/results.ts";
+import { failureOf, isTransient, type Cause, type Failure } from "../../core/basics/errors.ts";
+import type { Ending } from "../../core/ports/kind.ts";
+import type { Change } from "../../core/results/results.ts";
 import { clientOf, resourcesOf } from "./api.ts";
 import { causesIn, logicalIdsOf, validationCauses } from "./causes.ts";
 import { optionDifferences } from "./desired.ts";

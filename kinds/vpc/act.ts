@@ -1,6 +1,6 @@
-import { digest } from "../../core/digest.ts";
-import type { Cause, Failure } from "../../core/errors.ts";
-import type { Step } from "../../core/kind.ts";
+import { digest } from "../../core/basics/digest.ts";
+import type { Cause, Failure } from "../../core/basics/errors.ts";
+import type { Step } from "../../core/ports/kind.ts";
 import { execute, type Problem, type Round } from "./execute.ts";
 import { Journal, unseenIn } from "./intents.ts";
 import { failed, later, settle } from "./plan.ts";

@@ -1,8 +1,8 @@
-import { badInput } from "../../core/errors.ts";
-import { UNKNOWN, type Reader } from "../../core/kind.ts";
-import type { Spec } from "../../core/manifest/schema.ts";
-import type { VpcSpec } from "../../core/manifest/vpc.ts";
-import { isKeep, type Keep } from "../../core/ownership.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import { UNKNOWN, type Reader } from "../../core/ports/kind.ts";
+import type { Spec } from "../../core/manifest/resource.ts";
+import type { VpcSpec } from "./schema.ts";
+import { isKeep, type Keep } from "../../core/policy/ownership.ts";
 import { contains, ipv4Block, overlap, prefixLength, privateRange } from "./cidr.ts";
 import { canonicalDestination, IGW, targetField } from "./routes.ts";
 

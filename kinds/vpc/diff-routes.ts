@@ -1,4 +1,4 @@
-import { UNKNOWN } from "../../core/kind.ts";
+import { UNKNOWN } from "../../core/ports/kind.ts";
 import { missingTarget, type DesiredRoute } from "./desired.ts";
 import { misfit, type Draft, type Usable } from "./draft.ts";
 import { deployedNat } from "./match.ts";

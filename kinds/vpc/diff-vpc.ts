@@ -1,4 +1,4 @@
-import type { PropertyChange } from "../../core/results.ts";
+import type { PropertyChange } from "../../core/results/results.ts";
 import { contains, overlap } from "./cidr.ts";
 import type { Desired, TagEdits } from "./desired.ts";
 import { misfit, type Draft } from "./draft.ts";

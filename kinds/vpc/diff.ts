@@ -1,4 +1,4 @@
-import type { Change } from "../../core/results.ts";
+import type { Change } from "../../core/results/results.ts";
 import type { Desired } from "./desired.ts";
 import { buildNats, diffGateway, removeUnlistedNats } from "./diff-gateways.ts";
 import { buildSubnets, removeSubnets } from "./diff-subnets.ts";

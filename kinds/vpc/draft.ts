@@ -1,4 +1,4 @@
-import { badInput, refusal } from "../../core/errors.ts";
+import { badInput, refusal } from "../../core/basics/errors.ts";
 import type { Desired, TagEdits } from "./desired.ts";
 import type { Matches } from "./match.ts";
 import { NAME_TAG, nameOf, type Network, type Part } from "./network.ts";

@@ -1,8 +1,8 @@
 import type { EC2Client } from "@aws-sdk/client-ec2";
 import pLimit from "p-limit";
-import { digest, isMap } from "../../core/digest.ts";
-import { failureOf, type Failure } from "../../core/errors.ts";
-import type { Clock } from "../../core/ports.ts";
+import { digest, isMap } from "../../core/basics/digest.ts";
+import { failureOf, type Failure } from "../../core/basics/errors.ts";
+import type { Clock } from "../../core/ports/ports.ts";
 import { CALLS, type ActionName, type Reply } from "./calls.ts";
 import { CONFIRMED_PATIENCE_MS, couldMakeTwin, UNCLEAR_PATIENCE_MS, type Journal } from "./intents.ts";
 import { setbackOf, type Setback } from "./replies.ts";

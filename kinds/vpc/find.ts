@@ -1,5 +1,5 @@
 import type { EC2Client } from "@aws-sdk/client-ec2";
-import { refusal } from "../../core/errors.ts";
+import { refusal } from "../../core/basics/errors.ts";
 import type { Desired } from "./desired.ts";
 import { misfit, ownedByStack } from "./draft.ts";
 import { ambiguous } from "./match.ts";

@@ -1,7 +1,7 @@
 import { EC2Client } from "@aws-sdk/client-ec2";
 import pLimit from "p-limit";
-import type { VpcSpec } from "../../core/manifest/vpc.ts";
-import type { Aws, AwsScope } from "../../core/ports.ts";
+import type { VpcSpec } from "./schema.ts";
+import type { Aws, AwsScope } from "../../core/ports/ports.ts";
 import { ipv4Block } from "./cidr.ts";
 import { isListable, isLive, isMain, nameOf, owningStack, staticRoutes, subnetIdsOf } from "./network.ts";
 import type { Network, Part, Route, Table, Tags } from "./network.ts";

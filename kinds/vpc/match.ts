@@ -1,5 +1,5 @@
-import { digest } from "../../core/digest.ts";
-import { refusal } from "../../core/errors.ts";
+import { digest } from "../../core/basics/digest.ts";
+import { refusal } from "../../core/basics/errors.ts";
 import type { Desired, DesiredSubnet, DesiredTable } from "./desired.ts";
 import { isCalled, isLive, isMain, NAME_TAG, nameOf, owningStack, staticRoutes, subnetIdsOf, UNNAMED } from "./network.ts";
 import type { Nat, Network, Part, Subnet, Table } from "./network.ts";

@@ -1,5 +1,5 @@
-import type { Failure } from "../../core/errors.ts";
-import type { Ending, Step, Verb } from "../../core/kind.ts";
+import type { Failure } from "../../core/basics/errors.ts";
+import type { Ending, Step, Verb } from "../../core/ports/kind.ts";
 import { assertNotAnothers } from "./declared-twice.ts";
 import { readNats } from "./observe.ts";
 import { checkZones, findBlockers } from "./preflight.ts";

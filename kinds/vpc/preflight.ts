@@ -1,5 +1,5 @@
 import * as ec2 from "@aws-sdk/client-ec2";
-import type { Cause } from "../../core/errors.ts";
+import type { Cause } from "../../core/basics/errors.ts";
 import type { ActionName } from "./calls.ts";
 import type { Desired } from "./desired.ts";
 import { misfit } from "./draft.ts";

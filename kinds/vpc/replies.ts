@@ -1,4 +1,4 @@
-import { failureOf, isTransient } from "../../core/errors.ts";
+import { failureOf, isTransient } from "../../core/basics/errors.ts";
 import type { Task } from "./tasks.ts";
 
 /**

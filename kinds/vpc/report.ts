@@ -1,6 +1,6 @@
-import { digest } from "../../core/digest.ts";
-import type { Ending } from "../../core/kind.ts";
-import type { Outputs } from "../../core/results.ts";
+import { digest } from "../../core/basics/digest.ts";
+import type { Ending } from "../../core/ports/kind.ts";
+import type { Outputs } from "../../core/results/results.ts";
 import type { Desired } from "./desired.ts";
 import { match } from "./match.ts";
 import { isLive, isMain, MARKS_TAG, nameOf, subnetIdsOf, type Network, type Part, type Tags } from "./network.ts";

@@ -1,8 +1,8 @@
 import { EC2Client } from "@aws-sdk/client-ec2";
-import { digest } from "../../core/digest.ts";
-import type { Context, Verb } from "../../core/kind.ts";
-import type { Spec } from "../../core/manifest/schema.ts";
-import type { VpcSpec } from "../../core/manifest/vpc.ts";
+import { digest } from "../../core/basics/digest.ts";
+import type { Context, Verb } from "../../core/ports/kind.ts";
+import type { Spec } from "../../core/manifest/resource.ts";
+import type { VpcSpec } from "./schema.ts";
 import { desiredOf, type Desired } from "./desired.ts";
 import { diff, type Difference } from "./diff.ts";
 import { findVpc } from "./find.ts";

@@ -1,6 +1,6 @@
-import { own } from "../../core/digest.ts";
-import type { Context } from "../../core/kind.ts";
-import { isAmong, isKeep, markOf, splitMarks } from "../../core/ownership.ts";
+import { own } from "../../core/basics/digest.ts";
+import type { Context } from "../../core/ports/kind.ts";
+import { isAmong, isKeep, markOf, splitMarks } from "../../core/policy/ownership.ts";
 import type { DeclaredTags, TagEdits } from "./desired.ts";
 import { MARKS_TAG, type Part, type Tags } from "./network.ts";
 import type { Subject, Worklist } from "./tasks.ts";

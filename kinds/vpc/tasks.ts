@@ -1,6 +1,6 @@
 import type { ResourceType, TagSpecification } from "@aws-sdk/client-ec2";
-import { isMap } from "../../core/digest.ts";
-import type { Change, PropertyChange } from "../../core/results.ts";
+import { isMap } from "../../core/basics/digest.ts";
+import type { Change, PropertyChange } from "../../core/results/results.ts";
 import type { ActionName, InputOf } from "./calls.ts";
 import type { TagEdits } from "./desired.ts";
 import { MARKS_TAG, NAME_TAG, nameOf, owningStack, type Part } from "./network.ts";

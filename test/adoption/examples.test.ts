@@ -4,8 +4,8 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync } fr
 import { delimiter, join, resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { systemClock } from "../../functions/aws/clock.ts";
-import { loopbackEnvironment } from "../support/environment.ts";
+import { systemClock } from "../../adapters/clock.ts";
+import { loopbackEnvironment } from "../../testkit/environment.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 import { createWorld } from "../support/world.ts";
 import { createNetworkedWorld } from "./worlds.ts";

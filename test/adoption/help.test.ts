@@ -2,8 +2,8 @@ import { expect, it, vi } from "vitest";
 import { createWorld } from "../support/world.ts";
 
 const loaded = vi.hoisted(() => []);
-vi.mock("../../cli/commands/import.ts", (original) => loaded.push("import") && original());
-vi.mock("../../cli/commands/report.ts", (original) => loaded.push("report") && original());
+vi.mock("../../cli/commands/import/run.ts", (original) => loaded.push("import") && original());
+vi.mock("../../cli/commands/report/run.ts", (original) => loaded.push("report") && original());
 
 it("shows the help of import and report without loading their code", async () => {
   const world = await createWorld({ sockets: false });

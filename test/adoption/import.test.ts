@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { STACK_MARK } from "../../core/installation.ts";
+import { STACK_MARK } from "../../core/installation/names.ts";
 import { nested, outsider, ref, service, table, topic, writes } from "../stack/templates.ts";
 import { createNetworkedWorld } from "./worlds.ts";
 

@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { renderPage } from "../../cli/report/page.ts";
-import { encodeItem } from "../../core/ledger-item.ts";
+import { renderPage } from "../../cli/commands/report/page.ts";
+import { encodeItem } from "../../core/ports/ledger-item.ts";
 import { applyApp, declareApp, service, table, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 import { launchChromium } from "./chromium.ts";

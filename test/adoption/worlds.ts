@@ -1,6 +1,6 @@
-import { FakeAzure } from "../fakes/azure/index.ts";
-import { FakeEc2 } from "../fakes/ec2/index.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
+import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { createWorld } from "../support/world.ts";
 
 /** A world with all three kinds. Its EC2 is `ec2`, and its Azure `azure`. */

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import type { Answer } from "../fakes/azure/protocol.ts";
+import type { Answer } from "../../testkit/fakes/azure/protocol.ts";
 import { createScene } from "./scene.ts";
 import { storage, template } from "./templates.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { badInput } from "../../core/errors.ts";
+import { badInput } from "../../core/basics/errors.ts";
 import type { DeploymentSpec } from "../../kinds/azure/context.ts";
-import { azure } from "../../kinds/azure/index.ts";
+import { azure } from "../../kinds/azure/kind.ts";
 import { template } from "./templates.ts";
 
 const PARAMETERS = {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import type { Json } from "../fakes/azure/protocol.ts";
+import type { Json } from "../../testkit/fakes/azure/protocol.ts";
 import { createScene, denial } from "./scene.ts";
 import { nested, storage, template } from "./templates.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import type { Json } from "../fakes/azure/protocol.ts";
+import type { Json } from "../../testkit/fakes/azure/protocol.ts";
 import { createScene, lossesOf } from "./scene.ts";
 import { network, NETWORK, resource, STORAGE, storage, template } from "./templates.ts";
 

@@ -1,6 +1,6 @@
-import { FakeAzure } from "../fakes/azure/index.ts";
-import type { Json } from "../fakes/azure/protocol.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
+import type { Json } from "../../testkit/fakes/azure/protocol.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { createWorld } from "../support/world.ts";
 
 /** A project with one Azure resource, `edge`, whose template is edge.json and whose group is `shop`. */

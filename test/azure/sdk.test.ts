@@ -1,6 +1,6 @@
 import { ResourceManagementClient, type Deployment } from "@azure/arm-resources";
 import { beforeEach, describe, expect, it } from "vitest";
-import { FakeAzure, SUBSCRIPTION } from "../fakes/azure/index.ts";
+import { FakeAzure, SUBSCRIPTION } from "../../testkit/fakes/azure/index.ts";
 import { storage, template } from "./templates.ts";
 
 const credential = { getToken: async () => ({ token: "test", expiresOnTimestamp: Number.MAX_SAFE_INTEGER }) };

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { azure as kind } from "../../kinds/azure/index.ts";
+import { azure as kind } from "../../kinds/azure/kind.ts";
 import { follow, isSecret } from "../../kinds/azure/template-flow.ts";
-import { SUBSCRIPTION } from "../fakes/azure/index.ts";
-import type { Json } from "../fakes/azure/protocol.ts";
+import { SUBSCRIPTION } from "../../testkit/fakes/azure/index.ts";
+import type { Json } from "../../testkit/fakes/azure/protocol.ts";
 import { createScene, denial } from "./scene.ts";
 import { nested, resource, storage, template } from "./templates.ts";
 

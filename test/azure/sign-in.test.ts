@@ -2,12 +2,12 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { failureOf } from "../../core/errors.ts";
-import type { Ports } from "../../core/ports.ts";
+import { failureOf } from "../../core/basics/errors.ts";
+import type { Ports } from "../../core/ports/ports.ts";
 import { Session } from "../../kinds/azure/session.ts";
-import { FakeAzure, SUBSCRIPTION } from "../fakes/azure/index.ts";
-import type { Json } from "../fakes/azure/protocol.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { FakeAzure, SUBSCRIPTION } from "../../testkit/fakes/azure/index.ts";
+import type { Json } from "../../testkit/fakes/azure/protocol.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 
 /** Real credential classes and clients over HTTPS. `aws` answers the one AWS call that an installation makes. */
 async function connect(settings: Record<string, string>, aws?: (input: Json) => Json) {

@@ -1,4 +1,4 @@
-import type { Json } from "../fakes/azure/protocol.ts";
+import type { Json } from "../../testkit/fakes/azure/protocol.ts";
 
 export function template(resources: Json[], rest: Json = {}): Json {
   const $schema = "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#";

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { assertSupported, interpret } from "../../embedded/interpreter.ts";
+import { assertSupported, interpret } from "../../adapters/local/interpreter.ts";
 import { choice, sleep, task } from "../../statemachines/language.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 
 function execute(States, data, invoke = async (_, payload) => payload) {
   const clock = new VirtualClock(0);

@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { decodeItem } from "../../core/ledger-item.ts";
+import { decodeItem } from "../../core/ports/ledger-item.ts";
 import { service, table } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 

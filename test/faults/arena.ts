@@ -1,7 +1,7 @@
 import { handler as onEvent } from "../../functions/on-event.ts";
-import { FakeAzure } from "../fakes/azure/index.ts";
-import { BUCKET, createInstallation } from "../support/installation.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
+import { BUCKET, createInstallation } from "../../testkit/in-process/installation.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { holdTime } from "./held-time.ts";
 import { portsThrough } from "./outside-calls.ts";
 import { Referee, SECRET } from "./referee.ts";

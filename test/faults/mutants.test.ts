@@ -10,16 +10,16 @@ const { mutable, mutation } = vi.hoisted(() => {
   });
   return { mutable: wrap, mutation: current };
 });
-vi.mock("../../functions/lifecycle/lock.ts", async (real) =>
+vi.mock("../../orchestrator/resource/lock.ts", async (real) =>
   mutable(await real(), "claim", "assertHolder", "assertFilesCurrent"),
 );
-vi.mock("../../core/claim.ts", async (real) => mutable(await real(), "supersededBy"));
+vi.mock("../../core/policy/newest-request.ts", async (real) => mutable(await real(), "supersededBy"));
 vi.mock("../../kinds/stack/steps.ts", async (real) => mutable(await real(), "tokenStart"));
 vi.mock("../../kinds/stack/events.ts", async (real) => mutable(await real(), "storyOf"));
-vi.mock("../../core/approval.ts", async (real) => mutable(await real(), "judge"));
-vi.mock("../../core/redact.ts", async (real) => mutable(await real(), "redactor"));
+vi.mock("../../core/policy/approval.ts", async (real) => mutable(await real(), "judge"));
+vi.mock("../../core/secrets/redact.ts", async (real) => mutable(await real(), "redactor"));
 vi.mock("../../kinds/vpc/intents.ts", async (real) => mutable(await real(), "couldMakeTwin"));
-vi.mock("../../functions/rollout/schedule.ts", async (real) => mutable(await real(), "acceptAll"));
+vi.mock("../../orchestrator/rollout/schedule.ts", async (real) => mutable(await real(), "acceptAll"));
 vi.mock("../../kinds/stack/secret-flow.ts", async (real) => mutable(await real(), "maskOutputs"));
 
 const lateAcceptance = {

@@ -2,9 +2,9 @@
 import "@azure/arm-network";
 import "@azure/arm-resources";
 import { createHttpHeaders } from "@azure/core-rest-pipeline";
-import { badInput, transient } from "../../core/errors.ts";
-import { AwsAccess } from "../../functions/aws/access.ts";
-import { BUCKET } from "../support/installation.ts";
+import { badInput, transient } from "../../core/basics/errors.ts";
+import { AwsAccess } from "../../adapters/aws/access.ts";
+import { BUCKET } from "../../testkit/in-process/installation.ts";
 import { PLACE, sendOverWire, sendQuickly } from "./delivery.ts";
 
 const READS = /^(Describe|List|Get|get$|list|read$|isRunning$|writtenAt$|version$|GET |POST (whatIf|validate|exportTemplate)$)/;

@@ -1,4 +1,4 @@
-import { STORED, runIdOf } from "../../core/request.ts";
+import { STORED, runIdOf } from "../../core/runs/request.ts";
 import { SECRET } from "./referee.ts";
 
 export const MANIFEST = "stackhand.yaml";

@@ -1,5 +1,5 @@
-import { STORED, runIdOf } from "../../core/request.ts";
-import { ServiceError } from "../fakes/aws/wire.ts";
+import { STORED, runIdOf } from "../../core/runs/request.ts";
+import { ServiceError } from "../../testkit/fakes/aws/wire.ts";
 
 export const SECRET = "s3cr3t-hunter2";
 const GOOD = ["created", "updated", "deleted", "unchanged"];

@@ -1,4 +1,4 @@
-import "../support/loopback-only.ts";
+import "../../testkit/loopback-only.ts";
 import { parseArgs } from "node:util";
 import { simulate } from "./simulation.ts";
 

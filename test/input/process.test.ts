@@ -4,9 +4,9 @@ import { closeSync, existsSync, openSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, it } from "vitest";
-import { systemClock } from "../../functions/aws/clock.ts";
+import { systemClock } from "../../adapters/clock.ts";
 import { declareApp, service, topic, writes } from "../stack/templates.ts";
-import { loopbackEnvironment } from "../support/environment.ts";
+import { loopbackEnvironment } from "../../testkit/environment.ts";
 import { createWorld } from "../support/world.ts";
 
 const CLI = resolve("dist/cli.js");

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
-import { StackhandError } from "../../core/errors.ts";
+import { StackhandError } from "../../core/basics/errors.ts";
 import { parseManifest } from "../../core/manifest/parse.ts";
 import { parseParametersFile } from "../../kinds/stack/parameters-file.ts";
 

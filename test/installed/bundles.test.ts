@@ -4,10 +4,10 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { unzipSync } from "fflate";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { SETTINGS_VARIABLE } from "../../core/installation.ts";
+import { SETTINGS_VARIABLE } from "../../core/installation/names.ts";
 import { FUNCTIONS } from "../../infra/functions.ts";
 import { buildOnce, ROOT } from "./build.ts";
-import { ADDRESS } from "./site.ts";
+import { ADDRESS } from "../../testkit/emulated/site.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "stackhand-bundles-"));
 const env = { ...process.env, [SETTINGS_VARIABLE]: JSON.stringify({ ...ADDRESS, templateBuckets: [], forwarding: [] }) };

@@ -6,7 +6,7 @@ import { commands } from "./scenarios/commands.ts";
 import { executions, lostEvents } from "./scenarios/executions.ts";
 import { installing, uninstalling } from "./scenarios/installing.ts";
 import { ports } from "./scenarios/ports.ts";
-import { startSite, type Site } from "./site.ts";
+import { startSite, type Site } from "../../testkit/emulated/site.ts";
 
 // One installation serves all of these, in this order. They see it through a proxy, since it starts after they are declared.
 let started: Site;

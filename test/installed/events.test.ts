@@ -1,14 +1,14 @@
 import { describe, expect, it } from "vitest";
-import { transient } from "../../core/errors.ts";
+import { transient } from "../../core/basics/errors.ts";
 import { DETAIL_TYPES, entryOf } from "../../events/entries.ts";
 import { incomingSchema } from "../../events/incoming.ts";
 import { detailSchema, outgoingSchema } from "../../events/outgoing.ts";
 import { textOf } from "../../events/text.ts";
-import { createLog } from "../../functions/aws/log.ts";
-import { EventNotifier } from "../../functions/aws/notifier.ts";
-import { BUCKET } from "../support/installation.ts";
+import { createLog } from "../../adapters/aws/log.ts";
+import { EventNotifier } from "../../adapters/aws/publisher.ts";
+import { BUCKET } from "../../testkit/in-process/installation.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { samples } from "./samples.ts";
 
 const out = samples("out");

@@ -11,7 +11,7 @@ import { synthesize } from "../../infra/synthesize.ts";
 import { targetTemplate } from "../../infra/target-template.ts";
 import { buildOnce } from "./build.ts";
 import { allows, resourcesOf, statementsByFunction } from "./policies.ts";
-import { ADDRESS } from "./site.ts";
+import { ADDRESS } from "../../testkit/emulated/site.ts";
 
 const EVERYTHING = {
   deployPolicies: ["arn:aws:iam::aws:policy/AdministratorAccess"],

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { flagsOf, mergeOptions } from "../../cli/install-options.ts";
+import { flagsOf, mergeOptions } from "../../cli/commands/install/options.ts";
 
 const earlier = { secrets: ["a", "b"], manageVpcs: true, quietSeconds: 30 };
 

@@ -1,9 +1,9 @@
 import { expect, it } from "vitest";
-import { followRun, resultOf } from "../../cli/remote-runner.ts";
-import { refusal, transient } from "../../core/errors.ts";
-import { STORED } from "../../core/request.ts";
-import { MemoryStore } from "../support/memory-ports.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { followRun, resultOf } from "../../cli/engines/remote-runner.ts";
+import { refusal, transient } from "../../core/basics/errors.ts";
+import { STORED } from "../../core/runs/request.ts";
+import { MemoryStore } from "../../testkit/in-process/memory-ports.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 
 const unknown = Object.assign(new Error("not yet"), { name: "ExecutionDoesNotExist" });
 const succeeded = (output) => ({ status: "SUCCEEDED", output: JSON.stringify(output) });

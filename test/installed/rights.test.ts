@@ -1,20 +1,20 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
-import { namesOf } from "../../core/installation.ts";
-import { STORED } from "../../core/request.ts";
-import { bucketFiles } from "../../functions/aws/files.ts";
+import { namesOf } from "../../core/installation/names.ts";
+import { STORED } from "../../core/runs/request.ts";
+import { bucketFiles } from "../../adapters/aws/files.ts";
 import { storage, template } from "../azure/templates.ts";
-import { FakeAws } from "../fakes/aws/index.ts";
-import { FakeAzure } from "../fakes/azure/index.ts";
-import { FakeEc2 } from "../fakes/ec2/index.ts";
+import { FakeAws } from "../../testkit/fakes/aws/index.ts";
+import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
+import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
 import { outsider, service, table, topic } from "../stack/templates.ts";
-import { BUCKET } from "../support/installation.ts";
+import { BUCKET } from "../../testkit/in-process/installation.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { buildOnce, ROOT } from "./build.ts";
 import { allows, refused, stackAccesses, statementsByFunction } from "./policies.ts";
-import { ADDRESS } from "./site.ts";
+import { ADDRESS } from "../../testkit/emulated/site.ts";
 
 // The rarer paths of each handler, on virtual time. The end-to-end tests hold the common ones to the same policies on the wire.
 

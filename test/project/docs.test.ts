@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { SCHEMAS } from "../../core/manifest/schema.ts";
+import { SCHEMAS } from "../../core/manifest/resource.ts";
 import { PAGE, withDiagrams } from "../../scripts/diagrams.ts";
 
 const read = (path) => readFileSync(path, "utf8");

@@ -8,7 +8,7 @@ it.each([
   ["kinds/vpc/a.ts", 'import type { X } from "../stack/types.ts";', 1],
   ["cli/commands/rollouts.ts", 'await import("../../infra/app.ts");', 1],
   ["cli/commands/install.ts", 'await import("../../infra/app.ts");', 0],
-  ["kinds/vpc/a.ts", 'import { x } from "../../core/kind.ts";', 0],
+  ["kinds/vpc/a.ts", 'import { x } from "../../core/ports/kind.ts";', 0],
 ])("the import rule finds in %s: %s", (file, source, violations) => {
   expect(violationsIn(file, source)).toHaveLength(violations);
 });

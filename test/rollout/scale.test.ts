@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { ENGINE_LIMITS } from "../../core/limits.ts";
+import { ENGINE_LIMITS } from "../../core/basics/limits.ts";
 import { service, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 

@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { STORED } from "../../core/request.ts";
+import { STORED } from "../../core/runs/request.ts";
 import { storage, template } from "../azure/templates.ts";
-import { FakeAzure } from "../fakes/azure/index.ts";
+import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
 import { applyApp, declareApp, nested, outsider, ref, resource, service, table, topic } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { createWorld } from "../support/world.ts";
 
 // Plain words, which nothing but the flow through the template can tell from any other text.

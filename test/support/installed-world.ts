@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { createInstallation } from "./installation.ts";
+import { createInstallation } from "../../testkit/in-process/installation.ts";
 
 /** An installation in this process that is closed when the test ends. */
 export async function createInstalledWorld(options = {}) {

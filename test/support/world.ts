@@ -4,9 +4,9 @@ import { dirname, join } from "node:path";
 import { PassThrough, Writable } from "node:stream";
 import { onTestFinished } from "vitest";
 import { run } from "../../cli/program.ts";
-import { FakeAws } from "../fakes/aws/index.ts";
-import { heldHttp, preload } from "./cloud.ts";
-import { VirtualClock } from "./virtual-clock.ts";
+import { FakeAws } from "../../testkit/fakes/aws/index.ts";
+import { heldHttp, preload } from "../../testkit/in-process/cloud.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 
 function capture(isTTY = false) {
   const stream = new Writable({

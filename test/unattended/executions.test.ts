@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { STORED } from "../../core/request.ts";
+import { STORED } from "../../core/runs/request.ts";
 import { service, table, topic, writes } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 

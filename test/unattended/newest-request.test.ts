@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { STORED } from "../../core/request.ts";
+import { STORED } from "../../core/runs/request.ts";
 import { declareApp, service, table, topic } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 import { createWorld } from "../support/world.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { CONTROL, setControl } from "../../functions/bucket/control.ts";
+import { CONTROL, setControl } from "../../orchestrator/control.ts";
 import { outsider, ref, service, table, topic, writes } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { FakeEc2 } from "../fakes/ec2/index.ts";
+import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 import { vpcWorld } from "./setup.ts";
 

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import type { VpcSpec } from "../../core/manifest/vpc.ts";
+import type { VpcSpec } from "../../kinds/vpc/schema.ts";
 import { overlap } from "../../kinds/vpc/cidr.ts";
 
 export type Fields = Omit<VpcSpec, "kind">;

@@ -1,5 +1,5 @@
-import type { VpcSpec } from "../../core/manifest/vpc.ts";
-import { destinationOf, targetOf, type Inventory, type Tagged } from "../fakes/ec2/state.ts";
+import type { VpcSpec } from "../../kinds/vpc/schema.ts";
+import { destinationOf, targetOf, type Inventory, type Tagged } from "../../testkit/fakes/ec2/state.ts";
 
 function nameIn({ tagSet }: Tagged): string | undefined {
   return tagSet.find(({ key }) => key === "Name")?.value;

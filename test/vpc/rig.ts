@@ -1,13 +1,13 @@
 import { EC2Client } from "@aws-sdk/client-ec2";
-import { lossKey } from "../../core/approval.ts";
-import type { Ending, Step } from "../../core/kind.ts";
-import type { Aws, Ports } from "../../core/ports.ts";
-import { vpc } from "../../kinds/vpc/index.ts";
+import { lossKey } from "../../core/policy/approval.ts";
+import type { Ending, Step } from "../../core/ports/kind.ts";
+import type { Aws, Ports } from "../../core/ports/ports.ts";
+import { vpc } from "../../kinds/vpc/kind.ts";
 import type { Notes } from "../../kinds/vpc/intents.ts";
 import type { Memo, VpcContext } from "../../kinds/vpc/situation.ts";
-import { FakeAws } from "../fakes/aws/index.ts";
-import { FakeEc2 } from "../fakes/ec2/index.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { FakeAws } from "../../testkit/fakes/aws/index.ts";
+import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { FOREIGN_TARGETS, type Fields } from "./networks.ts";
 
 const MAX_STEPS = 500;

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import type { Change } from "../../core/results.ts";
+import type { Change } from "../../core/results/results.ts";
 import type { Fields } from "./networks.ts";
 import { pictureOf } from "./picture.ts";
 import { app, everywhere, PLAIN, privateTable, publicTable, vpcWorld, web, WITH_NAT } from "./setup.ts";

@@ -1,5 +1,5 @@
-import { FakeEc2 } from "../fakes/ec2/index.ts";
-import type { Tagged } from "../fakes/ec2/state.ts";
+import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
+import type { Tagged } from "../../testkit/fakes/ec2/state.ts";
 import { createWorld } from "../support/world.ts";
 import { FOREIGN_TARGETS, type Fields } from "./networks.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { VPC_ACTIONS } from "../../core/permissions/vpc.ts";
+import { VPC_ACTIONS } from "../../kinds/vpc/rights.ts";
 import { pictureOf } from "./picture.ts";
 import { app, everywhere, named, PLAIN, privateTable, publicTable, vpcWorld, web, WITH_NAT } from "./setup.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { importVpcs } from "../../kinds/vpc/import.ts";
-import { FakeEc2 } from "../fakes/ec2/index.ts";
-import type { Tagged } from "../fakes/ec2/state.ts";
+import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
+import type { Tagged } from "../../testkit/fakes/ec2/state.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 import { Rig } from "./rig.ts";
 import { named, publicTable, vpcWorld, web } from "./setup.ts";

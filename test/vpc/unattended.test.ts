@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import type { Json } from "../fakes/azure/protocol.ts";
-import { FakeEc2 } from "../fakes/ec2/index.ts";
+import type { Json } from "../../testkit/fakes/azure/protocol.ts";
+import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 import type { Fields } from "./networks.ts";
 import { PLAIN, web, WITH_NAT } from "./setup.ts";

@@ -1,4 +1,4 @@
-import { canonical } from "../../../core/digest.ts";
+import { canonical } from "../../../core/basics/digest.ts";
 import { ref, table, topic } from "../../stack/templates.ts";
 
 const policy = (Effect) => ({ Statement: [{ Effect, Action: "Update:*", Principal: "*", Resource: "*" }] });

@@ -1,4 +1,4 @@
-import { FakeEc2 } from "../../fakes/ec2/index.ts";
+import { FakeEc2 } from "../../../testkit/fakes/ec2/index.ts";
 
 const tagOf = ({ tagSet }, wanted) => tagSet.find(({ key }) => key === wanted)?.value;
 const isLive = ({ state }) => state === "pending" || state === "available";

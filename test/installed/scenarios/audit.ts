@@ -2,14 +2,14 @@ import { CloudWatchLogsClient, paginateFilterLogEvents } from "@aws-sdk/client-c
 import { DynamoDBClient, paginateScan } from "@aws-sdk/client-dynamodb";
 import { paginateListExecutions } from "@aws-sdk/client-sfn";
 import { expect, it } from "vitest";
-import { sha256 } from "../../../core/digest.ts";
+import { sha256 } from "../../../core/basics/digest.ts";
 import { DETAIL_TYPES } from "../../../events/entries.ts";
 import { detailSchema } from "../../../events/outgoing.ts";
 import { FUNCTIONS } from "../../../infra/functions.ts";
 import { MACHINES } from "../../../statemachines/index.ts";
-import type { Passage } from "../gateway.ts";
+import type { Passage } from "../../../testkit/emulated/gateway.ts";
 import { refused, stackAccesses, statementsByFunction, type Access } from "../policies.ts";
-import { ADDRESS, until, type Site } from "../site.ts";
+import { ADDRESS, until, type Site } from "../../../testkit/emulated/site.ts";
 import { OPTIONS } from "./installing.ts";
 
 const S3_ACTIONS = { GET: "s3:GetObject", HEAD: "s3:GetObject", PUT: "s3:PutObject", DELETE: "s3:DeleteObject" };

@@ -4,7 +4,7 @@ import { CreateSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secre
 import { expect, it } from "vitest";
 import { ref, service, topic } from "../../stack/templates.ts";
 import { ROOT } from "../build.ts";
-import type { Site } from "../site.ts";
+import type { Site } from "../../../testkit/emulated/site.ts";
 
 const PLANTED = ["planted-in-secrets-manager", "planted-in-a-manifest"];
 

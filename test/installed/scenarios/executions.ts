@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { service, table, topic } from "../../stack/templates.ts";
 import { createInstalledWorld } from "../../support/installed-world.ts";
 import { samples } from "../samples.ts";
-import { until, type Site } from "../site.ts";
+import { until, type Site } from "../../../testkit/emulated/site.ts";
 
 const stack = (name, fields = {}, Seconds = 0.3) => ({
   kind: "stack",

@@ -1,9 +1,9 @@
 import { CloudFormationClient, CreateStackCommand, DescribeStacksCommand } from "@aws-sdk/client-cloudformation";
 import { CreateTopicCommand, SNSClient } from "@aws-sdk/client-sns";
 import { expect, it } from "vitest";
-import { flagsOf } from "../../../cli/install-options.ts";
+import { flagsOf } from "../../../cli/commands/install/options.ts";
 import { service } from "../../stack/templates.ts";
-import type { Site } from "../site.ts";
+import type { Site } from "../../../testkit/emulated/site.ts";
 
 export const OPTIONS = {
   deployPolicies: ["arn:aws:iam::aws:policy/AdministratorAccess"],

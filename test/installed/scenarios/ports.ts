@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { GetItemCommand, PutItemCommand } from "@aws-sdk/client-dynamodb";
 import { describe, expect, it } from "vitest";
-import { refusal } from "../../../core/errors.ts";
-import { FileLedger } from "../../../embedded/file-ledger.ts";
-import { systemClock } from "../../../functions/aws/clock.ts";
-import { StepFunctionsEngine } from "../../../functions/aws/engine.ts";
-import { Table } from "../../../functions/aws/table.ts";
-import { TokenWakeups } from "../../../functions/aws/wakeups.ts";
-import type { Site } from "../site.ts";
+import { refusal } from "../../../core/basics/errors.ts";
+import { FileLedger } from "../../../adapters/local/file-ledger.ts";
+import { systemClock } from "../../../adapters/clock.ts";
+import { StepFunctionsEngine } from "../../../adapters/aws/engine.ts";
+import { Table } from "../../../adapters/aws/table.ts";
+import { TokenWakeups } from "../../../adapters/aws/wakeups.ts";
+import type { Site } from "../../../testkit/emulated/site.ts";
 
 const named = (name) => Object.assign(new Error(name), { name });
 

@@ -1,0 +1,67 @@
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  paginateListObjectsV2,
+  PutObjectCommand,
+  S3Client,
+} from "@aws-sdk/client-s3";
+import { failureOf, transient } from "../../core/basics/errors.ts";
+import type { Address } from "../../core/installation/names.ts";
+import type { Aws, BucketObject } from "../../core/ports/ports.ts";
+
+/** One of the installation's buckets. Its name is easy to guess, so every call also says whose it must be. */
+export class Bucket {
+  readonly name: string;
+  readonly #client: S3Client;
+  readonly #owned: { Bucket: string; ExpectedBucketOwner: string };
+
+  constructor(aws: Aws, { account, region }: Address, name: string) {
+    this.name = name;
+    this.#client = aws.client(S3Client, { region });
+    this.#owned = { Bucket: name, ExpectedBucketOwner: account };
+  }
+
+  url(key: string): string {
+    return `s3://${this.name}/${key}`;
+  }
+
+  /** Undefined only when S3 says that there is no such object. */
+  async read(Key: string): Promise<string | undefined> {
+    const found = await this.#client.send(new GetObjectCommand({ ...this.#owned, Key })).catch((error: unknown) => {
+      if (failureOf(error).code !== "NoSuchKey") throw error;
+    });
+    return found?.Body?.transformToString().catch((error: unknown) => {
+      throw transient("NoAnswer", `Reading ${this.url(Key)} failed: ${failureOf(error).message}`);
+    });
+  }
+
+  /** Null only when S3 says that there is no such object. */
+  async versionOf(Key: string): Promise<string | null> {
+    try {
+      const { VersionId = "" } = await this.#client.send(new HeadObjectCommand({ ...this.#owned, Key }));
+      return VersionId === "null" ? "" : VersionId;
+    } catch (error) {
+      if (failureOf(error).code === "NotFound") return null;
+      throw error;
+    }
+  }
+
+  async write(Key: string, Body: string | Uint8Array): Promise<void> {
+    await this.#client.send(new PutObjectCommand({ ...this.#owned, Key, Body }));
+  }
+
+  async remove(Key: string): Promise<void> {
+    await this.#client.send(new DeleteObjectCommand({ ...this.#owned, Key }));
+  }
+
+  /** Every page. With a delimiter, only what is directly under the prefix. */
+  async list(Prefix?: string, Delimiter?: "/"): Promise<BucketObject[]> {
+    const objects: BucketObject[] = [];
+    for await (const page of paginateListObjectsV2({ client: this.#client }, { ...this.#owned, Prefix, Delimiter })) {
+      for (const { Key: key = "", ETag = "", LastModified } of page.Contents ?? [])
+        objects.push({ key, etag: ETag.replaceAll('"', ""), modifiedAt: LastModified?.getTime() ?? 0 });
+    }
+    return objects;
+  }
+}

@@ -1,0 +1,67 @@
+import { posix } from "node:path";
+import { badInput, failureOf, transient } from "../../core/basics/errors.ts";
+import type { Aws, Files, TextFile } from "../../core/ports/ports.ts";
+import { isUrl, parseS3Url, type S3Location } from "../../core/files/s3-url.ts";
+import { assertReadableSize, textOf } from "../../core/files/text.ts";
+
+/** The object that a location means, if it is a URL or lies beside one. */
+export function s3LocationOf(location: string, beside: string | undefined): S3Location | undefined {
+  if (isUrl(location)) {
+    const url = parseS3Url(location);
+    if (!url)
+      throw badInput("BadLocation", `${location} is not an S3 URL`, "Give a path, s3://BUCKET/KEY or the object's https:// URL.");
+    return url;
+  }
+  const base = beside === undefined ? undefined : parseS3Url(beside);
+  return base && within(base, posix.dirname(base.key), location);
+}
+
+function within({ bucket, region }: Omit<S3Location, "key">, folder: string, location: string): S3Location {
+  const path = location.replaceAll("\\", "/");
+  const key = posix.join(folder, path);
+  if (posix.isAbsolute(path) || key === ".." || key.startsWith("../")) {
+    throw badInput("BadLocation", `${location} leads out of the bucket ${bucket}`, "Give a path from the file that names it.");
+  }
+  return { bucket, region, key };
+}
+
+export async function readObject(aws: Aws, { bucket, key, region, version }: S3Location): Promise<TextFile> {
+  const { S3Client, GetObjectCommand } = await import("./sdk/s3.ts");
+  const location = `s3://${bucket}/${key}`;
+  const command = new GetObjectCommand({ Bucket: bucket, Key: key, VersionId: version });
+  const {
+    Body,
+    ContentLength = 0,
+    VersionId,
+  } = await aws
+    .client(S3Client, { region })
+    .send(command)
+    .catch((error: unknown) => {
+      if (!failureOf(error).code.startsWith("NoSuch")) throw error;
+      throw badInput("NoSuchFile", `there is no ${location}`, "Upload it, or correct the name. Letter case counts.");
+    });
+  try {
+    assertReadableSize(location, ContentLength);
+  } catch (error) {
+    await Body?.transformToWebStream().cancel();
+    throw error;
+  }
+  const bytes = await Body?.transformToByteArray().catch((error: unknown) => {
+    throw transient("NoAnswer", `Reading ${location} failed: ${failureOf(error).message}`);
+  });
+  return { location, text: textOf(location, bytes ?? new Uint8Array()), version: VersionId === "null" ? undefined : VersionId };
+}
+
+/** An installation's files: its bucket, and the other buckets that its owner has named. */
+export function bucketFiles(aws: Aws, bucket: string, otherBuckets: string[]): Files {
+  return {
+    async read(location, beside) {
+      const object = s3LocationOf(location, beside) ?? within({ bucket }, ".", location);
+      if (object.bucket !== bucket && !otherBuckets.includes(object.bucket)) {
+        const hint = "Put the file in the installation's bucket, or install with --template-bucket.";
+        throw badInput("BadLocation", `${location} is outside the buckets that this installation may read`, hint);
+      }
+      return readObject(aws, object);
+    },
+  };
+}

@@ -1,0 +1,58 @@
+import { EventBridgeClient } from "@aws-sdk/client-eventbridge";
+import type { Context } from "aws-lambda";
+import { failureOf, refusal } from "../../core/basics/errors.ts";
+import { SETTINGS_VARIABLE, type Settings } from "../../core/installation/names.ts";
+import type { Ports } from "../../core/ports/ports.ts";
+import type { Handler } from "../handler.ts";
+import { AwsAccess } from "./access.ts";
+import { systemClock as clock } from "../clock.ts";
+import { deniedHint } from "./denied-hint.ts";
+import { bucketFiles } from "./files.ts";
+import { createLog, type Log } from "./log.ts";
+import { EventNotifier } from "./publisher.ts";
+import { servicesAt } from "./services.ts";
+
+/** Makes a handler into a Lambda function's entry. The build calls this once for each. */
+export function asLambda(name: string, handler: Handler): (event: never, context: Context) => Promise<unknown> {
+  const given = process.env[SETTINGS_VARIABLE];
+  if (!given) throw refusal("NotInstalled", `${SETTINGS_VARIABLE} is not set`, "Run `stackhand install`.");
+  const settings = JSON.parse(given) as Settings;
+  const log = createLog(settings.name, name, (line) => process.stdout.write(line));
+  const ports = installedPorts(settings, log);
+  return async (event, context) => {
+    try {
+      return await handler(event, { ...context, ports });
+    } catch (error) {
+      // Throwing is the whole job of `fail`.
+      const fields = { code: failureOf(error).code, requestId: context.awsRequestId };
+      if (name !== "fail") log("WARN", "fault", fields, ["HandlerFaults"]);
+      throw error;
+    }
+  };
+}
+
+function installedPorts(settings: Settings, log: Log): Ports {
+  const { account, region } = settings;
+  const aws = new AwsAccess(clock, { account, region, deniedHint });
+  const { names, bucket, ledger, store, engine, wakeups } = servicesAt(settings, aws, clock, settings.forwarding);
+  const azureSettings = Object.entries(process.env).filter(([variable]) => /^(STACKHAND_)?AZURE_/.test(variable));
+  return {
+    clock,
+    aws,
+    ledger,
+    store,
+    engine,
+    wakeups,
+    azure: { env: Object.fromEntries(azureSettings) },
+    files: bucketFiles(aws, names.bucket, settings.templateBuckets),
+    notifier: new EventNotifier(aws.client(EventBridgeClient, {}), settings.name, log, clock),
+    installation: {
+      ...settings,
+      bucket: names.bucket,
+      workBucket: names.workBucket,
+      deployRoleArn: names.deployRoleArn,
+      listBucket: () => bucket.list(),
+      versionOf: (key) => bucket.versionOf(key),
+    },
+  };
+}

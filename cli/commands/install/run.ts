@@ -1,0 +1,63 @@
+import { badInput, failureOf } from "../../../core/basics/errors.ts";
+import type { StackhandOptions } from "../../../core/installation/options.ts";
+import { stacksOf } from "../../../core/installation/names.ts";
+import { exitCode, type RunResult } from "../../../core/results/results.ts";
+import type { Action } from "../../host.ts";
+import { ALL_OPTIONS, flagsOf, mergeOptions, type InstallFlags } from "./options.ts";
+import { placeText, servicesFor } from "../../engines/installation.ts";
+import { applyOwnStack, isOwnStack } from "./own-stacks.ts";
+import { printOutcome } from "../../render/outcome.ts";
+import { awsFor } from "../../engines/runner.ts";
+import { printRun } from "../rollouts/run.ts";
+
+/** In the work bucket, so that they outlive an uninstall. No handler may write there. */
+const OPTIONS_KEY = "installation/options";
+
+export const install: Action<InstallFlags> = async (_, flags, host) => {
+  const aws = awsFor(flags, host);
+  const { address, store, bucket, workBucket, names } = await servicesFor(aws, flags, host);
+  const stacks = stacksOf(address.name);
+  const [kept, installed] = await Promise.all([isOwnStack(aws, stacks.storage), isOwnStack(aws, stacks.orchestrator)]);
+  const earlier = kept ? await store.get<StackhandOptions>(OPTIONS_KEY).catch(noBucketYet) : undefined;
+  if (installed && !earlier && !flags.unset?.includes(ALL_OPTIONS)) {
+    const hint = `If \`cdk deploy\` made it, change it that way. Otherwise give every option again, with --unset ${ALL_OPTIONS}.`;
+    throw badInput("OptionsUnknown", `The options of ${placeText(address)} are not on record, so some could be lost`, hint);
+  }
+  const options = mergeOptions(earlier ?? {}, flags);
+  const { synthesize } = await import("../../../infra/synthesize.ts");
+  const { templates, code } = synthesize(address, options);
+  const failed = (result: RunResult): number => {
+    printRun(result, flags, host);
+    return exitCode(result);
+  };
+
+  // It has no allowDestroy, so the guard stands between a later release and the bucket or the ledger.
+  const first = await applyOwnStack(stacks.storage, { templateBody: templates.storage, terminationProtection: true }, aws, host);
+  if (!first.ok) return failed(first);
+  await Promise.all([store.put(OPTIONS_KEY, options), workBucket.write(code.key, code.bytes)]);
+  const second = await applyOwnStack(
+    stacks.orchestrator,
+    { templateBody: templates.orchestrator, allowDestroy: true },
+    aws,
+    host,
+  );
+  if (!second.ok) return failed(second);
+
+  const resources = { ...first.resources, ...second.resources };
+  const changed = Object.values(resources).some((result) => result.changed);
+  const lines = [
+    changed ? `Installed ${placeText(address)}.` : `The installation ${placeText(address)} is up to date.`,
+    `Bucket: ${bucket.url("")}`,
+    ...flagsOf(options).map((flag) => `Option: ${flag}`),
+    options.deployPolicies?.length
+      ? "Next: `stackhand apply --remote`, or `stackhand push FOLDER`."
+      : "CloudFormation's role may not make anything yet. Give it rights with `stackhand install --deploy-policy ARN`.",
+  ];
+  const facts = { installation: address.name, bucket: bucket.name, deployRole: names.deployRoleArn, options, resources };
+  return printOutcome(facts, lines, flags, host);
+};
+
+/** The storage stack's first create failed, or is still under way. */
+function noBucketYet(error: unknown): undefined {
+  if (failureOf(error).code !== "NoSuchBucket") throw error;
+}

@@ -1,0 +1,97 @@
+import { isMap } from "../../../core/basics/digest.ts";
+import { succeeded, type Change, type Result } from "../../../core/results/results.ts";
+import { count, shown } from "../../render/style.ts";
+import { colourOf, propertyText, remarksOf, SIGNS } from "../../render/words.ts";
+import { classesOf, tookText, type Entry } from "./entries.ts";
+import { markup, type Content, type Markup } from "./html.ts";
+
+const MAX_LINKS = 40;
+const MAX_EVENTS = 100;
+/** In a run of up to this many, every resource starts open. */
+const MAX_OPEN = 8;
+
+export function links(entries: Entry[], between = ", "): Markup {
+  const listed = entries
+    .slice(0, MAX_LINKS)
+    .map(({ id, key }, index) => markup`${index > 0 && between}<a href="#${id}">${key}</a>`);
+  return markup`${listed}${entries.length > MAX_LINKS && ` and ${entries.length - MAX_LINKS} more`}`;
+}
+
+function table(title: string, rows: Content[][]): Content {
+  const body = rows.map((row) => markup`<tr>${row.map((cell) => markup`<td>${cell}</td>`)}</tr>`);
+  return rows.length > 0 && markup`<table><caption>${title}</caption>${body}</table>`;
+}
+
+function explanation({ error, reason, planId }: Result): Markup {
+  const causes = error?.causes?.map((cause) => [markup`<code>${cause.path}</code>`, cause.type, cause.reason]);
+  return markup`${reason && reason !== error?.message && markup`<p class="text">${reason}</p>`}
+${error && markup`<p class="text"><code>${error.code}</code> ${error.message}</p>`}${table("Causes", causes ?? [])}
+${error?.hint && markup`<p class="text"><b>Next:</b> ${error.hint}</p>`}
+${planId && markup`<p><b>Needs approval</b> of the plan <code>${planId}</code></p>`}`;
+}
+
+function changeRow(change: Change): Content[] {
+  const { action, path, type, destructive, properties = [] } = change;
+  const head = markup`<code class="${destructive && "loss"}">${SIGNS[action]} ${path}</code>`;
+  const remarks = remarksOf(change) && markup`<div class="${destructive && "loss"}">${remarksOf(change)}</div>`;
+  return [head, type, [remarks, properties.map((property) => markup`<div><code>${propertyText(property)}</code></div>`)]];
+}
+
+/** Only where something went wrong: those of 2,000 good stacks would outweigh the rest of the page. */
+function eventsTable(result: Result): Content {
+  const events = !succeeded(result) && Array.isArray(result.events) ? result.events.filter(isMap) : [];
+  const rows = events
+    .slice(-MAX_EVENTS)
+    .map(({ at, logicalId, status, reason }) => [at, logicalId, status, reason].map((cell) => (cell ? shown(cell) : "")));
+  return table(events.length > MAX_EVENTS ? `The last ${MAX_EVENTS} of ${events.length} events` : "Events", rows);
+}
+
+function heading(entry: Entry): Markup {
+  return markup`<span class="badge">${entry.verdict}</span> <span class="name">${entry.key}</span> <span class="hint">${entry.result.kind}</span>`;
+}
+
+function resource(entry: Entry, open: boolean): Markup {
+  const { result, after, before } = entry;
+  const { id, changes = [], parameters = {}, outputs, warnings = [] } = result;
+  const code = (value: unknown): Markup => markup`<code>${shown(value)}</code>`;
+  const losses = changes.filter(({ destructive }) => destructive).length;
+  const facts = [
+    changes.length > 0 && count(changes.length, "change"),
+    losses > 0 && `${losses} destructive`,
+    warnings.length > 0 && count(warnings.length, "warning"),
+    tookText(entry),
+  ];
+  const given = Object.entries(parameters).map(([name, { value, from }]) => [name, code(value), from]);
+  const produced = Object.entries(outputs).map(([name, value]) => [name, code(value)]);
+  return markup`<details id="${entry.id}" data-of="${entry.id}" class="${classesOf(entry)}"${open && " open"}>
+<summary>${heading(entry)}<span class="took">${facts.filter(Boolean).join(" · ")}</span></summary><div class="body">
+${explanation(result)}${warnings.map((warning) => markup`<p class="text"><b>Warning:</b> ${warning}</p>`)}
+${table(result.error && result.changed ? "Attempted changes" : "Changes", changes.map(changeRow))}${table("Parameters", given)}${table("Outputs", produced)}${eventsTable(result)}
+${after.length > 0 && markup`<p class="hint">Waited for ${links(after)}</p>`}
+${before.length > 0 && markup`<p class="hint">Came before ${links(before)}</p>`}
+${id && markup`<p class="hint"><code>${id}</code></p>`}</div></details>`;
+}
+
+/** What needs a person comes first, then what changed. */
+export function renderResources(entries: Entry[]): Markup {
+  const urgency = (entry: Entry): number => ["red", "yellow", "green", "dim"].indexOf(colourOf(entry.result));
+  const sorted = entries.toSorted((a, b) => urgency(a) - urgency(b));
+  return markup`<div class="panel">${sorted.map((entry) => resource(entry, entries.length <= MAX_OPEN))}</div>`;
+}
+
+/** The first causes, each with what it kept from running. */
+export function renderProblems(entries: Entry[]): Markup[] {
+  const skippedBy = ({ key, before }: Entry): Entry[] => {
+    const reached = new Set(before.filter(({ result }) => result.dependency === key));
+    for (const entry of reached) for (const next of entry.before) if (next.result.dependency) reached.add(next);
+    return [...reached];
+  };
+  const problems = entries.filter(({ result }) => (!succeeded(result) && !result.dependency) || result.planId);
+  return problems.map((entry) => {
+    const skipped = skippedBy(entry);
+    const losses = entry.result.planId ? entry.result.changes?.filter(({ destructive }) => destructive) : undefined;
+    return markup`<article class="${classesOf(entry)}"><h3><a href="#${entry.id}">${heading(entry)}</a></h3>
+${explanation(entry.result)}${table("Would be lost", losses?.map(changeRow) ?? [])}
+${skipped.length > 0 && markup`<p class="hint">${count(skipped.length, "resource")} did not run: ${links(skipped)}</p>`}</article>`;
+  });
+}

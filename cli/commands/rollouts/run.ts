@@ -1,0 +1,159 @@
+import { createInterface } from "node:readline/promises";
+import { StackhandError } from "../../../core/basics/errors.ts";
+import { STORED } from "../../../core/runs/request.ts";
+import { EXIT, exitCode, type Result, type RunResult } from "../../../core/results/results.ts";
+import { isUrl } from "../../../core/files/s3-url.ts";
+import type { RolloutInput } from "../../../orchestrator/rollout/input.ts";
+import type { Action, CommonFlags, Host } from "../../host.ts";
+import { renderMarkdown } from "../../render/markdown.ts";
+import { Progress } from "../../render/progress.ts";
+import { renderRun, renderStatus } from "../../render/run.ts";
+import { printJson, printLines, styleFor } from "../../render/style.ts";
+import { awsFor, executionName } from "../../engines/runner.ts";
+import { homeOf, manifestPath, openRunner, readManifest } from "../../project.ts";
+
+interface Flags {
+  only?: string[];
+  approve?: string[];
+  yes?: boolean;
+  check?: boolean;
+  markdown?: boolean;
+  destroy?: boolean;
+}
+
+type Roll = (input: RolloutInput) => Promise<RunResult>;
+
+/** Reads the manifest once, and lets a command roll it out as often as it needs: an approval is for the files that were shown. */
+function overManifest(
+  command: string,
+  work: (roll: Roll, flags: Flags & CommonFlags, host: Host) => Promise<number>,
+): Action<Flags> {
+  return async (given, flags, host) => {
+    const path = given && isUrl(given) ? given : manifestPath(given, host);
+    const aws = awsFor(flags, host);
+    // An installation reads a manifest in S3 itself.
+    const resources = flags.remote && isUrl(path) ? undefined : await readManifest(path, aws, flags, host);
+    const progress = await Progress.open(host, command !== "status");
+    const runner = await openRunner(
+      homeOf(path, host),
+      command === "apply" || command === "destroy",
+      aws,
+      flags,
+      host,
+      progress.listener,
+    );
+    try {
+      const roll: Roll = async (input) => {
+        // A run takes the literal secrets out of its bundle, so each needs its own.
+        const bundle = executionName(command, host);
+        if (resources) await runner.store.put(STORED.bundle(bundle), resources);
+        progress.begin(flags.only?.length ?? resources?.length);
+        const whole = { ...(resources ? { bundle } : { manifest: path }), only: flags.only, ...input };
+        const result = await runner
+          .execute<RunResult>("rollout", executionName(command, host), whole)
+          .finally(() => progress.end());
+        if (result.error) throw new StackhandError(result.error);
+        return result;
+      };
+      return await work(roll, flags, host);
+    } finally {
+      runner.close();
+    }
+  };
+}
+
+/** Without --remote the same command would run here, with other rights and another ledger. */
+function approval(command: string, { remote, installation }: CommonFlags, flag = "--approve"): string {
+  const where = remote ? ` --remote${installation ? ` --installation ${installation}` : ""}` : "";
+  return `stackhand ${command}${where} ${flag}`;
+}
+
+export function printRun(result: RunResult, flags: CommonFlags, host: Host, approveWith = approval("apply", flags)): void {
+  if (flags.json) printJson(result, host.stdout);
+  else printLines(renderRun(result, styleFor(host.stdout, host.env), approveWith), host.stdout);
+}
+
+function canAsk({ json }: CommonFlags, { stdin, stderr }: Host): boolean {
+  return !json && stdin.isTTY === true && stderr.isTTY === true;
+}
+
+async function confirm(question: string, host: Host): Promise<boolean> {
+  const lines = createInterface({ input: host.stdin, output: host.stderr });
+  const closed = new Promise<string>((resolve) => lines.once("close", () => resolve("")));
+  const answer = await Promise.race([
+    lines.question(`${question} Type yes to go on: `, { signal: host.interrupt }).catch(() => ""),
+    closed,
+  ]);
+  lines.close();
+  return answer.trim().toLowerCase() === "yes";
+}
+
+function planIdsOf({ resources }: RunResult): string[] {
+  return Object.values(resources).flatMap(({ planId }) => planId ?? []);
+}
+
+export const plan = overManifest("plan", async (roll, flags, host) => {
+  const result = await roll({ mode: "plan", destroy: flags.destroy });
+  if (flags.markdown && !flags.json) host.stdout.write(renderMarkdown(result));
+  else printRun(result, flags, host, approval(flags.destroy ? "destroy" : "apply", flags));
+  return exitCode(result, flags.check);
+});
+
+export const apply = overManifest("apply", async (roll, flags, host) => {
+  let result = await roll({ mode: "apply", approve: flags.approve });
+  printRun(result, flags, host);
+  while (exitCode(result) === EXIT.needsApproval && canAsk(flags, host) && (await confirm("Approve these changes?", host))) {
+    result = await roll({ mode: "apply", approve: planIdsOf(result) });
+    printRun(result, flags, host);
+  }
+  return exitCode(result);
+});
+
+export const destroy = overManifest("destroy", async (roll, flags, host) => {
+  const approveWith = `${approval("destroy", flags, "--yes")}, or ${approval("destroy", flags)}`;
+  let { approve } = flags;
+  if (!flags.yes && !approve) {
+    const planned = await roll({ mode: "plan", destroy: true });
+    const resources = Object.entries(planned.resources).map(([key, { action, ...rest }]): [string, Result] => {
+      return [key, action ? { ...rest, outcome: action === "none" ? "unchanged" : "needs-approval" } : rest];
+    });
+    approve = planIdsOf(planned);
+    const held = { ...planned, ok: planned.ok && approve.length === 0, resources: Object.fromEntries(resources) };
+    printRun(held, flags, host, approveWith);
+    const asks = exitCode(held) === EXIT.needsApproval && canAsk(flags, host);
+    if (!asks || !(await confirm("Delete all this?", host))) return exitCode(held);
+  }
+  const result = await roll({ mode: "apply", destroy: true, yes: flags.yes, approve });
+  printRun(result, flags, host, approveWith);
+  return exitCode(result);
+});
+
+export const drift = overManifest("drift", async (roll, flags, host) => {
+  const result = await roll({ mode: "drift" });
+  printRun(result, flags, host);
+  return exitCode(result, true);
+});
+
+const manifestStatus = overManifest("status", async (roll, flags, host) =>
+  printStatus(await roll({ mode: "status" }), flags, host),
+);
+
+function printStatus(result: RunResult, flags: CommonFlags, host: Host): number {
+  if (flags.json) printJson(result, host.stdout);
+  else printLines(renderStatus(result, styleFor(host.stdout, host.env)), host.stdout);
+  return EXIT.done;
+}
+
+/** With `--remote` and no manifest named, it shows all that the installation knows. */
+export const status: Action<Flags> = async (given, flags, host) => {
+  if (!flags.remote || given !== undefined || flags.only) return manifestStatus(given, flags, host);
+  const { statusOf } = await import("../../../core/results/status.ts");
+  const runner = await openRunner("", false, awsFor(flags, host), flags, host, { notice: () => undefined });
+  const records = [...(await runner.ledger.list("resource").finally(() => runner.close()))].toSorted(([a], [b]) =>
+    a.localeCompare(b),
+  );
+  const resources = records.map(
+    ([identity, record]) => [identity, statusOf(identity.split("/")[0] as Result["kind"], record)] as const,
+  );
+  return printStatus({ ok: true, resources: Object.fromEntries(resources) }, flags, host);
+};

@@ -1,0 +1,42 @@
+import { randomBytes } from "node:crypto";
+import { badInput } from "../../core/basics/errors.ts";
+import type { Notice } from "../../core/results/events.ts";
+import type { Ledger, MachineName, Store } from "../../core/ports/ports.ts";
+import { AwsAccess } from "../../adapters/aws/access.ts";
+import { systemClock } from "../../adapters/clock.ts";
+import type { CommonFlags, Host } from "../host.ts";
+
+export interface Listener {
+  notice(notice: Notice): void;
+  /** A stack's latest event. Given only by a display that can show it. */
+  activity?: (stackId: string, text: string) => void;
+}
+
+/** An engine as a command sees it: embedded, or the installed one. */
+export interface Runner {
+  store: Store;
+  ledger: Ledger;
+  /** Starts an execution and returns the run's whole result, whether or not it succeeded. Ctrl-C throws `Interrupted`. */
+  execute<Result>(machine: MachineName, name: string, input: object): Promise<Result>;
+  close(): void;
+}
+
+export const INTERRUPTED = "Interrupted";
+
+/** Sorts by time, and is unique. */
+export function executionName(command: string, host: Host): string {
+  const stamp = new Date((host.clock ?? systemClock).now()).toISOString().replace(/\D/g, "").slice(0, 14);
+  return `${command}-${stamp}-${randomBytes(4).toString("hex")}`;
+}
+
+export function awsFor({ region, profile }: CommonFlags, { env, clock = systemClock, awsClient }: Host): AwsAccess {
+  // The JavaScript SDK reads neither of the AWS CLI's AWS_DEFAULT_ variables.
+  const ways = { "--profile": profile, AWS_PROFILE: env.AWS_PROFILE, AWS_DEFAULT_PROFILE: env.AWS_DEFAULT_PROFILE };
+  const [namedBy, name] = Object.entries(ways).find(([, given]) => given) ?? [];
+  if (profile === "") throw badInput("NoSuchProfile", "--profile is empty", "Name a profile, or leave the flag out.");
+  return new AwsAccess(clock, {
+    region: region || env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined,
+    profile: name && namedBy ? { name, namedBy } : undefined,
+    client: awsClient,
+  });
+}

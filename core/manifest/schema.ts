@@ -1,9 +1,0 @@
-import { azureSchema, type AzureSpec } from "./azure.ts";
-import { stackSchema, type StackSpec } from "./stack.ts";
-import { vpcSchema, type VpcSpec } from "./vpc.ts";
-
-export const SCHEMAS = { stack: stackSchema, vpc: vpcSchema, azure: azureSchema };
-export type KindName = keyof typeof SCHEMAS;
-
-/** One resource as the manifest declares it, with the defaults applied and its name filled in. */
-export type Spec<Fields = StackSpec | VpcSpec | AzureSpec> = Fields & { name: string };

@@ -1,0 +1,115 @@
+import { badInput, type Failure } from "../basics/errors.ts";
+import { suggest } from "../manifest/spellings.ts";
+import { linksIn, splitOutput } from "../manifest/references.ts";
+import type { Declared } from "../runs/request.ts";
+
+/** For each resource, by index, the resources that it needs. */
+export type Edges = Set<number>[];
+
+const isAbsent = (resource: Declared | undefined): boolean => resource?.spec.state === "absent";
+
+const covers = (known: string, output: string): boolean =>
+  known.endsWith(".*") ? output.startsWith(known.slice(0, -1)) : known === output;
+
+/** The dependencies that `dependsOn` and `$output` state. Throws for a reference to nothing. */
+export function statedEdges(resources: Declared[]): Edges {
+  const indexes = new Map(resources.map(({ key }, index) => [key, index]));
+  return resources.map((resource) => {
+    const { spec, at, key, prefix = "" } = resource;
+    const outputs = linksIn(spec).filter((link) => link.source === "$output");
+    const wanted = [...(spec.dependsOn ?? []).map((name) => [name]), ...outputs.map((link) => splitOutput(link.name))];
+    const needs = wanted.map(([name = "", output]) => {
+      const index = indexes.get(prefix + name);
+      if (index === undefined) {
+        throw badInput(
+          "UnknownReference",
+          `${at}: ${key} refers to "${name}", which is not declared`,
+          suggest(name, [...indexes.keys()]),
+        );
+      }
+      if (isAbsent(resource)) return index;
+      if (isAbsent(resources[index])) {
+        const hint = `Remove the reference, or make ${key} absent too.`;
+        throw badInput("NeedsAbsent", `${at}: ${key} needs ${name}, which is declared absent`, hint);
+      }
+      const offered = resources[index]?.outputNames;
+      if (output !== undefined && offered && !offered.some((known) => covers(known, output))) {
+        throw badInput("UnknownOutput", `${at}: ${name} has no output "${output}"`, suggest(output, offered));
+      }
+      return index;
+    });
+    return new Set(needs);
+  });
+}
+
+/** Adds the dependencies that exports and imports imply. `places` has equal text for resources in one account and region. */
+export function addImpliedEdges(edges: Edges, resources: Declared[], places: string[]): Edges {
+  const exporters = new Map<string, number>();
+  for (const [index, { exports = [] }] of resources.entries()) {
+    for (const name of exports) exporters.set(`${places[index]} ${name}`, index);
+  }
+  for (const [index, { imports = [] }] of resources.entries()) {
+    for (const name of imports) {
+      const exporter = exporters.get(`${places[index]} ${name}`);
+      if (exporter !== undefined && exporter !== index) edges[index]?.add(exporter);
+    }
+  }
+  return edges;
+}
+
+/** Turns needs into the order of work: what goes is deleted before what it needs is touched. */
+export function workOrder(needs: Edges, resources: Declared[]): Edges {
+  const order: Edges = needs.map(() => new Set());
+  for (const [index, needed] of needs.entries()) {
+    for (const other of needed) {
+      if (isAbsent(resources[index])) order[other]?.add(index);
+      else order[index]?.add(other);
+    }
+  }
+  return order;
+}
+
+export function dependantsOf(edges: Edges): number[][] {
+  const dependants: number[][] = edges.map(() => []);
+  for (const [index, needed] of edges.entries()) for (const other of needed) dependants[other]?.push(index);
+  return dependants;
+}
+
+/** The resources that a cycle keeps from ever starting, and a failure that spells one cycle out. */
+export function findCycle(edges: Edges, resources: Declared[]): { stuck: number[]; failure: Failure } | undefined {
+  const dependants = dependantsOf(edges);
+  const waiting = edges.map((needed) => needed.size);
+  const free = [...waiting.keys()].filter((index) => waiting[index] === 0);
+  for (const index of free) for (const other of dependants[index] ?? []) if (--waiting[other]! === 0) free.push(other);
+  const stuck = [...waiting.keys()].filter((index) => waiting[index]! > 0);
+  if (stuck.length === 0) return undefined;
+  const walked = new Set<number>();
+  let index = stuck[0]!;
+  for (; !walked.has(index); index = [...edges[index]!].find((other) => waiting[other]! > 0)!) walked.add(index);
+  const cycle = [...[...walked].slice([...walked].indexOf(index)), index].map((member) => resources[member]!);
+  const message = `${cycle[0]?.at}: these resources wait for each other: ${cycle.map(({ key }) => key).join(" -> ")}`;
+  return { stuck, failure: badInput("Cycle", message, "Remove one dependsOn, $output or import from the circle.").failure };
+}
+
+/** A failure for each resource that shares its identity with another. */
+export function findTwins(resources: Declared[], identities: (string | undefined)[]): Map<number, Failure> {
+  const first = new Map<string, number>();
+  const twins = new Map<number, Failure>();
+  for (const [index, identity] of identities.entries()) {
+    const other = identity === undefined ? undefined : first.get(identity);
+    if (identity !== undefined && other === undefined) first.set(identity, index);
+    if (other === undefined) continue;
+    const [a, b] = [resources[other]!, resources[index]!];
+    const message = `${b.at}: ${b.key} declares the same ${b.spec.kind}, "${b.spec.name}", as ${a.key} (${a.at})`;
+    const { failure } = badInput("DeclaredTwice", message, "Keep one declaration, or give them different names.");
+    twins.set(other, failure).set(index, failure);
+  }
+  return twins;
+}
+
+export function assertOnlyDeclared(only: string[], resources: Declared[]): void {
+  const keys = resources.map(({ key }) => key);
+  const stray = only.find((key) => !keys.includes(key));
+  if (stray !== undefined)
+    throw badInput("UnknownReference", `--only names "${stray}", which is not declared`, suggest(stray, keys));
+}

@@ -1,0 +1,69 @@
+import { digest } from "../basics/digest.ts";
+import { refusal } from "../basics/errors.ts";
+import { withoutLiterals } from "../secrets/literal-secrets.ts";
+import type { ResourceRecord } from "../ports/records.ts";
+import type { Declared, Request } from "../runs/request.ts";
+
+type Asked = Pick<Request, "resource" | "options">;
+
+/** Names what is declared for a resource, before any reference is resolved. The files' versions stand in for a literal secret. */
+export function declarationOf(resource: Declared): string {
+  const { spec, source, sourceDigest, sealed, origin } = withoutLiterals(resource);
+  return digest([spec, sourceDigest ?? source, sealed && origin?.files], 12);
+}
+
+/** Whether the newest request is this one, or another for the same files of the bucket. */
+export function isNewest({ newest }: ResourceRecord, { options, resource }: Asked): boolean {
+  if (newest?.run === options.acceptedAs) return true;
+  return resource.origin !== undefined && newest?.version === resource.origin.version;
+}
+
+/** The run that makes this one's request out of date, if there is one. No clock is asked: `withAcceptance` settled the order. */
+export function supersededBy(record: ResourceRecord, request: Asked): string | undefined {
+  return isNewest(record, request) ? undefined : record.newest?.run;
+}
+
+/** The record with this request as the newest, or undefined if it is to stay as it is. */
+export function withAcceptance(record: ResourceRecord, request: Asked, now: number): ResourceRecord | undefined {
+  const { resource, options } = request;
+  const { newest } = record;
+  const askedByPerson = options.trigger === "request" || options.trigger === "direct";
+  if (isOwnedByAnother(record, resource)) return undefined;
+  if (isNewest(record, request)) {
+    return newest?.cancelled && askedByPerson ? { ...record, newest: { ...newest, cancelled: undefined } } : undefined;
+  }
+  // An approval repeats a request that was accepted before, so any other request in the ledger came after it.
+  if (newest && options.repeated) return undefined;
+  // The bucket suspends a resource so that direct runs can work on it.
+  if (resource.origin && resource.spec.suspend && newest?.version === undefined) return undefined;
+  // A request that is dated after this moment, and is in the ledger already, came earlier and had a wrong clock.
+  if (newest && newest.requestedAt > options.requestedAt && newest.requestedAt <= now) return undefined;
+
+  const declaration = declarationOf(resource);
+  const stillCancelled = newest?.cancelled === true && newest.declaration === declaration && !askedByPerson;
+  const { acceptedAs: run, requestedAt } = options;
+  const version = resource.origin?.version;
+  return { ...record, newest: { run, requestedAt, version, declaration, cancelled: stillCancelled || undefined } };
+}
+
+/** Notes that a run has been given these files, so that another upload does not start it again. An approval takes on no files. */
+export function withSourceVersion(record: ResourceRecord, { resource, options }: Asked): ResourceRecord {
+  return options.approve.length > 0 && resource.origin ? record : { ...record, sourceVersion: resource.origin?.version };
+}
+
+/** Whether this very `state: absent` has been carried out. */
+export function isSpent({ spent, spentRevision, last }: ResourceRecord, revision: string): boolean {
+  return spent === true && (spentRevision ?? last?.revision ?? revision) === revision;
+}
+
+function isOwnedByAnother({ owner }: ResourceRecord, { origin }: Declared): boolean {
+  return owner !== undefined && !owner.suspended && owner.source !== origin?.source;
+}
+
+/** The bucket is the truth for what it declares. */
+export function assertOwner(record: ResourceRecord, resource: Declared): void {
+  if (!isOwnedByAnother(record, resource)) return;
+  const source = record.owner?.source;
+  const hint = `Change ${source} instead, or set suspend: true there first.`;
+  throw refusal("DeclaredInBucket", `${resource.key} is declared by ${source} in the installation's bucket`, hint);
+}

@@ -1,0 +1,147 @@
+import type { Notice } from "../results/events.ts";
+import type { Tables } from "./records.ts";
+
+export interface Clock {
+  now(): number;
+  /** Ends early, without an error, when the signal aborts. */
+  sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
+}
+
+/** An AWS account and region, as a resource names them. Omitted parts come from the SDK's own settings. */
+export interface AwsScope {
+  region?: string;
+  assumeRole?: string;
+}
+
+export interface Aws {
+  /**
+   * A shared SDK client. Its calls keep to an adaptive budget for each action, account and region. A throttled call is sent
+   * again. After a 5xx or a lost reply only reads and calls whose input holds a token are sent again; the others, and calls
+   * out of attempts, throw a transient error. A denial or missing credentials throw a coded error. The rest are the SDK's own.
+   */
+  client<Client>(make: new (config: never) => Client, scope: AwsScope): Client;
+  region(scope: AwsScope): Promise<string>;
+  account(scope: AwsScope): Promise<string>;
+}
+
+export interface Azure {
+  /** The `AZURE_*` and `STACKHAND_AZURE_*` settings. */
+  env: Record<string, string | undefined>;
+  /** Options for every Azure SDK client. */
+  clientOptions?: object;
+}
+
+export interface Versioned<Value> {
+  /** Undefined when there is no item, or only a damaged one. */
+  value: Value | undefined;
+  /** 0 when there is no item. */
+  version: number;
+}
+
+/** Locks, applied revisions and run history. Reads are consistent. It never holds a secret. */
+export interface Ledger {
+  get<Table extends keyof Tables>(table: Table, key: string): Promise<Versioned<Tables[Table]>>;
+  /** Writes only if the item is still at `version`, and says whether it did. */
+  put<Table extends keyof Tables>(table: Table, key: string, value: Tables[Table], version: number): Promise<boolean>;
+  list<Table extends keyof Tables>(table: Table): Promise<Map<string, Tables[Table]>>;
+}
+
+/** JSON that is too large or too private for a state's payload. Keys are paths of `[A-Za-z0-9._-]` parts. */
+export interface Store {
+  get<Value>(key: string): Promise<Value | undefined>;
+  put(key: string, value: unknown): Promise<void>;
+  /** The names directly inside a folder, which is given without a closing slash. */
+  list(folder: string): Promise<string[]>;
+  remove(key: string): Promise<void>;
+  /** When the item was written, by the clock that dates the bucket's files. Undefined if there is none. */
+  writtenAt(key: string): Promise<number | undefined>;
+  /** Where a person finds the item. */
+  url(key: string): string;
+}
+
+export interface TextFile {
+  /** The location as messages show it. */
+  location: string;
+  /** Without a byte-order mark, and with LF line ends. */
+  text: string;
+  /** The S3 version, where there is one. */
+  version?: string;
+}
+
+export interface Files {
+  /** Reads a path or an S3 URL. A path is relative to the file at `beside`. Throws a bad-input error that names the file. */
+  read(location: string, beside?: string): Promise<TextFile>;
+}
+
+export type MachineName = "deploy" | "rollout" | "describe" | "reconcile";
+
+export interface Engine {
+  /** Starts an execution unless one of that name exists, and returns its id. */
+  start(machine: MachineName, name: string, input: object): Promise<string>;
+  /** The id that an execution of this name has, or would have. */
+  idOf(machine: MachineName, name: string): string;
+  isRunning(execution: string): Promise<boolean>;
+}
+
+/** A stack whose next change of course should end a wait. */
+export interface Watch extends AwsScope {
+  account: string;
+  region: string;
+  stackId: string;
+  rollingBack: boolean;
+}
+
+export interface Wakeups {
+  /** Whether this stack's status changes reach us. Where they do not, the state machine polls on a timer. */
+  covers(watch: Watch): boolean;
+  /** Keeps a run's task token, or completes it at once if `wake` came first. */
+  wait(run: string, token: string, watch?: Watch): Promise<void>;
+  wake(run: string): Promise<void>;
+}
+
+export interface Notifier {
+  tell(notice: Notice): Promise<void>;
+}
+
+export interface BucketObject {
+  key: string;
+  etag: string;
+  modifiedAt: number;
+}
+
+/** What only an installation has. */
+export interface Installation {
+  account: string;
+  region: string;
+  /** The orchestrator's own stack, which it refuses to manage. */
+  stackName: string;
+  /** The stack with its buckets and ledger, which it refuses too. */
+  storageStackName?: string;
+  /** The bucket that people upload to. */
+  bucket: string;
+  /** The private bucket behind `Store`, where templates are staged too. */
+  workBucket: string;
+  /** The role that CloudFormation gets when neither the resource nor the deployed stack names one. */
+  deployRoleArn: string;
+  quietSeconds: number;
+  maxSweepChanges: number;
+  allowDestroyInUploads: boolean;
+  /** Where events go as text. */
+  topicArn?: string;
+  listBucket(): Promise<BucketObject[]>;
+  /** The S3 version that a file of the bucket has now, or null if there is no such file. */
+  versionOf(key: string): Promise<string | null>;
+}
+
+export interface Ports {
+  clock: Clock;
+  aws: Aws;
+  azure: Azure;
+  ledger: Ledger;
+  store: Store;
+  files: Files;
+  engine: Engine;
+  wakeups: Wakeups;
+  notifier: Notifier;
+  installation?: Installation;
+}

@@ -1,0 +1,86 @@
+import type { Applied } from "./kind.ts";
+import type { Outcome } from "../results/results.ts";
+
+/** The version of all that the ledger stores. An item of a later version is refused, never guessed at. */
+export const LEDGER_FORMAT = 1;
+
+export interface Claim {
+  run: string;
+  execution: string;
+  requestedAt: number;
+}
+
+/** A request, as the ledger has it from the moment that it is accepted. */
+export interface Acceptance {
+  run: string;
+  requestedAt: number;
+  /** The version of the bucket's files that it was read from. */
+  version?: string;
+  /** Names what it declares for this resource. */
+  declaration?: string;
+  /** The resource has been seen as it declares. */
+  settled?: boolean;
+  /** A person called it off, so no sweep may carry it out. */
+  cancelled?: boolean;
+}
+
+/** All that is remembered of one resource, under its identity. */
+export interface ResourceRecord {
+  lock?: Claim;
+  /** The newest request so far. Older ones end as superseded. */
+  newest?: Acceptance;
+  /** When a run last held the lock. What was seen before then may be out of date. */
+  touchedAt?: number;
+  /** The id of the resource that we manage; `true` from the moment we set out to create it until its id is known. */
+  managed?: string | true;
+  /** It was deployed, and we have not deleted it: if it is missing, it vanished. */
+  existed?: boolean;
+  /** `state: absent` has been carried out. */
+  spent?: boolean;
+  /** The revision that was carried out then. Another, such as one that adds `deleteGroup`, has more to do. */
+  spentRevision?: string;
+  applied?: Applied & {
+    /** The revision without the values behind `$ssm` and `$secret`, which sweeps do not read. */
+    declared: string;
+    filesVersion?: string;
+  };
+  last?: {
+    run: string;
+    at: number;
+    outcome: Outcome;
+    revision?: string;
+    declared?: string;
+    /** Names the files of a resource with a literal secret, whose revision cannot show a change to it. */
+    filesVersion?: string;
+    /** Running the same inputs again would end the same way. */
+    held?: boolean;
+    /** Names the inputs that steered the run, such as `timeoutMinutes`. */
+    steering?: string;
+    /** Marks of the resources that a held revision has waited for. */
+    needs?: string[];
+    planId?: string;
+  };
+  /** Marks of the parameters and tags that the manifest declared when it was last carried out. */
+  marks?: string[];
+  /** The object in the bucket that declares it. */
+  owner?: { source: string; suspended: boolean };
+  /** The version of the owner's files that the last run was given. */
+  sourceVersion?: string;
+  notes?: unknown;
+}
+
+export interface RunRecord {
+  mode: string;
+  trigger: string;
+  startedAt: number;
+  endedAt: number;
+  ok: boolean;
+  counts: Record<string, number>;
+}
+
+export interface Tables {
+  resource: ResourceRecord;
+  run: RunRecord;
+  /** The installation's switches and bookmarks, such as `paused`. */
+  control: { value: string };
+}

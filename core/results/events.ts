@@ -1,0 +1,29 @@
+import type { Cause, Failure } from "../basics/errors.ts";
+import type { KindName } from "../manifest/resource.ts";
+import type { Change, Outcome, Result } from "./results.ts";
+
+export interface Subject {
+  run: string;
+  key: string;
+  kind: KindName;
+  identity: string;
+}
+
+/** What a run tells the world. `progress` and `result` are for a terminal; an installation publishes the rest as events. */
+export type Notice =
+  | ({ type: "progress"; status: string; id?: string } & Subject)
+  | ({ type: "result"; result: Result } & Subject)
+  | ({ type: "resource-changed"; outcome: Outcome; id?: string; revision?: string } & Subject)
+  | ({ type: "rollback-started"; causes: Cause[] } & Subject)
+  | ({ type: "approval-needed"; planId: string; reason: string; changes: Change[] } & Subject)
+  | ({ type: "drift-found"; changes: Change[] } & Subject)
+  | {
+      type: "run-finished";
+      run: string;
+      trigger: string;
+      ok: boolean;
+      /** How many resources ended in each outcome. */
+      counts: Record<string, number>;
+      /** What went wrong, each under the resource's key or the file's name. */
+      problems: ({ key: string } & Failure)[];
+    };

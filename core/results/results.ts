@@ -1,0 +1,111 @@
+import type { Failure } from "../basics/errors.ts";
+import type { KindName } from "../manifest/resource.ts";
+
+export const OUTCOMES = [
+  "created",
+  "updated",
+  "deleted",
+  "unchanged",
+  "started",
+  "rolled-back",
+  "failed",
+  "timed-out",
+  "cancelled",
+  "needs-approval",
+  "skipped",
+  "superseded",
+] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+export type Action = "create" | "update" | "delete" | "none" | "unknown";
+export type Outputs = Record<string, unknown>;
+
+export interface PropertyChange {
+  path: string;
+  before?: unknown;
+  after?: unknown;
+}
+
+/** One part of a resource that a plan would touch, or that has drifted. */
+export interface Change {
+  action: "add" | "modify" | "replace" | "may-replace" | "remove";
+  /** Where the part is inside the resource, such as `Data/Table` or `subnets/web-a`. `allowDestroy` matches it, or a parent. */
+  path: string;
+  type: string;
+  /** The provider's id of the part that exists now. */
+  id?: string;
+  /** Other names by which `allowDestroy` may call it, such as a subnet's CIDR. */
+  aliases?: string[];
+  /** Data or a part of a network would be lost. */
+  destructive?: boolean;
+  note?: string;
+  properties?: PropertyChange[];
+}
+
+/** A parameter's value in a plan, and where it comes from. */
+export interface PlannedParameter {
+  value: unknown;
+  from: string;
+}
+
+/** What a run says about one resource. `apply` gives `outcome`, `plan` gives `action`, and `drift` gives `drift`. */
+export interface Result {
+  kind: KindName;
+  outcome?: Outcome;
+  action?: Action;
+  drift?: "in-sync" | "drifted" | "absent" | "unknown";
+  changed: boolean;
+  id?: string;
+  outputs: Outputs;
+  revision?: string;
+  error?: Failure;
+  /** Why it was skipped, superseded or held for approval. */
+  reason?: string;
+  /** The dependency that kept it from running. */
+  dependency?: string;
+  planId?: string;
+  changes?: Change[];
+  parameters?: Record<string, PlannedParameter>;
+  warnings?: string[];
+  startedAt?: string;
+  endedAt?: string;
+  /** What the kind adds: a stack's `resources` and `events`, a VPC's `subnets`, a deployment's `instances`. */
+  [detail: string]: unknown;
+}
+
+export interface RunResult {
+  ok: boolean;
+  run?: string;
+  resources: Record<string, Result>;
+  /** Set when the run was refused as a whole. */
+  error?: Failure;
+  warnings?: string[];
+}
+
+const GOOD: ReadonlySet<Outcome | undefined> = new Set([undefined, "created", "updated", "deleted", "unchanged", "started"]);
+
+/** Whether the resource is as it was asked to be. One that was left out on purpose counts. */
+export function succeeded(result: Pick<Result, "outcome" | "dependency" | "error">): boolean {
+  if (result.error) return false;
+  return GOOD.has(result.outcome) || (result.outcome === "skipped" && !result.dependency);
+}
+
+/** What is unknown is never taken to be equal. */
+export function differs({ action = "none", drift = "in-sync" }: Result): boolean {
+  return action !== "none" || drift !== "in-sync";
+}
+
+export const EXIT = { done: 0, failed: 1, badInput: 2, needsApproval: 3, differences: 4 } as const;
+
+export function exitCode(run: RunResult, failOnDifferences = false): number {
+  if (run.error) return run.error.nature === "input" ? EXIT.badInput : EXIT.failed;
+  const results = Object.values(run.resources);
+  const broken = results.filter((result) => !succeeded(result) && result.outcome !== "needs-approval" && !result.dependency);
+  if (broken.length > 0) {
+    const untouched = !results.some((result) => result.changed);
+    return untouched && broken.every((result) => result.error?.nature === "input") ? EXIT.badInput : EXIT.failed;
+  }
+  if (results.some((result) => result.outcome === "needs-approval")) return EXIT.needsApproval;
+  if (!run.ok) return EXIT.failed;
+  return failOnDifferences && results.some(differs) ? EXIT.differences : EXIT.done;
+}

@@ -1,0 +1,17 @@
+import type { KindName } from "../manifest/resource.ts";
+import type { ResourceRecord } from "../ports/records.ts";
+import type { Result } from "./results.ts";
+
+/** What the ledger says of a resource. The cloud is not asked. */
+export function statusOf(kind: KindName, { last, applied, lock, owner }: ResourceRecord): Result {
+  return {
+    kind,
+    changed: false,
+    id: applied?.id,
+    outputs: applied?.outputs ?? {},
+    ...(last && { outcome: last.outcome, revision: last.revision, endedAt: new Date(last.at).toISOString(), run: last.run }),
+    ...(last?.planId && { planId: last.planId }),
+    ...(lock && { lockedBy: lock.run }),
+    ...(owner && { declaredBy: owner.source }),
+  };
+}

@@ -1,0 +1,23 @@
+import type { Ledger } from "../core/ports/ports.ts";
+
+/** The installation's switches and bookmarks in the ledger. */
+export const CONTROL = {
+  paused: "paused",
+  /** When a sweep last checked what a listing cannot show. */
+  thoroughAt: "thorough-at",
+  /** Digests of the bucket's problems that people have been told of. */
+  told: "told",
+  /** A file under stacks/ that another file has named, and when it had been written. */
+  named: (key: string): string => `named/${key}`,
+};
+
+export async function setControl(ledger: Ledger, key: string, value: string): Promise<void> {
+  for (;;) {
+    const current = await ledger.get("control", key);
+    if (current.value?.value === value || (await ledger.put("control", key, { value }, current.version))) return;
+  }
+}
+
+export async function isPaused(ledger: Ledger): Promise<boolean> {
+  return (await ledger.get("control", CONTROL.paused)).value?.value === "true";
+}

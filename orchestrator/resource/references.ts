@@ -1,0 +1,87 @@
+import { findNodeAtLocation, parseTree, type ParseError } from "jsonc-parser";
+import { badInput } from "../../core/basics/errors.ts";
+import type { AwsScope, Ports } from "../../core/ports/ports.ts";
+import { labelOf, type Link } from "../../core/manifest/references.ts";
+import type { Pin, Request } from "../../core/runs/request.ts";
+
+interface Stored {
+  value: string;
+  version: string;
+  secret: boolean;
+}
+
+type Located = Pick<Request, "resource" | "place">;
+
+/** A version of a secret never changes, so a process reads it once. Resources that ask for the latest at one time share a call. */
+const reads = new WeakMap<Ports, Map<string, Promise<Stored>>>();
+
+/** Fixes the value, or for a secret the version, behind each `$ssm` and `$secret`. */
+export async function pinLinks(links: Link[], request: Located, ports: Ports): Promise<Record<string, Pin>> {
+  const { sensitive = [], at, spec } = request.resource;
+  const isSensitive = ({ path }: Link): boolean => path[0] === "parameters" && sensitive.includes(String(path[1]));
+  const distinct = new Map(links.filter(({ source }) => source !== "$output").map((link) => [labelOf(link), link]));
+  const pins = [...distinct].map(async ([label, link]): Promise<[string, Pin]> => {
+    const { value, version, secret } = await read(link, undefined, request, ports);
+    const shown = links.find((other) => labelOf(other) === label && !isSensitive(other));
+    if (shown && secret && spec.state !== "absent") {
+      const message = `${at}: ${link.name} is a SecureString, but anyone could read ${shown.path.join(".")} back`;
+      throw badInput("SecretNotAllowed", message, "Use it only for a NoEcho or secure parameter.");
+    }
+    // What only sensitive parameters take is a secret, however SSM stores it.
+    return [label, secret || !shown ? { version } : { value }];
+  });
+  return Object.fromEntries(await Promise.all(pins));
+}
+
+export async function valueOf(link: Link, pin: Pin, request: Located, ports: Ports): Promise<string> {
+  return "value" in pin ? pin.value : (await read(link, pin.version, request, ports)).value;
+}
+
+async function read(link: Link, version: string | undefined, { resource, place }: Located, ports: Ports): Promise<Stored> {
+  const { spec, at } = resource;
+  const own: AwsScope = spec.kind === "azure" ? {} : { region: place.region, assumeRole: spec.assumeRole };
+  const scope = { ...own, region: link.name.startsWith("arn:") ? link.name.split(":")[3] : own.region };
+  const cache = reads.get(ports) ?? new Map<string, Promise<Stored>>();
+  reads.set(ports, cache);
+  const keyOf = (wanted: string | undefined): string => JSON.stringify([scope, labelOf(link), wanted]);
+  const reading =
+    cache.get(keyOf(version)) ?? (link.source === "$ssm" ? readParameter : readSecret)(link.name, version, scope, ports);
+  cache.set(keyOf(version), reading);
+  try {
+    const stored = await reading.finally(() => cache.delete(keyOf(version)));
+    if (stored.secret) cache.set(keyOf(stored.version), reading);
+    return stored;
+  } catch (error) {
+    if (!(error instanceof Error) || !/NotFound|InvalidRequest|NoSuchKey/.test(error.name)) throw error;
+    const problem = error.name === "NoSuchKey" ? error.message : "does not exist";
+    const hint = `Create it in ${await ports.aws.region(scope)}, or correct the name.`;
+    throw badInput("UnknownReference", `${at}: ${labelOf(link)} ${problem}`, hint);
+  }
+}
+
+async function readParameter(name: string, version: string | undefined, scope: AwsScope, { aws }: Ports): Promise<Stored> {
+  const { SSMClient, GetParameterCommand } = await import("./sdk/ssm.ts");
+  const Name = version === undefined ? name : `${name.replace(/:[^:/]+$/, "")}:${version}`;
+  const { Parameter } = await aws.client(SSMClient, scope).send(new GetParameterCommand({ Name, WithDecryption: true }));
+  return { value: Parameter?.Value ?? "", version: String(Parameter?.Version), secret: Parameter?.Type === "SecureString" };
+}
+
+async function readSecret(name: string, VersionId: string | undefined, scope: AwsScope, { aws }: Ports): Promise<Stored> {
+  const { SecretsManagerClient, GetSecretValueCommand } = await import("./sdk/secrets-manager.ts");
+  const [SecretId, key] = name.split(/#(.*)/s);
+  const secret = await aws.client(SecretsManagerClient, scope).send(new GetSecretValueCommand({ SecretId, VersionId }));
+  const value = key ? field(secret.SecretString, key) : secret.SecretString;
+  if (value === undefined) {
+    throw Object.assign(new Error(key ? `has no JSON key "${key}"` : "is binary, not text"), { name: "NoSuchKey" });
+  }
+  return { value, version: secret.VersionId ?? "", secret: true };
+}
+
+/** A value that is not text is given as it is written, so that `1.10` and a long number keep their digits. */
+function field(json: string | undefined = "", key: string): string | undefined {
+  const errors: ParseError[] = [];
+  const root = parseTree(json, errors);
+  const node = root && errors.length === 0 ? findNodeAtLocation(root, [key]) : undefined;
+  if (!node || node.type === "null") return undefined;
+  return node.type === "string" ? String(node.value) : json.slice(node.offset, node.offset + node.length);
+}

@@ -1,0 +1,46 @@
+import { isPlanFor } from "../../core/policy/approval.ts";
+import { isNewest } from "../../core/policy/newest-request.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import { dependantsOf } from "../../core/policy/graph.ts";
+import type { Ports } from "../../core/ports/ports.ts";
+import type { ResourceRecord } from "../../core/ports/records.ts";
+import type { RunOptions } from "../../core/runs/request.ts";
+import { identityOfItem } from "./schedule.ts";
+import type { Item } from "../../core/runs/rollout-state.ts";
+
+/** Keeps an approval to what was asked for when its plan was held. */
+export async function narrowToApproval(items: Item[], options: RunOptions, { ledger }: Ports): Promise<void> {
+  const ofBucket = options.trigger === "request" && options.approve.length > 0;
+  const sealed = items.filter(({ resource, role }) => resource.sealed && role === "work");
+  if (!ofBucket && sealed.length === 0) return;
+  const records = await ledger.list("resource");
+  const recordOf = (item: Item): ResourceRecord => records.get(identityOfItem(item) ?? "") ?? {};
+  if (ofBucket) return keepApprovedAndWaiting(items, options, recordOf);
+
+  for (const item of sealed) {
+    if (recordOf(item).newest?.settled) item.role = "read";
+    else item.problem = secretsGone(item, options);
+  }
+}
+
+/** The bucket may hold anything by now. Only what is approved is carried out, and what has been waiting for just that. */
+function keepApprovedAndWaiting(items: Item[], options: RunOptions, recordOf: (item: Item) => ResourceRecord): void {
+  const isApproved = (item: Item): boolean => options.approve.some((planId) => isPlanFor(planId, identityOfItem(item) ?? ""));
+  const chosen = new Set([...items.keys()].filter((index) => isApproved(items[index]!)));
+  const isOutOfTheWay = (index: number): boolean =>
+    chosen.has(index) || items[index]!.role === "suspended" || recordOf(items[index]!).newest?.settled === true;
+  const hasBeenWaiting = (item: Item): boolean => {
+    const record = recordOf(item);
+    return isNewest(record, { resource: item.resource, options }) && !record.newest?.cancelled && item.after.every(isOutOfTheWay);
+  };
+  const dependants = dependantsOf(items.map(({ after }) => new Set(after)));
+  for (const index of chosen) for (const other of dependants[index] ?? []) if (hasBeenWaiting(items[other]!)) chosen.add(other);
+  for (const [index, item] of items.entries()) if (!chosen.has(index)) item.role = "read";
+}
+
+function secretsGone({ resource }: Item, { approve }: RunOptions): Item["problem"] {
+  const message = `${resource.at}: ${resource.key} has a literal secret, which was kept only as long as its run`;
+  const flags = approve.map((planId) => ` --approve ${planId}`).join("");
+  return badInput("RequestExpired", message, `Run the command again with --remote${flags}. A $secret needs no such step.`)
+    .failure;
+}

@@ -1,0 +1,29 @@
+import { badInput } from "../../core/basics/errors.ts";
+import type { Ports } from "../../core/ports/ports.ts";
+import { identityOf, type RunOptions } from "../../core/runs/request.ts";
+import { contextOf } from "../resource/context.ts";
+import { kindOf } from "../../kinds/registry.ts";
+import type { Item } from "../../core/runs/rollout-state.ts";
+
+async function isDeployed({ resource, place }: Item, options: RunOptions, ports: Ports): Promise<boolean> {
+  // What cannot be located cannot be shown to be gone.
+  if (!place) return true;
+  const { value: record = {} } = await ports.ledger.get("resource", identityOf(resource.spec.kind, place));
+  const { context } = await contextOf({ resource, place, options, outputs: {} }, record, ports);
+  return (await (await kindOf(resource.spec.kind)).read(context)) !== undefined;
+}
+
+/** Refuses to delete what a deployed resource needs, when this run leaves that resource in place. */
+export async function protectUsers(items: Item[], options: RunOptions, ports: Ports): Promise<void> {
+  const doomed = items.filter(({ resource, role, problem }) => resource.spec.state === "absent" && role === "work" && !problem);
+  for (const item of doomed) {
+    const users = item.after.map((index) => items[index]!).filter(({ role }) => role === "read");
+    if (users.length === 0 || !(await isDeployed(item, options, ports))) continue;
+    const deployed = await Promise.all(users.map((user) => isDeployed(user, options, ports)));
+    const keys = users.filter((_, index) => deployed[index]).map(({ resource }) => resource.key);
+    if (keys.length === 0) continue;
+    const { at, key } = item.resource;
+    const message = `${at}: ${key} cannot be deleted: it is needed by ${keys.join(", ")}, which would stay deployed`;
+    item.problem = badInput("NeedsAbsent", message, `Delete ${keys.join(", ")} too, or remove the reference first.`).failure;
+  }
+}
