@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    setupFiles: ["test/support/loopback-only.ts"],
+    setupFiles: ["testkit/loopback-only.ts"],
     testTimeout: 60_000,
     hookTimeout: 300_000,
   },

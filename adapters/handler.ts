@@ -9,26 +9,6 @@ export type Handler<Event = never, Output = unknown> = (
   context: Partial<Context> & { ports: Ports },
 ) => Promise<Output>;
 
-/** What a machine's first task gets. */
-export interface Start<Input = unknown> {
-  input: Input;
-  execution: string;
-  name: string;
-  startedAt: string;
-}
-
-/** What a Catch leaves in the state when a task's retries are spent. */
-export interface Fault {
-  Error?: string;
-  Cause?: string;
-}
-
-/** The state with which a machine ends. `output` is the execution's output, or the cause of its failure. */
-export interface LastState {
-  next: "succeed" | "fail";
-  output: object;
-}
-
 /** Whatever is thrown goes into logs and history, and an SDK's error object carries the request with its secrets. */
 const nameAndMessageOnly: middy.MiddlewareObj = {
   onError(request) {

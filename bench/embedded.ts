@@ -1,14 +1,13 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import type { KindName } from "../core/manifest/resource.ts";
 import { systemClock } from "../adapters/clock.ts";
+import { loopbackEnvironment } from "../testkit/environment.ts";
 import { FakeAws } from "../testkit/fakes/aws/index.ts";
 import { FakeAzure } from "../testkit/fakes/azure/index.ts";
 import { FakeEc2 } from "../testkit/fakes/ec2/index.ts";
-import { loopbackEnvironment } from "../testkit/environment.ts";
 import { measureCli, median, printRow } from "./measure.ts";
-import { project } from "./workloads.ts";
+import { project, type KindName } from "./workloads.ts";
 
 export function writeFiles(folder: string, files: Record<string, string>): void {
   for (const [name, text] of Object.entries(files)) {

@@ -1,11 +1,10 @@
-import type { KindName } from "../core/manifest/resource.ts";
 import { FakeAws } from "../testkit/fakes/aws/index.ts";
 import { FakeAzure } from "../testkit/fakes/azure/index.ts";
 import { FakeEc2 } from "../testkit/fakes/ec2/index.ts";
 import { createInstallation } from "../testkit/in-process/installation.ts";
 import { VirtualClock } from "../testkit/virtual-clock.ts";
 import { printRow } from "./measure.ts";
-import { project, stackTemplate } from "./workloads.ts";
+import { project, stackTemplate, type KindName } from "./workloads.ts";
 
 async function open() {
   const clock = new VirtualClock();
@@ -19,11 +18,11 @@ async function open() {
   /** The fakes share the process, so the time is theirs too. Calls are those to the clouds that are managed. */
   async function measure(what: string, size: number, work: () => Promise<unknown>): Promise<void> {
     await clock.sleep(60_000);
-    aws.calls.length = azure.calls.length = site.history.length = site.notices.length = invocations = 0;
+    aws.calls.length = azure.calls.length = site.history.length = site.events.length = invocations = 0;
     const [began, before] = [performance.now(), deploys()];
     await work();
     await site.settle();
-    const [problem] = site.notices.flatMap((notice) => notice.problems ?? []);
+    const [problem] = site.events.flatMap((event) => ("problems" in event ? event.problems : []));
     if (problem) throw new Error(`${what}: ${problem.message}`);
     const reads = aws.calls.filter(({ service }) => service === "s3").length;
     const note = `${deploys() - before} deploys, ${site.history.length} transitions, ${invocations} invocations, ${reads} reads of the bucket`;

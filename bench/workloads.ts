@@ -1,4 +1,4 @@
-import type { KindName } from "../core/manifest/resource.ts";
+export type KindName = "stack" | "vpc" | "azure";
 
 /** Each is its own file, of about a kilobyte, so that nothing is parsed only once. */
 export function stackTemplate(index: number): string {

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream";
+import type { EngineOptions } from "../adapters/local/engine.ts";
 import type { Clock } from "../core/ports/ports.ts";
-import type { RuntimeOptions } from "./engines/runtime.ts";
 
 export type Output = Writable & { isTTY?: boolean; columns?: number; rows?: number };
 
@@ -17,22 +17,5 @@ export interface Host {
   /** Further options for every AWS and every Azure client. */
   awsClient?: object;
   azureClient?: object;
-  engine?: Pick<RuntimeOptions, "onState" | "random">;
+  engine?: Pick<EngineOptions, "onState" | "random">;
 }
-
-/** The options that every command takes. */
-export interface CommonFlags {
-  json?: boolean;
-  region?: string;
-  profile?: string;
-  remote?: boolean;
-  /** The installation's name. */
-  installation?: string;
-}
-
-/** A command's work. It returns the exit code. */
-export type Action<Flags = object, Argument = string | undefined> = (
-  argument: Argument,
-  flags: Flags & CommonFlags,
-  host: Host,
-) => Promise<number>;

@@ -2,7 +2,7 @@
 import { EXIT } from "../core/results/results.ts";
 import { run } from "./program.ts";
 
-// The pinned SDK works on Node 20. Its notice about later releases is not for our users.
+// The pinned SDK works on Node 20. Its event about later releases is not for our users.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
 
 const interrupt = new AbortController();

@@ -1,14 +1,23 @@
 import { Command, CommanderError } from "commander";
 import { failureOf } from "../core/basics/errors.ts";
 import { EXIT } from "../core/results/results.ts";
+import { COMMON, type CommonFlags } from "./command.ts";
+import { commands as describe } from "./commands/describe/declaration.ts";
+import { commands as importing } from "./commands/import/declaration.ts";
+import { commands as install } from "./commands/install/declaration.ts";
+import { commands as pause } from "./commands/pause/declaration.ts";
+import { commands as push } from "./commands/push/declaration.ts";
+import { commands as report } from "./commands/report/declaration.ts";
+import { commands as rollouts } from "./commands/rollouts/declaration.ts";
+import { commands as runs } from "./commands/runs/declaration.ts";
+import { commands as validate } from "./commands/validate/declaration.ts";
+import type { Host } from "./host.ts";
 import manifest from "../package.json" with { type: "json" };
-import { declareAdoptionCommands } from "./declare-adoption-commands.ts";
-import { declareInstalledCommands } from "./declare-installed-commands.ts";
-import { declareManifestCommands } from "./declare-manifest-commands.ts";
-import type { Action, CommonFlags, Host } from "./host.ts";
 
-/** Declares a command with the options that all take. Its code is loaded only when it runs, which keeps `--help` quick. */
-export type Declare = (usage: string, summary: string, example: string, load: () => Promise<Action<never, never>>) => Command;
+/** In the order of `--help`. */
+const COMMANDS = [validate, rollouts, describe, install, push, runs, pause, importing, report].flat();
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** Runs one command line, and returns the exit code. */
 export async function run(args: string[], host: Host): Promise<number> {
@@ -23,25 +32,23 @@ export async function run(args: string[], host: Host): Promise<number> {
       "after",
       "\nExample:\n  stackhand plan && stackhand apply\n\nExit codes: 0 done, 1 failed, 2 bad input, 3 approval needed, 4 differences.",
     );
-  const declare: Declare = (usage, summary, example, load) => {
+  for (const declaration of COMMANDS) {
+    const { usage, summary, example, options = [] } = declaration;
     const command = program.command(usage).description(summary).addHelpText("after", `\nExample:\n  stackhand ${example}`);
-    return command
-      .option("--json", "print one JSON document on standard output")
-      .option("--region <region>", "the AWS region, for what names none")
-      .option("--profile <profile>", "the AWS profile")
-      .action(async () => {
-        const flags = command.opts<CommonFlags>();
-        try {
-          code = await (await load())(command.processedArgs[0] as never, flags as never, host);
-        } catch (error) {
-          const { printFailure } = await import("./render/failure.ts");
-          code = printFailure(failureOf(error), flags, host);
-        }
-      });
-  };
-  declareManifestCommands(declare);
-  declareInstalledCommands(declare);
-  declareAdoptionCommands(declare);
+    for (const { flags, help, repeatable } of [...COMMON, ...options]) {
+      if (repeatable) command.option(flags, `${help} (repeatable)`, collect);
+      else command.option(flags, help);
+    }
+    command.action(async () => {
+      const flags = command.opts<CommonFlags>();
+      try {
+        code = await (await declaration.load())(command.processedArgs[0] as never, flags as never, host);
+      } catch (error) {
+        const { printFailure } = await import("./render/failure.ts");
+        code = printFailure(failureOf(error), flags, host);
+      }
+    });
+  }
   try {
     await program.parseAsync(args, { from: "user" });
     return code;

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import type { Aws } from "../core/ports/ports.ts";
-import type { Declared } from "../core/runs/request.ts";
-import { isUrl } from "../core/files/s3-url.ts";
 import { localFiles } from "../adapters/local/files.ts";
-import { loadManifest } from "../orchestrator/input/load.ts";
-import { checkTogether } from "../orchestrator/input/check.ts";
+import { isUrl } from "../core/files/s3-url.ts";
+import type { Declared } from "../core/manifest/resource.ts";
+import type { Aws } from "../core/ports/ports.ts";
+import { checkTogether, loadManifest } from "../orchestrator/input/load.ts";
+import type { CommonFlags } from "./command.ts";
 import { embeddedRunner } from "./engines/embedded-runner.ts";
-import type { CommonFlags, Host } from "./host.ts";
 import type { Listener, Runner } from "./engines/runner.ts";
+import type { Host } from "./host.ts";
 
 export const MANIFEST_NAMES = ["stackhand.yaml", "stackhand.yml", "stackhand.json"];
 

@@ -9,7 +9,7 @@ export async function showOneStack(narrator: Narrator, site: Site): Promise<void
     console.log(`StartExecution deploy ${JSON.stringify({ name: "orders", ...fields })}`);
     const { execution, status, said } = await site.execute("deploy", { kind: "stack", name: "orders", templateBody, ...fields });
     const states = (await site.statesOf(execution)).filter((name) => !name.endsWith("?"));
-    const result = said as Result;
+    const result = said as unknown as Result;
     console.log(`  ${states.join(" > ")}\n  ${status}: ${result.outcome} ${JSON.stringify(result.outputs)}`);
     assert.equal(result.outcome, outcome, result.error?.message);
     return result;

@@ -1,8 +1,8 @@
-import type { Notice } from "../core/results/events.ts";
+import type { RunEvent } from "../core/results/events.ts";
 
 export const SOURCE = "stackhand";
 
-export type Published = Exclude<Notice, { type: "progress" | "result" }>;
+export type Published = Exclude<RunEvent, { type: "progress" | "result" }>;
 
 export const DETAIL_TYPES: Record<Published["type"], string> = {
   "resource-changed": "Stackhand Resource Changed",
@@ -17,21 +17,21 @@ const MAX_DETAIL_BYTES = 200_000;
 const MAX_TEXT_CHARACTERS = 4_000;
 
 /** The entry for PutEvents. Long texts are cut, and the list is halved until it fits. */
-export function entryOf(notice: Published, installation: string): { Source: string; DetailType: string; Detail: string } {
-  const [field, list] = listOf(notice);
+export function entryOf(event: Published, installation: string): { Source: string; DetailType: string; Detail: string } {
+  const [field, list] = listOf(event);
   for (let kept = list.length; ; kept = Math.floor(kept / 2)) {
     const shortened = kept < list.length ? { [field]: list.slice(0, kept), omitted: list.length - kept } : {};
-    const Detail = JSON.stringify({ ...notice, installation, ...shortened }, cutText);
+    const Detail = JSON.stringify({ ...event, installation, ...shortened }, cutText);
     if (kept === 0 || Buffer.byteLength(Detail) <= MAX_DETAIL_BYTES)
-      return { Source: SOURCE, DetailType: DETAIL_TYPES[notice.type], Detail };
+      return { Source: SOURCE, DetailType: DETAIL_TYPES[event.type], Detail };
   }
 }
 
-function listOf(notice: Published): [field: string, list: object[]] {
-  if ("problems" in notice) return ["problems", notice.problems];
-  if ("causes" in notice) return ["causes", notice.causes];
+function listOf(event: Published): [field: string, list: object[]] {
+  if ("problems" in event) return ["problems", event.problems];
+  if ("causes" in event) return ["causes", event.causes];
   // Whoever approves must see the losses, so they are the last to go.
-  const changes = "changes" in notice ? notice.changes : [];
+  const changes = "changes" in event ? event.changes : [];
   return ["changes", changes.toSorted((a, b) => Number(b.destructive === true) - Number(a.destructive === true))];
 }
 

@@ -26,7 +26,7 @@ const common = {
   omitted: z.number().optional(),
 };
 
-const subject = { ...common, key: z.string(), kind: z.enum(["stack", "vpc", "azure"]), identity: z.string() };
+const subject = { ...common, key: z.string(), kind: z.string(), identity: z.string() };
 
 /** The `detail` of each event that an installation publishes. Later releases may add fields. */
 export const detailSchema = z.discriminatedUnion("type", [

@@ -1,4 +1,3 @@
-import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
 import { PHASES } from "../core/ports/stack-statuses.ts";
 import { SOURCE } from "./entries.ts";
 
@@ -24,9 +23,9 @@ export function stackStatusPattern(): Pattern {
   };
 }
 
-/** Tags and addresses change with every instance that starts, so those calls are left to the sweep. */
-export function networkCallPattern(): Pattern {
-  const calls = VPC_ACTIONS.write.map((action) => action.replace("ec2:", "")).filter((call) => !/(Tags|Address)$/.test(call));
+/** Of the IAM actions that change a network. Tags and addresses change with every instance that starts, so those are left to the sweep. */
+export function networkCallPattern(actions: readonly string[]): Pattern {
+  const calls = actions.map((action) => action.replace("ec2:", "")).filter((call) => !/(Tags|Address)$/.test(call));
   return {
     source: ["aws.ec2"],
     detailType: ["AWS API Call via CloudTrail"],

@@ -1,5 +1,5 @@
-import { DEFAULT_INSTALLATION } from "../core/installation/names.ts";
 import { printable } from "../core/files/text.ts";
+import { DEFAULT_INSTALLATION } from "../core/installation/names.ts";
 import type { Detail } from "./outgoing.ts";
 
 const MAX_LISTED = 50;

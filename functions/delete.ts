@@ -1,1 +1,4 @@
-export { act as handler } from "../orchestrator/deploy/act.ts";
+import { defineHandler } from "../adapters/handler.ts";
+import { act } from "../orchestrator/deploy/act.ts";
+
+export const handler = defineHandler(act);

@@ -1,6 +1,7 @@
+import { defineHandler } from "../adapters/handler.ts";
 import { isMap } from "../core/basics/digest.ts";
 import { refusal } from "../core/basics/errors.ts";
-import { defineHandler, type LastState } from "../adapters/handler.ts";
+import type { LastState } from "../core/runs/execution.ts";
 
 /** A Fail state cannot carry a cause that is only known at run time on every engine. A last task that throws can. */
 export const handler = defineHandler(({ output }: LastState): Promise<never> => {

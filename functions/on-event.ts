@@ -1,10 +1,11 @@
+import { defineHandler } from "../adapters/handler.ts";
 import { pushedFolderOf } from "../core/files/bucket-layout.ts";
+import { identityOf } from "../core/manifest/resource.ts";
+import { awsPlace } from "../core/ports/aws-place.ts";
 import type { Ports } from "../core/ports/ports.ts";
-import { identityOf } from "../core/runs/request.ts";
 import { PHASES, TOKEN_PREFIX, type Phase } from "../core/ports/stack-statuses.ts";
 import { incomingSchema, type StackStatusEvent } from "../events/incoming.ts";
 import { reconcileSoon } from "../orchestrator/bucket/reconcile-reason.ts";
-import { defineHandler } from "../adapters/handler.ts";
 
 /** An event only says where to look. Whatever it starts or wakes reads the state again, so a repeated or late one is harmless. */
 export const handler = defineHandler(async (given: unknown, ports): Promise<object> => {
@@ -12,23 +13,23 @@ export const handler = defineHandler(async (given: unknown, ports): Promise<obje
   if (event.source === "aws.cloudformation") await onStackStatus(event, ports);
   if (event.source === "aws.s3") {
     const pushBegins = event["detail-type"] === "Object Created" && pushedFolderOf(event.detail.object.key) !== undefined;
-    if (!pushBegins) await reconcileSoon({ trigger: "upload" }, ports);
+    if (!pushBegins) await reconcileSoon({ cause: "upload" }, ports);
   }
   if (event.source === "aws.ec2" && !event.detail.errorCode && !event.detail.userAgent?.includes("app/stackhand")) {
     // Most calls, those on routes among them, do not name their VPC.
-    await reconcileSoon({ trigger: "change", identity: `vpc/${event.account}/${event.region}/` }, ports);
+    await reconcileSoon({ cause: "change", identity: `vpc/${event.account}/${event.region}/` }, ports);
   }
   return {};
 });
 
 async function onStackStatus({ detail }: StackStatusEvent, ports: Ports): Promise<void> {
   const [, , , region = "", account = "", path = ""] = detail["stack-id"].split(":");
-  const identity = identityOf("stack", { account, region, name: path.split("/")[1] ?? "" });
+  const identity = identityOf("stack", awsPlace(account, region, path.split("/")[1] ?? ""));
   const { status } = detail["status-details"];
   const phase = (PHASES as Record<string, Phase>)[status];
   if (phase === "running" || phase === "review") return;
   const { value: { lock, owner } = {} } = await ports.ledger.get("resource", identity);
   if (lock) await ports.wakeups.wake(lock.run);
   const ours = detail["client-request-token"]?.startsWith(TOKEN_PREFIX) === true;
-  if (!ours && phase !== "rolling-back" && owner && !owner.suspended) await reconcileSoon({ trigger: "change", identity }, ports);
+  if (!ours && phase !== "rolling-back" && owner && !owner.suspended) await reconcileSoon({ cause: "change", identity }, ports);
 }

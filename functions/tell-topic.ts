@@ -1,7 +1,7 @@
 import { PublishCommand, SNSClient } from "@aws-sdk/client-sns";
+import { defineHandler } from "../adapters/handler.ts";
 import { outgoingSchema } from "../events/outgoing.ts";
 import { textOf } from "../events/text.ts";
-import { defineHandler } from "../adapters/handler.ts";
 
 /** Sends one of our own events to the owner's topic, as text. Subscriptions can filter on the `type` attribute. */
 export const handler = defineHandler(async (given: unknown, { aws, installation }): Promise<object> => {

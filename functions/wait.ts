@@ -1,5 +1,5 @@
-import type { Watch } from "../core/ports/ports.ts";
 import { defineHandler } from "../adapters/handler.ts";
+import type { Watch } from "../core/ports/ports.ts";
 
 /** Hands the task token over and returns. The execution then waits at no cost until the run is woken. */
 export const handler = defineHandler(

@@ -1,6 +1,6 @@
 import { App } from "aws-cdk-lib";
-import type { StackhandOptions } from "../core/installation/options.ts";
 import { DEFAULT_INSTALLATION } from "../core/installation/names.ts";
+import type { StackhandOptions } from "../core/installation/options.ts";
 import { addStacks } from "./stacks.ts";
 
 const app = new App();

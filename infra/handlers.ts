@@ -5,8 +5,8 @@ import { Architecture, Code, Function as Lambda, Runtime } from "aws-cdk-lib/aws
 import { LogGroup } from "aws-cdk-lib/aws-logs";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
-import type { StackhandOptions } from "../core/installation/options.ts";
 import { namesOf, SETTINGS_VARIABLE, type Settings } from "../core/installation/names.ts";
+import type { StackhandOptions } from "../core/installation/options.ts";
 import { FUNCTIONS, type FunctionName } from "./functions.ts";
 import { except } from "./nag.ts";
 import { allow, protectStacks, rightsAt } from "./rights.ts";

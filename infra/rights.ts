@@ -1,10 +1,10 @@
 import { Token } from "aws-cdk-lib";
 import { Effect, PolicyStatement } from "aws-cdk-lib/aws-iam";
-import type { StackhandOptions } from "../core/installation/options.ts";
 import { namesOf, TABLE, type Address } from "../core/installation/names.ts";
+import type { StackhandOptions } from "../core/installation/options.ts";
+import { SOURCE } from "../events/entries.ts";
 import { STACK_ACTIONS } from "../kinds/stack/rights.ts";
 import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
-import { SOURCE } from "../events/entries.ts";
 
 export type Right = keyof ReturnType<typeof orchestrationRights> | keyof ReturnType<typeof cloudRights>;
 

@@ -1,6 +1,6 @@
 import { CfnOutput, Stack, type App, type StackProps } from "aws-cdk-lib";
-import type { StackhandOptions } from "../core/installation/options.ts";
 import { STACK_MARK, stacksOf } from "../core/installation/names.ts";
+import type { StackhandOptions } from "../core/installation/options.ts";
 import { Stackhand } from "./stackhand.ts";
 import { StackhandStorage } from "./storage.ts";
 

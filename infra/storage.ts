@@ -4,8 +4,8 @@ import { ManagedPolicy, PolicyDocument, Role, ServicePrincipal, type IManagedPol
 import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import { BlockPublicAccess, Bucket, BucketEncryption, type BucketProps, type CfnBucket } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
-import type { StackhandOptions } from "../core/installation/options.ts";
 import { namesOf, stacksOf, TABLE, type Address } from "../core/installation/names.ts";
+import type { StackhandOptions } from "../core/installation/options.ts";
 import { addressIn } from "./address.ts";
 import { except } from "./nag.ts";
 import { deny, protectStacks, readTemplates } from "./rights.ts";

@@ -2,8 +2,8 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { App, CliCredentialsStackSynthesizer } from "aws-cdk-lib";
-import type { StackhandOptions } from "../core/installation/options.ts";
 import { namesOf, type Address } from "../core/installation/names.ts";
+import type { StackhandOptions } from "../core/installation/options.ts";
 import { codeArchive } from "./handlers.ts";
 import { addStacks, type InstallationStacks } from "./stacks.ts";
 

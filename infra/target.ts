@@ -4,8 +4,9 @@ import { EventBus as BusTarget } from "aws-cdk-lib/aws-events-targets";
 import { AccountPrincipal, PolicyDocument, Role } from "aws-cdk-lib/aws-iam";
 import { Construct } from "constructs";
 import { DEFAULT_INSTALLATION, namesOf, stacksOf } from "../core/installation/names.ts";
-import { STACK_ACTIONS, STAGING_ACTIONS } from "../kinds/stack/rights.ts";
 import { networkCallPattern, stackStatusPattern } from "../events/patterns.ts";
+import { STACK_ACTIONS, STAGING_ACTIONS } from "../kinds/stack/rights.ts";
+import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
 import { except } from "./nag.ts";
 import { allow, protectStacks } from "./rights.ts";
 import { policiesOf } from "./storage.ts";
@@ -34,7 +35,7 @@ export class StackhandTarget extends Construct {
     const names = namesOf(address);
     if (forward) {
       const bus = EventBus.fromEventBusArn(this, "Bus", `arn:${partition}:events:${region}:${account}:event-bus/default`);
-      const patterns = { StackStatus: stackStatusPattern(), NetworkCalls: networkCallPattern() };
+      const patterns = { StackStatus: stackStatusPattern(), NetworkCalls: networkCallPattern(VPC_ACTIONS.write) };
       for (const [rule, eventPattern] of Object.entries(patterns))
         new Rule(this, rule, { eventPattern }).addTarget(new BusTarget(bus));
     }

@@ -4,9 +4,10 @@ import { LambdaFunction, SfnStateMachine } from "aws-cdk-lib/aws-events-targets"
 import { Queue } from "aws-cdk-lib/aws-sqs";
 import type { IStateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
-import type { DEFAULT_OPTIONS, StackhandOptions } from "../core/installation/options.ts";
 import { namesOf, type Address } from "../core/installation/names.ts";
+import type { DEFAULT_OPTIONS, StackhandOptions } from "../core/installation/options.ts";
 import { networkCallPattern, outgoingPattern, stackStatusPattern, uploadPattern, type Pattern } from "../events/patterns.ts";
+import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
 import type { Handlers } from "./handlers.ts";
 import { except } from "./nag.ts";
 
@@ -34,7 +35,7 @@ export class Triggers extends Construct {
       Uploads: uploadPattern(namesOf(address).bucket),
       StackStatus: stackStatusPattern(),
       // A target may manage VPCs with its own role, whether or not this account's are managed.
-      ...((options.manageVpcs || options.forwarding?.length) && { NetworkCalls: networkCallPattern() }),
+      ...((options.manageVpcs || options.forwarding?.length) && { NetworkCalls: networkCallPattern(VPC_ACTIONS.write) }),
     });
     if (options.topic) route("tell-topic", { Topic: outgoingPattern(address.name) });
 
@@ -66,7 +67,9 @@ export class Triggers extends Construct {
         Action: "events:PutEvents",
         Resource: Stack.of(this).formatArn({ service: "events", resource: "event-bus", resourceName: "default" }),
         Condition: {
-          "ForAllValues:StringEquals": { "events:source": [...stackStatusPattern().source, ...networkCallPattern().source] },
+          "ForAllValues:StringEquals": {
+            "events:source": [...stackStatusPattern().source, ...networkCallPattern(VPC_ACTIONS.write).source],
+          },
         },
       },
     });

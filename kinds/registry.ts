@@ -1,16 +1,20 @@
-import type { Kind } from "../core/ports/kind.ts";
-import type { KindName } from "../core/manifest/resource.ts";
+import type { Spec } from "../core/manifest/resource.ts";
+import type { Kind, KindDescriptor } from "../core/ports/kind.ts";
+import { azure } from "./azure/descriptor.ts";
+import { stack } from "./stack/descriptor.ts";
+import { vpc } from "./vpc/descriptor.ts";
 
-/** A run loads the code and SDKs of only the kinds that it meets. */
-const LOADERS = {
-  stack: async () => (await import("./stack/kind.ts")).stack,
-  vpc: async () => (await import("./vpc/kind.ts")).vpc,
-  azure: async () => (await import("./azure/kind.ts")).azure,
-};
+/** Every kind, by the name that manifests use. */
+export const KINDS: Record<string, KindDescriptor> = { stack, vpc, azure };
 
-const loaded = new Map<KindName, Promise<unknown>>();
+const loaded = new Map<string, Promise<unknown>>();
 
-export function kindOf(name: KindName): Promise<Kind> {
-  if (!loaded.has(name)) loaded.set(name, LOADERS[name]());
+export function descriptorOf({ kind }: Spec): KindDescriptor {
+  return KINDS[kind]!;
+}
+
+/** A run loads the code and SDKs of only the kinds that it meets. The lifecycle gives a kind back only its own types. */
+export function kindOf(name: string): Promise<Kind> {
+  if (!loaded.has(name)) loaded.set(name, KINDS[name]!.load());
   return loaded.get(name) as Promise<Kind>;
 }

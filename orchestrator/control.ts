@@ -4,9 +4,9 @@ import type { Ledger } from "../core/ports/ports.ts";
 export const CONTROL = {
   paused: "paused",
   /** When a sweep last checked what a listing cannot show. */
-  thoroughAt: "thorough-at",
-  /** Digests of the bucket's problems that people have been told of. */
-  told: "told",
+  dailyCheckAt: "thorough-at",
+  /** Marks of the bucket's problems that have been reported. */
+  reported: "told",
   /** A file under stacks/ that another file has named, and when it had been written. */
   named: (key: string): string => `named/${key}`,
 };

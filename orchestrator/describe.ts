@@ -2,9 +2,11 @@ import * as z from "zod";
 import { failureOf, isTransient } from "../core/basics/errors.ts";
 import { awsFields, flag, word } from "../core/manifest/fields.ts";
 import { parseWith } from "../core/manifest/issues.ts";
-import { runIdOf, STORED } from "../core/runs/request.ts";
+import type { Ports } from "../core/ports/ports.ts";
+import type { Description } from "../core/results/results.ts";
+import { runIdOf, type LastState, type Start } from "../core/runs/execution.ts";
+import { STORED } from "../core/runs/stored.ts";
 import { describeStacks } from "../kinds/stack/describe.ts";
-import { defineHandler, type LastState, type Start } from "../adapters/handler.ts";
 import { lastState } from "./last-state.ts";
 
 const wanted = flag.optional();
@@ -20,8 +22,8 @@ const optionsSchema = z.strictObject({
   all: wanted,
 });
 
-export const handler = defineHandler(async ({ input, name }: Start, ports): Promise<LastState> => {
-  let result: object;
+export async function describe({ input, name }: Start, ports: Ports): Promise<LastState> {
+  let result: Description;
   try {
     const options = parseWith(optionsSchema, input, () => "input");
     result = { stacks: await describeStacks(options, ports) };
@@ -29,7 +31,7 @@ export const handler = defineHandler(async ({ input, name }: Start, ports): Prom
     if (isTransient(error)) throw error;
     result = { ok: false, error: failureOf(error) };
   }
-  const key = STORED.result(runIdOf("describe", name));
+  const key = STORED.description(runIdOf("describe", name));
   await ports.store.put(key, result);
   return lastState("stacks" in result, [result], key, ports.store);
-});
+}

@@ -1,6 +1,6 @@
 import { ENGINE_LIMITS } from "../core/basics/limits.ts";
 import type { Store } from "../core/ports/ports.ts";
-import type { LastState } from "../adapters/handler.ts";
+import type { LastState } from "../core/runs/execution.ts";
 
 /** A cause is quoted once more on its way into history, which can double it. */
 const ROOM = { succeed: ENGINE_LIMITS.payloadBytes - 8_192, fail: ENGINE_LIMITS.causeCharacters / 2 - 1_024 };

@@ -44,7 +44,7 @@ const lambdaEntries: Plugin = {
     bundler.onResolve({ filter: /^lambda:/ }, ({ path }) => ({ namespace: "lambda", path: path.slice("lambda:".length) }));
     bundler.onLoad({ namespace: "lambda", filter: /./ }, ({ path }) => ({
       resolveDir: "functions",
-      contents: `import { asLambda } from "./aws/lambda.ts";
+      contents: `import { asLambda } from "../adapters/aws/lambda.ts";
         import { handler as work } from "./${path}.ts";
         export const handler = asLambda("${path}", work);`,
     }));

@@ -2,8 +2,9 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import * as z from "zod";
 import { TRUTHS } from "../core/manifest/fields.ts";
-import { DOCUMENTS, KEY_PATTERN, MERGED_MAPS } from "../core/manifest/parse.ts";
-import { SCHEMAS } from "../core/manifest/resource.ts";
+import { KEY_PATTERN, MERGED_MAPS } from "../core/manifest/parse.ts";
+import type { KindDescriptor } from "../core/ports/kind.ts";
+import { KINDS } from "../kinds/registry.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 type Fields = Record<string, Schema>;
@@ -45,10 +46,10 @@ function asWritten(schema: Schema): Schema {
   };
 }
 
-function fieldsOf(schema: z.ZodType): Fields {
+function fieldsOf({ schema, documentFields = [] }: KindDescriptor): Fields {
   const fields = Object.entries(asWritten(z.toJSONSchema(schema, { target: "draft-7" })).properties as Fields);
   const widened = fields.map(([name, { description, ...field }]): [string, Schema] => {
-    if (DOCUMENTS.has(name)) return [name, { description, anyOf: [field, { type: "object" }] }];
+    if (documentFields.includes(name)) return [name, { description, anyOf: [field, { type: "object" }] }];
     // A map whose lines are all commented out is null.
     return [name, { description, ...(MERGED_MAPS.includes(name) ? { anyOf: [field, { type: "null" }] } : field) }];
   });
@@ -57,9 +58,9 @@ function fieldsOf(schema: z.ZodType): Fields {
 
 /** The manifest as JSON Schema, in the draft that editors know best. */
 export function manifestJsonSchema(): Schema {
-  const kinds = Object.entries(SCHEMAS).map(([kind, schema]) => {
-    const needed = (z.toJSONSchema(schema).required ?? []).filter((name) => name !== "kind");
-    return { kind, fields: fieldsOf(schema), needed };
+  const kinds = Object.entries(KINDS).map(([kind, descriptor]) => {
+    const needed = (z.toJSONSchema(descriptor.schema).required ?? []).filter((name) => name !== "kind");
+    return { kind, fields: fieldsOf(descriptor), needed };
   });
   const names = [...new Set(kinds.flatMap(({ fields }) => Object.keys(fields)))];
   const ofAnyKind = names.map((name): [string, Schema] => {

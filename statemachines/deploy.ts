@@ -1,6 +1,8 @@
+import { TRANSITIONS } from "../core/runs/deploy-state.ts";
 import { choice, ENDINGS, firstTask, sleep, task, waitForEvent, type Definition } from "./language.ts";
 
-const WAITS = { "wait-for-event": "WaitForEvent", sleep: "Sleep" };
+const { finish, ...onward } = TRANSITIONS;
+const ROUTES = Object.fromEntries(Object.entries(onward).map(([phase, { state }]) => [phase, state]));
 
 export const deploy: Definition = {
   Comment: "Brings one resource to its declared state",
@@ -10,19 +12,7 @@ export const deploy: Definition = {
     "Valid?": choice({ plan: "Plan" }, "Fail"),
 
     Plan: task("plan", "WhatNext?", "Finish"),
-    "WhatNext?": choice(
-      {
-        create: "Create",
-        update: "Update",
-        delete: "Delete",
-        "vpc-sync": "VpcSync",
-        ...WAITS,
-        "rolling-back": "TellRollback",
-        pause: "Pause",
-        plan: "Plan",
-      },
-      "Finish",
-    ),
+    "WhatNext?": choice(ROUTES, finish.state),
     Pause: { ...sleep("Plan"), Comment: "For a lock, a change set or a what-if" },
 
     Create: task("create", "WhatNext?", "Finish"),

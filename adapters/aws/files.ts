@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { badInput, failureOf, transient } from "../../core/basics/errors.ts";
-import type { Aws, Files, TextFile } from "../../core/ports/ports.ts";
 import { isUrl, parseS3Url, type S3Location } from "../../core/files/s3-url.ts";
-import { assertReadableSize, textOf } from "../../core/files/text.ts";
+import { assertReadableSize, type ReadFile } from "../../core/files/text.ts";
+import type { Aws, Files } from "../../core/ports/ports.ts";
 
 /** The object that a location means, if it is a URL or lies beside one. */
 export function s3LocationOf(location: string, beside: string | undefined): S3Location | undefined {
@@ -25,7 +25,7 @@ function within({ bucket, region }: Omit<S3Location, "key">, folder: string, loc
   return { bucket, region, key };
 }
 
-export async function readObject(aws: Aws, { bucket, key, region, version }: S3Location): Promise<TextFile> {
+export async function readObject(aws: Aws, { bucket, key, region, version }: S3Location): Promise<ReadFile> {
   const { S3Client, GetObjectCommand } = await import("./sdk/s3.ts");
   const location = `s3://${bucket}/${key}`;
   const command = new GetObjectCommand({ Bucket: bucket, Key: key, VersionId: version });
@@ -49,7 +49,7 @@ export async function readObject(aws: Aws, { bucket, key, region, version }: S3L
   const bytes = await Body?.transformToByteArray().catch((error: unknown) => {
     throw transient("NoAnswer", `Reading ${location} failed: ${failureOf(error).message}`);
   });
-  return { location, text: textOf(location, bytes ?? new Uint8Array()), version: VersionId === "null" ? undefined : VersionId };
+  return { location, bytes: bytes ?? new Uint8Array(), version: VersionId === "null" ? undefined : VersionId };
 }
 
 /** An installation's files: its bucket, and the other buckets that its owner has named. */

@@ -3,13 +3,13 @@ import type { Context } from "aws-lambda";
 import { failureOf, refusal } from "../../core/basics/errors.ts";
 import { SETTINGS_VARIABLE, type Settings } from "../../core/installation/names.ts";
 import type { Ports } from "../../core/ports/ports.ts";
+import { systemClock as clock } from "../clock.ts";
 import type { Handler } from "../handler.ts";
 import { AwsAccess } from "./access.ts";
-import { systemClock as clock } from "../clock.ts";
 import { deniedHint } from "./denied-hint.ts";
 import { bucketFiles } from "./files.ts";
 import { createLog, type Log } from "./log.ts";
-import { EventNotifier } from "./publisher.ts";
+import { EventPublisher } from "./publisher.ts";
 import { servicesAt } from "./services.ts";
 
 /** Makes a handler into a Lambda function's entry. The build calls this once for each. */
@@ -45,7 +45,7 @@ function installedPorts(settings: Settings, log: Log): Ports {
     wakeups,
     azure: { env: Object.fromEntries(azureSettings) },
     files: bucketFiles(aws, names.bucket, settings.templateBuckets),
-    notifier: new EventNotifier(aws.client(EventBridgeClient, {}), settings.name, log, clock),
+    publisher: new EventPublisher(aws.client(EventBridgeClient, {}), settings.name, log, clock),
     installation: {
       ...settings,
       bucket: names.bucket,

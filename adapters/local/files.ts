@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, normalize, resolve } from "node:path";
 import { badInput, failureOf } from "../../core/basics/errors.ts";
+import { assertReadableSize } from "../../core/files/text.ts";
 import type { Aws, Files } from "../../core/ports/ports.ts";
-import { assertReadableSize, textOf } from "../../core/files/text.ts";
 import { readObject, s3LocationOf } from "../aws/files.ts";
 
 /** The local disk, and S3 for URLs. */
@@ -14,7 +14,7 @@ export function localFiles(cwd: string, aws: Aws): Files {
       // A manifest that was written on Windows runs in CI too.
       const path = given.replaceAll("\\", "/");
       const location = isAbsolute(path) || beside === undefined ? normalize(path) : join(dirname(beside), path);
-      return { location, text: textOf(location, bytesOf(resolve(cwd, location), location)) };
+      return { location, bytes: bytesOf(resolve(cwd, location), location) };
     },
   };
 }

@@ -7,18 +7,18 @@ import { digest } from "../../core/basics/digest.ts";
 const BEAT_MS = 10_000;
 const SILENCE_MS = 60_000;
 
-export interface Presence {
+export interface Heartbeat {
   id: string;
   /** Whether the process that ran an execution is alive. */
   isAlive(execution: string): boolean;
-  leave(): void;
+  stop(): void;
 }
 
 /**
  * Lets the processes that share a ledger see each other. On one machine a dead process shows at once. The heartbeat covers a
  * process id that was given out again, and a ledger that came from another machine.
  */
-export function joinProcesses(home: string): Presence {
+export function startHeartbeat(home: string): Heartbeat {
   const folder = join(home, "processes");
   const machine = digest(hostname(), 8);
   const id = `${machine}-${process.pid}-${randomBytes(4).toString("hex")}`;
@@ -39,7 +39,7 @@ export function joinProcesses(home: string): Presence {
       if (!alive) rmSync(join(folder, other), { force: true });
       return alive;
     },
-    leave() {
+    stop() {
       clearInterval(timer);
       rmSync(join(folder, id), { force: true });
     },

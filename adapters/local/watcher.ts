@@ -4,11 +4,19 @@ import type { Watcher } from "./wakeups.ts";
 
 const QUICKEST_MS = 500;
 const SLOWEST_MS = 5_000;
-/** Waiting may add this share to the time that the youngest operation has run. */
+/** The pause between listings is this share of the time that the youngest operation has run. */
 const LATENESS = 1 / 120;
 const PROGRESS_MS = 2_000;
 
+/** How the watcher reads stacks. The stack kind has the code. */
+export interface StackActivity {
+  /** The region's busy stacks, page by page, each with whether it is rolling back. */
+  busyStacks(aws: Aws, scope: Watch): AsyncIterable<{ stacks: [string, boolean][]; more: boolean }>;
+  latestEvent(aws: Aws, watch: Watch): Promise<string | undefined>;
+}
+
 export interface WatcherOptions {
+  loadActivity(): Promise<StackActivity>;
   clock: Clock;
   aws: Aws;
   wake(run: string): void;
@@ -88,11 +96,11 @@ export class StackWatcher implements Watcher {
     const waits = [...region.waits];
     const scope = waits[0]?.[1];
     if (!scope) return;
-    const { busyStacks, latestEvent } = await import("../../kinds/stack/activity.ts");
+    const activity = await this.#options.loadActivity();
     const busy = new Map<string, boolean>();
     try {
       region.polledAt = clock.now();
-      for await (const { stacks, more } of busyStacks(aws, scope)) {
+      for await (const { stacks, more } of activity.busyStacks(aws, scope)) {
         for (const [id, rollingBack] of stacks) busy.set(id, rollingBack);
         if (!more || waits.every(([, { stackId }]) => busy.has(stackId))) break;
         await clock.sleep(Math.max(0, region.polledAt + QUICKEST_MS - clock.now()));
@@ -111,7 +119,7 @@ export class StackWatcher implements Watcher {
     this.#activityAt = clock.now();
     const [, watch] = unchanged[this.#activityTurn++ % unchanged.length]!;
     // Progress is a nicety, so a failure to read it is dropped.
-    latestEvent(aws, watch).then(
+    activity.latestEvent(aws, watch).then(
       (text) => text && this.#options.onActivity?.(watch.stackId, text),
       () => undefined,
     );

@@ -1,52 +1,81 @@
 import { once } from "node:events";
-import { refusal, StackhandError } from "../../core/basics/errors.ts";
-import type { Aws } from "../../core/ports/ports.ts";
-import { runIdOf, STORED } from "../../core/runs/request.ts";
-import { createRuntime } from "./runtime.ts";
+import { join } from "node:path";
 import { systemClock } from "../../adapters/clock.ts";
-import { failureOfFault } from "../../core/runs/execution.ts";
+import { EmbeddedEngine } from "../../adapters/local/engine.ts";
+import { FileLedger } from "../../adapters/local/file-ledger.ts";
+import { localFiles } from "../../adapters/local/files.ts";
+import { startHeartbeat, type Heartbeat } from "../../adapters/local/heartbeat.ts";
+import { LocalStore } from "../../adapters/local/store.ts";
+import { LocalWakeups } from "../../adapters/local/wakeups.ts";
+import { StackWatcher } from "../../adapters/local/watcher.ts";
+import { refusal, StackhandError } from "../../core/basics/errors.ts";
+import type { Aws, Ports } from "../../core/ports/ports.ts";
+import { failureOfFault, runIdOf } from "../../core/runs/execution.ts";
+import { resultKeyOf, STORED } from "../../core/runs/stored.ts";
 import type { Host } from "../host.ts";
 import { INTERRUPTED, type Listener, type Runner } from "./runner.ts";
+import { STEPS } from "./steps.ts";
 
-export function embeddedRunner(home: string, writes: boolean, aws: Aws, host: Host, listener: Listener): Runner {
-  const runtime = createRuntime({
+/** A run that takes no locks leaves no trace of its process. */
+const NO_HEARTBEAT: Heartbeat = { id: "reader", isAlive: () => false, stop: () => undefined };
+
+/** The interpreter and the local side of each port, wired together. `home` is the folder of the ledger and the history. */
+export function embeddedRunner(home: string, takesLocks: boolean, aws: Aws, host: Host, listener: Listener): Runner {
+  const { clock = systemClock, interrupt } = host;
+  const heartbeat = takesLocks ? startHeartbeat(home) : NO_HEARTBEAT;
+  const loaded = new Map<string, ReturnType<(typeof STEPS)["plan"]>>();
+  const engine: EmbeddedEngine = new EmbeddedEngine({
     ...host.engine,
-    cwd: host.cwd,
-    home,
-    writes,
-    clock: host.clock ?? systemClock,
-    aws,
-    azure: { env: host.env, clientOptions: host.azureClient },
-    notifier: { tell: async (notice) => listener.notice(notice) },
-    onActivity: listener.activity,
+    clock,
+    id: heartbeat.id,
+    isRunningElsewhere: (execution) => heartbeat.isAlive(execution),
+    async invoke(step, payload) {
+      if (!loaded.has(step)) loaded.set(step, STEPS[step]());
+      return (await loaded.get(step)!).handler(payload as never, { ports });
+    },
   });
-  const { engine, ports } = runtime;
-  const interrupted = host.interrupt.aborted ? Promise.resolve() : once(host.interrupt, "abort");
-
-  async function finished(id: string): Promise<ReturnType<typeof engine.executions.get>> {
-    const execution = engine.executions.get(id);
-    await execution?.done;
-    return execution;
-  }
+  const watcher = new StackWatcher({
+    clock,
+    aws,
+    loadActivity: () => import("../../kinds/stack/activity.ts"),
+    wake: (run) => void ports.wakeups.wake(run),
+    onActivity: listener.onActivity,
+  });
+  const ports: Ports = {
+    clock,
+    aws,
+    engine,
+    azure: { env: host.env, clientOptions: host.azureClient },
+    publisher: { publish: async (event) => listener.onEvent(event) },
+    wakeups: new LocalWakeups((token) => engine.complete(token), watcher),
+    ledger: new FileLedger(join(home, "ledger")),
+    store: new LocalStore(home),
+    files: localFiles(host.cwd, aws),
+  };
+  const interrupted = interrupt.aborted ? Promise.resolve() : once(interrupt, "abort");
 
   return {
     store: ports.store,
     ledger: ports.ledger,
-    close: () => runtime.close(),
-    async execute<Result>(...[machine, name, input]: Parameters<Runner["execute"]>): Promise<Result> {
+    async execute(machine, name, input) {
       const run = runIdOf(machine, name);
-      const ending = finished(await engine.start(machine, name, input));
-      const execution = await Promise.race([ending, interrupted.then(() => undefined)]);
-      if (!execution) {
+      const execution = engine.executions.get(await engine.start(machine, name, input))!;
+      if (await Promise.race([execution.done.then(() => false), interrupted.then(() => true)])) {
+        const mode = "mode" in input ? input.mode : undefined;
         // A plan is cancelled in good order, so that it takes its change sets with it.
-        if ("mode" in input && input.mode === "plan") await ports.store.put(STORED.cancel(run), true).then(() => ending);
-        const applying = "mode" in input && input.mode === "apply";
-        const message = applying ? "Stopped. What had started in the cloud keeps running." : "Stopped. Nothing was changed.";
+        if (mode === "plan") await ports.store.put(STORED.cancel(run), true).then(() => execution.done);
+        const message =
+          mode === "apply" ? "Stopped. What had started in the cloud keeps running." : "Stopped. Nothing was changed.";
         throw refusal(INTERRUPTED, message, "Run the same command again to go on from there.");
       }
-      const result = await ports.store.get<Result>(STORED.result(run));
+      const result = await ports.store.get(resultKeyOf(machine, run));
       if (result === undefined) throw new StackhandError(failureOfFault(execution.error ?? {}));
       return result;
+    },
+    close() {
+      for (const id of engine.executions.keys()) engine.stop(id);
+      watcher.close();
+      heartbeat.stop();
     },
   };
 }

@@ -1,11 +1,10 @@
 import { DescribeExecutionCommand, paginateListExecutions, type DescribeExecutionOutput } from "@aws-sdk/client-sfn";
+import { hasEnded, isUnknownToStepFunctions } from "../../adapters/aws/engine.ts";
+import type { Services } from "../../adapters/aws/services.ts";
 import { isMap } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import type { MachineName } from "../../core/ports/ports.ts";
-import { runIdOf } from "../../core/runs/request.ts";
-import { hasEnded, isUnknownToStepFunctions } from "../../adapters/aws/engine.ts";
-import type { Services } from "../../adapters/aws/services.ts";
-import type { Fault } from "../../adapters/handler.ts";
+import { runIdOf, type Fault } from "../../core/runs/execution.ts";
 
 const MACHINE_NAMES: MachineName[] = ["rollout", "reconcile", "deploy", "describe"];
 

@@ -1,11 +1,12 @@
 import { DescribeStateMachineCommand } from "@aws-sdk/client-sfn";
+import { isUnknownToStepFunctions } from "../../adapters/aws/engine.ts";
+import { servicesAt, type Services } from "../../adapters/aws/services.ts";
+import { systemClock } from "../../adapters/clock.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import { assertInstallationName, DEFAULT_INSTALLATION, partitionOf, type Address } from "../../core/installation/names.ts";
 import type { Aws } from "../../core/ports/ports.ts";
-import { systemClock } from "../../adapters/clock.ts";
-import { isUnknownToStepFunctions } from "../../adapters/aws/engine.ts";
-import { servicesAt, type Services } from "../../adapters/aws/services.ts";
-import type { CommonFlags, Host } from "../host.ts";
+import type { CommonFlags } from "../command.ts";
+import type { Host } from "../host.ts";
 
 /** The parts of the installation that the command line means, whether or not they exist. */
 export async function servicesFor(aws: Aws, flags: CommonFlags, host: Host): Promise<Services> {

@@ -1,11 +1,12 @@
+import type { Services } from "../../adapters/aws/services.ts";
+import { systemClock } from "../../adapters/clock.ts";
 import { failureOf, isTransient, refusal, StackhandError } from "../../core/basics/errors.ts";
 import type { Aws, MachineName } from "../../core/ports/ports.ts";
-import { runIdOf, STORED } from "../../core/runs/request.ts";
-import { systemClock } from "../../adapters/clock.ts";
-import type { Services } from "../../adapters/aws/services.ts";
-import { failureOfFault } from "../../core/runs/execution.ts";
+import { failureOfFault, runIdOf } from "../../core/runs/execution.ts";
+import { resultKeyOf, type ResultsByMachine } from "../../core/runs/stored.ts";
+import type { CommonFlags } from "../command.ts";
+import type { Host } from "../host.ts";
 import { stateOf, type Ended, type RemoteRun } from "./executions.ts";
-import type { CommonFlags, Host } from "../host.ts";
 import { openInstallation, sameInstallation } from "./installation.ts";
 import { RemoteProgress } from "./remote-progress.ts";
 import { INTERRUPTED, type Listener, type Runner } from "./runner.ts";
@@ -28,10 +29,10 @@ export async function remoteRunner(aws: Aws, flags: CommonFlags, host: Host, lis
     store: services.store,
     ledger: services.ledger,
     close: () => undefined,
-    async execute<Result>(machine: MachineName, name: string, input: object): Promise<Result> {
+    async execute(machine, name, input) {
       const remote = await startRun(services, machine, name, input, host);
       const ended = await followRun(remote, { services, flags, host, listener });
-      return resultOf<Result>(services, remote, ended);
+      return resultOf(services, { ...remote, machine }, ended);
     },
   };
 }
@@ -75,10 +76,14 @@ export async function followRun(remote: RemoteRun, { services, flags, host, list
 }
 
 /** The whole result, which an execution's output may have had no room for. A run that ended before it began has only that. */
-export async function resultOf<Result>({ store }: Services, { run, execution }: RemoteRun, ended: Ended): Promise<Result> {
-  const stored = await store.get<Result>(STORED.result(run));
+export async function resultOf<Machine extends MachineName>(
+  { store }: Services,
+  { machine, run, execution }: RemoteRun & { machine: Machine },
+  ended: Ended,
+): Promise<ResultsByMachine[Machine]> {
+  const stored = await store.get(resultKeyOf<Machine>(machine, run));
   if (stored !== undefined) return stored;
-  if (ended.said && !("result" in ended.said)) return ended.said as Result;
+  if (ended.said && !("result" in ended.said)) return ended.said as unknown as ResultsByMachine[Machine];
   if (ended.said) throw refusal("ResultExpired", `The result of ${run} is no longer stored`, "Run `stackhand status --remote`.");
   if (ended.status === "FAILED") throw new StackhandError(failureOfFault(ended.fault));
   const message = `${execution} ended as ${ended.status} before it had a result. What it had started may still be running.`;

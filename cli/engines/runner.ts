@@ -1,15 +1,17 @@
 import { randomBytes } from "node:crypto";
-import { badInput } from "../../core/basics/errors.ts";
-import type { Notice } from "../../core/results/events.ts";
-import type { Ledger, MachineName, Store } from "../../core/ports/ports.ts";
 import { AwsAccess } from "../../adapters/aws/access.ts";
 import { systemClock } from "../../adapters/clock.ts";
-import type { CommonFlags, Host } from "../host.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import type { Ledger, MachineName, Store } from "../../core/ports/ports.ts";
+import type { RunEvent } from "../../core/results/events.ts";
+import type { ResultsByMachine } from "../../core/runs/stored.ts";
+import type { CommonFlags } from "../command.ts";
+import type { Host } from "../host.ts";
 
 export interface Listener {
-  notice(notice: Notice): void;
+  onEvent(event: RunEvent): void;
   /** A stack's latest event. Given only by a display that can show it. */
-  activity?: (stackId: string, text: string) => void;
+  onActivity?: (stackId: string, text: string) => void;
 }
 
 /** An engine as a command sees it: embedded, or the installed one. */
@@ -17,9 +19,11 @@ export interface Runner {
   store: Store;
   ledger: Ledger;
   /** Starts an execution and returns the run's whole result, whether or not it succeeded. Ctrl-C throws `Interrupted`. */
-  execute<Result>(machine: MachineName, name: string, input: object): Promise<Result>;
+  execute<Machine extends MachineName>(machine: Machine, name: string, input: object): Promise<ResultsByMachine[Machine]>;
   close(): void;
 }
+
+export const SILENT: Listener = { onEvent: () => undefined };
 
 export const INTERRUPTED = "Interrupted";
 

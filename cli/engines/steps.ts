@@ -1,22 +1,22 @@
-import type { StepName } from "../../statemachines/language.ts";
 import type { Handler } from "../../adapters/handler.ts";
+import type { StepName } from "../../statemachines/language.ts";
 
 /** The handler behind each task. One that a run never reaches is never loaded. */
 export const STEPS: Record<StepName, () => Promise<{ handler: Handler }>> = {
-  prepare: () => import("../../orchestrator/deploy/prepare.ts"),
-  plan: () => import("../../orchestrator/deploy/plan.ts"),
+  prepare: () => import("../../functions/prepare.ts"),
+  plan: () => import("../../functions/plan.ts"),
   create: () => import("../../functions/create.ts"),
   update: () => import("../../functions/update.ts"),
   delete: () => import("../../functions/delete.ts"),
   "vpc-sync": () => import("../../functions/vpc-sync.ts"),
   wait: () => import("../../functions/wait.ts"),
-  poll: () => import("../../orchestrator/deploy/poll.ts"),
+  poll: () => import("../../functions/poll.ts"),
   "tell-rollback": () => import("../../functions/tell-rollback.ts"),
-  finish: () => import("../../orchestrator/deploy/finish.ts"),
+  finish: () => import("../../functions/finish.ts"),
   fail: () => import("../../functions/fail.ts"),
-  describe: () => import("../../orchestrator/describe.ts"),
-  survey: () => import("../../orchestrator/rollout/load-rollout.ts"),
-  gather: () => import("../../orchestrator/bucket/scan-bucket.ts"),
-  dispatch: () => import("../../orchestrator/rollout/dispatch.ts"),
-  conclude: () => import("../../orchestrator/rollout/finish.ts"),
+  describe: () => import("../../functions/describe.ts"),
+  survey: () => import("../../functions/survey.ts"),
+  gather: () => import("../../functions/gather.ts"),
+  dispatch: () => import("../../functions/dispatch.ts"),
+  conclude: () => import("../../functions/conclude.ts"),
 };

@@ -1,6 +1,7 @@
 import type { Failure } from "../../core/basics/errors.ts";
 import { EXIT } from "../../core/results/results.ts";
-import type { CommonFlags, Host } from "../host.ts";
+import type { CommonFlags } from "../command.ts";
+import type { Host } from "../host.ts";
 import { printJson, printLines, styleFor, type Style } from "./style.ts";
 
 export function renderFailure({ message, lines: parts = [message], hint, causes = [] }: Failure, style: Style): string[] {

@@ -1,5 +1,5 @@
-import type { Result, RunResult } from "../../core/results/results.ts";
 import { printable } from "../../core/files/text.ts";
+import type { Result, RunResult } from "../../core/results/results.ts";
 import { shown } from "./style.ts";
 import { isCalm, propertyText, remarksOf, SIGNS, tally, verdictOf } from "./words.ts";
 

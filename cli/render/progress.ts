@@ -1,7 +1,7 @@
 import type { createLogUpdate } from "log-update";
-import type { Notice } from "../../core/results/events.ts";
-import type { Host } from "../host.ts";
+import type { RunEvent } from "../../core/results/events.ts";
 import type { Listener } from "../engines/runner.ts";
+import type { Host } from "../host.ts";
 import { duration, styleFor, type Style } from "./style.ts";
 import { colourOf, isCalm, verdictOf } from "./words.ts";
 
@@ -35,7 +35,7 @@ export class Progress {
     const activity = (stackId: string, text: string): void => {
       for (const row of this.#running.values()) if (row.stackId === stackId) row.status = text;
     };
-    this.listener = { notice: (notice) => shown && this.#show(notice), activity: this.#live && activity };
+    this.listener = { onEvent: (event) => shown && this.#show(event), onActivity: this.#live && activity };
   }
 
   begin(total?: number): void {
@@ -51,23 +51,23 @@ export class Progress {
     this.#live?.done();
   }
 
-  #show(notice: Notice): void {
+  #show(event: RunEvent): void {
     const style = this.#style;
-    if (notice.type === "progress") {
-      this.#running.set(notice.key, {
+    if (event.type === "progress") {
+      this.#running.set(event.key, {
         since: Date.now(),
-        ...this.#running.get(notice.key),
-        status: notice.status,
-        stackId: notice.id,
+        ...this.#running.get(event.key),
+        status: event.status,
+        stackId: event.id,
       });
-      if (!this.#live) this.#line(style(`${notice.key}: ${notice.status}`));
+      if (!this.#live) this.#line(style(`${event.key}: ${event.status}`));
     }
-    if (notice.type === "rollback-started") {
-      const [cause] = notice.causes;
-      this.#line(style(`${notice.key}: rolling back${cause ? `, because of ${cause.path}: ${cause.reason}` : ""}`, "red"));
+    if (event.type === "rollback-started") {
+      const [cause] = event.causes;
+      this.#line(style(`${event.key}: rolling back${cause ? `, because of ${cause.path}: ${cause.reason}` : ""}`, "red"));
     }
-    if (notice.type === "result") {
-      const { key, result } = notice;
+    if (event.type === "result") {
+      const { key, result } = event;
       const took =
         result.changed && result.startedAt && result.endedAt
           ? ` in ${duration(Date.parse(result.endedAt) - Date.parse(result.startedAt))}`

@@ -1,10 +1,6 @@
 import { stringify } from "yaml";
+import type { Described } from "../../core/results/results.ts";
 import { table, type Style } from "./style.ts";
-
-export interface Described {
-  description: { StackStatus: string; CreationTime: string; LastUpdatedTime?: string };
-  [fact: string]: unknown;
-}
 
 const ALWAYS = ["description", "outputs", "parameters", "tags"];
 

@@ -24,3 +24,8 @@ export function own<Value>(map: Record<string, Value> | undefined, key: string):
 export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
+
+/** A copy without some of its optional fields. */
+export function without<Value extends object>(value: Value, fields: string[]): Value {
+  return Object.fromEntries(Object.entries(value).filter(([field]) => !fields.includes(field))) as Value;
+}

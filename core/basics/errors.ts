@@ -51,6 +51,10 @@ export function isTransient(error: unknown): boolean {
   return error instanceof StackhandError && error.failure.nature === "transient";
 }
 
+export function isBadInput(error: unknown): boolean {
+  return error instanceof StackhandError && error.failure.nature === "input";
+}
+
 /** Keeps only the name and message of a foreign error: SDK errors carry the request, secrets and all. */
 export function failureOf(error: unknown): Failure {
   if (error instanceof StackhandError) return error.failure;

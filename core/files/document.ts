@@ -1,7 +1,7 @@
 import { isMap } from "../basics/digest.ts";
 import { badInput } from "../basics/errors.ts";
 import { LIMITS } from "../basics/limits.ts";
-import type { TextFile } from "../ports/ports.ts";
+import type { TextFile } from "./text.ts";
 import { pairsOf, parseYaml, Tagged, type Span } from "./yaml.ts";
 
 export type Path = (string | number)[];

@@ -2,6 +2,19 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { badInput } from "../basics/errors.ts";
 import { LIMITS } from "../basics/limits.ts";
 
+export interface ReadFile {
+  /** The location as messages show it. */
+  location: string;
+  bytes: Uint8Array;
+  /** The S3 version, where there is one. */
+  version?: string;
+}
+
+export interface TextFile extends Omit<ReadFile, "bytes"> {
+  /** Without a byte-order mark, and with LF line ends. */
+  text: string;
+}
+
 export function assertReadableSize(location: string, bytes: number): void {
   if (bytes <= LIMITS.fileBytes) return;
   throw badInput(
@@ -12,10 +25,10 @@ export function assertReadableSize(location: string, bytes: number): void {
 }
 
 /** Line ends become LF, so that a revision and a plan id are the same from every checkout. */
-export function textOf(location: string, bytes: Uint8Array): string {
+export function asTextFile({ location, bytes, version }: ReadFile): TextFile {
   const text = legacyHookDecode(bytes).replace(/\r\n?/g, "\n");
   const damaged = text.search(/[\uFFFD\0]/);
-  if (damaged < 0) return text;
+  if (damaged < 0) return { location, text, version };
   const line = text.slice(0, damaged).split("\n").length;
   throw badInput("BadEncoding", `${location}:${line}: this is not UTF-8 text`, "Save the file as UTF-8.");
 }

@@ -3,7 +3,7 @@ import { parseTree, stripComments, type ParseError } from "jsonc-parser";
 import { canonical, isMap } from "../basics/digest.ts";
 import { badInput } from "../basics/errors.ts";
 import { LIMITS } from "../basics/limits.ts";
-import type { TextFile } from "../ports/ports.ts";
+import type { TextFile } from "./text.ts";
 
 // js-yaml 4 is as lenient as CloudFormation about brackets and quotes that go on at a lower indentation. Later parsers are not.
 

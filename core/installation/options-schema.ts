@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { badInput } from "../basics/errors.ts";
-import type { StackhandOptions } from "./options.ts";
 import { roleArn, word } from "../manifest/fields.ts";
+import type { StackhandOptions } from "./options.ts";
 
 const like = (pattern: RegExp, what: string): z.ZodString => z.string().regex(pattern, `must be ${what}`);
 

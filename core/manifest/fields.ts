@@ -16,7 +16,7 @@ const ssmReference = z.strictObject({ $ssm: word });
 const secretReference = z.strictObject({ $secret: word });
 
 export const reference = z.union([outputReference, ssmReference, secretReference]);
-export type Reference = z.infer<typeof reference>;
+export type WrittenReference = z.infer<typeof reference>;
 
 /** Text, or a reference that is no secret. */
 export const text = z.union([z.string(), outputReference, ssmReference], "must be text, { $output }, { $ssm } or { $env }");

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { isMap } from "../basics/digest.ts";
-import type { Path } from "../files/document.ts";
 import { badInput, type StackhandError } from "../basics/errors.ts";
+import type { Path } from "../files/document.ts";
 import { suggest } from "./spellings.ts";
 
 const SHAPES: Record<string, string> = { string: "text", array: "a list", object: "a map", record: "a map" };

@@ -1,11 +1,12 @@
 import * as z from "zod";
 import { isMap } from "../basics/digest.ts";
-import { readDocument, type Dialect, type Path } from "../files/document.ts";
 import { badInput } from "../basics/errors.ts";
 import { LIMITS } from "../basics/limits.ts";
-import type { TextFile } from "../ports/ports.ts";
+import { readDocument, type Dialect, type Path } from "../files/document.ts";
+import type { TextFile } from "../files/text.ts";
+import type { KindDescriptor } from "../ports/kind.ts";
 import { parseWith } from "./issues.ts";
-import { SCHEMAS, type KindName, type Spec } from "./resource.ts";
+import type { Spec } from "./resource.ts";
 import { suggest } from "./spellings.ts";
 
 type Fields = Record<string, unknown>;
@@ -28,9 +29,9 @@ export interface Variable {
 /** The environment that `$env` reads, or undefined where it is refused. */
 export type Environment = Record<string, string | undefined> | undefined;
 
-const KINDS = Object.keys(SCHEMAS) as KindName[];
-const ALL_FIELDS = [...new Set(Object.values(SCHEMAS).flatMap((schema) => Object.keys(schema.shape)))];
-export const DOCUMENTS = new Set<unknown>(["templateBody", "stackPolicy", "stackPolicyDuringUpdate"]);
+/** The descriptors, by the kind's name. */
+type Kinds = Record<string, KindDescriptor>;
+
 export const MERGED_MAPS = ["tags", "parameters"];
 export const KEY_PATTERN = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*$/u;
 
@@ -40,17 +41,18 @@ const manifestSchema = z.strictObject({
   resources: z.record(z.string(), z.record(z.string(), z.unknown())),
 });
 
-function dialect(fieldsOf: (path: Path) => Path): Dialect {
+function dialect(kinds: Kinds, fieldsOf: (path: Path) => Path): Dialect {
+  const documents = new Set<unknown>(Object.values(kinds).flatMap(({ documentFields = [] }) => documentFields));
   return {
     typed: (path) => fieldsOf(path).length === 2 && fieldsOf(path)[0] === "parameters",
-    embedded: (path) => fieldsOf(path).length === 1 && DOCUMENTS.has(path.at(-1)),
+    embedded: (path) => fieldsOf(path).length === 1 && documents.has(path.at(-1)),
   };
 }
 
-export function parseManifest(file: TextFile, environment: Environment): Entry[] {
+export function parseManifest(file: TextFile, environment: Environment, kinds: Kinds): Entry[] {
   const document = readDocument(
     file,
-    dialect((path) => path.slice(path[0] === "defaults" ? 1 : 2)),
+    dialect(kinds, (path) => path.slice(path[0] === "defaults" ? 1 : 2)),
   );
   if (document.value === null) {
     throw badInput(
@@ -67,9 +69,10 @@ export function parseManifest(file: TextFile, environment: Environment): Entry[]
   const empty: Variable[] = [];
   const manifest = parseWith(manifestSchema, withEnvironment(document.value, [], { environment, at, empty }), at);
   const defaults = manifest.defaults ?? {};
-  const stray = Object.keys(defaults).find((field) => !ALL_FIELDS.includes(field));
+  const known = [...new Set(Object.values(kinds).flatMap(({ schema }) => Object.keys(schema.shape)))];
+  const stray = Object.keys(defaults).find((field) => !known.includes(field));
   if (stray !== undefined)
-    throw badInput("UnknownKey", `${at(["defaults", stray])}: unknown key "${stray}"`, suggest(stray, ALL_FIELDS));
+    throw badInput("UnknownKey", `${at(["defaults", stray])}: unknown key "${stray}"`, suggest(stray, known));
   const resources = Object.entries(manifest.resources);
   if (resources.length > LIMITS.resources) {
     throw badInput("TooLarge", `${at(["resources"])}: more than ${LIMITS.resources} resources`, "Split the manifest.");
@@ -93,7 +96,7 @@ export function parseManifest(file: TextFile, environment: Environment): Entry[]
     });
     return {
       key,
-      spec: specOf(key, own, defaults, placeOf),
+      spec: specOf(key, own, defaults, placeOf, kinds),
       at: (...path) => placeOf(path),
       isDefault: (field, name) => inherits(name === undefined ? [field] : [field, name]),
       emptyVariables,
@@ -102,24 +105,25 @@ export function parseManifest(file: TextFile, environment: Environment): Entry[]
 }
 
 /** Reads the input of a `deploy` execution: one resource, with its name. */
-export function parseResource(input: unknown): Entry {
+export function parseResource(input: unknown, kinds: Kinds): Entry {
   const at = (): string => "input";
   const { value } = readDocument(
     { location: "input", text: JSON.stringify(input) },
-    dialect((path) => path),
+    dialect(kinds, (path) => path),
   );
   const fields = withEnvironment(value, [], { environment: undefined, at, empty: [] });
   const own = parseWith(z.looseObject({ name: z.string() }), fields, at);
-  return { key: own.name, spec: specOf(own.name, own, {}, at), at, isDefault: () => false, emptyVariables: [] };
+  return { key: own.name, spec: specOf(own.name, own, {}, at, kinds), at, isDefault: () => false, emptyVariables: [] };
 }
 
-function specOf(key: string, own: Fields, defaults: Fields, at: (path: Path) => string): Spec {
+function specOf(key: string, own: Fields, defaults: Fields, at: (path: Path) => string, kinds: Kinds): Spec {
   const { kind } = own.kind === undefined ? defaults : own;
-  if (!KINDS.includes(kind as KindName)) {
-    const hint = typeof kind === "string" ? suggest(kind, KINDS) : "Add kind: stack, kind: vpc or kind: azure.";
-    throw badInput("UnknownKind", `${at(["kind"])}: ${key} needs a kind: ${KINDS.join(", ")}`, hint);
+  const names = Object.keys(kinds);
+  if (typeof kind !== "string" || !names.includes(kind)) {
+    const hint = typeof kind === "string" ? suggest(kind, names) : `Add one, such as kind: ${names[0]}.`;
+    throw badInput("UnknownKind", `${at(["kind"])}: ${key} needs a kind: ${names.join(", ")}`, hint);
   }
-  const schema = SCHEMAS[kind as KindName];
+  const { schema } = kinds[kind]!;
   const shared = Object.fromEntries(Object.entries(defaults).filter(([field]) => field in schema.shape));
   if (Array.isArray(shared.dependsOn)) shared.dependsOn = shared.dependsOn.filter((other) => other !== key);
   const fields: Fields = { name: key, ...shared, ...own };

@@ -1,35 +1,35 @@
 import { isMap } from "../basics/digest.ts";
 import type { Path } from "../files/document.ts";
 
-export interface Link {
+export interface Reference {
   source: "$output" | "$ssm" | "$secret";
   name: string;
   path: Path;
 }
 
-function linkOf(value: unknown, path: Path): Link | undefined {
+function referenceOf(value: unknown, path: Path): Reference | undefined {
   const [source, ...others] = isMap(value) ? Object.keys(value) : [];
   if (others.length > 0 || (source !== "$output" && source !== "$ssm" && source !== "$secret")) return undefined;
   return { source, name: String((value as Record<string, unknown>)[source]), path };
 }
 
 /** Copies a value, with each reference in it replaced. */
-export function replaceLinks(value: unknown, replace: (link: Link) => unknown, path: Path = []): unknown {
-  if (Array.isArray(value)) return value.map((item, index) => replaceLinks(item, replace, [...path, index]));
+export function replaceReferences(value: unknown, replace: (reference: Reference) => unknown, path: Path = []): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => replaceReferences(item, replace, [...path, index]));
   if (!isMap(value)) return value;
-  const link = linkOf(value, path);
-  if (link) return replace(link);
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, replaceLinks(item, replace, [...path, key])]));
+  const reference = referenceOf(value, path);
+  if (reference) return replace(reference);
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, replaceReferences(item, replace, [...path, key])]));
 }
 
-export function linksIn(value: unknown): Link[] {
-  const links: Link[] = [];
-  replaceLinks(value, (link) => links.push(link));
-  return links;
+export function referencesIn(value: unknown): Reference[] {
+  const references: Reference[] = [];
+  replaceReferences(value, (reference) => references.push(reference));
+  return references;
 }
 
-export function labelOf(link: Link): string {
-  return `${link.source} ${link.name}`;
+export function labelOf(reference: Reference): string {
+  return `${reference.source} ${reference.name}`;
 }
 
 /** The resource's key and the output's name in `KEY.OUTPUT`. */

@@ -1,8 +1,8 @@
 import { digest } from "../basics/digest.ts";
-import type { Proposal } from "../ports/kind.ts";
+import type { Proposal } from "../ports/kind-step.ts";
 import type { ResourceRecord } from "../ports/records.ts";
-import type { RunOptions } from "../runs/request.ts";
 import type { Change } from "../results/results.ts";
+import { identityIn, type Ask, type RunOptions } from "../runs/request.ts";
 
 export const PLAN_ID = /^[0-9a-f]{8}-[0-9a-f]{20}$/;
 
@@ -11,19 +11,22 @@ export function isPlanFor(planId: string, identity: string): boolean {
   return planId.startsWith(`${digest(identity, 8)}-`);
 }
 
+/** Whether the run brings an approval for this resource, whether or not it still fits. */
+export function isApproved({ approve }: RunOptions, identity: string): boolean {
+  return approve.some((planId) => isPlanFor(planId, identity));
+}
+
 export function lossKey({ action, path, type, id }: Change): string {
   return digest([action, path, type, id], 12);
 }
 
 export interface Case {
   proposal: Proposal;
-  identity: string;
+  request: Ask;
   revision: string;
-  allowDestroy: boolean | string[] | undefined;
-  options: RunOptions;
   record: ResourceRecord;
-  /** This run has tried a changing step, and has seen one take effect. */
-  tried: boolean;
+  /** This run has decided on a change before, and has seen one take effect. */
+  decided: boolean;
   started: boolean;
   /** The losses that this run's first proposal was allowed. */
   approvedLosses: string[];
@@ -36,24 +39,28 @@ export interface Verdict {
   approval: "none" | "given" | "stale";
 }
 
-function allows(allowDestroy: Case["allowDestroy"], { path, type, id, aliases = [] }: Change): boolean {
+function isAllowedAhead({ resource, options }: Ask, { path, type, id, aliases = [] }: Change): boolean {
+  const { allowDestroy } = resource.spec;
+  if (!options.policy.honoursAllowDestroy) return false;
   if (!Array.isArray(allowDestroy)) return allowDestroy === true;
   return allowDestroy.some((name) => [path, type, id, ...aliases].includes(name) || path.startsWith(`${name}/`));
 }
 
 export function judge(facts: Case): Verdict {
-  const { proposal, identity, options } = facts;
+  const { proposal, request } = facts;
+  const { options } = request;
+  const identity = identityIn(request);
   const losses = proposal.changes.filter((change) => change.destructive);
   const bound = [facts.revision, proposal.action, proposal.id, proposal.fingerprint, losses.map(lossKey).toSorted()];
   const planId = `${digest(identity, 8)}-${digest([identity, bound])}`;
   const goesOn = facts.started || proposal.continues === true;
-  const offered = goesOn ? [] : options.approve.filter((id) => isPlanFor(id, identity));
-  const approval = offered.includes(planId) ? "given" : offered.length > 0 ? "stale" : "none";
+  const isOffered = !goesOn && isApproved(options, identity);
+  const approval = !isOffered ? "none" : options.approve.includes(planId) ? "given" : "stale";
   if (options.yes && proposal.action === "delete") return { planId, approval };
   const approved = new Set(proposal.continues ? facts.approvedLosses : []);
-  const open = losses.filter((change) => !allows(facts.allowDestroy, change) && !approved.has(lossKey(change)));
+  const open = losses.filter((change) => !isAllowedAhead(request, change) && !approved.has(lossKey(change)));
   const reason = open.length > 0 ? describeLosses(open) : goesOn ? undefined : otherReason(facts);
-  return { planId, approval, ...(reason ? { reason } : {}) };
+  return { planId, approval, reason };
 }
 
 function describeLosses(losses: Change[]): string {
@@ -64,14 +71,12 @@ function describeLosses(losses: Change[]): string {
   return `It ${verb} ${harm} ${named.join(", ")}${more}.`;
 }
 
-function otherReason({ proposal, options, record, tried }: Case): string | undefined {
+function otherReason({ proposal, request: { options }, record, decided }: Case): string | undefined {
   if (options.destroy) return "It would be deleted.";
-  if (options.trigger === "direct") return undefined;
+  if (!options.policy.fromBucket) return undefined;
   // An intent to create that this very run recorded does not make another's resource of that name ours.
-  const ours = record.managed === proposal.id || (record.managed === true && !tried);
-  if (proposal.id !== undefined && !ours) return "It already exists, and Stackhand has never managed it.";
-  // What a failed deletion leaves behind still has the id.
-  return proposal.action === "create" && record.existed
-    ? "It vanished. Making it again does not bring its data back."
-    : undefined;
+  const isOurs = record.managed === proposal.id || (record.managed === true && !decided);
+  if (proposal.id !== undefined && !isOurs) return "It already exists, and Stackhand has never managed it.";
+  const hasVanished = proposal.action === "create" && record.existed;
+  return hasVanished ? "It vanished. Making it again does not bring its data back." : undefined;
 }

@@ -1,23 +1,45 @@
 import { badInput, type Failure } from "../basics/errors.ts";
+import { referencesIn, splitOutput } from "../manifest/references.ts";
+import { identityOf, isAbsent, type Declared, type Place } from "../manifest/resource.ts";
 import { suggest } from "../manifest/spellings.ts";
-import { linksIn, splitOutput } from "../manifest/references.ts";
-import type { Declared } from "../runs/request.ts";
 
 /** For each resource, by index, the resources that it needs. */
-export type Edges = Set<number>[];
-
-const isAbsent = (resource: Declared | undefined): boolean => resource?.spec.state === "absent";
+export type Edges = number[][];
 
 const covers = (known: string, output: string): boolean =>
   known.endsWith(".*") ? output.startsWith(known.slice(0, -1)) : known === output;
 
+export interface Graph {
+  /** For each resource, those that must end before it starts. */
+  waitsFor: Edges;
+  /** A failure for each resource that is declared twice. */
+  twins: Map<number, Failure>;
+}
+
+/**
+ * Puts resources in order, and throws for a reference to nothing. `places` has undefined for one that could not be located.
+ * With `destroy`, all are ordered for their deletion.
+ */
+export function buildGraph(resources: Declared[], places: (Place | undefined)[], destroy = false): Graph {
+  const needs = addImpliedEdges(
+    statedEdges(resources),
+    resources,
+    places.map((place) => place?.scope),
+  );
+  const identities = places.map((place, index) => place && identityOf(resources[index]!.spec.kind, place));
+  return {
+    waitsFor: workOrder(needs, (index) => destroy || isAbsent(resources[index]!)),
+    twins: findTwins(resources, identities),
+  };
+}
+
 /** The dependencies that `dependsOn` and `$output` state. Throws for a reference to nothing. */
-export function statedEdges(resources: Declared[]): Edges {
+function statedEdges(resources: Declared[]): Edges {
   const indexes = new Map(resources.map(({ key }, index) => [key, index]));
   return resources.map((resource) => {
     const { spec, at, key, prefix = "" } = resource;
-    const outputs = linksIn(spec).filter((link) => link.source === "$output");
-    const wanted = [...(spec.dependsOn ?? []).map((name) => [name]), ...outputs.map((link) => splitOutput(link.name))];
+    const outputs = referencesIn(spec).filter((reference) => reference.source === "$output");
+    const wanted = [...(spec.dependsOn ?? []).map((name) => [name]), ...outputs.map((reference) => splitOutput(reference.name))];
     const needs = wanted.map(([name = "", output]) => {
       const index = indexes.get(prefix + name);
       if (index === undefined) {
@@ -28,7 +50,7 @@ export function statedEdges(resources: Declared[]): Edges {
         );
       }
       if (isAbsent(resource)) return index;
-      if (isAbsent(resources[index])) {
+      if (isAbsent(resources[index]!)) {
         const hint = `Remove the reference, or make ${key} absent too.`;
         throw badInput("NeedsAbsent", `${at}: ${key} needs ${name}, which is declared absent`, hint);
       }
@@ -38,35 +60,35 @@ export function statedEdges(resources: Declared[]): Edges {
       }
       return index;
     });
-    return new Set(needs);
+    return needs;
   });
 }
 
-/** Adds the dependencies that exports and imports imply. `places` has equal text for resources in one account and region. */
-export function addImpliedEdges(edges: Edges, resources: Declared[], places: string[]): Edges {
+/** Adds the dependencies that exports and imports imply. */
+function addImpliedEdges(edges: Edges, resources: Declared[], scopes: (string | undefined)[]): Edges {
   const exporters = new Map<string, number>();
   for (const [index, { exports = [] }] of resources.entries()) {
-    for (const name of exports) exporters.set(`${places[index]} ${name}`, index);
+    for (const name of exports) exporters.set(`${scopes[index]} ${name}`, index);
   }
   for (const [index, { imports = [] }] of resources.entries()) {
     for (const name of imports) {
-      const exporter = exporters.get(`${places[index]} ${name}`);
-      if (exporter !== undefined && exporter !== index) edges[index]?.add(exporter);
+      const exporter = exporters.get(`${scopes[index]} ${name}`);
+      if (exporter !== undefined && exporter !== index) edges[index]?.push(exporter);
     }
   }
   return edges;
 }
 
 /** Turns needs into the order of work: what goes is deleted before what it needs is touched. */
-export function workOrder(needs: Edges, resources: Declared[]): Edges {
-  const order: Edges = needs.map(() => new Set());
+function workOrder(needs: Edges, goes: (index: number) => boolean): Edges {
+  const order = needs.map(() => new Set<number>());
   for (const [index, needed] of needs.entries()) {
     for (const other of needed) {
-      if (isAbsent(resources[index])) order[other]?.add(index);
+      if (goes(index)) order[other]?.add(index);
       else order[index]?.add(other);
     }
   }
-  return order;
+  return order.map((set) => [...set]);
 }
 
 export function dependantsOf(edges: Edges): number[][] {
@@ -78,21 +100,21 @@ export function dependantsOf(edges: Edges): number[][] {
 /** The resources that a cycle keeps from ever starting, and a failure that spells one cycle out. */
 export function findCycle(edges: Edges, resources: Declared[]): { stuck: number[]; failure: Failure } | undefined {
   const dependants = dependantsOf(edges);
-  const waiting = edges.map((needed) => needed.size);
+  const waiting = edges.map((needed) => needed.length);
   const free = [...waiting.keys()].filter((index) => waiting[index] === 0);
   for (const index of free) for (const other of dependants[index] ?? []) if (--waiting[other]! === 0) free.push(other);
   const stuck = [...waiting.keys()].filter((index) => waiting[index]! > 0);
   if (stuck.length === 0) return undefined;
   const walked = new Set<number>();
   let index = stuck[0]!;
-  for (; !walked.has(index); index = [...edges[index]!].find((other) => waiting[other]! > 0)!) walked.add(index);
+  for (; !walked.has(index); index = edges[index]!.find((other) => waiting[other]! > 0)!) walked.add(index);
   const cycle = [...[...walked].slice([...walked].indexOf(index)), index].map((member) => resources[member]!);
   const message = `${cycle[0]?.at}: these resources wait for each other: ${cycle.map(({ key }) => key).join(" -> ")}`;
   return { stuck, failure: badInput("Cycle", message, "Remove one dependsOn, $output or import from the circle.").failure };
 }
 
 /** A failure for each resource that shares its identity with another. */
-export function findTwins(resources: Declared[], identities: (string | undefined)[]): Map<number, Failure> {
+function findTwins(resources: Declared[], identities: (string | undefined)[]): Map<number, Failure> {
   const first = new Map<string, number>();
   const twins = new Map<number, Failure>();
   for (const [index, identity] of identities.entries()) {

@@ -1,10 +1,12 @@
 import { digest } from "../basics/digest.ts";
 import { refusal } from "../basics/errors.ts";
-import { withoutLiterals } from "../secrets/literal-secrets.ts";
+import { isAbsent, type Declared } from "../manifest/resource.ts";
 import type { ResourceRecord } from "../ports/records.ts";
-import type { Declared, Request } from "../runs/request.ts";
+import type { Ask } from "../runs/request.ts";
+import { withoutLiterals } from "../secrets/literal-secrets.ts";
+import { deletionRevisionOf } from "./revision.ts";
 
-type Asked = Pick<Request, "resource" | "options">;
+type Asked = Pick<Ask, "resource" | "options">;
 
 /** Names what is declared for a resource, before any reference is resolved. The files' versions stand in for a literal secret. */
 export function declarationOf(resource: Declared): string {
@@ -27,7 +29,7 @@ export function supersededBy(record: ResourceRecord, request: Asked): string | u
 export function withAcceptance(record: ResourceRecord, request: Asked, now: number): ResourceRecord | undefined {
   const { resource, options } = request;
   const { newest } = record;
-  const askedByPerson = options.trigger === "request" || options.trigger === "direct";
+  const askedByPerson = !options.policy.unattended;
   if (isOwnedByAnother(record, resource)) return undefined;
   if (isNewest(record, request)) {
     return newest?.cancelled && askedByPerson ? { ...record, newest: { ...newest, cancelled: undefined } } : undefined;
@@ -46,14 +48,34 @@ export function withAcceptance(record: ResourceRecord, request: Asked, now: numb
   return { ...record, newest: { run, requestedAt, version, declaration, cancelled: stillCancelled || undefined } };
 }
 
+/** If an approval comes to nothing, as when its run is aborted, the next sweep is to ask for it again. */
+export function withApprovalTaken(record: ResourceRecord, { options }: Asked): ResourceRecord | undefined {
+  const { last } = record;
+  if (!last?.planId || !options.approve.includes(last.planId)) return undefined;
+  return { ...record, last: { ...last, held: undefined, planId: undefined } };
+}
+
+/** Keeps sweeps from carrying out the files of a run that was cancelled before it had applied them. */
+export function withCancellation(record: ResourceRecord, request: Asked): ResourceRecord | undefined {
+  const { newest } = record;
+  const isOpen = newest && !newest.settled && isNewest(record, request);
+  return isOpen ? { ...record, newest: { ...newest, cancelled: true } } : undefined;
+}
+
+export function wasCancelled(record: ResourceRecord, request: Asked): boolean {
+  return record.newest?.cancelled === true && isNewest(record, request);
+}
+
 /** Notes that a run has been given these files, so that another upload does not start it again. An approval takes on no files. */
 export function withSourceVersion(record: ResourceRecord, { resource, options }: Asked): ResourceRecord {
   return options.approve.length > 0 && resource.origin ? record : { ...record, sourceVersion: resource.origin?.version };
 }
 
-/** Whether this very `state: absent` has been carried out. */
-export function isSpent({ spent, spentRevision, last }: ResourceRecord, revision: string): boolean {
-  return spent === true && (spentRevision ?? last?.revision ?? revision) === revision;
+/** Whether this very `state: absent` of the bucket's has been carried out. It then spares a later resource of that name. */
+export function isDeletionDone({ spent, spentRevision, last }: ResourceRecord, { resource, options }: Asked): boolean {
+  if (!spent || !isAbsent(resource) || !options.policy.fromBucket) return false;
+  const doneRevision = spentRevision ?? last?.revision;
+  return doneRevision === undefined || doneRevision === deletionRevisionOf(resource);
 }
 
 function isOwnedByAnother({ owner }: ResourceRecord, { origin }: Declared): boolean {

@@ -7,7 +7,7 @@ export const DEFAULT_TIMEOUT_MINUTES = 24 * 60;
 /** How long a run follows the rollback of an operation that it cancelled. */
 export const CANCEL_GRACE_MINUTES = 120;
 
-/** Past this many waits a run polls only every few minutes, so that the longest one fits into an execution's history. */
+/** Past this many rounds a run polls only every few minutes, so that the longest one fits into an execution's history. */
 export const FRUGAL_AFTER_ROUNDS = 1300;
 
 /** Rounds after which a rollout goes on in a fresh execution. */

@@ -1,69 +1,62 @@
-import { digest, isMap } from "../basics/digest.ts";
+import { digest, without } from "../basics/digest.ts";
+import { labelOf, referencesIn, replaceReferences } from "../manifest/references.ts";
+import { isAbsent, isSensitive, type Declared, type Place } from "../manifest/resource.ts";
+import type { Request } from "../runs/request.ts";
 import { isLiteral } from "../secrets/literal-secrets.ts";
-import { labelOf, linksIn, replaceLinks, type Link } from "../manifest/references.ts";
-import type { Declared, Request } from "../runs/request.ts";
 
-/** Fields that steer a run, or say where something was read from. They are no part of the desired state. */
-const NOT_STATE = new Set([
-  "dependsOn",
-  "allowDestroy",
-  "timeoutMinutes",
-  "wait",
-  "suspend",
-  "state",
-  "account",
-  "region",
-  "assumeRole",
-  "template",
-  "templateBody",
-  "parametersFile",
-  "stackPolicy",
-  "stackPolicyDuringUpdate",
-]);
+// The ledger and the clouds store these digests, so what goes into each is part of the stored format.
+
+/** Fields that steer a run, or say where a resource lives. They are no part of the desired state. */
+const NOT_STATE = ["dependsOn", "allowDestroy", "timeoutMinutes", "wait", "suspend", "state", "account", "region", "assumeRole"];
 
 export interface Revisions {
   revision: string;
   /** The same without the values behind `$ssm` and `$secret`. */
   declared: string;
   /** A secret is given as a literal. It is left out of both, since a digest would let it be guessed offline. */
-  opaque: boolean;
+  hasLiteralSecret: boolean;
 }
 
-export function revisionsOf({ resource, outputs, pins = {} }: Request): Revisions {
+export function deletionRevisionOf({ deletion }: Declared): string {
+  return digest(["absent", deletion?.leaves ?? false, deletion?.takesScope ?? false]);
+}
+
+export function revisionsOf({ resource, outputs, resolved = {} }: Pick<Request, "resource" | "outputs" | "resolved">): Revisions {
   const { spec, source, sensitive = [] } = resource;
-  if (spec.state === "absent") {
-    const revision = digest([
-      "absent",
-      "retainResources" in spec && spec.retainResources,
-      "deleteGroup" in spec && spec.deleteGroup,
-    ]);
-    return { revision, declared: revision, opaque: false };
+  if (isAbsent(resource)) {
+    const revision = deletionRevisionOf(resource);
+    return { revision, declared: revision, hasLiteralSecret: false };
   }
-  const state: Record<string, unknown> = Object.fromEntries(Object.entries(spec).filter(([field]) => !NOT_STATE.has(field)));
-  const moving: unknown[] = [];
-  const secret = ({ path }: Link): boolean => path[0] === "parameters" && sensitive.includes(String(path[1]));
-  let opaque = false;
-  const shown = replaceLinks(state, (link) => {
-    const pin = pins[labelOf(link)];
-    if (link.source === "$output") return outputs[link.name];
-    const hidden = secret(link) && pin !== undefined && "value" in pin;
-    opaque ||= hidden;
-    moving.push(hidden ? null : pin);
-    return labelOf(link);
-  }) as Record<string, unknown>;
+  const state = without(spec, NOT_STATE);
+  const outsideValues: unknown[] = [];
+  let hasLiteralSecret = false;
+  const shown = replaceReferences(state, (reference) => {
+    if (reference.source === "$output") return outputs[reference.name];
+    const value = resolved[labelOf(reference)];
+    const isHidden = isSensitive(resource, reference.path) && value !== undefined && "value" in value;
+    hasLiteralSecret ||= isHidden;
+    outsideValues.push(isHidden ? null : value);
+    return labelOf(reference);
+  }) as { parameters: Record<string, unknown> };
   for (const name of sensitive) {
-    const given = isMap(state.parameters) ? state.parameters[name] : undefined;
+    const given = spec.parameters?.[name];
     // An output is no literal, but it is as guessable as one.
-    if (!isLiteral(given) && !linksIn(given).some((link) => link.source === "$output")) continue;
-    opaque = true;
-    (shown.parameters as Record<string, unknown>)[name] = linksIn(given).map(labelOf);
+    if (!isLiteral(given) && !referencesIn(given).some((reference) => reference.source === "$output")) continue;
+    hasLiteralSecret = true;
+    shown.parameters[name] = referencesIn(given).map(labelOf);
   }
   // A patch leaves what the same fields in a manifest would undo, so the two are different states.
   const declared = digest(resource.patch ? [shown, source, "patch"] : [shown, source]);
-  return { revision: moving.length > 0 ? digest([declared, moving]) : declared, declared, opaque };
+  return { revision: outsideValues.length > 0 ? digest([declared, outsideValues]) : declared, declared, hasLiteralSecret };
 }
 
 /** Names the fields outside the revision that can make another try at it end differently. */
 export function steeringOf({ spec }: Declared): string {
-  return digest([spec.timeoutMinutes, spec.allowDestroy, spec.dependsOn, "assumeRole" in spec && spec.assumeRole], 8);
+  return digest([spec.timeoutMinutes, spec.allowDestroy, spec.dependsOn, spec.assumeRole ?? false], 8);
+}
+
+/** Names a resource that another waited for. */
+export function dependencyMarkOf(place: Place | undefined): string {
+  const [account, region] = place?.scope.split("/") ?? [];
+  return digest(place && { account, region, name: place.name }, 8);
 }

@@ -1,27 +1,29 @@
-import type { Ending } from "../ports/kind.ts";
 import type { ResourceRecord } from "../ports/records.ts";
+import type { KindResult } from "../results/results.ts";
 
-/** Reasons for which an unattended run leaves a resource alone. Its dependants wait too, and nobody is told again. */
+/** The reasons for which an unattended run skips a resource. Its dependants are skipped too, and none is reported as a problem. */
 export const QUIET_CODES: ReadonlySet<string | undefined> = new Set(["Busy", "Held", "SweepLimit"]);
 
-function leftAlone(code: string, message: string, hint: string): Ending {
+const RETRY_HINT = "Change its files, or run `stackhand retry`.";
+
+function skipped(code: string, message: string, hint: string): KindResult {
   return { outcome: "skipped", changed: false, reason: message, error: { code, message, hint, nature: "transient" } };
 }
 
-export function busy(who: string): Ending {
-  return leftAlone("Busy", `${who} is working on it.`, "The next sweep looks again.");
+export function busy(who: string): KindResult {
+  return skipped("Busy", `${who} is working on it.`, "The next sweep looks again.");
 }
 
-export function held({ last }: ResourceRecord): Ending {
-  const hint = last?.planId ? `Run \`stackhand approve ${last.planId}\`.` : "Change its files, or run `stackhand retry`.";
-  return leftAlone("Held", `This revision ended as ${last?.outcome} in ${last?.run}, and is not tried again unasked.`, hint);
+export function notRetried({ last }: ResourceRecord): KindResult {
+  const hint = last?.planId ? `Run \`stackhand approve ${last.planId}\`.` : RETRY_HINT;
+  return skipped("Held", `This revision ended as ${last?.outcome} in ${last?.run}, and is not tried again unasked.`, hint);
 }
 
-export function cancelledEarlier(): Ending {
-  return leftAlone("Held", "The run of these files was cancelled.", "Change its files, or run `stackhand retry`.");
+export function cancelledEarlier(): KindResult {
+  return skipped("Held", "The run of these files was cancelled.", RETRY_HINT);
 }
 
-export function overLimit(limit: number): Ending {
+export function overLimit(limit: number): KindResult {
   const hint = "Find what changed them. The next sweep goes on, unless you run `stackhand pause`.";
-  return leftAlone("SweepLimit", `The sweep stopped after changing ${limit} resources.`, hint);
+  return skipped("SweepLimit", `The sweep stopped after changing ${limit} resources.`, hint);
 }

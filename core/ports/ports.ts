@@ -1,4 +1,5 @@
-import type { Notice } from "../results/events.ts";
+import type { ReadFile } from "../files/text.ts";
+import type { RunEvent } from "../results/events.ts";
 import type { Tables } from "./records.ts";
 
 export interface Clock {
@@ -46,10 +47,13 @@ export interface Ledger {
   list<Table extends keyof Tables>(table: Table): Promise<Map<string, Tables[Table]>>;
 }
 
-/** JSON that is too large or too private for a state's payload. Keys are paths of `[A-Za-z0-9._-]` parts. */
+/** A path of `[A-Za-z0-9._-]` parts, which knows the type of the item that it names. `core/runs/stored.ts` makes them. */
+export type StoreKey<Value> = string & { readonly holds: Value };
+
+/** JSON that is too large or too private for a state's payload. */
 export interface Store {
-  get<Value>(key: string): Promise<Value | undefined>;
-  put(key: string, value: unknown): Promise<void>;
+  get<Value>(key: StoreKey<Value>): Promise<Value | undefined>;
+  put<Value>(key: StoreKey<Value>, value: NoInfer<Value>): Promise<void>;
   /** The names directly inside a folder, which is given without a closing slash. */
   list(folder: string): Promise<string[]>;
   remove(key: string): Promise<void>;
@@ -59,18 +63,12 @@ export interface Store {
   url(key: string): string;
 }
 
-export interface TextFile {
-  /** The location as messages show it. */
-  location: string;
-  /** Without a byte-order mark, and with LF line ends. */
-  text: string;
-  /** The S3 version, where there is one. */
-  version?: string;
-}
-
 export interface Files {
-  /** Reads a path or an S3 URL. A path is relative to the file at `beside`. Throws a bad-input error that names the file. */
-  read(location: string, beside?: string): Promise<TextFile>;
+  /**
+   * Reads a path or an S3 URL. A path is relative to the file at `beside`. It throws a bad-input error that names the file,
+   * and refuses one that is too large before reading it.
+   */
+  read(location: string, beside?: string): Promise<ReadFile>;
 }
 
 export type MachineName = "deploy" | "rollout" | "describe" | "reconcile";
@@ -99,8 +97,8 @@ export interface Wakeups {
   wake(run: string): Promise<void>;
 }
 
-export interface Notifier {
-  tell(notice: Notice): Promise<void>;
+export interface Publisher {
+  publish(event: RunEvent): Promise<void>;
 }
 
 export interface BucketObject {
@@ -142,6 +140,6 @@ export interface Ports {
   files: Files;
   engine: Engine;
   wakeups: Wakeups;
-  notifier: Notifier;
+  publisher: Publisher;
   installation?: Installation;
 }

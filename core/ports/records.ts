@@ -1,10 +1,9 @@
-import type { Applied } from "./kind.ts";
-import type { Outcome } from "../results/results.ts";
+import type { Outcome, Outputs } from "../results/results.ts";
 
 /** The version of all that the ledger stores. An item of a later version is refused, never guessed at. */
 export const LEDGER_FORMAT = 1;
 
-export interface Claim {
+export interface Lock {
   run: string;
   execution: string;
   requestedAt: number;
@@ -24,9 +23,22 @@ export interface Acceptance {
   cancelled?: boolean;
 }
 
-/** All that is remembered of one resource, under its identity. */
+/** What was declared, and what was deployed, the last time that the two were seen to agree. */
+export interface Applied {
+  revision: string;
+  /** The revision without the values behind `$ssm` and `$secret`, which sweeps do not read. */
+  declared: string;
+  /** Names the files of a resource with a literal secret, whose revision cannot show a change to it. */
+  filesVersion?: string;
+  id?: string;
+  fingerprint?: string;
+  /** With secrets masked. Left out when they are too large for an item. */
+  outputs?: Outputs;
+}
+
+/** All that is remembered of one resource, under its identity. The names of the fields are part of the ledger's format. */
 export interface ResourceRecord {
-  lock?: Claim;
+  lock?: Lock;
   /** The newest request so far. Older ones end as superseded. */
   newest?: Acceptance;
   /** When a run last held the lock. What was seen before then may be out of date. */
@@ -35,28 +47,23 @@ export interface ResourceRecord {
   managed?: string | true;
   /** It was deployed, and we have not deleted it: if it is missing, it vanished. */
   existed?: boolean;
-  /** `state: absent` has been carried out. */
+  /** The deletion is done: `state: absent` has been carried out. */
   spent?: boolean;
   /** The revision that was carried out then. Another, such as one that adds `deleteGroup`, has more to do. */
   spentRevision?: string;
-  applied?: Applied & {
-    /** The revision without the values behind `$ssm` and `$secret`, which sweeps do not read. */
-    declared: string;
-    filesVersion?: string;
-  };
+  applied?: Applied;
   last?: {
     run: string;
     at: number;
     outcome: Outcome;
     revision?: string;
     declared?: string;
-    /** Names the files of a resource with a literal secret, whose revision cannot show a change to it. */
     filesVersion?: string;
-    /** Running the same inputs again would end the same way. */
+    /** Running the same inputs again would end the same way, so unattended runs do not retry them. */
     held?: boolean;
     /** Names the inputs that steered the run, such as `timeoutMinutes`. */
     steering?: string;
-    /** Marks of the resources that a held revision has waited for. */
+    /** Marks of the resources that a revision that is not retried has waited for. */
     needs?: string[];
     planId?: string;
   };
@@ -66,6 +73,7 @@ export interface ResourceRecord {
   owner?: { source: string; suspended: boolean };
   /** The version of the owner's files that the last run was given. */
   sourceVersion?: string;
+  /** The kind's pending intents. */
   notes?: unknown;
 }
 

@@ -1,16 +1,15 @@
 import type { Cause, Failure } from "../basics/errors.ts";
-import type { KindName } from "../manifest/resource.ts";
 import type { Change, Outcome, Result } from "./results.ts";
 
 export interface Subject {
   run: string;
   key: string;
-  kind: KindName;
+  kind: string;
   identity: string;
 }
 
-/** What a run tells the world. `progress` and `result` are for a terminal; an installation publishes the rest as events. */
-export type Notice =
+/** What a run publishes. `progress` and `result` are for a terminal; an installation publishes the rest as events. */
+export type RunEvent =
   | ({ type: "progress"; status: string; id?: string } & Subject)
   | ({ type: "result"; result: Result } & Subject)
   | ({ type: "resource-changed"; outcome: Outcome; id?: string; revision?: string } & Subject)

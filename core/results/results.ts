@@ -1,5 +1,4 @@
 import type { Failure } from "../basics/errors.ts";
-import type { KindName } from "../manifest/resource.ts";
 
 export const OUTCOMES = [
   "created",
@@ -48,18 +47,25 @@ export interface PlannedParameter {
   from: string;
 }
 
+/** One entry of the story of an operation, such as a CloudFormation event. */
+export interface OperationEvent {
+  at?: string;
+  logicalId?: string;
+  type?: string;
+  status?: string;
+  reason?: string;
+}
+
 /** What a run says about one resource. `apply` gives `outcome`, `plan` gives `action`, and `drift` gives `drift`. */
-export interface Result {
-  kind: KindName;
+interface Findings {
   outcome?: Outcome;
   action?: Action;
   drift?: "in-sync" | "drifted" | "absent" | "unknown";
   changed: boolean;
   id?: string;
-  outputs: Outputs;
-  revision?: string;
+  outputs?: Outputs;
   error?: Failure;
-  /** Why it was skipped, superseded or held for approval. */
+  /** Why it was skipped, superseded or needs approval. */
   reason?: string;
   /** The dependency that kept it from running. */
   dependency?: string;
@@ -67,11 +73,39 @@ export interface Result {
   changes?: Change[];
   parameters?: Record<string, PlannedParameter>;
   warnings?: string[];
+}
+
+/** A result as a kind or a step gives it. The lifecycle masks the secrets in it, and makes a `Result` of it. */
+export interface KindResult extends Findings {
+  /** Changes whenever anyone changes the deployed resource. Holds no secret. Leave it out when in doubt. */
+  fingerprint?: string;
+  /** Marks of the values that the manifest declares, for the ledger. They cover a value that was already there when declared. */
+  marks?: string[];
+  /** Further fields for the result's JSON: a stack's `resources`, a VPC's `subnets`, a deployment's `instances`. */
+  details?: Record<string, unknown>;
+}
+
+/** A result as users see it. */
+export interface Result extends Findings {
+  kind: string;
+  outputs: Outputs;
+  revision?: string;
   startedAt?: string;
   endedAt?: string;
-  /** What the kind adds: a stack's `resources` and `events`, a VPC's `subnets`, a deployment's `instances`. */
-  [detail: string]: unknown;
+  events?: OperationEvent[];
+  /** From `status`: the run that gave the outcome, the run that has the lock, and the file of the bucket that declares it. */
+  run?: string;
+  lockedBy?: string;
+  declaredBy?: string;
 }
+
+/** One stack as `describe` gives it. */
+export interface Described {
+  description: { StackStatus: string; CreationTime: string; LastUpdatedTime?: string };
+  [fact: string]: unknown;
+}
+
+export type Description = { stacks: Record<string, Described> } | { ok: false; error: Failure };
 
 export interface RunResult {
   ok: boolean;

@@ -1,14 +1,18 @@
 import type { Request } from "../runs/request.ts";
-import type { Result } from "./results.ts";
-import type { Close } from "../runs/deploy-state.ts";
+import type { KindResult, Result } from "./results.ts";
 
-/** Shapes an ending as the result that users see. */
-export function resultOf({ resource, options }: Request, close: Close, more: Partial<Result> = {}): Result {
-  const { details, fingerprint: _fingerprint, marks: _marks, outputs = {}, warnings, ...rest } = close;
+/** The result that users see. */
+export function resultOf(
+  { resource, options }: Pick<Request, "resource" | "options">,
+  given: KindResult,
+  more: Partial<Result> = {},
+): Result {
+  const { details, fingerprint: _fingerprint, marks: _marks, outputs = {}, warnings, ...rest } = given;
   const result: Result = { kind: resource.spec.kind, ...more, ...rest, outputs, ...details };
   if (warnings?.length) result.warnings = warnings;
-  if (options.mode === "plan" && close.outcome === "unchanged")
+  if (options.mode === "plan" && given.outcome === "unchanged") {
     Object.assign(result, { outcome: undefined, action: "none", changes: [] });
+  }
   return Object.fromEntries(Object.entries(result).filter(([, value]) => value !== undefined)) as Result;
 }
 

@@ -1,9 +1,8 @@
-import type { KindName } from "../manifest/resource.ts";
 import type { ResourceRecord } from "../ports/records.ts";
 import type { Result } from "./results.ts";
 
 /** What the ledger says of a resource. The cloud is not asked. */
-export function statusOf(kind: KindName, { last, applied, lock, owner }: ResourceRecord): Result {
+export function statusOf(kind: string, { last, applied, lock, owner }: ResourceRecord): Result {
   return {
     kind,
     changed: false,

@@ -1,45 +1,80 @@
 import type { Cause } from "../basics/errors.ts";
-import type { Ending, Verb } from "../ports/kind.ts";
+import type { Verb } from "../ports/kind-step.ts";
 import type { Watch } from "../ports/ports.ts";
-import type { Action, Change } from "../results/results.ts";
-import type { Fault } from "../../adapters/handler.ts";
+import type { Change, KindResult } from "../results/results.ts";
 
-/** An ending with what the lifecycle adds to a kind's. */
-export type Close = Ending & { action?: Action; planId?: string };
+export type StopReason = "timed-out" | "cancelled";
 
-/** The payload of a `deploy` execution: keys and small facts. */
-export interface DeployState {
-  next: Verb | "vpc-sync" | "plan" | "pause" | "wait-for-event" | "sleep" | "rolling-back" | "finish";
+/** What every phase of a `deploy` execution carries. */
+export interface Carried {
   run: string;
   execution: string;
   startedAt: number;
   /** Steps so far, and waits since the last change began. */
   round: number;
   waits: number;
-  /** How long the next Wait state lasts. */
-  seconds: number;
-  memo?: unknown;
-  status?: string;
-  id?: string;
-  watch?: Watch;
-  /** When the first changing step was decided on. `timeoutMinutes` counts from here, and before that from the start. */
-  triedAt?: number;
+  /** The last words for the progress display. */
+  status: string;
   /** A change has reached the cloud. */
-  started?: boolean;
-  /** We have asked the cloud to cancel, and are following that. */
-  stop?: { why: "timed-out" | "cancelled"; at: number };
-  /** Stopping now would leave something behind. */
-  untidy?: boolean;
-  rollback?: Cause[];
-  /** Left out, with `next: finish`, when it is large and waits in the store. */
-  ending?: Close;
-  woken?: unknown;
-  timer?: Fault;
-  fault?: Fault;
+  started: boolean;
+  /** When the first change was decided on. `timeoutMinutes` counts from here, and before that from the start. */
+  decidedAt?: number;
+  id?: string;
+  stepState?: unknown;
 }
 
-/** What a run was allowed to do, kept in the store. */
-export interface Accepted {
+export interface Waiting {
+  /** How long to sleep where no event comes. */
+  seconds: number;
+  watch?: Watch;
+  /** We have asked the cloud to cancel, and are following that. */
+  stopping?: { why: StopReason; since: number };
+}
+
+/** What the execution does next, with the facts that only this phase needs. */
+export type Phase =
+  | { next: "plan" }
+  /** With `untidy`, stopping before the pause has ended would leave something behind. */
+  | { next: "pause"; seconds: number; untidy?: boolean }
+  | { next: Verb | "vpc-sync" }
+  | ({ next: "wait-for-event" | "sleep" } & Waiting)
+  | ({ next: "rolling-back"; rollback: Cause[] } & Waiting)
+  /** A large result waits in the store instead. */
+  | { next: "finish"; result?: KindResult };
+
+/** The payload of a `deploy` execution: keys and small facts. */
+export type DeployState = Carried & Phase;
+
+interface Transition {
+  /** The state of the machine that the phase enters. */
+  state: string;
+  /** A newer request stops a run that is planning or changing. One that is following an operation goes on to its true end. */
+  stage: "planning" | "changing" | "following";
+  leadsTo: Phase["next"][];
+}
+
+const CHANGES = ["create", "update", "delete", "vpc-sync"] as const;
+const WAITS = ["wait-for-event", "sleep"] as const;
+const AFTER_A_STEP: Phase["next"][] = ["plan", "pause", ...CHANGES, ...WAITS, "finish"];
+const AFTER_A_POLL: Phase["next"][] = [...AFTER_A_STEP, "rolling-back"];
+
+/** The machine's routes, and so its diagram, are made from this table. Each step is held to it. */
+export const TRANSITIONS: Record<Phase["next"], Transition> = {
+  create: { state: "Create", stage: "changing", leadsTo: AFTER_A_STEP },
+  update: { state: "Update", stage: "changing", leadsTo: AFTER_A_STEP },
+  delete: { state: "Delete", stage: "changing", leadsTo: AFTER_A_STEP },
+  "vpc-sync": { state: "VpcSync", stage: "changing", leadsTo: AFTER_A_STEP },
+  "wait-for-event": { state: "WaitForEvent", stage: "following", leadsTo: AFTER_A_POLL },
+  sleep: { state: "Sleep", stage: "following", leadsTo: AFTER_A_POLL },
+  // If the rollback cannot be published, the machine goes on to sleep and poll in this same phase.
+  "rolling-back": { state: "TellRollback", stage: "following", leadsTo: AFTER_A_POLL },
+  pause: { state: "Pause", stage: "planning", leadsTo: AFTER_A_STEP },
+  plan: { state: "Plan", stage: "planning", leadsTo: AFTER_A_STEP },
+  finish: { state: "Finish", stage: "following", leadsTo: [] },
+};
+
+/** What a run has been allowed to do. */
+export interface Allowed {
   changes: Change[];
   losses: string[];
   warnings: string[];

@@ -1,7 +1,42 @@
+import { digest } from "../basics/digest.ts";
 import { transient, type Failure } from "../basics/errors.ts";
-import type { Fault } from "../../adapters/handler.ts";
+import type { MachineName } from "../ports/ports.ts";
 
-/** Reads the error of a task whose retries were spent. Lambda wraps its message in JSON. */
+/** What a machine's first task gets. */
+export interface Start {
+  input: unknown;
+  execution: string;
+  name: string;
+  startedAt: string;
+}
+
+/** What a Catch leaves in the state. */
+export interface Fault {
+  Error?: string;
+  Cause?: string;
+}
+
+/** A state as a handler gets it, with what the machine has added since the last one. */
+export type Received<State> = State & {
+  /** An event ended the wait, or its timer did. */
+  woken?: unknown;
+  timer?: Fault;
+  /** The task before this one used up its retries. */
+  fault?: Fault;
+};
+
+/** The state with which a machine ends. `output` is the execution's output, or the cause of its failure. */
+export interface LastState {
+  next: "succeed" | "fail";
+  output: object;
+}
+
+/** A run is named after its first execution. */
+export function runIdOf(machine: MachineName, executionName: string): string {
+  return `${machine}.${/^[\w-]+$/.test(executionName) ? executionName : digest(executionName)}`;
+}
+
+/** Reads the error of a task that used up its retries. Lambda wraps its message in JSON. */
 export function failureOfFault({ Error: name = "TaskFailed", Cause: cause = "" }: Fault): Failure {
   let message = cause;
   try {

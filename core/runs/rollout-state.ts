@@ -1,8 +1,8 @@
 import type { Failure } from "../basics/errors.ts";
-import type { Place } from "../ports/kind.ts";
-import type { Declared, Request, RunOptions } from "./request.ts";
+import { identityOf, type Declared, type Place } from "../manifest/resource.ts";
 import type { Result } from "../results/results.ts";
-import type { Fault } from "../../adapters/handler.ts";
+import type { Fault } from "./execution.ts";
+import type { ResolvedReferences, RunOptions } from "./request.ts";
 
 /** The payload of a `rollout` or `reconcile` execution. It is the same size for any manifest. */
 export interface RolloutState {
@@ -17,37 +17,46 @@ export interface RolloutState {
   continuation?: { leg: number; execution: string };
   /** The name by which the next wait is woken, where that is not `run`. */
   wokenAs?: string;
-  woken?: unknown;
-  timer?: Fault;
+}
+
+/** How an execution that went on with a long rollout has ended. */
+export interface Handover {
+  /** Nothing is left to dispatch. */
+  finished: boolean;
   fault?: Fault;
 }
 
+/** One resource of a rollout. Items refer to each other by their index in the schedule. */
 export interface Item {
   resource: Declared;
   /** Undefined if it could not be located, which is then its `problem`. */
   place?: Place;
-  /** The items that must end before it starts, and those that wait for it. */
-  after: number[];
-  before: number[];
+  waitsFor: number[];
+  dependants: number[];
   /** For each `$output` in it, the item that gives the value. */
   suppliers: Record<string, number>;
   /** `read` and `suspended` items are left alone. Only their outputs are read, and only if `supplies`. */
   role: "work" | "read" | "suspended";
   supplies: boolean;
   problem?: Failure;
-  sighting?: unknown;
-  pins?: Request["pins"];
+  listed?: unknown;
+  resolved?: ResolvedReferences;
+}
+
+/** Empty for an item that could not be located. */
+export function identityOfItem({ resource, place }: Item): string {
+  return place ? identityOf(resource.spec.kind, place) : "";
 }
 
 /** What a rollout is to do. Written once. */
 export interface Schedule {
   options: RunOptions;
-  surveyedAt: number;
+  listedAt: number;
   items: Item[];
-  /** Files of the bucket that could not be carried out, and of which nobody has been told yet. */
+  /** Files of the bucket that could not be carried out, and that no earlier run has reported. */
   problems: ({ key: string } & Failure)[];
-  /** What to note as told, once they have been. */
-  told?: string;
+  /** Marks of all the bucket's problems, to note as reported once they have been. */
+  problemMarks?: string;
 }
 
 /** How far a rollout has come. It only ever moves forward, so a step may run twice. */
@@ -58,7 +67,7 @@ export interface Progress {
   running: Record<number, { execution: string; since: number }>;
   /** `delegated` results are brief: the whole is with the `deploy` execution. */
   ended: Record<number, { result: Result; delegated: boolean }>;
-  /** Ready items that need an execution, and wait for a sweep's allowance. */
+  /** Ready items that need an execution, and wait until it is known whether the run may make more changes. */
   queued: Record<number, true>;
   changed: number;
   /** With either of these, nothing more is started. */

@@ -1,30 +1,22 @@
 import { digest, isMap } from "../basics/digest.ts";
+import { referencesIn } from "../manifest/references.ts";
+import type { Declared } from "../manifest/resource.ts";
 import { isKeep } from "../policy/ownership.ts";
 import { MASK } from "./redact.ts";
-import { linksIn } from "../manifest/references.ts";
-import type { Declared } from "../runs/request.ts";
 
 type Values = Record<string, unknown>;
 
-function parametersOf({ spec }: Declared): Values {
-  return ("parameters" in spec && spec.parameters) || {};
-}
-
 function isReference(value: unknown): boolean {
-  return linksIn(value).some((link) => link.path.length === 0);
+  return referencesIn(value).some((reference) => reference.path.length === 0);
 }
 
 export function isLiteral(value: unknown): boolean {
-  if (value === undefined || value === null || isKeep(value)) return false;
-  if (!isMap(value)) return true;
-  if (isMap(value.reference) && "keyVault" in value.reference) return false;
-  if (Object.keys(value).join() === "value") return isLiteral(value.value);
-  return !isReference(value);
+  return value !== undefined && value !== null && !isKeep(value) && !isReference(value);
 }
 
 /** The values of the sensitive parameters that stand in the declaration itself. */
 export function literalSecrets(resource: Declared): Values {
-  const parameters = parametersOf(resource);
+  const { parameters = {} } = resource.spec;
   const literal = (resource.sensitive ?? []).filter((name) => isLiteral(parameters[name]));
   return Object.fromEntries(literal.map((name) => [name, parameters[name]]));
 }
@@ -37,13 +29,21 @@ function masked(value: unknown): unknown {
 
 function withParameters({ spec }: Declared, values: Values): Declared["spec"] {
   if (Object.keys(values).length === 0) return spec;
-  return { ...spec, parameters: { ...("parameters" in spec && spec.parameters), ...values } } as Declared["spec"];
+  return { ...spec, parameters: { ...spec.parameters, ...values } };
 }
 
 /** All that sealing takes out of a resource. */
 export interface Literals {
   parameters: Values;
   source?: unknown;
+}
+
+/** The literal secrets of one run. */
+export interface KeptSecrets {
+  /** The execution that removes them, unless it is aborted. */
+  execution: string;
+  /** By the resource's key. */
+  values: Record<string, Literals | undefined>;
 }
 
 export function literalsOf(resource: Declared): Literals | undefined {

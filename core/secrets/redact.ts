@@ -2,6 +2,8 @@ import { isMap } from "../basics/digest.ts";
 
 export const MASK = "****";
 
+export type Redact = <T>(value: T) => T;
+
 /** Below this length a secret is masked only as a whole word, or it would shred text that merely contains it. */
 const SHORT = 6;
 const UNMISTAKABLE_LENGTH = 12;
@@ -58,7 +60,7 @@ function maskerOf(texts: string[]): (text: string) => string {
  * secrets flow in a template, and hides the outputs and ids that they reach. So outside of messages and property values, only
  * a secret that cannot be there by chance is masked.
  */
-export function redactor(secrets: unknown[]): <T>(value: T) => T {
+export function redactor(secrets: unknown[]): Redact {
   const texts = [...new Set(secrets.flatMap(spellings))].toSorted((a, b) => b.length - a.length);
   if (texts.length === 0) return (value) => value;
   const maskAll = maskerOf(texts);

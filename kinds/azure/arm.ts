@@ -6,7 +6,7 @@ import type {
   ResourceManagementClient,
 } from "@azure/arm-resources";
 import { refusal } from "../../core/basics/errors.ts";
-import type { AzureContext, DeploymentSpec, Source } from "./context.ts";
+import type { AzureReading, DeploymentSpec, Source } from "./context.ts";
 import { basisOf, standingOf } from "./deployment.ts";
 import { orRefusal, Refused, unlessAbsent, unrecognised } from "./faults.ts";
 import { parseId, same } from "./ids.ts";
@@ -30,7 +30,7 @@ export interface Observation {
 }
 
 /** What it takes to find a deployment. */
-type Address = Pick<AzureContext, "ports" | "place"> & { spec: Pick<DeploymentSpec, "name" | "resourceGroup"> };
+type Address = Pick<AzureReading, "ports" | "place"> & { spec: Pick<DeploymentSpec, "name" | "resourceGroup"> };
 
 /** How many calls one step makes at a time. */
 export const CONCURRENCY = 8;
@@ -57,14 +57,14 @@ export class Arm {
 
   static async open(context: Address): Promise<Arm> {
     const session = Session.of(context.ports);
-    return new Arm(context, session, await session.resources(context.place.account));
+    return new Arm(context, session, await session.resources(context.place.subscription));
   }
 
   private constructor({ place, spec }: Address, session: Session, client: ResourceManagementClient) {
     this.session = session;
-    this.groupId = `/subscriptions/${place.account}/resourceGroups/${spec.resourceGroup}`;
+    this.groupId = `/subscriptions/${place.subscription}/resourceGroups/${spec.resourceGroup}`;
     this.#client = client;
-    this.#subscription = place.account;
+    this.#subscription = place.subscription;
     this.#group = spec.resourceGroup;
     this.#name = spec.name;
   }

@@ -1,18 +1,17 @@
 import { isMap } from "../../core/basics/digest.ts";
 import type { Failure } from "../../core/basics/errors.ts";
-import type { Ending } from "../../core/ports/kind.ts";
+import type { Change, KindResult, PlannedParameter } from "../../core/results/results.ts";
 import { withKnownWordsOnly, wordsIn } from "../../core/secrets/reasons.ts";
 import { MASK } from "../../core/secrets/redact.ts";
-import type { Change, PlannedParameter } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
-import type { AzureContext } from "./context.ts";
+import type { AzureReading } from "./context.ts";
 import { DEPLOYMENT_TYPE } from "./ids.ts";
 import type { Instance } from "./instances.ts";
 import { Secrecy } from "./secrecy.ts";
 import { INCOMPLETE } from "./what-if.ts";
 
-/** The fields of a proposal or an ending that repeat what Azure showed or said. Outputs are masked where they are read. */
-type Report = Partial<Pick<Ending, "changes" | "parameters" | "warnings" | "error" | "details">>;
+/** The fields of a proposal or an result that repeat what Azure showed or said. Outputs are masked where they are read. */
+type Report = Partial<Pick<KindResult, "changes" | "parameters" | "warnings" | "error" | "details">>;
 
 const ID = /\/subscriptions\/[^\s'"]*[^\s'".,:;)]/gi;
 const ADDRESS_TYPE = "Microsoft.Network/publicIPAddresses";
@@ -100,7 +99,7 @@ function maskWarning(warning: string, secrecy: Secrecy): string {
   return INCOMPLETE + maskReason(warning.slice(INCOMPLETE.length), DEPLOYMENT_TYPE, secrecy);
 }
 
-function maskDetails(details: NonNullable<Ending["details"]>, secrecy: Secrecy): Ending["details"] {
+function maskDetails(details: NonNullable<KindResult["details"]>, secrecy: Secrecy): KindResult["details"] {
   const path = "properties.dnsSettings.domainNameLabel";
   const instances = (details.instances as Instance[] | undefined)?.map((instance) => ({
     ...instance,
@@ -112,12 +111,12 @@ function maskDetails(details: NonNullable<Ending["details"]>, secrecy: Secrecy):
   return { ...details, instances };
 }
 
-/** Masks the secrets, past and present, in a proposal or an ending. */
-export async function conceal<T extends Report>(context: AzureContext, arm: Arm, report: T): Promise<T> {
+/** Masks the secrets, past and present, in a proposal or an result. */
+export async function conceal<T extends Report>(context: AzureReading, arm: Arm, report: T): Promise<T> {
   const { changes, parameters, warnings, error, details } = report;
   const isKept = Object.values(parameters ?? {}).some(({ from }) => from === "previous");
   if (!isKept && !error?.causes && idsIn([changes, warnings, details]).length === 0) return report;
-  // Only the ending of the manifest's own deployment has details.
+  // Only the result of the manifest's own deployment has details.
   const secrecy = await Secrecy.of(context, arm, await arm.latestDeployment(), details !== undefined);
   const named = withoutSecretNames({ changes, warnings, error, details }, secrecy);
   const masked: Report = {

@@ -1,6 +1,7 @@
-import type { Context, Step } from "../../core/ports/kind.ts";
+import type { Place, Spec } from "../../core/manifest/resource.ts";
+import type { ReadContext, StepContext, WriteContext } from "../../core/ports/kind-context.ts";
+import type { Step } from "../../core/ports/kind-step.ts";
 import type { AzureSpec } from "./schema.ts";
-import type { Spec } from "../../core/manifest/resource.ts";
 
 export type DeploymentSpec = Spec<AzureSpec>;
 
@@ -27,7 +28,7 @@ export interface Review {
   doubt?: "literal" | "vault" | "linked-secret";
 }
 
-export interface DeployMemo {
+export interface DeployingState {
   phase: "deploy";
   verb: "create" | "update";
   basis: string;
@@ -39,7 +40,7 @@ export interface DeployMemo {
   contents?: string;
 }
 
-export interface RunningMemo {
+export interface RunningState {
   phase: "running";
   verb: "create" | "update";
   basis: string;
@@ -47,7 +48,7 @@ export interface RunningMemo {
   since: number;
 }
 
-export interface RemoveMemo {
+export interface RemovingState {
   phase: "remove";
   basis: string;
   /** Short digests of the ids that were proposed and are not yet seen to be gone. */
@@ -60,32 +61,47 @@ export interface RemoveMemo {
   stuck?: Record<string, string>;
 }
 
-export interface RemoveGroupMemo {
+export interface RemovingGroupState {
   phase: "remove-group";
   /** Short digests of the ids that were proposed. */
   targets: string[];
 }
 
-export type Memo =
+export type StepState =
   | { phase: "observe" }
   | ({ phase: "validate" | "what-if"; url: string } & Review)
   | { phase: "create-group" }
   | { phase: "tag-group" }
-  | DeployMemo
-  | RunningMemo
-  | RemoveMemo
-  | RemoveGroupMemo
+  | DeployingState
+  | RunningState
+  | RemovingState
+  | RemovingGroupState
   | { phase: "group-going"; url?: string; since: number };
 
-export interface Notes {
+export interface PendingIntents {
   /** All that the deployment listed has gone, so a missing record is our own doing. */
   emptied: true;
 }
 
-export type AzureContext = Context<DeploymentSpec, Source, Memo, Notes, unknown>;
-export type AzureStep = Step<Memo>;
+export interface AzurePlace extends Place {
+  subscription: string;
+}
+
+export interface AzureTypes {
+  spec: DeploymentSpec;
+  source: Source;
+  place: AzurePlace;
+  stepState: StepState;
+  pending: PendingIntents;
+  listed: never;
+}
+
+export type AzureReading = ReadContext<AzureTypes>;
+export type AzureContext = StepContext<AzureTypes>;
+export type AzureWriting = WriteContext<AzureTypes>;
+export type AzureStep = Step<StepState>;
 
 /** Plans afresh, after a pause if there is something to wait for. */
 export function lookAgain(status?: string): AzureStep {
-  return { next: "plan", memo: { phase: "observe" }, ...(status ? { pause: { status } } : {}) };
+  return { next: "plan", stepState: { phase: "observe" }, ...(status ? { pause: { status } } : {}) };
 }

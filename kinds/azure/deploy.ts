@@ -1,7 +1,14 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import { transient, type Failure } from "../../core/basics/errors.ts";
 import type { Arm } from "./arm.ts";
-import { lookAgain, type AzureContext, type AzureStep, type DeployMemo, type RunningMemo } from "./context.ts";
+import {
+  lookAgain,
+  type AzureContext,
+  type AzureStep,
+  type AzureWriting,
+  type DeployingState,
+  type RunningState,
+} from "./context.ts";
 import { basisOf, isGoing, standingOf, TAG } from "./deployment.ts";
 import { diagnose } from "./diagnosis.ts";
 import { causesOf, orRefusal, Refused } from "./faults.ts";
@@ -20,56 +27,57 @@ const PLAN_LIFE_MS = 120_000;
 export function watch(
   context: AzureContext,
   deployment: DeploymentExtended,
-  verb: RunningMemo["verb"],
+  verb: RunningState["verb"],
   basis: string,
 ): AzureStep {
   const since = context.ports.clock.now();
-  const memo = { phase: "running", verb, basis, correlationId: basisOf(deployment), since } as const;
-  return { next: "wait", memo, status: "deploying", id: deployment.id, last: true };
+  const stepState = { phase: "running", verb, basis, correlationId: basisOf(deployment), since } as const;
+  return { next: "wait", stepState, status: "deploying", id: deployment.id, last: true };
 }
 
-export async function createGroup(context: AzureContext, arm: Arm): Promise<AzureStep> {
+export async function createGroup(context: AzureWriting, arm: Arm): Promise<AzureStep> {
   if (!(await arm.group())) await arm.createGroup(context.spec.location!, tagsForNewGroup(context));
   // Going on by way of `act` tells the lifecycle that something has changed, however the next plan ends.
-  return { next: "act", verb: "create", memo: { phase: "observe" } };
+  return { next: "act", verb: "create", stepState: { phase: "observe" } };
 }
 
-export async function tagGroup(context: AzureContext, arm: Arm): Promise<AzureStep> {
+export async function tagGroup(context: AzureWriting, arm: Arm): Promise<AzureStep> {
   const { group, deployment } = await arm.observe();
   if (!group || !deployment || standingOf(deployment) !== "succeeded") return lookAgain();
   await mergeTags(context, arm, group.tags);
-  return { next: "finish", ending: await success(context, arm, deployment, "updated") };
+  return { next: "finish", result: await success(context, arm, deployment, "updated") };
 }
 
-export async function deploy(context: AzureContext, arm: Arm, memo: DeployMemo): Promise<AzureStep> {
+export async function deploy(context: AzureWriting, arm: Arm, stepState: DeployingState): Promise<AzureStep> {
   const { spec, ports } = context;
   const { group, deployment: last } = await arm.observe();
-  if (last?.tags?.[TAG.token] === memo.token) return watch(context, last, memo.verb, memo.basis);
-  if (!group || isGoing(group) || basisOf(last) !== memo.basis || ports.clock.now() - memo.plannedAt > PLAN_LIFE_MS)
+  if (last?.tags?.[TAG.token] === stepState.token) return watch(context, last, stepState.verb, stepState.basis);
+  if (!group || isGoing(group) || basisOf(last) !== stepState.basis || ports.clock.now() - stepState.plannedAt > PLAN_LIFE_MS)
     return lookAgain();
   const { deployment } = await buildRequest(context, arm, last);
   const secretPlaces = await secretPlaceTags(context, arm, last);
   const tagged = tagChanges(context, arm.groupId, group.tags).length > 0;
   await mergeTags(context, arm, group.tags);
-  if (memo.contents && ((await arm.isBusy()) || memo.contents !== digestOfContents(await arm.contents()))) return lookAgain();
+  if (stepState.contents && ((await arm.isBusy()) || stepState.contents !== digestOfContents(await arm.contents())))
+    return lookAgain();
   const tags = {
     ...deployment.tags,
     ...secretPlaces,
-    [TAG.token]: memo.token,
-    [TAG.action]: memo.verb,
-    ...(memo.vault && { [TAG.vault]: memo.vault }),
+    [TAG.token]: stepState.token,
+    [TAG.action]: stepState.verb,
+    ...(stepState.vault && { [TAG.vault]: stepState.vault }),
   };
   const reply = await orRefusal(arm.deploy({ ...deployment, tags }));
   if (reply instanceof Refused) {
     // It may be our own first attempt, which the read above did not show yet. Acting again finds out.
     if (reply.failure.code === "DeploymentActive")
-      return { next: "wait", memo, idle: !tagged, status: "waiting for another deployment" };
+      return { next: "wait", stepState, idle: !tagged, status: "waiting for another deployment" };
     const error = { ...reply.failure, causes: causesOf(reply.body, spec.name, DEPLOYMENT_TYPE) };
-    return { next: "finish", ending: { outcome: "failed", changed: tagged, id: last?.id, error } };
+    return { next: "finish", result: { outcome: "failed", changed: tagged, id: last?.id, error } };
   }
   const started = reply.body as DeploymentExtended | undefined;
   if (!started || !basisOf(started)) throw transient("AzureUnreachable", "Azure's answer did not name the deployment");
-  return watch(context, started, memo.verb, memo.basis);
+  return watch(context, started, stepState.verb, stepState.basis);
 }
 
 function unseen(name: string, found: DeploymentExtended | undefined): Failure {
@@ -79,23 +87,23 @@ function unseen(name: string, found: DeploymentExtended | undefined): Failure {
     : { code: "DeploymentVanished", message: `The record of ${name} was deleted before its end was seen`, hint };
 }
 
-export async function pollDeployment(context: AzureContext, arm: Arm, memo: RunningMemo): Promise<AzureStep> {
+export async function pollDeployment(context: AzureContext, arm: Arm, stepState: RunningState): Promise<AzureStep> {
   const found = await arm.deployment();
-  const waiting: AzureStep = { next: "wait", memo, status: "deploying", id: found?.id, last: true };
-  if (!found || basisOf(found) !== memo.correlationId) {
-    const stale = !found || basisOf(found) === memo.basis;
-    if (stale && context.ports.clock.now() - memo.since < LAG_MS) return waiting;
+  const waiting: AzureStep = { next: "wait", stepState, status: "deploying", id: found?.id, last: true };
+  if (!found || basisOf(found) !== stepState.correlationId) {
+    const stale = !found || basisOf(found) === stepState.basis;
+    if (stale && context.ports.clock.now() - stepState.since < LAG_MS) return waiting;
     return {
       next: "finish",
-      ending: { outcome: "failed", changed: true, id: found?.id, error: unseen(context.spec.name, found) },
+      result: { outcome: "failed", changed: true, id: found?.id, error: unseen(context.spec.name, found) },
     };
   }
   const standing = standingOf(found);
   if (standing === "running") return waiting;
-  const outcome = memo.verb === "create" ? "created" : "updated";
+  const outcome = stepState.verb === "create" ? "created" : "updated";
   return {
     next: "finish",
-    ending: standing === "succeeded" ? await success(context, arm, found, outcome) : await diagnose(arm, found),
+    result: standing === "succeeded" ? await success(context, arm, found, outcome) : await diagnose(arm, found),
   };
 }
 
@@ -103,13 +111,14 @@ export async function pollDeployment(context: AzureContext, arm: Arm, memo: Runn
 export async function cancelDeployment(
   context: AzureContext,
   arm: Arm,
-  memo: DeployMemo | RunningMemo,
+  stepState: DeployingState | RunningState,
 ): Promise<AzureStep | undefined> {
   const found = await arm.deployment();
-  const ours = memo.phase === "running" ? basisOf(found) === memo.correlationId : found?.tags?.[TAG.token] === memo.token;
+  const ours =
+    stepState.phase === "running" ? basisOf(found) === stepState.correlationId : found?.tags?.[TAG.token] === stepState.token;
   if (!found || !ours) return undefined;
   const answer = standingOf(found) === "running" ? await orRefusal(arm.cancel()) : undefined;
   // A conflict means that it has just ended, which the next poll will see.
   if (answer instanceof Refused && answer.status !== 409) return undefined;
-  return watch(context, found, memo.verb, memo.basis);
+  return watch(context, found, stepState.verb, stepState.basis);
 }

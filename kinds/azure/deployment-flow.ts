@@ -4,10 +4,10 @@ import { CONCURRENCY, type Arm } from "./arm.ts";
 import type { Source } from "./context.ts";
 import { basisOf, echoesOf } from "./deployment.ts";
 import { orRefusal, Refused } from "./faults.ts";
-import { follow, SECRET, type Flow, type NestedRecord } from "./template-flow.ts";
 import { DEPLOYMENT_TYPE, parseId, same } from "./ids.ts";
 import { wasGiven } from "./parameter-marks.ts";
 import { expectedValues, type Inputs } from "./request.ts";
+import { follow, SECRET, type Flow, type NestedRecord } from "./template-flow.ts";
 
 // Gathers what `follow` needs: for the deployment that Azure has, and for the one that the manifest declares.
 

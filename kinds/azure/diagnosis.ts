@@ -1,6 +1,6 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import { failureOf, type Cause } from "../../core/basics/errors.ts";
-import type { Ending } from "../../core/ports/kind.ts";
+import type { KindResult } from "../../core/results/results.ts";
 import type { Arm, Operation } from "./arm.ts";
 import { basisOf, standingOf } from "./deployment.ts";
 import { causesOf, leavesOf } from "./faults.ts";
@@ -59,7 +59,7 @@ async function inspect(arm: Arm, id: string, path: string, correlationId: string
 }
 
 /** How a deployment that failed or was cancelled ends: its leaf causes, and what it left behind. */
-export async function diagnose(arm: Arm, deployment: DeploymentExtended): Promise<Ending> {
+export async function diagnose(arm: Arm, deployment: DeploymentExtended): Promise<KindResult> {
   const { id = "", name = "" } = deployment;
   const { built, warnings, causes: found } = await inspect(arm, id, name, basisOf(deployment), 0);
   const causes = found.length > 0 ? found : causesOf(deployment.properties?.error, name, DEPLOYMENT_TYPE);

@@ -1,4 +1,4 @@
-import type { Ending } from "../../core/ports/kind.ts";
+import type { KindResult } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep } from "./context.ts";
 import { basisOf, standingOf } from "./deployment.ts";
@@ -7,8 +7,8 @@ import { outputsOf } from "./outputs.ts";
 import { forecast } from "./preview.ts";
 import { buildRequest } from "./request.ts";
 
-function finish(ending: Omit<Ending, "changed">): AzureStep {
-  return { next: "finish", ending: { changed: false, ...ending } };
+function finish(result: Omit<KindResult, "changed">): AzureStep {
+  return { next: "finish", result: { changed: false, ...result } };
 }
 
 /** Azure can only compare its resources with a template that is sent to it, so this is drift from the manifest as it is now. */

@@ -2,7 +2,7 @@ import { isMap } from "../../core/basics/digest.ts";
 import { isAmong, isKeep, markOf, splitMarks } from "../../core/policy/ownership.ts";
 import type { Change } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
-import type { AzureContext } from "./context.ts";
+import type { AzureReading, AzureWriting } from "./context.ts";
 import { describeId, field, same } from "./ids.ts";
 
 type Tags = Record<string, string>;
@@ -45,7 +45,7 @@ function tagMark([name, value]: Tag): string {
   return markOf("tag", name.toLowerCase(), value);
 }
 
-function markerOf({ place }: AzureContext): string {
+function markerOf({ place }: AzureReading): string {
   return MARKER + place.name;
 }
 
@@ -55,7 +55,7 @@ function claimsOn(tag: Tag, deployed: Tags): string[] {
   return markers.flatMap(([name, marks]) => (isAmong(tagMark(tag), splitMarks(marks, STORED_LENGTH)) ? [name] : []));
 }
 
-function tagEdits(context: AzureContext, deployed: Tags): TagEdits {
+function tagEdits(context: AzureReading, deployed: Tags): TagEdits {
   const tags = distinctTags(context.spec.tags);
   const isOwn = (marker: string): boolean => same(marker, markerOf(context));
   const marked = Object.entries(deployed).filter(
@@ -73,13 +73,13 @@ function tagEdits(context: AzureContext, deployed: Tags): TagEdits {
   };
 }
 
-function hasRoom(context: AzureContext, deployed: Tags, { set, remove }: TagEdits): boolean {
+function hasRoom(context: AzureReading, deployed: Tags, { set, remove }: TagEdits): boolean {
   const names = Object.keys(distinctTags({ ...deployed, ...set }));
   return names.filter((name) => field(remove, name) === undefined && !same(name, markerOf(context))).length < MAX_TAGS;
 }
 
 /** The edits with those of our marker. A group that needs no edit is not written to just to be marked: the ledger covers it. */
-function withMarker(context: AzureContext, deployed: Tags): TagEdits {
+function withMarker(context: AzureReading, deployed: Tags): TagEdits {
   const edits = tagEdits(context, deployed);
   const { set, remove, released, declared } = edits;
   const name = markerOf(context);
@@ -93,11 +93,11 @@ function withMarker(context: AzureContext, deployed: Tags): TagEdits {
   return before === undefined ? edits : { ...edits, remove: { ...remove, [name]: before } };
 }
 
-export function tagsForNewGroup(context: AzureContext): Tags {
+export function tagsForNewGroup(context: AzureReading): Tags {
   return withMarker(context, {}).set;
 }
 
-export function tagChanges(context: AzureContext, groupId: string, deployed: Tags = {}): Change[] {
+export function tagChanges(context: AzureReading, groupId: string, deployed: Tags = {}): Change[] {
   const { set, remove, released } = tagEdits(context, deployed);
   const properties = [
     ...Object.entries(set).map(([name, after]) => ({ path: `tags.${name}`, before: field(deployed, name), after })),
@@ -108,13 +108,13 @@ export function tagChanges(context: AzureContext, groupId: string, deployed: Tag
   return [{ action: "modify", ...describeId(groupId, groupId), id: groupId, properties, ...(released.length > 0 && { note }) }];
 }
 
-export function tagWarnings(context: AzureContext, deployed: Tags = {}): string[] {
+export function tagWarnings(context: AzureReading, deployed: Tags = {}): string[] {
   const edits = tagEdits(context, deployed);
   if (context.patch || Object.keys(edits.set).length === 0 || hasRoom(context, deployed, edits)) return [];
   return [`The group has no room for the tag ${markerOf(context)}, so only the ledger knows which tags were declared.`];
 }
 
-export async function mergeTags(context: AzureContext, arm: Arm, deployed: Tags = {}): Promise<void> {
+export async function mergeTags(context: AzureWriting, arm: Arm, deployed: Tags = {}): Promise<void> {
   const { set, remove, released } = withMarker(context, deployed);
   // Removing comes first to make room, and so that a run that dies in between has not dropped the mark of a tag that is to go.
   await arm.patchTags("Delete", remove);
@@ -126,13 +126,13 @@ export async function mergeTags(context: AzureContext, arm: Arm, deployed: Tags 
 }
 
 /** A deployment that goes leaves the group and its tags, but claims them no more. */
-export async function removeMarker(context: AzureContext, arm: Arm): Promise<void> {
+export async function removeMarker(context: AzureReading, arm: Arm): Promise<void> {
   const tags = Object.entries((await arm.group())?.tags ?? {});
   await arm.patchTags("Delete", Object.fromEntries(tags.filter(([name]) => same(name, markerOf(context)))));
 }
 
 /** The ledger's marks for a group whose tags are as declared. Only a kept tag's value has to be read. */
-export async function tagMarks(context: AzureContext, arm: Arm): Promise<string[]> {
+export async function tagMarks(context: AzureReading, arm: Arm): Promise<string[]> {
   const deployed = Object.values(context.spec.tags ?? {}).some(isKeep) ? (await arm.group())?.tags : undefined;
   return tagEdits(context, deployed ?? {}).declared.map(tagMark);
 }

@@ -1,26 +1,27 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import { canonical } from "../../core/basics/digest.ts";
 import { badInput, failureOf, type Failure } from "../../core/basics/errors.ts";
-import { UNKNOWN, type Surveyed } from "../../core/ports/kind.ts";
+import { referencesIn } from "../../core/manifest/references.ts";
+import { UNKNOWN } from "../../core/ports/kind-context.ts";
+import type { Located } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
-import { linksIn } from "../../core/manifest/references.ts";
 import { Arm } from "./arm.ts";
-import type { DeploymentSpec, Source } from "./context.ts";
-import { echoesOf, listedBy, standingOf } from "./deployment.ts";
-import type { Written } from "./template-flow.ts";
+import type { AzureTypes } from "./context.ts";
 import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
+import { echoesOf, listedBy, standingOf } from "./deployment.ts";
 import { DEPLOYMENT_TYPE, describeId, field, mayBeNamed, parseId, same } from "./ids.ts";
 import type { Inputs } from "./request.ts";
+import type { Written } from "./template-flow.ts";
 
 // A deletion spares what another deployment's record lists. It cannot see what another is only about to deploy, as when a
 // deployment is renamed, so that is looked for before the run begins.
 
-type Member = Surveyed<DeploymentSpec, Source>;
+type Member = Located<AzureTypes>;
 
 /** References are not resolved yet, so each is taken to have the value that it had last time. */
 function inputsOf({ spec, source, at }: Member, record: DeploymentExtended | undefined): Inputs {
   const entries = Object.entries(spec.parameters ?? {}).map(([name, value]) => {
-    return [name, linksIn(value).length > 0 ? (field(echoesOf(record), name)?.value ?? UNKNOWN) : value];
+    return [name, referencesIn(value).length > 0 ? (field(echoesOf(record), name)?.value ?? UNKNOWN) : value];
   });
   const resolved = { ...spec, parameters: Object.fromEntries(entries) } as Inputs["spec"];
   return { spec: resolved, source, at, origins: {}, revision: "", patch: false, marks: [] };

@@ -47,7 +47,7 @@ export function mayBeNamed(id: string, type: string, name: unknown): boolean {
   return same(parseId(id).type, type) && (typeof name !== "string" || same(name, names));
 }
 
-/** Stands for an id in a memo, where hundreds of whole ids would not fit. */
+/** Stands for an id in a stepState, where hundreds of whole ids would not fit. */
 export function shortId(id: string): string {
   return digest(id.toLowerCase(), 12);
 }

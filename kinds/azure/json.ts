@@ -1,7 +1,7 @@
 import { getNodeValue, parse, parseTree, printParseErrorCode, visit, type Node } from "jsonc-parser";
 import { canonical } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
-import type { TextFile } from "../../core/ports/ports.ts";
+import type { TextFile } from "../../core/files/text.ts";
 
 const COMMENT_OR_STRING = /\/\/[^\n]*|\/\*[\s\S]*?\*\/|"[^"\\]*(?:\\[\s\S][^"\\]*)*"/g;
 

@@ -1,8 +1,9 @@
 import { closest } from "fastest-levenshtein";
-import { canonical, isMap } from "../../core/basics/digest.ts";
-import { badInput, StackhandError } from "../../core/basics/errors.ts";
-import type { Loaded, Reader } from "../../core/ports/kind.ts";
+import { canonical, isMap, without } from "../../core/basics/digest.ts";
+import { badInput, isBadInput } from "../../core/basics/errors.ts";
 import { keep } from "../../core/manifest/fields.ts";
+import type { Loaded } from "../../core/manifest/resource.ts";
+import type { Reader } from "../../core/ports/kind.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
 import { isMarker } from "./group-tags.ts";
@@ -151,7 +152,8 @@ function assemble(spec: DeploymentSpec, template: Source["template"], entries: E
   const publicTemplate = template && withoutSecureDefaults(template);
   const publicSource = canonical(publicTemplate) === canonical(template) ? undefined : { ...source, template: publicTemplate };
   return {
-    spec: { ...spec, templateBody: undefined, parameters },
+    spec: without({ ...spec, parameters }, ["template", "templateBody", "parametersFile"]),
+    deletion: { takesScope: spec.deleteGroup },
     source,
     publicSource,
     sensitive: source.sensitive,
@@ -186,7 +188,7 @@ export async function load(spec: DeploymentSpec, reader: Reader): Promise<Loaded
     return { ...loaded, unusedDefaults: template && unusedDefaults(spec, declarationsOf(template), reader) };
   } catch (error) {
     // A deletion goes by Azure's own list, so the files may be gone already.
-    if (spec.state !== "absent" || !(error instanceof StackhandError) || error.failure.nature !== "input") throw error;
+    if (spec.state !== "absent" || !isBadInput(error)) throw error;
     return assemble(spec, undefined, await readEntries({ ...spec, parametersFile: undefined }, reader));
   }
 }

@@ -1,15 +1,15 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import { isMap } from "../../core/basics/digest.ts";
-import { MASK } from "../../core/secrets/redact.ts";
 import type { Outputs } from "../../core/results/results.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import type { Arm } from "./arm.ts";
 import type { Source } from "./context.ts";
-import type { Echo } from "./deployment.ts";
-import { follow, isKnownMap, isSecret, SECRET } from "./template-flow.ts";
 import { deployedFlow } from "./deployment-flow.ts";
+import type { Echo } from "./deployment.ts";
 import { withoutMarkers } from "./group-tags.ts";
 import { field, same } from "./ids.ts";
 import { hadSecureParameters } from "./secrecy.ts";
+import { follow, isKnownMap, isSecret, SECRET } from "./template-flow.ts";
 import { isSecureType, section } from "./template.ts";
 
 function plainOutputs(deployment: DeploymentExtended): [string, unknown][] {

@@ -1,7 +1,7 @@
 import { isMap } from "../../core/basics/digest.ts";
-import { readDocument } from "../../core/files/document.ts";
 import { badInput } from "../../core/basics/errors.ts";
-import type { TextFile } from "../../core/ports/ports.ts";
+import { readDocument } from "../../core/files/document.ts";
+import type { TextFile } from "../../core/files/text.ts";
 import { field } from "./ids.ts";
 import { parseArmJson } from "./json.ts";
 import { section } from "./template.ts";

@@ -1,7 +1,7 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import { digest } from "../../core/basics/digest.ts";
 import { isKeep, markOf } from "../../core/policy/ownership.ts";
-import type { AzureContext } from "./context.ts";
+import type { AzureReading } from "./context.ts";
 import { echoesOf, marksIn, marksToTags, TAG } from "./deployment.ts";
 import { field } from "./ids.ts";
 
@@ -41,7 +41,7 @@ export function wasDeclared(name: string, last: DeploymentExtended | undefined, 
 }
 
 /** The ledger's marks for a deployment that is as declared. They go by what Azure repeats, since a sweep resolves no parameter. */
-export function parameterMarks({ spec, source, marks }: AzureContext, deployment: DeploymentExtended): string[] {
+export function parameterMarks({ spec, source, marks }: AzureReading, deployment: DeploymentExtended): string[] {
   const hidden = new Set([...source.sensitive, ...source.vaulted].map((name) => name.toLowerCase()));
   return Object.entries(echoesOf(deployment)).flatMap(([name, { value }]) => {
     if (value === undefined || hidden.has(name.toLowerCase()) || spec.parametersLink) return [];

@@ -10,7 +10,7 @@ import { readHistory, shareOf } from "./ownership.ts";
 import { loss } from "./what-if.ts";
 
 function nothingToDo(warnings: string[] = []): AzureStep {
-  return { next: "finish", ending: { outcome: "unchanged", changed: false, ...(warnings.length > 0 ? { warnings } : {}) } };
+  return { next: "finish", result: { outcome: "unchanged", changed: false, ...(warnings.length > 0 ? { warnings } : {}) } };
 }
 
 function noList({ spec }: AzureContext, why: string): Error {
@@ -39,13 +39,13 @@ async function proposeGroupRemoval(arm: Arm, last: DeploymentExtended | undefine
       changes: [...losses, harmless(arm.groupId, arm.groupId)],
       warnings: outside.map((id) => `${id} is left in place: it is outside this resource group.`),
     },
-    memo: { phase: "remove-group", targets: ids.map(shortId) },
+    stepState: { phase: "remove-group", targets: ids.map(shortId) },
   };
 }
 
 /** Azure trims old history by itself, so a missing record does not show that the resources are gone. */
 async function withoutRecord(context: AzureContext, arm: Arm): Promise<AzureStep> {
-  if (context.notes?.emptied || (await arm.contents()).length === 0) return nothingToDo();
+  if (context.pending?.emptied || (await arm.contents()).length === 0) return nothingToDo();
   if (context.applied?.fingerprint) throw noList(context, "its record is gone from the group's history");
   return nothingToDo([
     `There is no deployment ${context.spec.name}. What the group ${context.spec.resourceGroup} holds is left in place.`,
@@ -78,6 +78,6 @@ export async function planRemoval(context: AzureContext, arm: Arm): Promise<Azur
       changes: [...doomed.map((id) => loss(id, arm.groupId)), ...[...nested, last.id!].map((id) => harmless(id, arm.groupId))],
       warnings: spared.map(({ id, why }) => `${id} is left in place: ${why}.`),
     },
-    memo: { phase: "remove", basis: basisOf(last), targets: present.map(shortId), records: nested.map(shortId) },
+    stepState: { phase: "remove", basis: basisOf(last), targets: present.map(shortId), records: nested.map(shortId) },
   };
 }

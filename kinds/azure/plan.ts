@@ -1,10 +1,9 @@
 import type { DeploymentExtended, ResourceGroup } from "@azure/arm-resources";
 import { badInput } from "../../core/basics/errors.ts";
-import type { Ending, Proposal } from "../../core/ports/kind.ts";
-import type { Change } from "../../core/results/results.ts";
+import type { Proposal } from "../../core/ports/kind-step.ts";
+import type { Change, KindResult } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
-import { lookAgain, type AzureContext, type AzureStep, type Review } from "./context.ts";
-import { DOUBTS, mayHaveMovedInside, review, reviewLinks, usesLinks } from "./up-to-date.ts";
+import { lookAgain, type AzureContext, type AzureReading, type AzureStep, type Review } from "./context.ts";
 import { watch } from "./deploy.ts";
 import { basisOf, fingerprintOf, isGoing, standingOf, TAG } from "./deployment.ts";
 import { tagChanges, tagWarnings } from "./group-tags.ts";
@@ -14,6 +13,7 @@ import { ask, forecast, openQuestion } from "./preview.ts";
 import { buildRequest, checkLinkedSecrets, type Request } from "./request.ts";
 import { success } from "./success.ts";
 import { resourcesOf } from "./template.ts";
+import { DOUBTS, mayHaveMovedInside, review, reviewLinks, usesLinks } from "./up-to-date.ts";
 import { whatIfFailure } from "./what-if.ts";
 
 interface Scene {
@@ -49,7 +49,7 @@ async function proposeGroup(context: AzureContext, arm: Arm): Promise<AzureStep>
         ? ["What-if cannot run until the group exists, so resources are listed as the template writes them."]
         : [],
   };
-  return { next: "propose", proposal, memo: { phase: "create-group" } };
+  return { next: "propose", proposal, stepState: { phase: "create-group" } };
 }
 
 function baseProposal({
@@ -73,18 +73,18 @@ async function settle(scene: Scene, last: DeploymentExtended): Promise<AzureStep
   const { context, arm } = scene;
   const proposal = baseProposal(scene);
   if (proposal.changes.length === 0)
-    return { next: "finish", ending: await success(context, arm, last, "unchanged", proposal.warnings) };
+    return { next: "finish", result: await success(context, arm, last, "unchanged", proposal.warnings) };
   return {
     next: "propose",
     proposal: { ...proposal, outputs: await outputsOf(context.source, arm, last, true) },
-    memo: { phase: "tag-group" },
+    stepState: { phase: "tag-group" },
   };
 }
 
 /** An earlier run started this very deployment, and died or did not wait. */
 function isOurs(scene: Scene, running: DeploymentExtended): boolean {
   const { context, request } = scene;
-  if (context.mode !== "apply" || context.opaque || usesLinks(context)) return false;
+  if (context.mode !== "apply" || context.hasLiteralSecret || usesLinks(context)) return false;
   return running.tags?.[TAG.inputs] === request.stamp && baseProposal(scene).changes.length === 0;
 }
 
@@ -93,7 +93,7 @@ async function reviewAll(scene: Scene): Promise<Review | AzureStep> {
   const open = openQuestion(context, basisOf(last));
   if (open?.phase === "what-if") return open;
   const seen = open ?? (await review(context, arm, request, last));
-  const fetches = seen.same ? context.thorough && usesLinks(context) : context.spec.templateLink !== undefined;
+  const fetches = seen.same ? !context.trustsLedger && usesLinks(context) : context.spec.templateLink !== undefined;
   if (!fetches) return seen;
   const answer = await ask(context, arm, "validate", request, seen);
   if ("next" in answer) return answer;
@@ -108,7 +108,7 @@ async function decide(scene: Scene): Promise<AzureStep> {
   const seen = await reviewAll(scene);
   if ("next" in seen) return seen;
   const current = seen.same ? last : undefined;
-  if (current && !(context.thorough && (await mayHaveMovedInside(context, arm, current)))) return settle(scene, current);
+  if (current && !(!context.trustsLedger && (await mayHaveMovedInside(context, arm, current)))) return settle(scene, current);
   if (context.spec.mode === "complete" && (await arm.isBusy())) return lookAgain("waiting for another deployment");
   const found = await forecast(context, arm, request, seen);
   if ("next" in found) return found;
@@ -121,7 +121,15 @@ async function decide(scene: Scene): Promise<AzureStep> {
   return {
     next: "propose",
     proposal,
-    memo: { phase: "deploy", verb: proposal.action, basis, vault, token: context.stepId, plannedAt, contents: found.contents },
+    stepState: {
+      phase: "deploy",
+      verb: proposal.action,
+      basis,
+      vault,
+      token: context.stepId,
+      plannedAt,
+      contents: found.contents,
+    },
   };
 }
 
@@ -141,15 +149,15 @@ export async function planDeployment(context: AzureContext, arm: Arm): Promise<A
   proposal.warnings.push(
     `What-if cannot run until ${context.unknown.join(", ")} is known, so an apply may still ask for approval.`,
   );
-  return { next: "propose", proposal, memo: { phase: "observe" } };
+  return { next: "propose", proposal, stepState: { phase: "observe" } };
 }
 
 /** Two reads, for a deployment whose every input can be seen. */
-export async function glance(context: AzureContext, arm: Arm): Promise<Ending | undefined> {
+export async function quickCheck(context: AzureReading, arm: Arm): Promise<KindResult | undefined> {
   const { group, deployment: last } = await arm.observe();
   if (!group || isGoing(group) || !last || fingerprintOf(last) !== context.applied?.fingerprint) return undefined;
   if (tagChanges(context, arm.groupId, group.tags).length > 0) return undefined;
-  if (context.thorough) {
+  if (!context.trustsLedger) {
     if (usesLinks(context) || (await mayHaveMovedInside(context, arm, last))) return undefined;
     if (!(await review(context, arm, await buildRequest(context, arm, last), last)).same) return undefined;
   }

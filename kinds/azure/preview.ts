@@ -4,9 +4,9 @@ import { StackhandError } from "../../core/basics/errors.ts";
 import type { Change } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureContext, AzureStep, Review } from "./context.ts";
+import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
 import { causesOf, orRefusal, Refused } from "./faults.ts";
 import { DEPLOYMENT_TYPE } from "./ids.ts";
-import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
 import type { Request } from "./request.ts";
 import type { Reply } from "./session.ts";
 import { unexpandedLosses } from "./unexpanded.ts";
@@ -18,8 +18,11 @@ const LINK_HINT =
   "Fix what the causes name. A linked template is not seen beforehand: write a number as { value: 3 }, and set a parameter that it lacks to null.";
 
 /** The question that this run has open, unless the deployment has moved since it was asked. */
-export function openQuestion({ memo }: AzureContext, basis: string): (Review & { phase: Question; url: string }) | undefined {
-  return (memo?.phase === "validate" || memo?.phase === "what-if") && memo.basis === basis ? memo : undefined;
+export function openQuestion(
+  { stepState }: AzureContext,
+  basis: string,
+): (Review & { phase: Question; url: string }) | undefined {
+  return (stepState?.phase === "validate" || stepState?.phase === "what-if") && stepState.basis === basis ? stepState : undefined;
 }
 
 /** Asks, or asks after the answer. Returns the answer's body, or the step that waits for it. */
@@ -41,7 +44,7 @@ export async function ask(
   if (!reply.url) return { body: reply.body };
   return {
     next: "plan",
-    memo: { ...review, phase, url: reply.url },
+    stepState: { ...review, phase, url: reply.url },
     pause: { status: `waiting for ${phase}`, seconds: reply.seconds },
   };
 }

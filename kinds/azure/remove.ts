@@ -3,7 +3,15 @@ import pLimit from "p-limit";
 import { isMap } from "../../core/basics/digest.ts";
 import type { Cause } from "../../core/basics/errors.ts";
 import { CONCURRENCY, type Arm } from "./arm.ts";
-import { lookAgain, type AzureContext, type AzureStep, type Memo, type RemoveGroupMemo, type RemoveMemo } from "./context.ts";
+import {
+  lookAgain,
+  type AzureContext,
+  type AzureStep,
+  type AzureWriting,
+  type RemovingGroupState,
+  type RemovingState,
+  type StepState,
+} from "./context.ts";
 import { basisOf, isGoing, listedBy } from "./deployment.ts";
 import { causesOf, leavesOf, orRefusal, Refused, unlessAbsent } from "./faults.ts";
 import { removeMarker } from "./group-tags.ts";
@@ -15,12 +23,12 @@ const BATCH = 100;
 const LAG_MS = 90_000;
 
 function deleted(id: string | undefined): AzureStep {
-  return { next: "finish", ending: { outcome: "deleted", changed: true, id } };
+  return { next: "finish", result: { outcome: "deleted", changed: true, id } };
 }
 
 function blocked(id: string | undefined, changed: boolean, message: string, causes: Cause[]): AzureStep {
   const hint = "Remove the lock or the use that the causes name, then delete it again.";
-  return { next: "finish", ending: { outcome: "failed", changed, id, error: { code: "DeleteFailed", message, hint, causes } } };
+  return { next: "finish", result: { outcome: "failed", changed, id, error: { code: "DeleteFailed", message, hint, causes } } };
 }
 
 /** How a deletion that Azure accepted stands. It reports a failure either as a refusal or as a status. */
@@ -33,33 +41,40 @@ async function progressOf(arm: Arm, url: string): Promise<"running" | "ended" | 
 }
 
 /** The record is the only list, so it goes last. */
-async function removeRecords(context: AzureContext, arm: Arm, memo: RemoveMemo, record: DeploymentExtended): Promise<AzureStep> {
-  await context.remember({ emptied: true });
+async function removeRecords(
+  context: AzureWriting,
+  arm: Arm,
+  stepState: RemovingState,
+  record: DeploymentExtended,
+): Promise<AzureStep> {
+  await context.savePending({ emptied: true });
   await removeMarker(context, arm);
-  const nested = memo.records.length > 0 ? await arm.history() : [];
-  for (const { id, name } of nested) if (memo.records.includes(shortId(id!))) await arm.deleteRecord(name);
+  const nested = stepState.records.length > 0 ? await arm.history() : [];
+  for (const { id, name } of nested) if (stepState.records.includes(shortId(id!))) await arm.deleteRecord(name);
   await arm.deleteRecord();
   if (!(await arm.deployment())) return deleted(record.id);
-  return { next: "wait", memo: { ...memo, targets: [], records: [] }, status: "deleting its record", last: true };
+  return { next: "wait", stepState: { ...stepState, targets: [], records: [] }, status: "deleting its record", last: true };
 }
 
 /**
  * One round of deletions. Azure gives no order, so all that remain are tried, and those that are still in use are tried
  * again once something else has gone. It fails when a round can start nothing.
  */
-export async function removeResources(context: AzureContext, arm: Arm, memo: RemoveMemo): Promise<AzureStep> {
+export async function removeResources(context: AzureWriting, arm: Arm, stepState: RemovingState): Promise<AzureStep> {
   const record = await arm.deployment();
-  if (!record && (memo.targets.length === 0 || context.notes?.emptied || !(await arm.group())))
+  if (!record && (stepState.targets.length === 0 || context.pending?.emptied || !(await arm.group())))
     return deleted(context.applied?.id);
-  if (!record || basisOf(record) !== memo.basis) return lookAgain();
+  if (!record || basisOf(record) !== stepState.basis) return lookAgain();
   const limit = pLimit(CONCURRENCY);
-  const ids = [...new Map(listedBy(record).map((id) => [shortId(id), id]))].filter(([target]) => memo.targets.includes(target));
+  const ids = [...new Map(listedBy(record).map((id) => [shortId(id), id]))].filter(([target]) =>
+    stepState.targets.includes(target),
+  );
   const seen = await limit.map(ids, async ([target, id]) => ({ target, id, resource: await arm.resource(id) }));
   const left = seen.filter(({ resource }) => resource);
-  if (left.length === 0) return removeRecords(context, arm, memo, record);
+  if (left.length === 0) return removeRecords(context, arm, stepState, record);
 
-  const progressed = left.length < memo.targets.length;
-  const stuck = progressed ? {} : (memo.stuck ?? {});
+  const progressed = left.length < stepState.targets.length;
+  const stuck = progressed ? {} : (stepState.stuck ?? {});
   const idle = left.filter(({ resource }) => resource?.properties?.provisioningState !== "Deleting");
   const causes: Cause[] = [];
   const started: { target: string; url?: string }[] = [];
@@ -88,39 +103,44 @@ export async function removeResources(context: AzureContext, arm: Arm, memo: Rem
   const targets = left.map(({ target }) => target);
   return {
     next: "wait",
-    memo: { ...memo, targets, stuck, following },
+    stepState: { ...stepState, targets, stuck, following },
     status: `deleting ${left.length}`,
   };
 }
 
-export async function pollResources(arm: Arm, memo: RemoveMemo): Promise<AzureStep> {
-  const { following, ...rest } = memo;
+export async function pollResources(arm: Arm, stepState: RemovingState): Promise<AzureStep> {
+  const { following, ...rest } = stepState;
   const progress = following ? await progressOf(arm, following.url) : "ended";
-  if (progress === "running") return { next: "wait", memo, status: `deleting ${memo.targets.length}` };
-  if (!following || progress === "ended") return { next: "act", verb: "delete", memo: rest };
-  const stuck = { ...memo.stuck, [following.target]: leavesOf(progress.error)[0]?.code ?? "Failed" };
-  return { next: "act", verb: "delete", memo: { ...rest, stuck } };
+  if (progress === "running") return { next: "wait", stepState, status: `deleting ${stepState.targets.length}` };
+  if (!following || progress === "ended") return { next: "act", verb: "delete", stepState: rest };
+  const stuck = { ...stepState.stuck, [following.target]: leavesOf(progress.error)[0]?.code ?? "Failed" };
+  return { next: "act", verb: "delete", stepState: { ...rest, stuck } };
 }
 
-export async function removeGroup(context: AzureContext, arm: Arm, memo: RemoveGroupMemo): Promise<AzureStep> {
+export async function removeGroup(context: AzureWriting, arm: Arm, stepState: RemovingGroupState): Promise<AzureStep> {
   const group = await arm.group();
   if (!group) return deleted(arm.groupId);
   let url: string | undefined;
   if (!isGoing(group)) {
-    if ((await arm.isBusy()) || (await arm.contents()).some(({ id }) => !memo.targets.includes(shortId(id!)))) return lookAgain();
+    if ((await arm.isBusy()) || (await arm.contents()).some(({ id }) => !stepState.targets.includes(shortId(id!))))
+      return lookAgain();
     url = (await arm.deleteGroup()).url;
   }
   const since = context.ports.clock.now();
-  return { next: "wait", memo: { phase: "group-going", url, since }, status: "deleting the group", last: true };
+  return { next: "wait", stepState: { phase: "group-going", url, since }, status: "deleting the group", last: true };
 }
 
-export async function pollGroup(context: AzureContext, arm: Arm, memo: Memo & { phase: "group-going" }): Promise<AzureStep> {
+export async function pollGroup(
+  context: AzureContext,
+  arm: Arm,
+  stepState: StepState & { phase: "group-going" },
+): Promise<AzureStep> {
   const group = await arm.group();
   if (!group) return deleted(arm.groupId);
-  const waiting: AzureStep = { next: "wait", memo, status: "deleting the group", last: true };
+  const waiting: AzureStep = { next: "wait", stepState, status: "deleting the group", last: true };
   if (isGoing(group)) return waiting;
-  const progress = memo.url ? await progressOf(arm, memo.url) : "ended";
-  if (progress === "running" || (progress === "ended" && context.ports.clock.now() - memo.since < LAG_MS)) return waiting;
+  const progress = stepState.url ? await progressOf(arm, stepState.url) : "ended";
+  if (progress === "running" || (progress === "ended" && context.ports.clock.now() - stepState.since < LAG_MS)) return waiting;
   // It may have gone between the two reads.
   if (!(await arm.group())) return deleted(arm.groupId);
   const name = context.spec.resourceGroup;

@@ -1,20 +1,20 @@
 import type { Deployment, DeploymentExtended, DeploymentParameter, KeyVaultParameterReference } from "@azure/arm-resources";
 import { canonical, digest } from "../../core/basics/digest.ts";
 import { badInput, refusal, StackhandError } from "../../core/basics/errors.ts";
-import { UNKNOWN } from "../../core/ports/kind.ts";
 import { isKeep } from "../../core/policy/ownership.ts";
-import { MASK } from "../../core/secrets/redact.ts";
+import { UNKNOWN } from "../../core/ports/kind-context.ts";
 import type { PlannedParameter } from "../../core/results/results.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import type { Arm } from "./arm.ts";
-import type { AzureContext, Source } from "./context.ts";
+import type { AzureReading, Source } from "./context.ts";
 import { echoesOf, marksToTags, TAG } from "./deployment.ts";
-import { SECRET, Unknown } from "./template-flow.ts";
 import { field, same } from "./ids.ts";
 import { givenTags, LINK_MARK, nameMark, valueMark, wasDeclared, wasGiven } from "./parameter-marks.ts";
+import { SECRET, Unknown } from "./template-flow.ts";
 import { declarationsOf, isExpression, isSecureType, type Declaration } from "./template.ts";
 import { convert } from "./values.ts";
 
-export type Inputs = Pick<AzureContext, "spec" | "source" | "origins" | "revision" | "at" | "patch" | "marks">;
+export type Inputs = Pick<AzureReading, "spec" | "source" | "origins" | "revision" | "at" | "patch" | "marks">;
 
 export interface Request {
   deployment: Deployment;

@@ -3,11 +3,11 @@ import { isMap } from "../../core/basics/digest.ts";
 import { markOf } from "../../core/policy/ownership.ts";
 import { wordsIn } from "../../core/secrets/reasons.ts";
 import type { Arm } from "./arm.ts";
-import type { AzureContext } from "./context.ts";
-import { echoesOf, marksIn, marksToTags, TAG } from "./deployment.ts";
-import { isSecret, secretsIn, Unknown, type Flow } from "./template-flow.ts";
+import type { AzureReading } from "./context.ts";
 import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
+import { echoesOf, marksIn, marksToTags, TAG } from "./deployment.ts";
 import { DEPLOYMENT_TYPE, field, same } from "./ids.ts";
+import { isSecret, secretsIn, Unknown, type Flow } from "./template-flow.ts";
 import { isSecureType } from "./template.ts";
 
 /** With the record's other tags, this many stay within Azure's 50. */
@@ -43,7 +43,7 @@ function pastPlaces(record: DeploymentExtended | undefined, deployed: Flow | und
 
 /** A resource keeps a secret after the template has stopped setting it, so each record hands these places on to the next. */
 export async function secretPlaceTags(
-  { source }: AzureContext,
+  { source }: AzureReading,
   arm: Arm,
   last: DeploymentExtended | undefined,
 ): Promise<Record<string, string>> {
@@ -67,7 +67,7 @@ export class Secrecy {
   readonly #flows: Flow[];
 
   /** `isCurrent` says that the record is known to be the manifest's own. */
-  static async of(context: AzureContext, arm: Arm, record: DeploymentExtended | undefined, isCurrent: boolean): Promise<Secrecy> {
+  static async of(context: AzureReading, arm: Arm, record: DeploymentExtended | undefined, isCurrent: boolean): Promise<Secrecy> {
     const { source, spec } = context;
     const deployed = record && (await deployedFlow(source, arm, record, isCurrent));
     const declared = isCurrent ? undefined : await declaredFlow(context, arm, record);

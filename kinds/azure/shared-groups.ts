@@ -1,14 +1,14 @@
 import pLimit from "p-limit";
 import { badInput } from "../../core/basics/errors.ts";
-import type { Finding, Surveyed } from "../../core/ports/kind.ts";
+import type { Finding, Located } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import { CONCURRENCY } from "./arm.ts";
-import type { DeploymentSpec, Source } from "./context.ts";
+import type { AzureTypes } from "./context.ts";
 import { distinctTags } from "./group-tags.ts";
 import { handoverProblem } from "./handover.ts";
 import { field } from "./ids.ts";
 
-type Member = Surveyed<DeploymentSpec, Source>;
+type Member = Located<AzureTypes>;
 
 function findingFor({ key, at, spec }: Member, neighbours: Member[]): Finding<never> {
   const absent = spec.state === "absent";
@@ -44,7 +44,7 @@ function tagClash(member: Member, neighbours: Member[]): Finding<never> {
 /** Checks the resources that share a group against each other. What-if cannot show the loss of what is not deployed yet. */
 export async function checkGroups(members: Member[], ports: Ports): Promise<Map<string, Finding<never>>> {
   const neighboursOf = ({ key, place }: Member): Member[] =>
-    members.filter((other) => other.key !== key && other.place.account === place.account && other.place.region === place.region);
+    members.filter((other) => other.key !== key && other.place.scope === place.scope);
   const sweeps = ({ spec }: Member): boolean | undefined =>
     spec.state === "absent" ? spec.deleteGroup : spec.mode === "complete";
   const check = async (member: Member): Promise<Finding<never>> => {

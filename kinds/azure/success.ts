@@ -1,7 +1,7 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
-import type { Ending } from "../../core/ports/kind.ts";
+import type { KindResult } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
-import type { AzureContext } from "./context.ts";
+import type { AzureReading } from "./context.ts";
 import { fingerprintOf, listedBy } from "./deployment.ts";
 import { tagMarks } from "./group-tags.ts";
 import { findInstances } from "./instances.ts";
@@ -9,17 +9,17 @@ import { outputsOf } from "./outputs.ts";
 import { parameterMarks } from "./parameter-marks.ts";
 
 export async function success(
-  context: AzureContext,
+  context: AzureReading,
   arm: Arm,
   deployment: DeploymentExtended,
   outcome: "created" | "updated" | "unchanged",
   notes: string[] = [],
-): Promise<Ending> {
+): Promise<KindResult> {
   const changed = outcome !== "unchanged";
   const outputs = await outputsOf(context.source, arm, deployment, true);
   const resources = listedBy(deployment);
   // Nobody reads the addresses from a plan, or from a sweep that found nothing to do.
-  const found = context.mode === "apply" && (changed || context.thorough) ? await findInstances(arm, resources) : undefined;
+  const found = context.mode === "apply" && (changed || !context.trustsLedger) ? await findInstances(arm, resources) : undefined;
   const warnings = [...notes, ...(found?.warnings ?? [])];
   return {
     outcome,

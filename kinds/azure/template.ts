@@ -1,6 +1,6 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
-import type { TextFile } from "../../core/ports/ports.ts";
+import type { TextFile } from "../../core/files/text.ts";
 import { DEPLOYMENT_TYPE, field, same } from "./ids.ts";
 import { parseArmJson } from "./json.ts";
 

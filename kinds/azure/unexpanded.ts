@@ -1,8 +1,8 @@
 import { canonical, isMap } from "../../core/basics/digest.ts";
 import type { Change } from "../../core/results/results.ts";
-import { isFixed, type Flow, type Written } from "./template-flow.ts";
 import { field, isInside, mayBeNamed, NETWORK_TYPE, parseId, same } from "./ids.ts";
 import { governsParent, retentionNote, shortenedBy } from "./retention.ts";
+import { isFixed, type Flow, type Written } from "./template-flow.ts";
 
 // What-if skips a nested deployment whose parameters are known only at run time. The templates still say what is in it.
 

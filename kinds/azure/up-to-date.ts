@@ -1,7 +1,7 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import { canonical, digest } from "../../core/basics/digest.ts";
 import type { Arm } from "./arm.ts";
-import type { AzureContext, Review, Source } from "./context.ts";
+import type { AzureReading, Review, Source } from "./context.ts";
 import { basisOf, echoesOf, standingOf, TAG } from "./deployment.ts";
 import { orRefusal, Refused } from "./faults.ts";
 import { same } from "./ids.ts";
@@ -30,35 +30,35 @@ async function vaultVersions(arm: Arm, request: Request): Promise<string | undef
 }
 
 /** The template that was deployed last, given that the input is the same. Undefined where Azure will not show a linked one. */
-async function templateOf({ source }: AzureContext, arm: Arm, last: DeploymentExtended): Promise<Source["template"]> {
+async function templateOf({ source }: AzureReading, arm: Arm, last: DeploymentExtended): Promise<Source["template"]> {
   return source.template ?? arm.templateOf(last);
 }
 
 /** Compares the request with the last deployment, as far as that can be done without asking Azure to fetch links. */
 export async function review(
-  context: AzureContext,
+  context: AzureReading,
   arm: Arm,
   request: Request,
   last: DeploymentExtended | undefined,
 ): Promise<Review> {
   const basis = basisOf(last);
   const stamped = last !== undefined && standingOf(last) === "succeeded" && last.tags?.[TAG.inputs] === request.stamp;
-  if (stamped && !context.thorough && !context.opaque) return { basis, same: true };
+  if (stamped && context.trustsLedger && !context.hasLiteralSecret) return { basis, same: true };
   const vault = await vaultVersions(arm, request);
   if (!stamped) return { basis, vault, same: false };
-  if (context.opaque) return { basis, vault, same: false, doubt: "literal" };
+  if (context.hasLiteralSecret) return { basis, vault, same: false, doubt: "literal" };
   const template = await templateOf(context, arm, last);
   if (!vault || (template && hasMovingSecrets(template))) return { basis, vault, same: false, doubt: "vault" };
   return { basis, vault, same: vault === last.tags?.[TAG.vault] };
 }
 
-export function usesLinks({ spec }: AzureContext): boolean {
+export function usesLinks({ spec }: AzureReading): boolean {
   return Boolean(spec.templateLink ?? spec.parametersLink);
 }
 
 /** Validation fetches the links, and gives the template's hash and the parameters' values. */
 export function reviewLinks(
-  context: AzureContext,
+  context: AzureReading,
   before: Review,
   last: DeploymentExtended | undefined,
   validated: DeploymentExtended,
@@ -73,7 +73,7 @@ export function reviewLinks(
 }
 
 /** Whether a template that is itself unchanged may link to one that is not. Only what-if looks inside those. */
-export async function mayHaveMovedInside(context: AzureContext, arm: Arm, last: DeploymentExtended): Promise<boolean> {
+export async function mayHaveMovedInside(context: AzureReading, arm: Arm, last: DeploymentExtended): Promise<boolean> {
   const template = await templateOf(context, arm, last);
   if (template) return hasMovingLinks(template);
   return (last.properties?.providers ?? []).some(({ namespace }) => same(namespace, "Microsoft.Resources"));

@@ -11,11 +11,11 @@ import { onFailureOf } from "./change-set.ts";
 import { deploymentFor, roleFor } from "./desired.ts";
 import { hasMoved, isNameTaken, isNothingToUpdate, isTokenUsed } from "./error-texts.ts";
 import { storyOf } from "./events.ts";
-import { note } from "./intents.ts";
+import { updatePending } from "./intents.ts";
 import { applySettings, setProtection } from "./settings.ts";
 import { phaseOf } from "./statuses.ts";
 import { operationFor, planAfresh, settled, waitOn } from "./steps.ts";
-import type { Deployed, Memo, Operation, OperationVerb, StackContext, StackStep } from "./types.ts";
+import type { Deployed, Operation, OperationVerb, StackContext, StackStep, StepState } from "./types.ts";
 import { withOptionsLeft } from "./verdict.ts";
 
 const FIRST_STATUS = {
@@ -26,30 +26,31 @@ const FIRST_STATUS = {
 };
 
 export async function act(context: StackContext): Promise<StackStep> {
-  const { memo = {}, spec, source } = context;
+  const { stepState = {}, spec, source } = context;
   const client = clientOf(context);
-  if (memo.step === "create") return create(context);
-  const stack = await describeStack(client, memo.stackId ?? "");
+  if (stepState.step === "create") return create(context);
+  const stack = await describeStack(client, stepState.stackId ?? "");
   if (!stack) return planAfresh(context);
   const StackName = stack.id;
-  const moved = fingerprintOf(stack) !== memo.fingerprint;
-  if (memo.step === "settings") return moved ? planAfresh(context) : finishWithSettings(context, stack);
+  const moved = fingerprintOf(stack) !== stepState.fingerprint;
+  if (stepState.step === "settings") return moved ? planAfresh(context) : finishWithSettings(context, stack);
   const RoleARN = roleFor(context, stack);
   const DisableRollback = spec.disableRollback === true || phaseOf(stack.status) === "half-done";
-  const operation = operationFor(context, verbOf(memo, stack), stack);
+  const operation = operationFor(context, verbOf(stepState, stack), stack);
   // The plan, and any approval, was for the stack as it was then. Only our own first attempt may have moved it.
-  if (moved) return (await attach(context, StackName, context.notes?.started ?? operation)) ?? planAfresh(context);
+  if (moved) return (await attach(context, StackName, context.pending?.started ?? operation)) ?? planAfresh(context);
 
   return start(context, operation, stack, async (ClientRequestToken) => {
     const common = { StackName, ClientRequestToken };
-    if (memo.step === "continue") await client.send(new ContinueUpdateRollbackCommand({ ...common, RoleARN }));
-    if (memo.step === "delete") {
+    if (stepState.step === "continue") await client.send(new ContinueUpdateRollbackCommand({ ...common, RoleARN }));
+    if (stepState.step === "delete") {
       // The protection came with a create that failed, and guards nothing.
-      if (memo.planAgain && stack.protected && phaseOf(stack.status) === "empty") await setProtection(context, StackName, false);
-      await client.send(new DeleteStackCommand({ ...common, RoleARN, RetainResources: memo.retain }));
+      if (stepState.planAgain && stack.protected && phaseOf(stack.status) === "empty")
+        await setProtection(context, StackName, false);
+      await client.send(new DeleteStackCommand({ ...common, RoleARN, RetainResources: stepState.retain }));
     }
-    if (memo.step === "update") {
-      const deployment = await deploymentFor(context, stack, memo.carryover);
+    if (stepState.step === "update") {
+      const deployment = await deploymentFor(context, stack, stepState.carryover);
       await client.send(
         new UpdateStackCommand({
           ...deployment,
@@ -59,17 +60,17 @@ export async function act(context: StackContext): Promise<StackStep> {
         }),
       );
     }
-    if (memo.step === "execute") {
+    if (stepState.step === "execute") {
       const updating = operation.verb === "update";
       await client.send(
-        new ExecuteChangeSetCommand({ ...common, ChangeSetName: memo.changeSet, ...(updating && { DisableRollback }) }),
+        new ExecuteChangeSetCommand({ ...common, ChangeSetName: stepState.changeSet, ...(updating && { DisableRollback }) }),
       );
     }
     return StackName;
   });
 }
 
-function verbOf({ step }: Memo, { status }: Deployed): OperationVerb {
+function verbOf({ step }: StepState, { status }: Deployed): OperationVerb {
   if (step === "delete" || step === "continue") return step;
   return phaseOf(status) === "review" ? "create" : "update";
 }
@@ -79,7 +80,7 @@ function create(context: StackContext): Promise<StackStep> {
   const OnFailure = onFailureOf(context);
   // Protection would keep CloudFormation from deleting a stack whose create fails.
   const protectLater = spec.terminationProtection === true && OnFailure === "DELETE";
-  context.memo = { ...context.memo, settings: protectLater };
+  context.stepState = { ...context.stepState, settings: protectLater };
   return start(context, operationFor(context, "create"), undefined, async (ClientRequestToken) => {
     const command = new CreateStackCommand({
       ...(await deploymentFor(context, undefined)),
@@ -101,7 +102,7 @@ async function start(
   stack: Deployed | undefined,
   send: (token: string) => Promise<string>,
 ): Promise<StackStep> {
-  await note(context, { started: operation });
+  await updatePending(context, { started: operation });
   try {
     return follow(context, await send(operation.token), operation);
   } catch (error) {
@@ -114,12 +115,12 @@ async function start(
     const attached = expected && stackId ? await attach(context, stackId, operation) : undefined;
     if (attached) return attached;
     // A name that is taken shows a stack that reads may still hide, so the next run must doubt them too.
-    if (!isNameTaken(error)) await note(context, { started: undefined });
+    if (!isNameTaken(error)) await updatePending(context, { started: undefined });
     if (!expected) throw error;
     if (!stack || !isNothingToUpdate(error)) return planAfresh(context);
     if (phaseOf(stack.status) === "half-done") throw error;
-    if (context.memo?.settings) return finishWithSettings(context, stack);
-    return { next: "finish", ending: withOptionsLeft(context, stack, await settled(context, stack)) };
+    if (context.stepState?.settings) return finishWithSettings(context, stack);
+    return { next: "finish", result: withOptionsLeft(context, stack, await settled(context, stack)) };
   }
 }
 
@@ -130,18 +131,18 @@ async function attach(context: StackContext, stackId: string, operation: Operati
 }
 
 function follow(context: StackContext, stackId: string, operation: Operation): StackStep {
-  const { memo: earlier = {} } = context;
+  const { stepState: earlier = {} } = context;
   const changeSet = earlier.step === "execute" ? undefined : earlier.changeSet;
-  const memo = { ...earlier, stackId, operation, changeSet, doubts: 0, toldRollback: false };
-  const retrying = operation.verb === "delete" && !memo.retain && Boolean(context.spec.retainResources?.length);
-  const last = !memo.planAgain && !memo.settings && !retrying;
-  return { ...waitOn(context, memo, FIRST_STATUS[operation.verb]), last };
+  const stepState = { ...earlier, stackId, operation, changeSet, doubts: 0, rollbackPublished: false };
+  const retrying = operation.verb === "delete" && !stepState.retain && Boolean(context.spec.retainResources?.length);
+  const last = !stepState.planAgain && !stepState.settings && !retrying;
+  return { ...waitOn(context, stepState, FIRST_STATUS[operation.verb]), last };
 }
 
 async function finishWithSettings(context: StackContext, stack: Deployed): Promise<StackStep> {
   await applySettings(context, stack.id);
   return {
     next: "finish",
-    ending: withOptionsLeft(context, stack, await settled(context, stack, { outcome: context.memo?.did ?? "updated" })),
+    result: withOptionsLeft(context, stack, await settled(context, stack, { outcome: context.stepState?.did ?? "updated" })),
   };
 }

@@ -6,7 +6,7 @@ import { encodeMarks, markOfValue, PATCH_MARKS, readMarkedKeys, userTagsOf, type
 import { mergeParameters, type MergedParameters } from "./parameters.ts";
 import { holdsParameters } from "./statuses.ts";
 import type { Template } from "./template.ts";
-import type { Carryover, Deployed, StackContext } from "./types.ts";
+import type { Carryover, Deployed, StackReading } from "./types.ts";
 
 // What an update keeps of the deployed parameters and tags, and what it undoes because the manifest has stopped declaring it.
 
@@ -26,7 +26,7 @@ function valuesOf(stack: Deployed): Values {
 }
 
 /** Of `values`, those that the manifest sets. One that it has set before, and now keeps, stays its own. */
-function manifestsValues({ spec, source }: StackContext, values: Values, marked: Keys): Values {
+function manifestsValues({ spec, source }: StackReading, values: Values, marked: Keys): Values {
   const sets = (section: Section, key: string, value: string): boolean => {
     const given = own<unknown>(spec[section], key);
     const declared = section === "parameters" ? source.parameters[key] : undefined;
@@ -40,7 +40,7 @@ function manifestsValues({ spec, source }: StackContext, values: Values, marked:
   return { parameters: pick("parameters"), tags: pick("tags") };
 }
 
-function markedByLedger({ marks }: StackContext, stack: Deployed): Keys {
+function markedByLedger({ marks }: StackReading, stack: Deployed): Keys {
   const values = valuesOf(stack);
   const marked = (section: Section): string[] =>
     Object.keys(values[section]).filter((key) => isAmong(markOfValue(section, key, values[section][key]!), marks));
@@ -48,12 +48,12 @@ function markedByLedger({ marks }: StackContext, stack: Deployed): Keys {
 }
 
 /** The marks for the ledger, of a stack that is as declared. */
-export function ledgerMarksOf(context: StackContext, stack: Deployed): string[] {
+export function ledgerMarksOf(context: StackReading, stack: Deployed): string[] {
   const ours = manifestsValues(context, valuesOf(stack), markedByLedger(context, stack));
   return SECTIONS.flatMap((section) => Object.entries(ours[section]).map(([key, value]) => markOfValue(section, key, value)));
 }
 
-function mergeWith(context: StackContext, stack: Deployed | undefined, before: Template | undefined, marked: Keys): Merge {
+function mergeWith(context: StackReading, stack: Deployed | undefined, before: Template | undefined, marked: Keys): Merge {
   const parameters = mergeParameters(context, stack, before, marked.parameters);
   const undoneTags = marked.tags.filter((key) => own(context.spec.tags, key) === undefined);
   const planned = Object.entries(parameters.planned).map(([name, { value }]) => [name, String(value)] as const);
@@ -64,12 +64,12 @@ function mergeWith(context: StackContext, stack: Deployed | undefined, before: T
 }
 
 /** For a stack that holds no values yet. */
-export function mergeForCreate(context: StackContext, shell?: Deployed): Merge {
+export function mergeForCreate(context: StackReading, shell?: Deployed): Merge {
   return mergeWith(context, shell, undefined, { parameters: [], tags: [] });
 }
 
 /** Reads the stack's events only if it has a value that the manifest does not give, and which could be undone. */
-export async function mergeForUpdate(context: StackContext, stack: Deployed, before: Template | undefined): Promise<Merge> {
+export async function mergeForUpdate(context: StackReading, stack: Deployed, before: Template | undefined): Promise<Merge> {
   const plain = mergeWith(context, stack, before, { parameters: [], tags: [] });
   const { spec, source, patch } = context;
   const open: Keys = {

@@ -11,7 +11,7 @@ import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import { allOf, clientOf, fingerprintOf, pagesOf, unless, type Client } from "./api.ts";
 import { deploymentFor } from "./desired.ts";
 import { isMissingChangeSet, isNameTaken, isTokenUsed } from "./error-texts.ts";
-import { note } from "./intents.ts";
+import { updatePending } from "./intents.ts";
 import type { Carryover, Deployed, StackContext } from "./types.ts";
 
 /** No run keeps a change set this long, so one of ours that is older was left by a run that died. */
@@ -26,8 +26,8 @@ export function onFailureOf({ spec }: StackContext): (typeof ON_FAILURE)[keyof t
 export async function createChangeSet(context: StackContext, stack: Deployed, carryover: Carryover): Promise<string> {
   // A step that runs again may reuse its change set only if that was worked out against the stack as it is now.
   const name = `${TOKEN_PREFIX}${context.stepId}-${fingerprintOf(stack)}`;
-  if (context.notes?.changeSet?.name !== name) await discardChangeSet(context);
-  await note(context, { changeSet: { stackId: stack.id, name } });
+  if (context.pending?.changeSet?.name !== name) await discardChangeSet(context);
+  await updatePending(context, { changeSet: { stackId: stack.id, name } });
   const creating = stack.status === "REVIEW_IN_PROGRESS";
   const command = new CreateChangeSetCommand({
     ...(await deploymentFor(context, stack, carryover)),
@@ -71,11 +71,11 @@ async function remove(client: Client, StackName: string, ChangeSetName: string):
 
 /** Removes this run's change set, and those that dead runs of ours left. Other people's are never touched. */
 export async function discardChangeSet(context: StackContext): Promise<void> {
-  const { memo, notes, mode, ports } = context;
+  const { stepState, pending, mode, ports } = context;
   const client = clientOf(context);
-  const own = memo?.changeSet && memo.stackId ? { stackId: memo.stackId, name: memo.changeSet } : undefined;
-  // A plan holds no lock, so the change set in the notes is that of a run that may still be alive.
-  const noted = mode === "apply" && notes?.changeSet?.name !== own?.name ? notes?.changeSet : undefined;
+  const own = stepState?.changeSet && stepState.stackId ? { stackId: stepState.stackId, name: stepState.changeSet } : undefined;
+  // A plan holds no lock, so the change set among the pending intents is that of a run that may still be alive.
+  const noted = mode === "apply" && pending?.changeSet?.name !== own?.name ? pending?.changeSet : undefined;
   const stackId = (own ?? noted)?.stackId;
   if (stackId === undefined) return;
   const listed = (await unless(isMissingChangeSet, listChangeSets(client, stackId))) ?? [];
@@ -85,5 +85,5 @@ export async function discardChangeSet(context: StackContext): Promise<void> {
   });
   if (own) await remove(client, stackId, own.name);
   for (const { ChangeSetName = "" } of doomed) await remove(client, stackId, ChangeSetName);
-  await note(context, { changeSet: undefined });
+  await updatePending(context, { changeSet: undefined });
 }

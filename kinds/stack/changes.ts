@@ -1,6 +1,6 @@
 import type { ResourceChange } from "@aws-sdk/client-cloudformation";
-import { MASK } from "../../core/secrets/redact.ts";
 import type { Change, PropertyChange } from "../../core/results/results.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { deployedOf, describeStack, templateOf, type Client } from "./api.ts";
 import { readChangeSet, type ChangeSet } from "./change-set.ts";
 import { discardingProperties, hasDataSettings } from "./data-settings.ts";

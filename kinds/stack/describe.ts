@@ -1,6 +1,7 @@
 import type { Parameter, Stack, StackEvent, StackResourceSummary } from "@aws-sdk/client-cloudformation";
 import pLimit from "p-limit";
 import type { AwsScope, Ports } from "../../core/ports/ports.ts";
+import type { Described } from "../../core/results/results.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import {
   clientFor,
@@ -37,7 +38,7 @@ export interface DescribeOptions extends AwsScope {
 }
 
 /** One stack or all, by name. A stack that does not exist gives an empty map. */
-export async function describeStacks(options: DescribeOptions, ports: Ports): Promise<Record<string, object>> {
+export async function describeStacks(options: DescribeOptions, ports: Ports): Promise<Record<string, Described>> {
   const client = clientFor(ports, options);
   const stacks: Stack[] = [];
   if (options.stack === undefined) for await (const page of listing(client)) stacks.push(...(page.Stacks ?? []));
@@ -82,7 +83,7 @@ async function secretsOf(client: Client, stack: Deployed, mayShowSecret: boolean
   return (root && findIn(root, flow, id)) ?? (flow.any ? orphan : unknown);
 }
 
-async function describeOne(client: Client, stack: Stack, options: DescribeOptions, families: Families): Promise<object> {
+async function describeOne(client: Client, stack: Stack, options: DescribeOptions, families: Families): Promise<Described> {
   const deployed = deployedOf(stack);
   const { id, tags } = deployed;
   const ask = <Value>(wanted: boolean | undefined, read: () => Promise<Value>): Promise<Value> | undefined =>
@@ -122,7 +123,7 @@ async function describeOne(client: Client, stack: Stack, options: DescribeOption
     policy,
     changeSets: changeSets?.map((changeSet) => screenChangeSet(changeSet, screen, flow)),
   };
-  return JSON.parse(JSON.stringify(facts)) as object;
+  return JSON.parse(JSON.stringify(facts)) as Described;
 }
 
 function maskParameters(parameters: Parameter[] | undefined, flow: SecretFlow): Parameter[] | undefined {

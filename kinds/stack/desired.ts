@@ -1,11 +1,11 @@
-import type { CreateChangeSetInput, Capability } from "@aws-sdk/client-cloudformation";
+import type { Capability, CreateChangeSetInput } from "@aws-sdk/client-cloudformation";
 import { canonical, own } from "../../core/basics/digest.ts";
 import { isKeep } from "../../core/policy/ownership.ts";
-import { MASK } from "../../core/secrets/redact.ts";
 import type { Change, PropertyChange } from "../../core/results/results.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { parameterList, type MergedParameters } from "./parameters.ts";
 import { templateField } from "./staging.ts";
-import { STACK_TYPE, type Carryover, type Deployed, type StackContext } from "./types.ts";
+import { STACK_TYPE, type Carryover, type Deployed, type StackContext, type StackReading } from "./types.ts";
 
 /** What a create, an update and a change set all carry. */
 type Deployment = Pick<
@@ -20,13 +20,13 @@ type Deployment = Pick<
   | "RollbackConfiguration"
 >;
 
-function givenTags({ spec }: StackContext, undone: string[]): [string, string | null][] {
+function givenTags({ spec }: StackReading, undone: string[]): [string, string | null][] {
   const given = Object.entries(spec.tags ?? {}).filter((tag): tag is [string, string | null] => !isKeep(tag[1]));
   return [...undone.map((key): [string, null] => [key, null]), ...given];
 }
 
 /** All the tags that the stack is to have. */
-export function tagsFor(context: StackContext, stack: Deployed | undefined, undone: string[]): Record<string, string> {
+export function tagsFor(context: StackReading, stack: Deployed | undefined, undone: string[]): Record<string, string> {
   const merged = Object.entries({ ...stack?.tags, ...Object.fromEntries(givenTags(context, undone)) });
   return Object.fromEntries(merged.filter((tag): tag is [string, string] => tag[1] !== null && !tag[0].startsWith("aws:")));
 }

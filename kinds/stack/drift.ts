@@ -4,9 +4,8 @@ import {
   DetectStackDriftCommand,
   type StackResourceDrift,
 } from "@aws-sdk/client-cloudformation";
-import type { Ending } from "../../core/ports/kind.ts";
+import type { Change, KindResult } from "../../core/results/results.ts";
 import { MASK } from "../../core/secrets/redact.ts";
-import type { Change } from "../../core/results/results.ts";
 import { allOf, clientOf, unless, type Client } from "./api.ts";
 import { isDetectionRunning } from "./error-texts.ts";
 import { readFamily, safeOutputsOf } from "./families.ts";
@@ -14,14 +13,14 @@ import { checkedUntil, readNested } from "./nested-stacks.ts";
 import { readStack } from "./observe.ts";
 import { SecretFlow } from "./secret-flow.ts";
 import { phaseOf } from "./statuses.ts";
-import { STACK_TYPE, type Memo, type StackContext, type StackStep } from "./types.ts";
+import { STACK_TYPE, type StackContext, type StackStep, type StepState } from "./types.ts";
 
-type Detection = NonNullable<Memo["detections"]>[number];
+type Detection = NonNullable<StepState["detections"]>[number];
 
 export async function drift(context: StackContext): Promise<StackStep> {
   const client = clientOf(context);
-  const finish = (ending: Omit<Ending, "changed">): StackStep => ({ next: "finish", ending: { ...ending, changed: false } });
-  let detections = context.memo?.detections;
+  const finish = (result: Omit<KindResult, "changed">): StackStep => ({ next: "finish", result: { ...result, changed: false } });
+  let detections = context.stepState?.detections;
   if (!detections) {
     const stack = await readStack(context);
     if (context.spec.state === "absent")
@@ -40,12 +39,12 @@ export async function drift(context: StackContext): Promise<StackStep> {
   const pause = { status: "detecting drift" };
   const checked = detections.filter(({ outside }) => outside !== "remove");
   if (checked.some(({ id }) => !id))
-    return { next: "plan", pause, memo: { detections: await Promise.all(detections.map((one) => begin(client, one))) } };
+    return { next: "plan", pause, stepState: { detections: await Promise.all(detections.map((one) => begin(client, one))) } };
   const statuses = await Promise.all(
     checked.map(({ id }) => client.send(new DescribeStackDriftDetectionStatusCommand({ StackDriftDetectionId: id }))),
   );
   if (statuses.some(({ DetectionStatus }) => DetectionStatus === "DETECTION_IN_PROGRESS"))
-    return { next: "plan", pause, memo: { detections } };
+    return { next: "plan", pause, stepState: { detections } };
 
   const drifted = checked.filter((_, index) => statuses[index]?.StackDriftStatus !== "IN_SYNC");
   const stack = await readStack(context);

@@ -1,6 +1,6 @@
 import { DescribeStackEventsCommand, type StackEvent } from "@aws-sdk/client-cloudformation";
-import { MASK } from "../../core/secrets/redact.ts";
 import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { pagesOf, type Client } from "./api.ts";
 import { refersToSecret } from "./secret-flow.ts";
 import { hasSucceeded, isBusy } from "./statuses.ts";
@@ -49,7 +49,7 @@ export async function* eventsOf(client: Client, StackName: string): AsyncGenerat
 export interface Story {
   /** Oldest first. Empty if the operation has left no trace. */
   events: StackEvent[];
-  ending?: StackEvent;
+  endEvent?: StackEvent;
   /** Another operation has begun since. */
   overtaken: boolean;
 }
@@ -67,7 +67,7 @@ export async function storyOf(client: Client, stackId: string, { token, startedA
   const since = newestFirst.slice(0, length).toReversed();
   const end = since.findIndex(isEnding);
   if (end < 0) return { events: since, overtaken: false };
-  return { events: since.slice(0, end + 1), ending: since[end], overtaken: since.slice(end + 1).some(isStackEvent) };
+  return { events: since.slice(0, end + 1), endEvent: since[end], overtaken: since.slice(end + 1).some(isStackEvent) };
 }
 
 /** The event with which the running operation began, if one is running. */

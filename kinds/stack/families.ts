@@ -4,7 +4,7 @@ import { describeStack, resourcesOf, templateOf, type Client } from "./api.ts";
 import { maskOutputs, refersToSecret, SecretFlow, type Family } from "./secret-flow.ts";
 import { isLive } from "./statuses.ts";
 import { parseDeployed, parseTemplate } from "./template.ts";
-import { CHILD_PROPERTY, STACK_TYPE, type Deployed, type StackContext, type TemplateTree } from "./types.ts";
+import { CHILD_PROPERTY, STACK_TYPE, type Deployed, type StackReading, type TemplateTree } from "./types.ts";
 
 // A stack's template with those of its nested stacks, as declared or as deployed, for following secrets through them.
 
@@ -30,7 +30,7 @@ export function holdsLiteralSecret({ template, children = {} }: Family, given?: 
   );
 }
 
-export function declaredFlow({ source, spec }: StackContext): SecretFlow {
+export function declaredFlow({ source, spec }: StackReading): SecretFlow {
   return new SecretFlow({ ...declaredFamily(source.template), values: spec.parameters });
 }
 
@@ -56,7 +56,7 @@ export function hasSecretParameters({ parameters }: Deployed): boolean {
 }
 
 /** The outputs, masked by the deployed templates. Those are read only where a secret may be. */
-export async function safeOutputsOf(client: Client, stack: Deployed, { source }: StackContext): Promise<Record<string, string>> {
+export async function safeOutputsOf(client: Client, stack: Deployed, { source }: StackReading): Promise<Record<string, string>> {
   const body = source.template?.body ?? "";
   // A child that is named by URL may hand back a secret of its own.
   const mayHide = source.secretOutputs.length > 0 || (source.moves && (body.includes("Outputs.") || refersToSecret(body)));

@@ -1,19 +1,19 @@
 import type { Stack } from "@aws-sdk/client-cloudformation";
 import pLimit from "p-limit";
 import { badInput, failureOf, isTransient } from "../../core/basics/errors.ts";
-import { addImpliedEdges, findCycle } from "../../core/policy/graph.ts";
+import { asTextFile } from "../../core/files/text.ts";
 import { STACK_MARK } from "../../core/installation/names.ts";
+import type { Declared } from "../../core/manifest/resource.ts";
+import { buildGraph, findCycle } from "../../core/policy/graph.ts";
 import type { Reader } from "../../core/ports/kind.ts";
-import type { StackSpec } from "./schema.ts";
 import type { Aws, AwsScope } from "../../core/ports/ports.ts";
 import { MASK } from "../../core/secrets/redact.ts";
-import type { Declared } from "../../core/runs/request.ts";
-import { textOf } from "../../core/files/text.ts";
 import { clientFor, deployedOf, describeStack, listing, policyOf, templateOf, type Client } from "./api.ts";
 import { isMissingStack } from "./error-texts.ts";
 import { load } from "./load.ts";
 import { assertOurs } from "./observe.ts";
 import { assertComplete } from "./parameters.ts";
+import type { StackSpec } from "./schema.ts";
 import { phaseOf } from "./statuses.ts";
 import { parseTemplate } from "./template.ts";
 import type { Deployed } from "./types.ts";
@@ -138,7 +138,7 @@ async function readBack({ name, fields, template, parameters, policy }: Imported
     async read(location) {
       const text = files.get(location);
       if (text === undefined) throw badInput("NoSuchFile", `its template names the file ${location}`, "Declare it by hand.");
-      return { location, text: textOf(location, Buffer.from(text)) };
+      return asTextFile({ location, bytes: Buffer.from(text) });
     },
   };
   const paths = { template: "template", parametersFile: parameters && "parameters", stackPolicy: policy && "policy" };
@@ -150,8 +150,7 @@ async function readBack({ name, fields, template, parameters, policy }: Imported
 /** Updates can leave stacks importing each other's exports, which no order of work satisfies. */
 function circularAmong(found: Found[]): LeftOut[] {
   const declared = found.map((stack) => stack.declared);
-  const noEdges = declared.map(() => new Set<number>());
-  const cycle = findCycle(addImpliedEdges(noEdges, declared, []), declared);
+  const cycle = findCycle(buildGraph(declared, []).waitsFor, declared);
   const reason = `Its imports lead into a circle: ${cycle?.failure.message}`;
   return cycle?.stuck.map((index) => ({ name: found[index]!.name, reason })) ?? [];
 }

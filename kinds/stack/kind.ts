@@ -1,23 +1,23 @@
+import { badInput } from "../../core/basics/errors.ts";
+import { locateInAws } from "../../core/ports/aws-place.ts";
 import type { Kind } from "../../core/ports/kind.ts";
-import type { Spec } from "../../core/manifest/resource.ts";
-import type { StackSpec } from "./schema.ts";
 import { act } from "./act.ts";
 import { clientOf, describeStack } from "./api.ts";
 import { discardChangeSet } from "./change-set.ts";
 import { drift } from "./drift.ts";
 import { safeOutputsOf } from "./families.ts";
+import { updatePending } from "./intents.ts";
+import { list } from "./list.ts";
 import { load } from "./load.ts";
-import { note } from "./intents.ts";
-import { glance, readStack } from "./observe.ts";
+import { quickCheck, readStack } from "./observe.ts";
 import { plan } from "./plan.ts";
 import { cancel, poll } from "./poll.ts";
 import { screenOf } from "./screen.ts";
 import { restorePolicy } from "./settings.ts";
 import { holdsParameters } from "./statuses.ts";
-import { survey } from "./list.ts";
-import type { Memo, Notes, Sighting, StackContext, StackSource, StackStep } from "./types.ts";
+import type { StackContext, StackStep, StackTypes } from "./types.ts";
 
-/** After this long no read is still from before an operation, so the note of its start has no more use. */
+/** After this long no read is still from before an operation, so the intent to start it has no more use. */
 const STALE_READ_MS = 5 * 60_000;
 
 /** CloudFormation's refusal of a request can quote a secret that the request keeps. */
@@ -29,19 +29,24 @@ function screened(step: (context: StackContext) => Promise<StackStep>): typeof s
     });
 }
 
-export const stack: Kind<Spec<StackSpec>, StackSource, Memo, Notes, Sighting> = {
+export const stack: Kind<StackTypes> = {
   load,
-  survey,
-  glance,
+  list,
+  quickCheck,
   plan: screened(plan),
   act: screened(act),
   poll,
   cancel,
   drift,
 
-  async locate(spec, { aws }) {
-    const region = await aws.region(spec);
-    return { account: await aws.account(spec), region, name: spec.name };
+  async locate(resource, { aws, installation: own }) {
+    const place = await locateInAws(resource, aws);
+    const isBesideInstallation = own?.account === place.account && own.region === place.region;
+    if (isBesideInstallation && [own.stackName, own.storageStackName].includes(place.name)) {
+      const message = `${resource.at}: ${place.name} is the orchestrator's own stack`;
+      throw badInput("OwnStack", message, "Change it with `stackhand install`.");
+    }
+    return place;
   },
 
   async read(context) {
@@ -51,14 +56,15 @@ export const stack: Kind<Spec<StackSpec>, StackSource, Memo, Notes, Sighting> = 
       : undefined;
   },
 
-  async reveal(resource, ports) {
-    return (await describeStack(clientOf({ ...resource, ports }), resource.place.name))?.outputs;
+  async reveal(target) {
+    return (await describeStack(clientOf(target), target.place.name))?.outputs;
   },
 
   async tidy(context) {
     await restorePolicy(context);
     await discardChangeSet(context);
-    const started = context.notes?.started;
-    if (started && context.ports.clock.now() - started.startedAt > STALE_READ_MS) await note(context, { started: undefined });
+    const started = context.pending?.started;
+    if (started && context.ports.clock.now() - started.startedAt > STALE_READ_MS)
+      await updatePending(context, { started: undefined });
   },
 };

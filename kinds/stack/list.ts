@@ -1,8 +1,6 @@
 import { own } from "../../core/basics/digest.ts";
 import { failureOf, isTransient } from "../../core/basics/errors.ts";
-import type { Finding, Surveyed } from "../../core/ports/kind.ts";
-import type { Spec } from "../../core/manifest/resource.ts";
-import type { StackSpec } from "./schema.ts";
+import type { Finding, Located } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import { clientOf, deployedOf, describeStack, importersOf, listing, nameIn, type Client } from "./api.ts";
 import { hasSecretParameters } from "./families.ts";
@@ -12,14 +10,14 @@ import { assertComplete } from "./parameters.ts";
 import { exportInUse, protectedStack } from "./plan.ts";
 import { isProtected } from "./settings.ts";
 import { isBusy } from "./statuses.ts";
-import type { Deployed, Sighting, StackSource } from "./types.ts";
+import type { Deployed, ListedState, StackTypes } from "./types.ts";
 
-type Resource = Surveyed<Spec<StackSpec>, StackSource>;
+type Resource = Located<StackTypes>;
 
 /** Up to this many stacks are read by name: the region may hold thousands of others. */
 const FEW = 3;
 
-export async function survey(resources: Resource[], ports: Ports): Promise<Map<string, Finding<Sighting>>> {
+export async function list(resources: Resource[], ports: Ports): Promise<Map<string, Finding<ListedState>>> {
   const regions = new Map<Client, Resource[]>();
   const byName = new Map(resources.map((resource) => [addressOf(resource, resource.place.name), resource]));
   for (const resource of resources) {
@@ -27,9 +25,9 @@ export async function survey(resources: Resource[], ports: Ports): Promise<Map<s
     if (!regions.has(client)) regions.set(client, []);
     regions.get(client)?.push(resource);
   }
-  const findings = new Map<string, Finding<Sighting>>();
+  const findings = new Map<string, Finding<ListedState>>();
   const surveys = [...regions].map(async ([client, group]) => {
-    const { stacks, whole } = await list(client, group.length);
+    const { stacks, whole } = await listRegion(client, group.length);
     const nested = new Map<string, Deployed[]>();
     for (const stack of stacks.values()) if (stack.rootId) nested.set(stack.rootId, [...(nested.get(stack.rootId) ?? []), stack]);
     const examinations = group.map(async (resource) => {
@@ -52,11 +50,11 @@ function withNested(stack: Deployed, { source }: Resource, nested: Deployed[] | 
 }
 
 function addressOf({ place }: Resource, name: string): string {
-  return `${place.account}/${place.region}/${name}`;
+  return `${place.scope}/${name}`;
 }
 
 /** Stops once reading by name would have been cheaper. */
-async function list(client: Client, wanted: number): Promise<{ stacks: Map<string, Deployed>; whole: boolean }> {
+async function listRegion(client: Client, wanted: number): Promise<{ stacks: Map<string, Deployed>; whole: boolean }> {
   const stacks = new Map<string, Deployed>();
   if (wanted <= FEW) return { stacks, whole: false };
   let pages = 0;
@@ -76,10 +74,10 @@ async function list(client: Client, wanted: number): Promise<{ stacks: Map<strin
 
 async function examine(
   resource: Resource,
-  listed: Sighting | undefined,
+  listed: ListedState | undefined,
   byName: Map<string, Resource>,
   ports: Ports,
-): Promise<Finding<Sighting>> {
+): Promise<Finding<ListedState>> {
   const { spec, source, place } = resource;
   const client = clientOf({ ports, ...resource });
   const absent = spec.state === "absent";
@@ -93,14 +91,14 @@ async function examine(
     if (stack) assertOurs(stack);
     if (!absent && !(stack && isBusy(stack.status))) assertComplete(resource, stack);
     const after = stack && absent ? await importersFirst(resource, stack, byName, ports) : [];
-    return { sighting: stack ? storable(stack, resource) : null, after };
+    return { listed: stack ? storable(stack, resource) : null, after };
   } catch (error) {
     if (isTransient(error)) throw error;
     return { problem: failureOf(error) };
   }
 }
 
-/** A sighting is stored with the run, and CloudFormation shows a secret in clear where an output or a reason repeats it. */
+/** A listed is stored with the run, and CloudFormation shows a secret in clear where an output or a reason repeats it. */
 function storable(stack: Deployed, { spec, source }: Resource): Deployed {
   const mayHide = spec.state === "absent" || hasSecretParameters(stack) || source.secretOutputs.length > 0 || source.moves;
   const withoutOutputs = mayHide && Object.keys(stack.outputs).length > 0;

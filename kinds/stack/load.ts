@@ -1,18 +1,18 @@
-import { canonical, isMap } from "../../core/basics/digest.ts";
+import { canonical, isMap, without } from "../../core/basics/digest.ts";
+import { badInput, isBadInput } from "../../core/basics/errors.ts";
 import { readDocument } from "../../core/files/document.ts";
-import { badInput, StackhandError } from "../../core/basics/errors.ts";
-import type { Loaded, Reader } from "../../core/ports/kind.ts";
-import type { Spec } from "../../core/manifest/resource.ts";
+import type { TextFile } from "../../core/files/text.ts";
+import type { Loaded, Spec } from "../../core/manifest/resource.ts";
 import { suggest } from "../../core/manifest/spellings.ts";
-import type { StackSpec } from "./schema.ts";
 import { isKeep } from "../../core/policy/ownership.ts";
-import type { TextFile } from "../../core/ports/ports.ts";
+import type { Reader } from "../../core/ports/kind.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import { evaluate } from "./evaluate.ts";
 import { nodesIn } from "./expressions.ts";
 import { declaredFamily, holdsLiteralSecret } from "./families.ts";
 import { loadTree, mayReadSsm } from "./nested.ts";
 import { parseParametersFile, type ParametersFile } from "./parameters-file.ts";
+import type { StackSpec } from "./schema.ts";
 import { SecretFlow } from "./secret-flow.ts";
 import type { Template } from "./template.ts";
 import type { StackSource } from "./types.ts";
@@ -25,13 +25,14 @@ export async function load(spec: StackResource, reader: Reader): Promise<LoadedS
     const hint = "A stack's name starts with a letter, and has up to 128 letters, digits and hyphens. Rename it, or set `name`.";
     throw badInput("BadName", `${reader.at("name")}: "${spec.name}" cannot be the name of a stack`, hint);
   }
-  if (spec.state !== "absent") return loadPresent(spec, reader);
-  // Its template is only needed to order its deletion, and is often gone already.
-  return loadPresent(spec, reader).catch((error: unknown) => {
-    if (!(error instanceof StackhandError) || error.failure.nature !== "input") throw error;
+  const loaded = await loadPresent(spec, reader).catch((error: unknown): LoadedStack => {
+    // The template of an absent stack is only needed to order its deletion, and is often gone already.
+    if (spec.state !== "absent" || !isBadInput(error)) throw error;
     const source = { parameters: {}, keep: [], secretOutputs: [], moves: false, expands: false };
     return { spec: { ...spec, parameters: {} }, source };
   });
+  const fileFields = ["template", "templateBody", "parametersFile", "stackPolicy", "stackPolicyDuringUpdate"];
+  return { ...loaded, spec: without(loaded.spec, fileFields), deletion: { leaves: spec.retainResources } };
 }
 
 async function loadPresent(given: StackResource, reader: Reader): Promise<LoadedStack> {
@@ -77,7 +78,7 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
     policyDuringUpdate,
   };
   return {
-    spec: { ...given, templateBody: undefined, parameters, ...(Object.keys(tags).length > 0 && { tags }) },
+    spec: { ...given, parameters, ...(Object.keys(tags).length > 0 && { tags }) },
     source,
     publicSource: holdsLiteralSecret(family) ? withoutTemplate(source) : undefined,
     sensitive: names.filter((name) => template.parameters[name]?.noEcho),

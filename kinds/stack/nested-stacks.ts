@@ -1,7 +1,7 @@
 import { clientOf, describeStack, fingerprintOf, resourcesOf, type Client } from "./api.ts";
 import { isLive } from "./statuses.ts";
 import { parseOwn } from "./template.ts";
-import { CHILD_PROPERTY, STACK_TYPE, type Deployed, type StackContext, type StackSource } from "./types.ts";
+import { CHILD_PROPERTY, STACK_TYPE, type Deployed, type StackReading, type StackSource } from "./types.ts";
 
 // Someone can update a nested stack directly, and nothing in its parent's description shows it.
 
@@ -31,7 +31,7 @@ export async function readNested(client: Client, stackId: string, prefix = ""): 
   return (await Promise.all(below)).flat();
 }
 
-export async function nestedIn(context: StackContext, stack: Deployed): Promise<Nested[]> {
+export async function nestedIn(context: StackReading, stack: Deployed): Promise<Nested[]> {
   return declaredNested(context.source).length > 0 ? readNested(clientOf(context), stack.id) : [];
 }
 
@@ -41,7 +41,7 @@ export function lastChangeOf(nested: Pick<Nested, "changedAt">[]): number {
 
 /** The ledger's fingerprint. For a stack with nested ones it ends with a time, by CloudFormation's clock, that none had reached. */
 export function familyFingerprint(
-  { source }: StackContext,
+  { source }: StackReading,
   stack: Deployed,
   unchangedBefore: number | undefined,
 ): string | undefined {
@@ -50,7 +50,7 @@ export function familyFingerprint(
 }
 
 /** The time in the ledger's fingerprint, if that is for the stack as it is now. */
-export function checkedUntil({ applied }: StackContext, stack: Deployed): number | undefined {
+export function checkedUntil({ applied }: StackReading, stack: Deployed): number | undefined {
   const [fingerprint, time = "0"] = applied?.fingerprint?.split("/") ?? [];
   return fingerprint === fingerprintOf(stack) ? Number(time) : undefined;
 }

@@ -1,9 +1,9 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
-import type { Reader } from "../../core/ports/kind.ts";
 import { LIMITS } from "../../core/basics/limits.ts";
-import type { TextFile } from "../../core/ports/ports.ts";
 import { httpsUrlOf, isUrl, parseS3Url } from "../../core/files/s3-url.ts";
+import type { TextFile } from "../../core/files/text.ts";
+import type { Reader } from "../../core/ports/kind.ts";
 import { nodesIn, textsIn } from "./expressions.ts";
 import { checkTemplate, isSsmType, type Template } from "./template.ts";
 import { CHILD_PROPERTY, type TemplateTree } from "./types.ts";

@@ -1,5 +1,5 @@
 import { refusal } from "../../core/basics/errors.ts";
-import type { Ending } from "../../core/ports/kind.ts";
+import type { KindResult } from "../../core/results/results.ts";
 import { clientOf, describeStack, nameIn } from "./api.ts";
 import { STACK_SET_INSTANCE } from "./error-texts.ts";
 import { storyOf } from "./events.ts";
@@ -8,10 +8,10 @@ import { mayReadSsm } from "./nested.ts";
 import { declaresSettings } from "./settings.ts";
 import { isBusy, phaseOf } from "./statuses.ts";
 import { settled } from "./steps.ts";
-import type { Deployed, StackContext } from "./types.ts";
+import type { Deployed, StackReading } from "./types.ts";
 
 /** The live stack of the resource's name, read now. */
-export async function readStack(context: StackContext): Promise<Deployed | undefined> {
+export async function readStack(context: StackReading): Promise<Deployed | undefined> {
   const { applied, place } = context;
   const client = clientOf(context);
   // "No such stack" may be a stale answer about one that we know of.
@@ -26,34 +26,34 @@ export function assertOurs({ name, rootId }: Deployed): void {
 }
 
 /** Whether a description is from before something that we know has happened. */
-export async function isStale(context: StackContext, stack: Deployed): Promise<boolean> {
-  const { applied, notes } = context;
+export async function isStale(context: StackReading, stack: Deployed): Promise<boolean> {
+  const { applied, pending } = context;
   if (applied?.id === stack.id && stack.changedAt < Number.parseInt(applied.fingerprint ?? "0", 10)) return true;
-  const started = notes?.started;
+  const started = pending?.started;
   if (!started || isBusy(stack.status) || (started.verb === "update" && stack.changedAt > started.after)) return false;
-  const { events, ending, overtaken } = await storyOf(clientOf(context), stack.id, started);
+  const { events, endEvent, overtaken } = await storyOf(clientOf(context), stack.id, started);
   if (events.length === 0 || overtaken) return false;
-  return ending?.ResourceStatus !== stack.status || (started.verb === "update" && stack.status === "UPDATE_COMPLETE");
+  return endEvent?.ResourceStatus !== stack.status || (started.verb === "update" && stack.status === "UPDATE_COMPLETE");
 }
 
 /** Whether CloudFormation reads something for itself that can move while the template and the parameters stay the same. */
-export function hasOutsideInputs({ source, spec }: StackContext, stack: Deployed): boolean {
+export function hasOutsideInputs({ source, spec }: StackReading, stack: Deployed): boolean {
   return source.moves || mayReadSsm([spec.parameters, stack.parameters]);
 }
 
 /** Whether the ledger shows that template and parameters are deployed as declared, and no nested stack has changed since. */
-export async function isAsApplied(context: StackContext, stack: Deployed): Promise<boolean> {
-  const { applied, revision, thorough, opaque, source } = context;
-  const canMoveUnseen = thorough && (opaque || hasOutsideInputs(context, stack));
+export async function isAsApplied(context: StackReading, stack: Deployed): Promise<boolean> {
+  const { applied, revision, trustsLedger, hasLiteralSecret, source } = context;
+  const canMoveUnseen = !trustsLedger && (hasLiteralSecret || hasOutsideInputs(context, stack));
   const until = checkedUntil(context, stack);
   if (applied?.revision !== revision || until === undefined || canMoveUnseen) return false;
   if (declaredNested(source).length === 0) return true;
   return (stack.nestedChangedAt ?? lastChangeOf(await nestedIn(context, stack))) < until;
 }
 
-export async function glance(context: StackContext): Promise<Ending | undefined> {
-  if (context.thorough && declaresSettings(context)) return undefined;
-  const seen = context.sighting ?? (await readStack(context));
+export async function quickCheck(context: StackReading): Promise<KindResult | undefined> {
+  if (!context.trustsLedger && declaresSettings(context)) return undefined;
+  const seen = context.listed ?? (await readStack(context));
   if (!seen || !(await isAsApplied(context, seen))) return undefined;
   // The ledger has the outputs of this very state, masked.
   const outputs = context.applied?.outputs as Deployed["outputs"] | undefined;

@@ -1,7 +1,7 @@
 import { canonical, isMap } from "../../core/basics/digest.ts";
 import { refusal } from "../../core/basics/errors.ts";
-import { MASK } from "../../core/secrets/redact.ts";
 import type { Change, PlannedParameter } from "../../core/results/results.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { clientOf, importersOf } from "./api.ts";
 import { evaluate } from "./evaluate.ts";
 import { namesIn, nodesIn } from "./expressions.ts";

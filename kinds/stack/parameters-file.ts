@@ -1,10 +1,10 @@
 import { canonical, isMap } from "../../core/basics/digest.ts";
-import { readDocument, type Document, type Path } from "../../core/files/document.ts";
 import { badInput } from "../../core/basics/errors.ts";
+import { readDocument, type Document, type Path } from "../../core/files/document.ts";
+import type { TextFile } from "../../core/files/text.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
-import type { TextFile } from "../../core/ports/ports.ts";
+import { referencesIn } from "../../core/manifest/references.ts";
 import { MASK } from "../../core/secrets/redact.ts";
-import { linksIn } from "../../core/manifest/references.ts";
 
 export interface ParametersFile {
   values: Record<string, string>;
@@ -119,7 +119,7 @@ function collect(file: TextFile, settings: Setting[]): ParametersFile {
     else if (typeof value === "string") values.push([name, value]);
     else if (Array.isArray(value) && value.every((item) => typeof item === "string")) values.push([name, value.join(",")]);
     else {
-      const hint = linksIn(value).length > 0 ? "Put references under `parameters` in the manifest." : FORMS;
+      const hint = referencesIn(value).length > 0 ? "Put references under `parameters` in the manifest." : FORMS;
       throw badInput("BadValue", `${at}: ${name} needs a value that is text or a list of text`, hint);
     }
   }

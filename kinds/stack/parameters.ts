@@ -2,12 +2,12 @@ import type { Parameter } from "@aws-sdk/client-cloudformation";
 import { own } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
-import { MASK } from "../../core/secrets/redact.ts";
 import { asText } from "../../core/manifest/references.ts";
 import type { PlannedParameter } from "../../core/results/results.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { holdsParameters } from "./statuses.ts";
 import { isListType, mangled, type Template } from "./template.ts";
-import type { Deployed, StackContext, StackSource } from "./types.ts";
+import type { Deployed, StackReading, StackSource } from "./types.ts";
 
 interface Declaration {
   spec: { name: string; parameters?: Record<string, unknown> };
@@ -21,7 +21,7 @@ export interface MergedParameters {
   /** What each will be, masked if it is NoEcho. */
   planned: Record<string, PlannedParameter>;
   /** A NoEcho value is sent or reset, so the comparison cannot show whether it changes. */
-  blind: boolean;
+  hasHiddenValues: boolean;
 }
 
 function deployedValues(stack: Deployed | undefined): Map<string, string> {
@@ -68,7 +68,7 @@ function standsAtDefault(template: Template | undefined, name: string, value: st
  * among `undone`: the manifest set it, and no longer names it.
  */
 export function mergeParameters(
-  context: StackContext,
+  context: StackReading,
   stack: Deployed | undefined,
   before: Template | undefined,
   undone: string[] = [],
@@ -76,7 +76,7 @@ export function mergeParameters(
   assertComplete(context, stack);
   const { spec, source, origins } = context;
   const deployed = deployedValues(stack);
-  const merged: MergedParameters = { kept: [], planned: {}, blind: false };
+  const merged: MergedParameters = { kept: [], planned: {}, hasHiddenValues: false };
   for (const [name, declared] of Object.entries(source.parameters)) {
     const given = own(spec.parameters, name);
     const current = deployed.get(name);
@@ -93,13 +93,13 @@ export function mergeParameters(
       merged.kept.push(name);
     }
     if (current !== undefined && isSameValue(before, name, String(planned.value), current)) planned.value = current;
-    merged.blind ||= declared.noEcho && given !== undefined;
+    merged.hasHiddenValues ||= declared.noEcho && given !== undefined;
     merged.planned[name] = declared.noEcho ? { ...planned, value: MASK } : planned;
   }
   return merged;
 }
 
-export function parameterList({ spec, at }: StackContext, kept: string[] = []): Parameter[] {
+export function parameterList({ spec, at }: StackReading, kept: string[] = []): Parameter[] {
   const given = Object.entries(spec.parameters ?? {}).flatMap(([ParameterKey, value]) => {
     if (value === MASK)
       throw badInput("MaskedValue", `${at}: ${ParameterKey} is ${MASK}, which is a mask`, "Store the real value.");

@@ -20,7 +20,7 @@ import { assertSendable, bodyOf } from "./staging.ts";
 import { phaseOf } from "./statuses.ts";
 import { carried, planAfresh, settled } from "./steps.ts";
 import { mangled, parseDeployed, parseOwn, type Template } from "./template.ts";
-import type { Carryover, Deployed, Memo, StackContext, StackStep } from "./types.ts";
+import type { Carryover, Deployed, StackContext, StackStep, StepState } from "./types.ts";
 
 /** A change set cannot be deleted while it is being prepared. */
 const PREPARING = { status: "preparing a change set", untidy: true };
@@ -52,7 +52,7 @@ async function compare(context: StackContext, stack: Deployed): Promise<Comparis
   // An unverified template is what GetTemplate gave, and stands for the deployed one.
   const exact =
     body === deployed && (context.spec.unverifiedTemplate || (!body.includes("?") && !hasOutsideInputs(context, stack)));
-  return { ...merge, stack, before, differences, sure: exact && !parameters.blind, reread: {} };
+  return { ...merge, stack, before, differences, sure: exact && !parameters.hasHiddenValues, reread: {} };
 }
 
 /** Plans for a stack that can be updated in place. */
@@ -60,7 +60,7 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
   if (await isAsApplied(context, stack)) return settingsOnly(context, stack, { unchangedBefore: checkedUntil(context, stack) });
   const client = clientOf(context);
   const halfDone = phaseOf(stack.status) === "half-done";
-  const expectsChange = context.applied !== undefined && context.applied.revision !== context.revision && !context.detailed;
+  const expectsChange = context.applied !== undefined && context.applied.revision !== context.revision && !context.needsDetail;
   const [comparison, early] = await Promise.all([
     compare(context, stack),
     expectsChange ? resourcesOf(client, stack.id) : undefined,
@@ -72,7 +72,7 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
   assertSendable(context);
   // With a transform UpdateStack never says that there is nothing to do. Only a change set does.
   const mayBeIdle = differences.length === 0 && hasOutsideInputs(context, stack);
-  const resources = context.detailed || mayBeIdle ? undefined : (early ?? (await resourcesOf(client, stack.id)));
+  const resources = context.needsDetail || mayBeIdle ? undefined : (early ?? (await resourcesOf(client, stack.id)));
   const deployed = resources && (await processed(context, stack, comparison.before));
   const harmless = resources?.every(({ LogicalResourceId: id = "", ResourceType = "" }) =>
     losesNothing(ResourceType, deployed?.resources[id]),
@@ -99,45 +99,55 @@ async function settingsOnly(
   { unchangedBefore, warnings = [] }: { unchangedBefore?: number; warnings?: string[] } = {},
 ): Promise<StackStep> {
   const differences = await settingDifferences(context, stack);
-  const ending = { ...(await settled(context, stack, { unchangedBefore })), warnings };
+  const result = { ...(await settled(context, stack, { unchangedBefore })), warnings };
   if (context.spec.unverifiedTemplate && context.source.moves)
     warnings.push("Transforms, SSM values and nested templates are not compared while unverifiedTemplate is set.");
-  if (differences.length === 0) return { next: "finish", ending };
-  const { id, outputs } = ending;
+  if (differences.length === 0) return { next: "finish", result };
+  const { id, outputs } = result;
   const fingerprint = fingerprintOf(stack);
-  const memo: Memo = { ...carried(context.memo), step: "settings", stackId: id, fingerprint, changeSet: context.memo?.changeSet };
-  return { next: "propose", memo, proposal: { action: "update", id, fingerprint, outputs, changes: stackChange(differences) } };
+  const stepState: StepState = {
+    ...carried(context.stepState),
+    step: "settings",
+    stackId: id,
+    fingerprint,
+    changeSet: context.stepState?.changeSet,
+  };
+  return {
+    next: "propose",
+    stepState,
+    proposal: { action: "update", id, fingerprint, outputs, changes: stackChange(differences) },
+  };
 }
 
 export async function startReview(context: StackContext, stack: Deployed, carryover: Carryover): Promise<StackStep> {
   const changeSet = await unless(hasMoved, createChangeSet(context, stack, carryover));
   if (!changeSet) return planAfresh(context);
-  const memo = {
-    ...carried(context.memo),
+  const stepState = {
+    ...carried(context.stepState),
     reviewing: true,
     carryover,
     changeSet,
     stackId: stack.id,
     fingerprint: fingerprintOf(stack),
   };
-  return { next: "plan", memo, pause: PREPARING };
+  return { next: "plan", stepState, pause: PREPARING };
 }
 
 export async function review(context: StackContext): Promise<StackStep> {
-  const { memo = {} } = context;
+  const { stepState = {} } = context;
   const client = clientOf(context);
-  const changeSet = await unless(isMissingChangeSet, readChangeSet(client, memo.changeSet ?? "", memo.stackId));
+  const changeSet = await unless(isMissingChangeSet, readChangeSet(client, stepState.changeSet ?? "", stepState.stackId));
   if (changeSet?.Status === "CREATE_PENDING" || changeSet?.Status === "CREATE_IN_PROGRESS") {
-    return { next: "plan", memo, pause: PREPARING };
+    return { next: "plan", stepState, pause: PREPARING };
   }
-  const stack = await describeStack(client, memo.stackId ?? "");
-  if (!changeSet || !stack || fingerprintOf(stack) !== memo.fingerprint || changeSet.ExecutionStatus === "OBSOLETE")
+  const stack = await describeStack(client, stepState.stackId ?? "");
+  if (!changeSet || !stack || fingerprintOf(stack) !== stepState.fingerprint || changeSet.ExecutionStatus === "OBSOLETE")
     return planAfresh(context);
   const empty = changeSet.Status === "FAILED" && isEmptyChangeSet(changeSet.StatusReason);
   if (!empty && changeSet.Status !== "CREATE_COMPLETE") throw await rejection(context, stack, changeSet);
   // A change set may overlook the stack's own options, or that its last operation failed. It has shown that an update is safe.
   const needsUpdate =
-    optionDifferences(context, stack, memo.carryover?.undoneTags).length > 0 || phaseOf(stack.status) === "half-done";
+    optionDifferences(context, stack, stepState.carryover?.undoneTags).length > 0 || phaseOf(stack.status) === "half-done";
   if (empty && !needsUpdate) return settingsOnly(context, stack);
   const comparison = await compare(context, stack);
   if (empty) return propose(context, comparison, "update", []);
@@ -150,14 +160,15 @@ export async function review(context: StackContext): Promise<StackStep> {
   const changes =
     changeSet.changes.length > 0 ? await changesOf(client, changeSet, await topLevel(context, comparison, changeSet)) : [];
   const onlyIdleChildren = changeSet.changes.length > 0 && changes.length === 0 && comparison.differences.length === 0;
-  const secretMayDiffer = comparison.parameters.blind && (context.opaque || context.applied?.revision !== context.revision);
+  const secretMayDiffer =
+    comparison.parameters.hasHiddenValues && (context.hasLiteralSecret || context.applied?.revision !== context.revision);
   const idle = onlyIdleChildren && !needsUpdate && !(secretMayDiffer && context.source.secretOutputs.length > 0);
   if (idle && (await keepsOutputs(context, stack, after, changeSet))) return settingsOnly(context, stack);
   // A change set cannot carry the overriding policy, and the stored one is never opened: a run that died would leave it open.
   const overrides = context.source.policyDuringUpdate !== undefined && changes.length > 0 && phaseOf(stack.status) !== "review";
   if (!overrides) return propose(context, comparison, "execute", changes);
   await discardChangeSet(context);
-  return propose({ ...context, memo: { ...memo, changeSet: undefined } }, comparison, "update", changes);
+  return propose({ ...context, stepState: { ...stepState, changeSet: undefined } }, comparison, "update", changes);
 }
 
 async function topLevel(context: StackContext, { stack, before: written }: Comparison, changeSet: ChangeSet): Promise<Level> {
@@ -171,7 +182,7 @@ async function topLevel(context: StackContext, { stack, before: written }: Compa
     prefix: "",
     before: { template: before, stack, flow: new SecretFlow({ template: before, values: stack.parameters }) },
     after: { template: after, stack: next, flow: new SecretFlow({ template: after, children, values: next.parameters }) },
-    values: context.detailed,
+    values: context.needsDetail,
   };
 }
 
@@ -230,16 +241,16 @@ async function propose(
   const settings = creating ? [] : await settingDifferences(context, stack);
   const retry = phaseOf(stack.status) === "half-done" ? `it is in ${stack.status}` : undefined;
   const fingerprint = fingerprintOf(stack);
-  const memo: Memo = {
-    ...carried(context.memo),
+  const stepState: StepState = {
+    ...carried(context.stepState),
     step,
     stackId: stack.id,
     fingerprint,
     carryover,
     hidden: hiddenBy(new SecretFlow({ template: before, values: stack.parameters })),
-    changeSet: context.memo?.changeSet,
+    changeSet: context.stepState?.changeSet,
   };
-  memo.settings = creating ? declaresSettings(context) : settings.length > 0;
+  stepState.settings = creating ? declaresSettings(context) : settings.length > 0;
   const changes = creating ? inside : [...stackChange([...comparison.differences, ...settings], retry), ...inside];
   const action = creating ? "create" : "update";
   // The revision cannot show what CloudFormation reads for itself, so the approval of a loss also binds what it made of that.
@@ -247,7 +258,7 @@ async function propose(
   const bound = inside.some(({ destructive }) => destructive) ? `${fingerprint}-${digest(found)}` : fingerprint;
   return {
     next: "propose",
-    memo,
+    stepState,
     proposal: {
       action,
       id: stack.id,

@@ -16,26 +16,26 @@ import { assertSendable } from "./staging.ts";
 import { isBusy, phaseOf } from "./statuses.ts";
 import { carried, tokenStart, waitOn } from "./steps.ts";
 import { parseOwn } from "./template.ts";
-import { STACK_TYPE, type Deployed, type Memo, type StackContext, type StackStep } from "./types.ts";
+import { STACK_TYPE, type Deployed, type StackContext, type StackStep, type StepState } from "./types.ts";
 
 const MAX_DOUBTS = 60;
 
 export async function plan(context: StackContext): Promise<StackStep> {
-  const { spec, memo = {}, sighting, applied, notes } = context;
-  if (memo.reviewing) return review(context);
+  const { spec, stepState = {}, listed, applied, pending } = context;
+  if (stepState.reviewing) return review(context);
   const absent = spec.state === "absent";
   // A create fails safely if the listing missed the stack, and an update reads it again before it starts.
   const trusted =
     !absent &&
-    !notes &&
-    (sighting === null ? !applied : sighting !== undefined && phaseOf(sighting.status) === "stable" && !sighting.withoutOutputs);
-  const stack = trusted ? (sighting ?? undefined) : await readStack(context);
-  const doubts = (memo.doubts ?? 0) + 1;
-  const young = notes?.started?.verb === "create" && context.ports.clock.now() - notes.started.startedAt < 10_000;
+    !pending &&
+    (listed === null ? !applied : listed !== undefined && phaseOf(listed.status) === "stable" && !listed.withoutOutputs);
+  const stack = trusted ? (listed ?? undefined) : await readStack(context);
+  const doubts = (stepState.doubts ?? 0) + 1;
+  const young = pending?.started?.verb === "create" && context.ports.clock.now() - pending.started.startedAt < 10_000;
   if (doubts <= MAX_DOUBTS && (stack ? await isStale(context, stack) : absent && young)) {
-    return { next: "plan", memo: { ...memo, doubts }, pause: { status: "waiting for a fresh read" } };
+    return { next: "plan", stepState: { ...stepState, doubts }, pause: { status: "waiting for a fresh read" } };
   }
-  if (!stack) return absent ? { next: "finish", ending: { outcome: "unchanged", changed: false } } : proposeCreate(context);
+  if (!stack) return absent ? { next: "finish", result: { outcome: "unchanged", changed: false } } : proposeCreate(context);
   assertOurs(stack);
   if (isBusy(stack.status)) return join(context, stack);
   await restorePolicy(context);
@@ -62,17 +62,17 @@ async function join(context: StackContext, stack: Deployed): Promise<StackStep> 
   const token = first?.ClientRequestToken ?? "";
   const verbs = context.spec.state === "absent" ? (["delete"] as const) : (["create", "update"] as const);
   const verb = verbs.find((candidate) => token.startsWith(tokenStart(candidate, context.revision)));
-  const memo: Memo = { ...carried(context.memo), stackId: stack.id };
-  if (!verb) return waitOn(context, memo, stack.status);
+  const stepState: StepState = { ...carried(context.stepState), stackId: stack.id };
+  if (!verb) return waitOn(context, stepState, stack.status);
   const operation = { token, verb, startedAt: timeOf(first), after: stack.changedAt - 1 };
   // With a literal secret or an input that moves, the same revision may still be another request.
-  const planAgain = verb !== "delete" && (context.opaque || context.source.moves);
+  const planAgain = verb !== "delete" && (context.hasLiteralSecret || context.source.moves);
   const settings = verb !== "delete" && declaresSettings(context);
-  return { ...waitOn(context, { ...memo, operation, planAgain, settings }, stack.status), last: !planAgain && !settings };
+  return { ...waitOn(context, { ...stepState, operation, planAgain, settings }, stack.status), last: !planAgain && !settings };
 }
 
-function memoFor(context: StackContext, stack: Deployed | undefined, step: Memo["step"]): Memo {
-  return { ...carried(context.memo), step, stackId: stack?.id, fingerprint: stack && fingerprintOf(stack) };
+function stepStateFor(context: StackContext, stack: Deployed | undefined, step: StepState["step"]): StepState {
+  return { ...carried(context.stepState), step, stackId: stack?.id, fingerprint: stack && fingerprintOf(stack) };
 }
 
 /** A create is planned from the template: a change set would leave an empty stack behind. `shell` is deleted first. */
@@ -89,16 +89,16 @@ function proposeCreate(context: StackContext, shell?: Deployed, removals: Change
   const own: Change[] = replaced
     ? [{ action: "replace", path: "(stack)", type: STACK_TYPE, note: `it is in ${shell.status}` }]
     : [];
-  const memo = { ...memoFor(context, shell, shell ? "delete" : "create"), carryover, planAgain: shell !== undefined };
+  const stepState = { ...stepStateFor(context, shell, shell ? "delete" : "create"), carryover, planAgain: shell !== undefined };
   const changes = [...own, ...removals, ...additions];
   return {
     next: "propose",
-    memo,
+    stepState,
     proposal: {
       action: "create",
       first: shell && "delete",
       id: shell?.id,
-      fingerprint: memo.fingerprint,
+      fingerprint: stepState.fingerprint,
       changes,
       parameters: parameters.planned,
     },
@@ -108,10 +108,14 @@ function proposeCreate(context: StackContext, shell?: Deployed, removals: Change
 async function proposeDelete(context: StackContext, stack: Deployed): Promise<StackStep> {
   if (await isProtected(context, stack)) throw protectedStack(stack.name);
   const { retain, changes } = await planRemoval(context, stack);
-  // In a plan the manifest's own importers are still there. The survey has named the others.
+  // In a plan the manifest's own importers are still there. The rollout's listing has named the others.
   if (context.mode === "apply") await assertNotImported(context, stack, changes);
-  const memo = { ...memoFor(context, stack, "delete"), retain };
-  return { next: "propose", memo, proposal: { action: "delete", id: stack.id, fingerprint: memo.fingerprint, changes } };
+  const stepState = { ...stepStateFor(context, stack, "delete"), retain };
+  return {
+    next: "propose",
+    stepState,
+    proposal: { action: "delete", id: stack.id, fingerprint: stepState.fingerprint, changes },
+  };
 }
 
 /** CloudFormation finds a nested stack's export in use only once it has deleted the rest. */
@@ -158,12 +162,12 @@ async function planStuck(context: StackContext, stack: Deployed): Promise<StackS
   }
   const { retain, changes } = await planRemoval(context, stack);
   const step = proposeCreate(context, stack, changes);
-  return { ...step, memo: { ...step.memo, retain } };
+  return { ...step, stepState: { ...step.stepState, retain } };
 }
 
 async function planStuckRollback(context: StackContext, stack: Deployed): Promise<StackStep> {
   assertComplete(context, stack);
-  if (context.memo?.rollbackContinued) {
+  if (context.stepState?.rollbackContinued) {
     const screen = await screenOf(context, stack);
     const blockers = screen.causes(await blockersOf(clientOf(context), stack.id, stack.name));
     const hint = "Repair them and run it again, or skip them: aws cloudformation continue-update-rollback --resources-to-skip";
@@ -174,7 +178,11 @@ async function planStuckRollback(context: StackContext, stack: Deployed): Promis
       blockers,
     );
   }
-  const memo = { ...memoFor(context, stack, "continue"), planAgain: true };
+  const stepState = { ...stepStateFor(context, stack, "continue"), planAgain: true };
   const changes = stackChange([], "its stuck rollback is continued, and then the update is planned");
-  return { next: "propose", memo, proposal: { action: "update", id: stack.id, fingerprint: memo.fingerprint, changes } };
+  return {
+    next: "propose",
+    stepState,
+    proposal: { action: "update", id: stack.id, fingerprint: stepState.fingerprint, changes },
+  };
 }

@@ -1,5 +1,5 @@
-import { MASK } from "../../core/secrets/redact.ts";
 import type { Change } from "../../core/results/results.ts";
+import { MASK } from "../../core/secrets/redact.ts";
 import { resourcesOf, templateOf, type Client } from "./api.ts";
 import { losesNothing } from "./harmless-types.ts";
 import type { Family, SecretFlow } from "./secret-flow.ts";

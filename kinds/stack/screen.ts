@@ -77,10 +77,10 @@ function plainValues(values: Record<string, unknown> = {}, flows: SecretFlow[]):
 
 /** The screen for what is said during a run. After a success it reads the deployed templates only if there is a sign of a secret. */
 export async function screenOf(context: StackContext, stack?: Deployed): Promise<Screen> {
-  const { source, spec, place, memo } = context;
+  const { source, spec, place, stepState } = context;
   const client = clientOf(context);
-  const creating = (memo?.operation?.verb ?? memo?.step) === "create";
-  const mayHideMore = stack && !creating && (!hasSucceeded(stack.status) || (!memo?.hidden && hasSecretParameters(stack)));
+  const creating = (stepState?.operation?.verb ?? stepState?.step) === "create";
+  const mayHideMore = stack && !creating && (!hasSucceeded(stack.status) || (!stepState?.hidden && hasSecretParameters(stack)));
   const deployed = mayHideMore && stack.status !== "REVIEW_IN_PROGRESS" && (await readFamily(client, stack));
   const isStuck = stack !== undefined && phaseOf(stack.status).endsWith("stuck");
   const families = [...(source.template ? [declaredFamily(source.template)] : []), ...(deployed ? [deployed] : [])];
@@ -99,7 +99,7 @@ export async function screenOf(context: StackContext, stack?: Deployed): Promise
   const unknownSecret = isStuck && !flows.some(({ any }) => any) && (await recentlyInvolvedSecret(client, stack.id));
   return new Screen(
     flows,
-    unknownSecret ? { ...ALL_REASONS, ids: memo?.hidden?.ids ?? [] } : memo?.hidden,
+    unknownSecret ? { ...ALL_REASONS, ids: stepState?.hidden?.ids ?? [] } : stepState?.hidden,
     exact ? undefined : texts,
   );
 }

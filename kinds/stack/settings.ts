@@ -3,12 +3,12 @@ import { canonical } from "../../core/basics/digest.ts";
 import type { PropertyChange } from "../../core/results/results.ts";
 import { clientOf, describeStack, policyOf, unless } from "./api.ts";
 import { isMissingStack } from "./error-texts.ts";
-import { note } from "./intents.ts";
-import type { Deployed, StackContext } from "./types.ts";
+import { updatePending } from "./intents.ts";
+import type { Deployed, StackContext, StackReading } from "./types.ts";
 
 // The stack policy and termination protection have calls of their own, and no change to them shows in a listing.
 
-export function declaresSettings({ spec, source }: StackContext): boolean {
+export function declaresSettings({ spec, source }: StackReading): boolean {
   return spec.terminationProtection !== undefined || source.policy !== undefined;
 }
 
@@ -16,7 +16,7 @@ export async function isProtected(context: Parameters<typeof clientOf>[0], stack
   return stack.protected ?? (await describeStack(clientOf(context), stack.id))?.protected ?? false;
 }
 
-export async function settingDifferences(context: StackContext, stack: Deployed): Promise<PropertyChange[]> {
+export async function settingDifferences(context: StackReading, stack: Deployed): Promise<PropertyChange[]> {
   const { spec, source } = context;
   const differences: PropertyChange[] = [];
   const wanted = spec.terminationProtection;
@@ -45,9 +45,9 @@ export async function applySettings(context: StackContext, stackId: string): Pro
 }
 
 export async function restorePolicy(context: StackContext): Promise<void> {
-  const saved = context.notes?.policy;
+  const saved = context.pending?.policy;
   if (!saved || context.mode !== "apply") return;
   const stack = await describeStack(clientOf(context), saved.stackId);
   if (stack && stack.status !== "DELETE_COMPLETE") await unless(isMissingStack, setPolicy(context, saved.stackId, saved.body));
-  await note(context, { policy: undefined });
+  await updatePending(context, { policy: undefined });
 }

@@ -2,15 +2,7 @@ import { sha256 } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import { httpsUrlOf } from "../../core/files/s3-url.ts";
 import { MAX_INLINE_BYTES } from "./nested.ts";
-import type { StackContext, TemplateTree } from "./types.ts";
-
-export interface StagingBucket {
-  bucket: string;
-  region: string;
-  owner: string;
-  /** It belongs to the installation, and is known to be there. */
-  installed: boolean;
-}
+import type { StackContext, StagingBucket, TemplateTree } from "./types.ts";
 
 function bucketFor({ ports: { installation }, place, spec }: StackContext): StagingBucket {
   if (installation && !spec.assumeRole) {

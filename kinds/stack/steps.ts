@@ -1,6 +1,6 @@
 import { refusal } from "../../core/basics/errors.ts";
-import type { Ending } from "../../core/ports/kind.ts";
 import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
+import type { KindResult } from "../../core/results/results.ts";
 import { clientOf } from "./api.ts";
 import { ledgerMarksOf } from "./carryover.ts";
 import { SECRET_SIGN } from "./events.ts";
@@ -8,7 +8,7 @@ import { declaredFlow, safeOutputsOf } from "./families.ts";
 import { familyFingerprint, lastChangeOf, nestedIn } from "./nested-stacks.ts";
 import { maskOutputs, refersToSecret } from "./secret-flow.ts";
 import { phaseOf } from "./statuses.ts";
-import type { Deployed, Memo, Operation, OperationVerb, StackContext, StackStep } from "./types.ts";
+import type { Deployed, Operation, OperationVerb, StackContext, StackReading, StackStep, StepState } from "./types.ts";
 
 const MAX_RESTARTS = 60;
 
@@ -17,9 +17,9 @@ const MAX_RESTARTS = 60;
  * That of a create or an update also has the marks of what the manifest sets. Last it says whether a secret is involved.
  */
 export function operationFor(context: StackContext, verb: OperationVerb, stack?: Deployed): Operation {
-  const { revision, stepId, ports, memo } = context;
-  const secret = memo?.hidden !== undefined || declaredFlow(context).any ? SECRET_SIGN : "";
-  const marks = (verb === "create" || verb === "update") && memo?.carryover ? `${memo.carryover.marks}-` : "";
+  const { revision, stepId, ports, stepState } = context;
+  const secret = stepState?.hidden !== undefined || declaredFlow(context).any ? SECRET_SIGN : "";
+  const marks = (verb === "create" || verb === "update") && stepState?.carryover ? `${stepState.carryover.marks}-` : "";
   return {
     token: `${tokenStart(verb, revision)}${marks}${secret}${stepId}`,
     verb,
@@ -33,13 +33,13 @@ export function tokenStart(verb: OperationVerb, revision: string): string {
 }
 
 /** What a fresh plan needs to know of the run so far. */
-export function carried({ did, rollbackContinued, restarts }: Memo = {}): Memo {
+export function carried({ did, rollbackContinued, restarts }: StepState = {}): StepState {
   return { did, rollbackContinued, restarts };
 }
 
 /** The stack moved between our look and our step. */
-export function planAfresh({ memo = {}, place }: StackContext): StackStep {
-  const restarts = (memo.restarts ?? 0) + 1;
+export function planAfresh({ stepState = {}, place }: StackContext): StackStep {
+  const restarts = (stepState.restarts ?? 0) + 1;
   if (restarts > MAX_RESTARTS) {
     throw refusal(
       "KeepsMoving",
@@ -49,13 +49,17 @@ export function planAfresh({ memo = {}, place }: StackContext): StackStep {
   }
   return {
     next: "plan",
-    memo: { ...carried(memo), stackId: memo.stackId, changeSet: memo.changeSet, restarts },
+    stepState: { ...carried(stepState), stackId: stepState.stackId, changeSet: stepState.changeSet, restarts },
     pause: { status: "the stack has moved" },
   };
 }
 
-export function waitOn({ place, spec }: StackContext, memo: Memo, status: string): Extract<StackStep, { next: "wait" }> {
-  const stackId = memo.stackId ?? "";
+export function waitOn(
+  { place, spec }: StackContext,
+  stepState: StepState,
+  status: string,
+): Extract<StackStep, { next: "wait" }> {
+  const stackId = stepState.stackId ?? "";
   const watch = {
     account: place.account,
     region: place.region,
@@ -65,22 +69,22 @@ export function waitOn({ place, spec }: StackContext, memo: Memo, status: string
   };
   return {
     next: "wait",
-    memo,
-    status: memo.operation ? status : `waiting for another operation (${status})`,
+    stepState,
+    status: stepState.operation ? status : `waiting for another operation (${status})`,
     id: stackId,
     watch,
   };
 }
 
-/** The ending for a stack that is as declared. `unchangedBefore` is a time that none of its nested stacks' changes has reached. */
+/** The result for a stack that is as declared. `unchangedBefore` is a time that none of its nested stacks' changes has reached. */
 export async function settled(
-  context: StackContext,
+  context: StackReading & { stepState?: StepState },
   stack: Deployed,
-  { outcome = context.memo?.did, unchangedBefore }: { outcome?: Memo["did"]; unchangedBefore?: number } = {},
-): Promise<Ending> {
-  const { source, thorough } = context;
+  { outcome = context.stepState?.did, unchangedBefore }: { outcome?: StepState["did"]; unchangedBefore?: number } = {},
+): Promise<KindResult> {
+  const { source, trustsLedger } = context;
   // Only the deployed templates show what a transform, a child that is named by URL or a kept reference does with a secret.
-  const beyondSource = thorough && (source.moves || refersToSecret(stack.parameters));
+  const beyondSource = !trustsLedger && (source.moves || refersToSecret(stack.parameters));
   return {
     outcome: outcome ?? "unchanged",
     changed: outcome !== undefined,

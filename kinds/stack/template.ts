@@ -1,8 +1,8 @@
 import { isMap, own } from "../../core/basics/digest.ts";
-import { readDocument, type Document } from "../../core/files/document.ts";
 import { badInput } from "../../core/basics/errors.ts";
+import { readDocument, type Document } from "../../core/files/document.ts";
+import type { TextFile } from "../../core/files/text.ts";
 import { truthOf } from "../../core/manifest/fields.ts";
-import type { TextFile } from "../../core/ports/ports.ts";
 import { nodesIn } from "./expressions.ts";
 import type { DeclaredParameter } from "./types.ts";
 

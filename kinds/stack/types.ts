@@ -1,5 +1,7 @@
-import type { Context, Step } from "../../core/ports/kind.ts";
 import type { Spec } from "../../core/manifest/resource.ts";
+import type { AwsPlace } from "../../core/ports/aws-place.ts";
+import type { ReadContext, StepContext } from "../../core/ports/kind-context.ts";
+import type { Step } from "../../core/ports/kind-step.ts";
 import type { StackSpec } from "./schema.ts";
 
 export const STACK_TYPE = "AWS::CloudFormation::Stack";
@@ -20,6 +22,7 @@ export interface DeclaredParameter {
   noEcho: boolean;
 }
 
+/** It goes into the revision, so the names of its fields are part of the stored format. */
 export interface StackSource {
   /** Undefined only for an absent stack. */
   template?: TemplateTree;
@@ -27,7 +30,7 @@ export interface StackSource {
   /** The parameters that are given as `$keep`, or as UsePreviousValue in a parameter file. */
   keep: string[];
   secretOutputs: string[];
-  /** What it deploys can change while the template and the parameters stay the same. */
+  /** It has outside inputs: what it deploys can change while the template and the parameters stay the same. */
   moves: boolean;
   /** It uses a transform, and only AWS's own. */
   expands: boolean;
@@ -90,7 +93,7 @@ export interface Carryover {
   marks: string;
 }
 
-export interface Memo {
+export interface StepState {
   stackId?: string;
   /** What `act` is to do. */
   step?: "create" | "update" | "execute" | "settings" | "delete" | "continue";
@@ -111,7 +114,7 @@ export interface Memo {
   did?: "created" | "updated";
   rollbackContinued?: boolean;
   retain?: string[];
-  toldRollback?: boolean;
+  rollbackPublished?: boolean;
   /** Reads in a row that seemed to be out of date, and times that the stack moved under a plan. */
   doubts?: number;
   restarts?: number;
@@ -120,7 +123,7 @@ export interface Memo {
 }
 
 /** Intents that the next run needs if this one dies. */
-export interface Notes {
+export interface PendingIntents {
   /** An operation that we may have started, and have not seen end. */
   started?: Operation;
   changeSet?: { stackId: string; name: string };
@@ -129,7 +132,25 @@ export interface Notes {
 }
 
 /** `null` is a stack that a whole listing did not show. */
-export type Sighting = Deployed | null;
+export type ListedState = Deployed | null;
 
-export type StackContext = Context<Spec<StackSpec>, StackSource, Memo, Notes, Sighting>;
-export type StackStep = Step<Memo>;
+export interface StackTypes {
+  spec: Spec<StackSpec>;
+  source: StackSource;
+  place: AwsPlace;
+  stepState: StepState;
+  pending: PendingIntents;
+  listed: ListedState;
+}
+
+export type StackReading = ReadContext<StackTypes>;
+export type StackContext = StepContext<StackTypes>;
+export type StackStep = Step<StepState>;
+
+export interface StagingBucket {
+  bucket: string;
+  region: string;
+  owner: string;
+  /** It belongs to the installation, and is known to be there. */
+  installed: boolean;
+}

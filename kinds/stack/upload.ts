@@ -10,8 +10,7 @@ import {
 import { isTransient, refusal } from "../../core/basics/errors.ts";
 import { partitionOf } from "../../core/installation/names.ts";
 import { unless } from "./api.ts";
-import type { StagingBucket } from "./staging.ts";
-import type { StackContext } from "./types.ts";
+import type { StackContext, StagingBucket } from "./types.ts";
 
 const checked = new WeakMap<S3Client, Promise<void>>();
 

@@ -1,7 +1,6 @@
 import type { StackEvent } from "@aws-sdk/client-cloudformation";
 import { failureOf, isTransient, type Cause, type Failure } from "../../core/basics/errors.ts";
-import type { Ending } from "../../core/ports/kind.ts";
-import type { Change } from "../../core/results/results.ts";
+import type { Change, KindResult } from "../../core/results/results.ts";
 import { clientOf, resourcesOf } from "./api.ts";
 import { causesIn, logicalIdsOf, validationCauses } from "./causes.ts";
 import { optionDifferences } from "./desired.ts";
@@ -40,7 +39,7 @@ async function detailsOf(
   stack: Deployed,
   { events }: Story,
   screen: Screen,
-): Promise<Pick<Ending, "details" | "warnings">> {
+): Promise<Pick<KindResult, "details" | "warnings">> {
   const shown = events.map((event) => ({
     at: event.Timestamp?.toISOString(),
     ...entryOf(screen, event),
@@ -75,7 +74,7 @@ export async function success(
   outcome: "created" | "updated" | undefined,
   stack: Deployed,
   story: Story,
-): Promise<Ending> {
+): Promise<KindResult> {
   const screen = await screenOf(context, stack);
   const { details, warnings = [] } = await detailsOf(context, stack, story, screen);
   if (!outcome) return { outcome: "deleted", changed: true, id: stack.id, details };
@@ -87,29 +86,29 @@ export async function success(
     warnings.push(`${event.LogicalResourceId} (${id}) could not be deleted and is left behind: ${reasonOf(screen, event)}`);
   }
   const changes = outcome === "updated" ? removalsIn(story, screen) : undefined;
-  const ending = {
-    ...(await settled(context, stack, { outcome, unchangedBefore: timeOf(story.ending) })),
+  const result = {
+    ...(await settled(context, stack, { outcome, unchangedBefore: timeOf(story.endEvent) })),
     changes,
     details,
     warnings,
   };
-  if (!story.overtaken) return withOptionsLeft(context, stack, ending);
+  if (!story.overtaken) return withOptionsLeft(context, stack, result);
   warnings.push("Another operation began after ours, so the outputs may be its.");
-  return { ...ending, fingerprint: undefined };
+  return { ...result, fingerprint: undefined };
 }
 
 /** An update may pass over the stack's own options. Without a fingerprint the ledger does not take the stack to be as declared. */
-export function withOptionsLeft(context: StackContext, stack: Deployed, ending: Ending): Ending {
-  const left = optionDifferences(context, stack, context.memo?.carryover?.undoneTags).map(({ path }) => path);
-  if (left.length === 0) return ending;
+export function withOptionsLeft(context: StackContext, stack: Deployed, result: KindResult): KindResult {
+  const left = optionDifferences(context, stack, context.stepState?.carryover?.undoneTags).map(({ path }) => path);
+  if (left.length === 0) return result;
   const warning = `CloudFormation left ${left.join(", ")} as it was. The next run tries again.`;
-  return { ...ending, fingerprint: undefined, warnings: [...(ending.warnings ?? []), warning] };
+  return { ...result, fingerprint: undefined, warnings: [...(result.warnings ?? []), warning] };
 }
 
-export async function failure(context: StackContext, verb: OperationVerb, stack: Deployed, story: Story): Promise<Ending> {
+export async function failure(context: StackContext, verb: OperationVerb, stack: Deployed, story: Story): Promise<KindResult> {
   const client = clientOf(context);
-  const { events, ending } = story;
-  const status = ending?.ResourceStatus ?? stack.status;
+  const { events, endEvent } = story;
+  const status = endEvent?.ResourceStatus ?? stack.status;
   const turn = events.findIndex(
     (event, index) => index > 0 && isStackEvent(event) && /^(.*ROLLBACK|DELETE)_IN_PROGRESS$/.test(event.ResourceStatus ?? ""),
   );

@@ -1,11 +1,12 @@
 import { digest } from "../../core/basics/digest.ts";
 import type { Cause, Failure } from "../../core/basics/errors.ts";
-import type { Step } from "../../core/ports/kind.ts";
+import type { WriteContext } from "../../core/ports/kind-context.ts";
+import type { Step } from "../../core/ports/kind-step.ts";
 import { execute, type Problem, type Round } from "./execute.ts";
 import { Journal, unseenIn } from "./intents.ts";
 import { failed, later, settle } from "./plan.ts";
 import { findBlockers } from "./preflight.ts";
-import { assess, stakesOf, type Memo, type VpcContext } from "./situation.ts";
+import { assess, stakesOf, type StepState, type VpcTypes } from "./situation.ts";
 import type { Task } from "./tasks.ts";
 
 /** The same work is given up once it has been tried this often and for this long. */
@@ -14,22 +15,23 @@ const MAX_PAUSE_SECONDS = 15;
 const MAX_NAMED = 5;
 
 /** Reads again, and makes every call that can be made now. */
-export async function act(context: VpcContext): Promise<Step<Memo>> {
-  const { ports, stepId, notes } = context;
+export async function act(context: WriteContext<VpcTypes>): Promise<Step<StepState>> {
+  const { ports, stepId, pending } = context;
   // An earlier attempt at this very step wrote, and died before it could say so.
-  const memo: Memo = { ...context.memo, changed: context.memo?.changed || notes?.step === stepId };
+  const stepState: StepState = { ...context.stepState, changed: context.stepState?.changed || pending?.step === stepId };
   const situation = await assess(context);
-  const settled = await settle(context, situation, memo);
+  const settled = await settle(context, situation, stepState);
   if (settled) return settled;
-  if (memo.confirming || stakesOf(situation) !== memo.proposed) return later(memo, "reading the network again", pauseFor(memo));
+  if (stepState.confirming || stakesOf(situation) !== stepState.proposed)
+    return later(stepState, "reading the network again", pauseFor(stepState));
 
   const { client, desired, network, tasks } = situation;
   const blockers = await findBlockers(client, network, tasks);
-  if (blockers.length > 0) return failed(memo, blocked(blockers));
+  if (blockers.length > 0) return failed(stepState, blocked(blockers));
 
   // A deletion may be stopped half way, and a later run must still know of the creates that no read has shown yet.
-  const intents = desired.absent && network ? unseenIn(network, notes?.intents) : (notes?.intents ?? {});
-  const journal = new Journal({ step: stepId, intents }, (next) => context.remember(next));
+  const intents = desired.absent && network ? unseenIn(network, pending?.intents) : (pending?.intents ?? {});
+  const journal = new Journal({ step: stepId, intents }, (next) => context.savePending(next));
   await journal.save();
   const round = await execute(tasks, {
     client,
@@ -39,15 +41,15 @@ export async function act(context: VpcContext): Promise<Step<Memo>> {
     assertWriter: () => context.assertWriter(),
   });
   await journal.save();
-  return afterRound(tasks, round, memo, ports.clock.now());
+  return afterRound(tasks, round, stepState, ports.clock.now());
 }
 
-function afterRound(tasks: Task[], { replies, problems, wrote }: Round, before: Memo, now: number): Step<Memo> {
+function afterRound(tasks: Task[], { replies, problems, wrote }: Round, before: StepState, now: number): Step<StepState> {
   const made = (wanted: Task["action"]): string[] =>
     tasks.flatMap(({ key, action }) => (action === wanted ? (replies.get(key)?.id ?? []) : []));
   const work = digest(tasks);
   const tried = before.tried?.work === work ? { ...before.tried, times: before.tried.times + 1 } : { work, since: now, times: 1 };
-  const memo: Memo = {
+  const stepState: StepState = {
     ...before,
     id: before.id ?? made("CreateVpc")[0],
     changed: before.changed || wrote,
@@ -55,18 +57,23 @@ function afterRound(tasks: Task[], { replies, problems, wrote }: Round, before: 
     tried,
   };
   const refused = problems.filter(({ setback }) => setback === "refused");
-  if (refused.length > 0) return failed(memo, failureFrom(refused));
+  if (refused.length > 0) return failed(stepState, failureFrom(refused));
   if (tried.times > STALL.times && now - tried.since > STALL.milliseconds) {
-    return failed(memo, problems.length > 0 ? failureFrom(problems) : unsettled(tasks));
+    return failed(stepState, problems.length > 0 ? failureFrom(problems) : unsettled(tasks));
   }
   const allSent = tasks.every(({ key, action }) => !action || replies.has(key));
   const allDone = tasks.every(({ key }) => replies.has(key) && !replies.get(key)!.pending);
   // Success is what a read shows, not what the replies said.
-  if (allDone && memo.changed) return { next: "act", verb: memo.verb!, memo: { ...memo, confirming: true } };
-  return later(memo, problems[0] ? `trying ${problems[0].task.subject.path} again` : "waiting for EC2", pauseFor(memo), allSent);
+  if (allDone && stepState.changed) return { next: "act", verb: stepState.verb!, stepState: { ...stepState, confirming: true } };
+  return later(
+    stepState,
+    problems[0] ? `trying ${problems[0].task.subject.path} again` : "waiting for EC2",
+    pauseFor(stepState),
+    allSent,
+  );
 }
 
-function pauseFor({ tried }: Memo): number {
+function pauseFor({ tried }: StepState): number {
   return Math.min(2 ** ((tried?.times ?? 1) - 1), MAX_PAUSE_SECONDS);
 }
 

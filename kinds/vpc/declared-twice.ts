@@ -1,20 +1,18 @@
 import { EC2Client } from "@aws-sdk/client-ec2";
 import pLimit from "p-limit";
 import { badInput, failureOf, refusal, StackhandError, type Failure } from "../../core/basics/errors.ts";
-import type { Finding, Surveyed } from "../../core/ports/kind.ts";
-import type { Spec } from "../../core/manifest/resource.ts";
-import type { VpcSpec } from "./schema.ts";
+import { identityOf } from "../../core/manifest/resource.ts";
+import { revisionsOf } from "../../core/policy/revision.ts";
+import type { Finding, Located } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
-import { identityOf, type Request } from "../../core/runs/request.ts";
-import { revisionsOf } from "../../core/policy/revision.ts";
 import { desiredOf } from "./desired.ts";
 import { search, type Directory } from "./find.ts";
 import type { Vpc } from "./network.ts";
 import { readVpcs } from "./observe.ts";
-import type { VpcContext } from "./situation.ts";
+import type { VpcContext, VpcTypes } from "./situation.ts";
 
-type Member = Surveyed<Spec<VpcSpec>, null>;
+type Member = Located<VpcTypes>;
 type Applied = ResourceRecord["applied"];
 
 const PARALLEL_READS = 16;
@@ -24,8 +22,8 @@ const PARALLEL_READS = 16;
  * every run, and one that is absent would delete it from under the other.
  */
 export async function checkDeclaredOnce(members: Member[], ports: Ports): Promise<Map<string, Finding<never>>> {
-  const regionOf = ({ place }: Member): string => `${place.account} ${place.region}`;
-  const regions = [...new Set(members.map(regionOf))].map((region) => members.filter((member) => regionOf(member) === region));
+  const scopes = new Set(members.map(({ place }) => place.scope));
+  const regions = [...scopes].map((scope) => members.filter(({ place }) => place.scope === scope));
   const problems = await Promise.all(regions.filter(({ length }) => length > 1).map((region) => problemsIn(region, ports)));
   return new Map(problems.flat().map(([key, problem]) => [key, { problem }]));
 }
@@ -104,7 +102,7 @@ async function vpcIdsOf(members: Member[], ports: Ports): Promise<(string | unde
 
 /** Whether this very declaration was carried out last, and so is known to have led to the ledger's id. */
 function isAsApplied(resource: Member, applied: Applied): boolean {
-  return applied?.id !== undefined && applied.declared === revisionsOf({ resource, outputs: {} } as unknown as Request).declared;
+  return applied?.id !== undefined && applied.declared === revisionsOf({ resource, outputs: {} }).declared;
 }
 
 /** Any member's role will do, so that one team's broken role does not stop the others. */

@@ -1,10 +1,11 @@
 import { badInput } from "../../core/basics/errors.ts";
-import { UNKNOWN, type Reader } from "../../core/ports/kind.ts";
 import type { Spec } from "../../core/manifest/resource.ts";
-import type { VpcSpec } from "./schema.ts";
 import { isKeep, type Keep } from "../../core/policy/ownership.ts";
+import { UNKNOWN } from "../../core/ports/kind-context.ts";
+import type { Reader } from "../../core/ports/kind.ts";
 import { contains, ipv4Block, overlap, prefixLength, privateRange } from "./cidr.ts";
 import { canonicalDestination, IGW, targetField } from "./routes.ts";
+import type { VpcSpec } from "./schema.ts";
 
 /** `null` removes a tag. */
 export type TagEdits = Record<string, string | null>;

@@ -2,8 +2,16 @@ import { overlap } from "./cidr.ts";
 import type { FindMember, Member } from "./diff-subnets.ts";
 import { misfit, naming, type Draft, type Usable } from "./draft.ts";
 import { isCalled, isLive, NAME_TAG, VPC_TAG, type Address } from "./network.ts";
-import { deleteGateway, GATEWAY, holderOf, looseAddresses, releaseAddress, removeGateway, removeNats } from "./removals.ts";
-import type { Gone } from "./removals.ts";
+import {
+  deleteGateway,
+  GATEWAY,
+  holderOf,
+  looseAddresses,
+  releaseAddress,
+  removeGateway,
+  removeNats,
+  type Gone,
+} from "./removals.ts";
 import { given, tagged, TYPES, type Ref } from "./tasks.ts";
 
 export function removeUnlistedNats({ desired, network, matches, work }: Draft): Gone {
@@ -19,7 +27,7 @@ export function diffGateway(draft: Draft, natsGone: Gone): Usable | undefined {
   const attached = network?.gateway;
   if (desired.internetGateway === undefined || (desired.internetGateway && attached)) return attached && { id: attached.id };
   if (desired.internetGateway) {
-    work.tell(GATEWAY, "add");
+    work.show(GATEWAY, "add");
     const TagSpecifications = tagged("internet-gateway", { Name: desired.name, [VPC_TAG]: vpcId });
     const id = network?.spareGateways[0]?.id ?? work.call(GATEWAY, "CreateInternetGateway", { TagSpecifications });
     return { id, ready: work.call(GATEWAY, "AttachInternetGateway", { InternetGatewayId: id, VpcId: vpcId }) };
@@ -66,7 +74,7 @@ export function buildNats(
     if (!gateway) misfit(draft, `the NAT gateway ${name} needs an internet gateway`, "Set internetGateway: true.");
     const member = findMember(subnet);
     const replaces = network?.nats.some((old) => isLive(old) && natsGone.has(old.id) && isCalled(old, name));
-    if (!replaces) work.tell(subject, "add", given({ subnet: member.label }));
+    if (!replaces) work.show(subject, "add", given({ subnet: member.label }));
     const tags = { Name: name, [NAME_TAG]: name, [VPC_TAG]: vpcId };
     const address = [...loose].find((candidate) => candidate.tags[NAME_TAG] === name && isFreeInTime(draft, candidate, member));
     const holder = address && holderOf(address, network!);

@@ -1,4 +1,4 @@
-import { UNKNOWN } from "../../core/ports/kind.ts";
+import { UNKNOWN } from "../../core/ports/kind-context.ts";
 import { missingTarget, type DesiredRoute } from "./desired.ts";
 import { misfit, type Draft, type Usable } from "./draft.ts";
 import { deployedNat } from "./match.ts";
@@ -77,10 +77,10 @@ export function diffRoutes(draft: Draft, exits: Exits, planned: Planned, routes:
 }
 
 function tellOfRoute({ work }: Draft, subject: Subject, { target }: DesiredRoute, route: Route | undefined): void {
-  if (!route) return work.tell(subject, "add", given({ target }));
+  if (!route) return work.show(subject, "add", given({ target }));
   const properties = [{ path: "target", before: route.targets[0], after: target }];
   // A black hole carries no traffic, so nothing is lost by repairing it.
-  if (route.blackhole) work.tell(subject, "modify", { properties, note: "repairs a black hole" });
+  if (route.blackhole) work.show(subject, "modify", { properties, note: "repairs a black hole" });
   else work.lose(subject, "replace", { properties });
 }
 

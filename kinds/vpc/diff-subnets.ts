@@ -72,7 +72,7 @@ function createSubnet(draft: Draft, subject: Subject, wanted: DesiredSubnet, blo
   const cleared = inTheWay.map(
     ({ id }) => gone.get(id) ?? misfit(draft, `the subnet ${cidr} overlaps ${id}, which a stack owns`, "Choose another range."),
   );
-  if (!inTheWay.some((subnet) => subnet.cidr === cidr)) draft.work.tell(subject, "add", given({ cidr, az, publicIps }));
+  if (!inTheWay.some((subnet) => subnet.cidr === cidr)) draft.work.show(subject, "add", given({ cidr, az, publicIps }));
   const zone = az && /-az\d+$/.test(az) ? { AvailabilityZoneId: az } : { AvailabilityZone: az };
   const input = {
     VpcId: draft.vpcId,

@@ -89,7 +89,7 @@ function ensureTable(draft: Draft, wanted: DesiredTable): Planned {
     work.modify(subject, work.retag(subject, table.id, table.tags, edits));
     return { subject, id: table.id, table };
   }
-  work.tell(subject, "add");
+  work.show(subject, "add");
   const comesWithVpc = wanted.main && !network?.tables.some(isMain);
   const tags = tagsWith((edits) => ({
     ...(wanted.name ? { Name: wanted.name } : {}),
@@ -115,7 +115,7 @@ function join({ network, work }: Draft, entry: Entry, member: Member, filled: Pe
   const subject = { path: `${entry.subject.path}/subnets/${member.label}`, type: TYPES.association };
   const association = from?.associations.find(({ subnetId }) => subnetId === member.id);
   if (!from || !association) {
-    work.tell(subject, "add");
+    work.show(subject, "add");
     return work.call(subject, "AssociateRouteTable", { RouteTableId: entry.id, SubnetId: member.id }, filled);
   }
   const stack = owningStack(from);
@@ -160,7 +160,7 @@ function removeUnlisted(draft: Draft, table: Table, leaving: Gone): void {
     misfit(draft, `${table.id} cannot go while ${tenant.id} of the stack ${owningStack(tenant)} uses it`, "Declare the table.");
   }
   const isTwin = isBlank(table) && desired.routeTables?.some((wanted) => tableIdentity(wanted) === table.tags[NAME_TAG]);
-  if (isTwin) work.tell(tableSubject(table), "remove", { note: "an empty duplicate" });
+  if (isTwin) work.show(tableSubject(table), "remove", { note: "an empty duplicate" });
   else work.lose(tableSubject(table));
   removeTable(work, table, leaving);
 }

@@ -30,7 +30,7 @@ function createVpc(work: Worklist, desired: Desired, tags: TagEdits): Ref {
   if (!cidr)
     misfit({ desired }, `there is no VPC ${name}, and no cidr to make one with`, "Give cidr, or the id of a VPC to adopt.");
   const TagSpecifications = tagged("vpc", tags);
-  work.tell(vpcSubject(), "add", given({ cidr, tenancy, dnsSupport, dnsHostnames }));
+  work.show(vpcSubject(), "add", given({ cidr, tenancy, dnsSupport, dnsHostnames }));
   const id = work.call(vpcSubject(), "CreateVpc", { CidrBlock: cidr, InstanceTenancy: tenancy, TagSpecifications });
   setDns(work, desired, id, { dnsSupport: true, dnsHostnames: false });
   return id;
@@ -97,7 +97,7 @@ export function diffBlocks(draft: Draft, subnetsGone: Gone): Map<string, Pending
     if (blocks.has(cidr)) continue;
     const subject = blockSubject(`secondaryCidrs/${cidr}`);
     const after = [...leaving].flatMap(([old, gone]) => (overlap(old, cidr) ? [gone] : []));
-    work.tell(subject, "add");
+    work.show(subject, "add");
     blocks.set(cidr, work.call(subject, "AssociateVpcCidrBlock", { VpcId: vpcId, CidrBlock: cidr }, after));
   }
   return blocks;
@@ -119,7 +119,7 @@ export function diffIpv6(draft: Draft, subnetsGone: Gone): Pending | undefined {
   }
   if (staying.some(({ state }) => state === "associated")) return undefined;
   if (staying[0]) return work.await(blockSubject("ipv6", staying[0]), "ready");
-  work.tell(blockSubject("ipv6"), "add");
+  work.show(blockSubject("ipv6"), "add");
   return work.call(blockSubject("ipv6"), "AssociateVpcCidrBlock", { VpcId: vpcId, AmazonProvidedIpv6CidrBlock: true }, leaving);
 }
 

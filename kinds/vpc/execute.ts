@@ -55,19 +55,19 @@ export async function execute(tasks: Task[], tools: Tools): Promise<Round> {
     if (halted || clock.now() > deadline) return;
     const guarded = couldMakeTwin(task);
     if (guarded) {
-      journal.note(task, { until: clock.now() + UNCLEAR_PATIENCE_MS });
+      journal.record(task, { until: clock.now() + UNCLEAR_PATIENCE_MS });
       await journal.save();
     }
     try {
       const reply = await send(task, round.replies, tools);
       round.replies.set(task.key, reply);
       round.wrote ||= task.action !== "DescribeRouteTables";
-      if (guarded) journal.note(task, { until: clock.now() + CONFIRMED_PATIENCE_MS, id: reply.id });
+      if (guarded) journal.record(task, { until: clock.now() + CONFIRMED_PATIENCE_MS, id: reply.id });
     } catch (error) {
       const setback = setbackOf(error, task);
       if (setback === "gone") round.replies.set(task.key, {});
       else round.problems.push({ task, setback, failure: failureOf(error) });
-      if (guarded) journal.note(task, setback === "unclear" ? { until: clock.now() + UNCLEAR_PATIENCE_MS } : undefined);
+      if (guarded) journal.record(task, setback === "unclear" ? { until: clock.now() + UNCLEAR_PATIENCE_MS } : undefined);
       round.wrote ||= setback === "unclear";
       halted ||= setback === "refused";
     }

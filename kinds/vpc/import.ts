@@ -1,12 +1,24 @@
 import { EC2Client } from "@aws-sdk/client-ec2";
 import pLimit from "p-limit";
-import type { VpcSpec } from "./schema.ts";
 import type { Aws, AwsScope } from "../../core/ports/ports.ts";
 import { ipv4Block } from "./cidr.ts";
-import { isListable, isLive, isMain, nameOf, owningStack, staticRoutes, subnetIdsOf } from "./network.ts";
-import type { Network, Part, Route, Table, Tags } from "./network.ts";
+import {
+  isListable,
+  isLive,
+  isMain,
+  nameOf,
+  owningStack,
+  staticRoutes,
+  subnetIdsOf,
+  type Network,
+  type Part,
+  type Route,
+  type Table,
+  type Tags,
+} from "./network.ts";
 import { readNetwork, readVpcs } from "./observe.ts";
 import { canonicalDestination, IGW, targetField } from "./routes.ts";
+import type { VpcSpec } from "./schema.ts";
 
 const CONCURRENCY = 4;
 

@@ -26,7 +26,7 @@ export interface Intent {
 }
 
 /** What outlives a run, or a step that dies. */
-export interface Notes {
+export interface PendingIntents {
   /** The last step that set out to write. */
   step?: string;
   /** Creates that may have happened, by task. */
@@ -38,7 +38,7 @@ export function couldMakeTwin(task: Task): boolean {
 }
 
 /** The intents whose parts the network does not show. */
-export function unseenIn(network: Network, intents: Notes["intents"] = {}): Notes["intents"] {
+export function unseenIn(network: Network, intents: PendingIntents["intents"] = {}): PendingIntents["intents"] {
   const { vpc, gateway, spareGateways, tables, nats, addresses } = network;
   const parts = [...(gateway ? [gateway] : []), ...spareGateways, ...tables, ...nats, ...addresses];
   const ids = new Set<string | undefined>([
@@ -48,22 +48,22 @@ export function unseenIn(network: Network, intents: Notes["intents"] = {}): Note
   return Object.fromEntries(Object.entries(intents).filter(([key, { id }]) => key !== CREATE_VPC && !ids.has(id)));
 }
 
-/** Keeps the notes during an `act`. Intents that are opened together are saved in one write. */
+/** Keeps the pending intents during an `act`. Intents that are opened together are saved in one write. */
 export class Journal {
-  readonly #notes: Notes;
-  readonly #remember: (notes: Notes) => Promise<void>;
+  readonly #pending: PendingIntents;
+  readonly #write: (pending: PendingIntents) => Promise<void>;
   #saving: Promise<void> = Promise.resolve();
   #queued = false;
 
-  constructor(notes: Notes, remember: (notes: Notes) => Promise<void>) {
-    this.#notes = structuredClone(notes);
-    this.#remember = remember;
+  constructor(pending: PendingIntents, write: (pending: PendingIntents) => Promise<void>) {
+    this.#pending = structuredClone(pending);
+    this.#write = write;
   }
 
   /** An undefined intent says that the create surely did not happen. */
-  note(task: Task, intent: Intent | undefined): void {
-    if (intent) this.#notes.intents[task.key] = intent;
-    else delete this.#notes.intents[task.key];
+  record(task: Task, intent: Intent | undefined): void {
+    if (intent) this.#pending.intents[task.key] = intent;
+    else delete this.#pending.intents[task.key];
   }
 
   save(): Promise<void> {
@@ -71,7 +71,7 @@ export class Journal {
     this.#queued = true;
     this.#saving = this.#saving.then(() => {
       this.#queued = false;
-      return this.#remember(structuredClone(this.#notes));
+      return this.#write(structuredClone(this.#pending));
     });
     return this.#saving;
   }

@@ -1,8 +1,22 @@
 import { digest } from "../../core/basics/digest.ts";
 import { refusal } from "../../core/basics/errors.ts";
 import type { Desired, DesiredSubnet, DesiredTable } from "./desired.ts";
-import { isCalled, isLive, isMain, NAME_TAG, nameOf, owningStack, staticRoutes, subnetIdsOf, UNNAMED } from "./network.ts";
-import type { Nat, Network, Part, Subnet, Table } from "./network.ts";
+import {
+  isCalled,
+  isLive,
+  isMain,
+  NAME_TAG,
+  nameOf,
+  owningStack,
+  staticRoutes,
+  subnetIdsOf,
+  UNNAMED,
+  type Nat,
+  type Network,
+  type Part,
+  type Subnet,
+  type Table,
+} from "./network.ts";
 
 /** The deployed part that each entry of the manifest stands for. An entry that is not here has to be made. */
 export interface Matches {

@@ -1,8 +1,19 @@
 import * as ec2 from "@aws-sdk/client-ec2";
 import { byAddress } from "./cidr.ts";
 import type { Desired } from "./desired.ts";
-import { VPC_TAG } from "./network.ts";
-import type { Address, Block, Nat, Network, Part, Route, Subnet, Table, Tags, Vpc } from "./network.ts";
+import {
+  VPC_TAG,
+  type Address,
+  type Block,
+  type Nat,
+  type Network,
+  type Part,
+  type Route,
+  type Subnet,
+  type Table,
+  type Tags,
+  type Vpc,
+} from "./network.ts";
 import { canonicalDestination } from "./routes.ts";
 
 /** All pages or an error: part of a list would read as "the rest is absent". */

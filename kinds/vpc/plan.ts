@@ -1,26 +1,27 @@
 import type { Failure } from "../../core/basics/errors.ts";
-import type { Ending, Step, Verb } from "../../core/ports/kind.ts";
+import type { Step, Verb } from "../../core/ports/kind-step.ts";
+import type { KindResult } from "../../core/results/results.ts";
 import { assertNotAnothers } from "./declared-twice.ts";
 import { readNats } from "./observe.ts";
 import { checkZones, findBlockers } from "./preflight.ts";
 import { natSubject } from "./removals.ts";
 import { describe, fingerprintOf, outputsOf } from "./report.ts";
 import { canProceed } from "./schedule.ts";
-import { assess, clientOf, stakesOf, type Memo, type Situation, type VpcContext } from "./situation.ts";
+import { assess, clientOf, stakesOf, type Situation, type StepState, type VpcContext, type VpcReading } from "./situation.ts";
 import { TYPES } from "./tasks.ts";
 
 const OUTCOMES = { create: "created", update: "updated", delete: "deleted" } as const;
 const NAT_STATUS = "waiting for NAT gateways";
 const NAT_POLL_SECONDS = 5;
 
-export async function plan(context: VpcContext): Promise<Step<Memo>> {
-  const memo: Memo = { ...context.memo, confirming: undefined, awaited: undefined };
+export async function plan(context: VpcContext): Promise<Step<StepState>> {
+  const stepState: StepState = { ...context.stepState, confirming: undefined, awaited: undefined };
   const situation = await assess(context);
-  const settled = await settle(context, situation, memo);
+  const settled = await settle(context, situation, stepState);
   if (settled) return settled;
 
   const { client, desired, network, tasks, changes } = situation;
-  const continues = memo.verb !== undefined;
+  const continues = stepState.verb !== undefined;
   if (network && !continues && changes.some(({ destructive }) => destructive)) await assertNotAnothers(context, network.vpc.id);
   const [blockers] = continues
     ? [[]]
@@ -37,38 +38,42 @@ export async function plan(context: VpcContext): Promise<Step<Memo>> {
   return {
     next: "propose",
     proposal: { action, changes, warnings, continues, ...deployed },
-    memo: { ...memo, verb: memo.verb ?? action, id, proposed: stakesOf(situation) },
+    stepState: { ...stepState, verb: stepState.verb ?? action, id, proposed: stakesOf(situation) },
   };
 }
 
 /** NAT gateways take minutes, so while they are all that is awaited, one read stands in for the whole round. */
-export async function poll(context: VpcContext): Promise<Step<Memo>> {
-  const { memo } = context;
-  if (!memo?.id || !memo.awaited) return plan(context);
-  const nats = await readNats(clientOf(context), memo.id);
+export async function poll(context: VpcContext): Promise<Step<StepState>> {
+  const { stepState } = context;
+  if (!stepState?.id || !stepState.awaited) return plan(context);
+  const nats = await readNats(clientOf(context), stepState.id);
   const isBusy = (id: string): boolean => nats.some((nat) => nat.id === id && ["pending", "deleting"].includes(nat.state));
-  return memo.awaited.every(isBusy) ? later(memo, NAT_STATUS, NAT_POLL_SECONDS) : plan(context);
+  return stepState.awaited.every(isBusy) ? later(stepState, NAT_STATUS, NAT_POLL_SECONDS) : plan(context);
 }
 
 /** Ends the run or waits, unless there is a call to make. */
-export async function settle(context: VpcContext, situation: Situation, memo: Memo): Promise<Step<Memo> | undefined> {
-  const { desired, network, tasks, changes, held, warnings, marks } = situation;
-  const failure = failureIn(situation, memo);
-  const done = context.mode === "apply" ? tasks.length === 0 && held.size === 0 : changes.length === 0;
+export async function settle(
+  context: VpcContext,
+  situation: Situation,
+  stepState: StepState,
+): Promise<Step<StepState> | undefined> {
+  const { desired, network, tasks, changes, unconfirmed, warnings, marks } = situation;
+  const failure = failureIn(situation, stepState);
+  const done = context.mode === "apply" ? tasks.length === 0 && unconfirmed.size === 0 : changes.length === 0;
   if (failure || done) {
-    await pruneNotes(context, held);
-    if (failure) return failed(memo, failure);
-    const outcome = memo.changed && memo.verb ? OUTCOMES[memo.verb] : "unchanged";
-    const deployed = network ? describe(desired, network, context.place.region) : { id: memo.id };
-    return { next: "finish", ending: { outcome, changed: memo.changed === true, warnings, marks, ...deployed } };
+    await prunePending(context, unconfirmed);
+    if (failure) return failed(stepState, failure);
+    const outcome = stepState.changed && stepState.verb ? OUTCOMES[stepState.verb] : "unchanged";
+    const deployed = network ? describe(desired, network, context.place.region) : { id: stepState.id };
+    return { next: "finish", result: { outcome, changed: stepState.changed === true, warnings, marks, ...deployed } };
   }
   // The reads may be behind, so nothing that follows from them is trusted.
-  if (held.size > 0) return later(memo, "looking for what was just created", 1);
+  if (unconfirmed.size > 0) return later(stepState, "looking for what was just created", 1);
   if (context.mode !== "apply" || canProceed(tasks)) return undefined;
 
   const waits = tasks.filter(({ action }) => !action);
   const nats = waits.filter(({ subject }) => subject.type === TYPES.nat).map(({ subject }) => subject.id!);
-  const waiting = { ...memo, id: network?.vpc.id, nats: [...new Set([...(memo.nats ?? []), ...nats])] };
+  const waiting = { ...stepState, id: network?.vpc.id, nats: [...new Set([...(stepState.nats ?? []), ...nats])] };
   const last = waits.length === tasks.length;
   return nats.length === waits.length
     ? later({ ...waiting, awaited: nats }, NAT_STATUS, NAT_POLL_SECONDS, last)
@@ -76,20 +81,20 @@ export async function settle(context: VpcContext, situation: Situation, memo: Me
 }
 
 /** Keeps only what a later run, or this step if it runs again, still needs. */
-async function pruneNotes(context: VpcContext, held: Set<string>): Promise<void> {
-  const { mode, notes, stepId } = context;
-  if (mode !== "apply" || !notes) return;
-  const intents = Object.fromEntries(Object.entries(notes.intents).filter(([key]) => held.has(key)));
-  await context.remember(held.size > 0 || notes.step === stepId ? { step: notes.step, intents } : undefined);
+async function prunePending(context: VpcContext, unconfirmed: Set<string>): Promise<void> {
+  const { pending, stepId } = context;
+  if (context.mode !== "apply" || !pending) return;
+  const intents = Object.fromEntries(Object.entries(pending.intents).filter(([key]) => unconfirmed.has(key)));
+  await context.savePending(unconfirmed.size > 0 || pending.step === stepId ? { step: pending.step, intents } : undefined);
 }
 
-function failureIn({ desired, network, held }: Situation, memo: Memo): Failure | undefined {
+function failureIn({ desired, network, unconfirmed }: Situation, stepState: StepState): Failure | undefined {
   if (desired.absent) return undefined;
-  if (!network && memo.id && held.size === 0) {
+  if (!network && stepState.id && unconfirmed.size === 0) {
     const hint = "Find out who deleted it. Running again makes a new one.";
-    return { code: "VpcVanished", message: `${memo.id} disappeared during the run.`, hint };
+    return { code: "VpcVanished", message: `${stepState.id} disappeared during the run.`, hint };
   }
-  const broken = network?.nats.filter(({ id, state }) => state === "failed" && memo.nats?.includes(id)) ?? [];
+  const broken = network?.nats.filter(({ id, state }) => state === "failed" && stepState.nats?.includes(id)) ?? [];
   const causes = broken.map((nat) => ({
     path: natSubject(nat).path,
     type: TYPES.nat,
@@ -100,26 +105,26 @@ function failureIn({ desired, network, held }: Situation, memo: Memo): Failure |
   return { code: "NatGatewayFailed", message: `${causes[0].path} failed: ${causes[0].reason}`, hint, causes };
 }
 
-export function failed({ changed = false, id }: Memo, error: Failure): Step<Memo> {
-  return { next: "finish", ending: { outcome: "failed", changed, id, error } };
+export function failed({ changed = false, id }: StepState, error: Failure): Step<StepState> {
+  return { next: "finish", result: { outcome: "failed", changed, id, error } };
 }
 
 /** A `wait` tells the lifecycle that this run has changed something, so until it has, it only pauses. */
-export function later(memo: Memo, status: string, seconds: number, last = false): Step<Memo> {
-  return memo.changed
-    ? { next: "wait", memo, status, seconds, last, id: memo.id }
-    : { next: "plan", memo, pause: { status, seconds } };
+export function later(stepState: StepState, status: string, seconds: number, last = false): Step<StepState> {
+  return stepState.changed
+    ? { next: "wait", stepState, status, seconds, last, id: stepState.id }
+    : { next: "plan", stepState, pause: { status, seconds } };
 }
 
-export async function glance(context: VpcContext): Promise<Ending | undefined> {
+export async function quickCheck(context: VpcReading): Promise<KindResult | undefined> {
   const { desired, network, tasks, warnings, marks } = await assess(context);
   if (!network || tasks.length > 0) return undefined;
   return { outcome: "unchanged", changed: false, warnings, marks, ...describe(desired, network, context.place.region) };
 }
 
-export async function drift(context: VpcContext): Promise<Step<Memo>> {
+export async function drift(context: VpcContext): Promise<Step<StepState>> {
   const { desired, network, changes, warnings } = await assess(context);
   const verdict = !network && !desired.absent ? "absent" : changes.length > 0 ? "drifted" : "in-sync";
   const deployed = network ? { id: network.vpc.id, outputs: outputsOf(desired, network), changes } : { outputs: {}, changes: [] };
-  return { next: "finish", ending: { drift: verdict, changed: false, warnings, ...deployed } };
+  return { next: "finish", result: { drift: verdict, changed: false, warnings, ...deployed } };
 }

@@ -1,5 +1,15 @@
-import { isLive, isMain, NAME_TAG, VPC_TAG } from "./network.ts";
-import type { Address, Nat, Network, Part, Subnet, Table } from "./network.ts";
+import {
+  isLive,
+  isMain,
+  NAME_TAG,
+  VPC_TAG,
+  type Address,
+  type Nat,
+  type Network,
+  type Part,
+  type Subnet,
+  type Table,
+} from "./network.ts";
 import { subjectOf, TYPES, type Pending, type Subject, type Worklist } from "./tasks.ts";
 
 /** The task after which each part is gone, by the part's id. */

@@ -1,6 +1,5 @@
 import { digest } from "../../core/basics/digest.ts";
-import type { Ending } from "../../core/ports/kind.ts";
-import type { Outputs } from "../../core/results/results.ts";
+import type { KindResult, Outputs } from "../../core/results/results.ts";
 import type { Desired } from "./desired.ts";
 import { match } from "./match.ts";
 import { isLive, isMain, MARKS_TAG, nameOf, subnetIdsOf, type Network, type Part, type Tags } from "./network.ts";
@@ -58,7 +57,7 @@ function shownTags({ tags }: Part): Tags {
 }
 
 /** What a result says of a network that is as declared. */
-export function describe(desired: Desired, network: Network, region: string): Partial<Ending> {
+export function describe(desired: Desired, network: Network, region: string): Partial<KindResult> {
   const { id, cidr, secondaryBlocks, ipv6Blocks, state, tenancy, isDefault, dhcpOptionsId } = network.vpc;
   const secondaryCidrs = secondaryBlocks.map((block) => block.cidr);
   const ipv6Cidrs = ipv6Blocks.map((block) => block.cidr);

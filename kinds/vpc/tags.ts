@@ -1,6 +1,6 @@
 import { own } from "../../core/basics/digest.ts";
-import type { Context } from "../../core/ports/kind.ts";
 import { isAmong, isKeep, markOf, splitMarks } from "../../core/policy/ownership.ts";
+import type { ReadContext } from "../../core/ports/kind-context.ts";
 import type { DeclaredTags, TagEdits } from "./desired.ts";
 import { MARKS_TAG, type Part, type Tags } from "./network.ts";
 import type { Subject, Worklist } from "./tasks.ts";
@@ -10,7 +10,7 @@ const MAX_TAGS = 50;
 const STORED_LENGTH = 5;
 
 /** What the run knows of earlier manifests, beside the marks on the parts themselves. */
-export type Past = Pick<Context<unknown, unknown, unknown>, "patch" | "marks">;
+export type Past = Pick<ReadContext, "patch" | "marks">;
 
 interface Tagging {
   subject: Subject;

@@ -66,17 +66,17 @@ export class Worklist {
     return this.#add({ subject, after: [], removes: state === "gone" });
   }
 
-  tell(subject: Subject, action: Change["action"], more: Partial<Change> = {}): void {
+  show(subject: Subject, action: Change["action"], more: Partial<Change> = {}): void {
     this.changes.push({ action, ...subject, ...more });
   }
 
   lose(subject: Subject, action: Change["action"] = "remove", more: Partial<Change> = {}): void {
-    this.tell(subject, action, { destructive: true, ...more });
+    this.show(subject, action, { destructive: true, ...more });
   }
 
   /** Tells of the properties that differ, if any do. */
   modify(subject: Subject, properties: PropertyChange[]): void {
-    if (properties.length > 0) this.tell(subject, "modify", { properties });
+    if (properties.length > 0) this.show(subject, "modify", { properties });
   }
 
   /** Merges the edits into a part's tags, and returns what differs. */

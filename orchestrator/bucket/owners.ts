@@ -3,9 +3,8 @@ import { canonical } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import type { Ledger } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
-import { amend } from "../resource/lock.ts";
-import { identityOfItem } from "../rollout/schedule.ts";
-import type { Item } from "../../core/runs/rollout-state.ts";
+import { identityOfItem, type Item } from "../../core/runs/rollout-state.ts";
+import { amend } from "../resource/records.ts";
 
 /**
  * Writes down which object declares each resource, so that direct runs keep off it. A resource that nothing declares any more
@@ -22,7 +21,7 @@ export async function recordOwners(
   for (const item of items) {
     const { origin, spec, at, key } = item.resource;
     const identity = identityOfItem(item);
-    if (identity === undefined || !origin) continue;
+    if (!identity || !origin) continue;
     const current = records.get(identity)?.owner;
     if (!item.problem && current && current.source !== origin.source && unclear.has(current.source)) {
       const message = `${at}: ${key} is also declared by ${current.source}, which cannot be read now`;

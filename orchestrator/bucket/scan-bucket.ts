@@ -1,116 +1,139 @@
-import { pushedFolderOf, stackNameOf } from "../../core/files/bucket-layout.ts";
-import { isNewest } from "../../core/policy/newest-request.ts";
 import { digest } from "../../core/basics/digest.ts";
-import type { Failure } from "../../core/basics/errors.ts";
-import { parseWith } from "../../core/manifest/issues.ts";
+import { pushedFolderOf, stackNameOf } from "../../core/files/bucket-layout.ts";
+import type { Declared } from "../../core/manifest/resource.ts";
+import { isNewest } from "../../core/policy/newest-request.ts";
+import { policyOf } from "../../core/policy/run-policy.ts";
 import type { Ports } from "../../core/ports/ports.ts";
-import { runIdOf, STORED, type Declared, type RunOptions } from "../../core/runs/request.ts";
+import type { ResourceRecord } from "../../core/ports/records.ts";
+import { runIdOf, type LastState, type Start } from "../../core/runs/execution.ts";
+import type { RunOptions } from "../../core/runs/request.ts";
+import { identityOfItem, type Item, type RolloutState, type Schedule } from "../../core/runs/rollout-state.ts";
+import { STORED } from "../../core/runs/stored.ts";
 import { CONTROL, isPaused, setControl } from "../control.ts";
-import { occasionSchema, reconcileSoon, type Occasion } from "./reconcile-reason.ts";
-import { recordOwners } from "./owners.ts";
 import { installationOf, readBucket, type BucketView, type Source } from "../input/sources.ts";
-import { defineHandler, type LastState, type Start } from "../../adapters/handler.ts";
 import { forgetAbandonedSecrets } from "../resource/secrets.ts";
-import { isChildOf } from "../rollout/dispatcher.ts";
-import { acceptAll, arrange, identityOfItem, launch, surveyItems } from "../rollout/schedule.ts";
-import type { Item, RolloutState } from "../../core/runs/rollout-state.ts";
+import { isChildOf } from "../rollout/children.ts";
+import { acceptAll, arrange, launch, listAll } from "../rollout/schedule.ts";
+import { recordOwners } from "./owners.ts";
+import { readReason, reconcileSoon, type ReconcileReason } from "./reconcile-reason.ts";
 
 const DAY_MS = 24 * 3600_000;
 const STALLED_PUSH_MS = 15 * 60_000;
 
-interface QuietState {
-  next: "quiet";
-  seconds: number;
+interface Reconcile {
   run: string;
   execution: string;
-  occasion: Occasion;
+  reason: ReconcileReason;
 }
 
-/** Begins a `reconcile` execution: reads all that the bucket declares, and schedules the part that the occasion is about. */
-export const handler = defineHandler(async (event: Start | QuietState, ports): Promise<QuietState | RolloutState | LastState> => {
-  const run = "run" in event ? event.run : runIdOf("reconcile", event.name);
-  const occasion = "run" in event ? event.occasion : parseWith(occasionSchema, event.input, () => "input");
-  const { trigger = "sweep" } = occasion;
+type QuietState = Reconcile & { next: "quiet"; seconds: number };
+
+interface Scan extends BucketView {
+  requestedAt: number;
+  /** Files that were written after this may belong with others that have yet to come. */
+  quietSince: number;
+  isArriving: boolean;
+}
+
+/** Begins a `reconcile` execution: reads all that the bucket declares, and schedules the part that its reason is about. */
+export async function scanBucket(given: Start | QuietState, ports: Ports): Promise<QuietState | RolloutState | LastState> {
   const { quietSeconds } = installationOf(ports);
-  const { execution } = event;
-  if (!("run" in event) && (trigger === "upload" || trigger === "change"))
-    return { next: "quiet", seconds: quietSeconds, run, execution, occasion };
+  const hasWaited = "run" in given;
+  const reconcile = hasWaited
+    ? given
+    : { run: runIdOf("reconcile", given.name), execution: given.execution, reason: readReason(given.input) };
+  const { run, reason } = reconcile;
+  const followsEvent = reason.cause === "upload" || reason.cause === "change";
+  if (followsEvent && !hasWaited) return { ...reconcile, next: "quiet", seconds: quietSeconds };
   // A cancelled run goes on as far as its schedule, so that what it was to carry out is on record as cancelled.
   const cancelledAt = await ports.store.writtenAt(STORED.cancel(run));
-  if (cancelledAt === undefined && (await isPaused(ports.ledger)))
-    return { next: "succeed", output: { ok: true, run, paused: true } };
+  const isCancelled = cancelledAt !== undefined;
+  if (!isCancelled && (await isPaused(ports.ledger))) return { next: "succeed", output: { ok: true, run, paused: true } };
 
   const requestedAt = ports.clock.now();
   const view = await readBucket(ports);
   const quietSince = cancelledAt ?? requestedAt - quietSeconds * 1000;
-  const arriving = [...view.objects.values()].some(({ modifiedAt }) => modifiedAt > quietSince);
-  if (arriving && trigger === "upload") {
-    await reconcileSoon(occasion, ports);
-    if (cancelledAt === undefined) return { next: "succeed", output: { ok: true, run, postponed: true } };
+  const hasNewFiles = [...view.objects.values()].some(({ modifiedAt }) => modifiedAt > quietSince);
+  if (hasNewFiles && reason.cause === "upload") {
+    await reconcileSoon(reason, ports);
+    if (!isCancelled) return { next: "succeed", output: { ok: true, run, postponed: true } };
   }
-  const timing = { requestedAt, quietSince, arriving: arriving && cancelledAt === undefined };
-  return schedule({ run, execution, occasion }, view, timing, ports);
-});
+  return schedule(reconcile, { ...view, requestedAt, quietSince, isArriving: hasNewFiles && !isCancelled }, ports);
+}
 
-async function schedule(
-  { run, execution, occasion: { trigger = "sweep", identity = "" } }: Pick<QuietState, "run" | "execution" | "occasion">,
-  view: BucketView,
-  { requestedAt, quietSince, arriving }: { requestedAt: number; quietSince: number; arriving: boolean },
-  ports: Ports,
-): Promise<RolloutState> {
-  const { ledger } = ports;
+async function schedule({ run, execution, reason }: Reconcile, scan: Scan, ports: Ports): Promise<RolloutState> {
+  const { ledger, installation } = ports;
+  const { requestedAt } = scan;
   const [records, control] = await Promise.all([ledger.list("resource"), ledger.list("control")]);
-  const thorough = trigger === "sweep" && requestedAt - Number(control.get(CONTROL.thoroughAt)?.value ?? 0) >= DAY_MS;
-  const options: RunOptions = {
-    mode: trigger === "drift" ? "drift" : "apply",
-    trigger: trigger === "upload" ? "upload" : "sweep",
-    quick: !thorough && trigger !== "upload",
-    requestedAt,
-    acceptedAs: run,
-    approve: [],
-  };
-  const known = new Set([...records.values()].map(({ owner }) => owner?.source));
-  // While files arrive, a new template may be the part of a parent that has yet to come.
-  const isUnsettled = ({ key, torn, modifiedAt }: Source): boolean =>
-    torn || modifiedAt > quietSince || (arriving && stackNameOf(key) !== undefined && !known.has(key));
-  const unsettled = new Set(view.sources.filter(isUnsettled).map(({ key }) => key));
-  const items = await arrange(view.sources.flatMap(qualified), options, ports);
-  const sourceOf = (item: Item): string => item.resource.origin?.source ?? "";
-  const broken = view.sources.filter(({ problem }) => problem);
-  const unclear = [...unsettled, ...broken.map(({ key }) => key), ...items.filter(({ place }) => !place).map(sourceOf)];
-  await recordOwners(items, records, new Set(unclear), ledger);
+  const recordOf = (item: Item): ResourceRecord => records.get(identityOfItem(item)) ?? {};
+  const dailyCheck = reason.cause === "sweep" && requestedAt - Number(control.get(CONTROL.dailyCheckAt)?.value ?? 0) >= DAY_MS;
+  const mode = reason.cause === "drift" ? "drift" : "apply";
+  const trigger = reason.cause === "upload" ? "upload" : "sweep";
+  const policy = policyOf({ mode, trigger, dailyCheck, installation });
+  const options: RunOptions = { mode, trigger, policy, requestedAt, acceptedAs: run, approve: [] };
 
-  const isNew = (item: Item): boolean => records.get(identityOfItem(item) ?? "")?.sourceVersion !== item.resource.origin?.version;
-  const uploaded = new Set(items.filter((item) => item.role === "work" && !item.problem && isNew(item)).map(sourceOf));
-  for (const item of items) {
-    const own = identityOfItem(item) ?? "";
-    const meant = identity === "" || own === identity || (identity.endsWith("/") && own.startsWith(identity));
-    const selected = trigger === "upload" ? uploaded.has(sourceOf(item)) : meant;
-    if (!selected || unsettled.has(sourceOf(item))) item.role = "read";
-  }
-  const unaccepted = items.filter((item) => !isNewest(records.get(identityOfItem(item) ?? "") ?? {}, { ...item, options }));
-  await acceptAll(unaccepted, options, ports);
-  const locks = [...records.values()].flatMap(({ lock }) => lock?.run ?? []);
-  await forgetAbandonedSecrets((other) => locks.some((holder) => isChildOf(holder, other)), ports);
-  const surveyedAt = ports.clock.now();
-  await surveyItems(items, options, ports);
+  const unsettled = unsettledSources(scan, records);
+  const items = await arrange(scan.sources.flatMap(qualified), options, ports);
+  const broken = scan.sources.filter(({ problem }) => problem).map(({ key }) => key);
+  await recordOwners(
+    items,
+    records,
+    new Set([...unsettled, ...broken, ...items.filter(({ place }) => !place).map(sourceOf)]),
+    ledger,
+  );
 
-  const found = [
-    ...broken.map(({ key, version, problem }) => ({ source: key, version, problem: { key, ...problem! } })),
-    ...items.flatMap(({ resource: { key, origin }, problem }) =>
-      problem ? [{ source: origin!.source, version: origin!.version, problem: { key, ...problem } }] : [],
-    ),
-    ...stalledPushes(view, requestedAt),
-  ].filter(({ source }) => !unsettled.has(source));
-  const marks = found.map((entry) => digest(entry, 10));
-  const told = new Set(control.get(CONTROL.told)?.value.split(" "));
-  const problems = found.filter((_, index) => !told.has(marks[index]!)).map(({ problem }) => problem);
-  const state = await launch(run, execution, { options, surveyedAt, items, problems, told: marks.join(" ") }, ports);
-  const notes = view.named.map((key): [string, string] => [CONTROL.named(key), String(view.objects.get(key)?.modifiedAt)]);
-  if (thorough) notes.push([CONTROL.thoroughAt, String(requestedAt)]);
-  if (problems.length === 0) notes.push([CONTROL.told, marks.join(" ")]);
-  for (const [key, value] of notes) if ((control.get(key)?.value ?? "") !== value) await setControl(ledger, key, value);
+  const isSelected = selectorFor(reason, items, recordOf);
+  for (const item of items) if (!isSelected(item) || unsettled.has(sourceOf(item))) item.role = "read";
+  await acceptAll(
+    items.filter((item) => !isNewest(recordOf(item), { ...item, options })),
+    options,
+    ports,
+  );
+  const holders = [...records.values()].flatMap(({ lock }) => lock?.run ?? []);
+  await forgetAbandonedSecrets((other) => holders.some((holder) => isChildOf(holder, other)), ports);
+  const listedAt = ports.clock.now();
+  await listAll(items, options, ports);
+
+  const found = problemsIn(scan, items).filter(({ source }) => !unsettled.has(source));
+  const reported = new Set(control.get(CONTROL.reported)?.value.split(" "));
+  const problems = found.filter((entry) => !reported.has(markOf(entry))).map(({ problem }) => problem);
+  const problemMarks = found.map(markOf).join(" ");
+  const state = await launch(run, execution, { options, listedAt, items, problems, problemMarks }, ports);
+
+  const bookmarks = new Map(scan.named.map((key) => [CONTROL.named(key), String(scan.objects.get(key)?.modifiedAt)]));
+  if (dailyCheck) bookmarks.set(CONTROL.dailyCheckAt, String(requestedAt));
+  if (problems.length === 0) bookmarks.set(CONTROL.reported, problemMarks);
+  for (const [key, value] of bookmarks) if ((control.get(key)?.value ?? "") !== value) await setControl(ledger, key, value);
   return state;
+}
+
+function sourceOf({ resource }: Item): string {
+  return resource.origin?.source ?? "";
+}
+
+/** The keys of the sources whose files may not all be there yet. */
+function unsettledSources({ sources, quietSince, isArriving }: Scan, records: Map<string, ResourceRecord>): Set<string> {
+  const known = new Set([...records.values()].map(({ owner }) => owner?.source));
+  const mayBePartOfComingParent = (key: string): boolean => isArriving && stackNameOf(key) !== undefined && !known.has(key);
+  const unsettled = sources.filter(
+    ({ key, changing, modifiedAt }) => changing || modifiedAt > quietSince || mayBePartOfComingParent(key),
+  );
+  return new Set(unsettled.map(({ key }) => key));
+}
+
+/** An upload is about the sources that have a new version. Any other reason is about all, or about those that it names. */
+function selectorFor(
+  { cause, identity = "" }: ReconcileReason,
+  items: Item[],
+  recordOf: (item: Item) => ResourceRecord,
+): (item: Item) => boolean {
+  if (cause !== "upload") {
+    const namesSeveral = identity === "" || identity.endsWith("/");
+    return (item) => (namesSeveral ? identityOfItem(item).startsWith(identity) : identityOfItem(item) === identity);
+  }
+  const isNew = (item: Item): boolean => recordOf(item).sourceVersion !== item.resource.origin?.version;
+  const uploaded = new Set(items.filter((item) => item.role === "work" && !item.problem && isNew(item)).map(sourceOf));
+  return (item) => uploaded.has(sourceOf(item));
 }
 
 /** A source's resources, under keys that no other source's can have. */
@@ -119,14 +142,26 @@ function qualified({ key: source, resources }: Source): Declared[] {
   return resources.map((resource) => ({ ...resource, prefix: `${source}:`, key: `${source}:${resource.key}` }));
 }
 
-function stalledPushes(
-  { objects }: BucketView,
-  now: number,
-): { source: string; version: string; problem: { key: string } & Failure }[] {
-  const stalled = [...objects.values()].filter(
-    ({ key, modifiedAt }) => pushedFolderOf(key) !== undefined && now - modifiedAt > STALLED_PUSH_MS,
+/** A problem with one version of a source. Each is reported once. */
+interface Found {
+  source: string;
+  version: string;
+  problem: Schedule["problems"][number];
+}
+
+const markOf = (found: Found): string => digest(found, 10);
+
+function problemsIn({ sources, objects, requestedAt }: Scan, items: Item[]): Found[] {
+  const ofSources = sources.flatMap(({ key, version, problem }) =>
+    problem ? [{ source: key, version, problem: { key, ...problem } }] : [],
   );
-  return stalled.map(({ key, modifiedAt }) => {
+  const ofItems = items.flatMap(({ resource: { key, origin }, problem }) =>
+    problem ? [{ source: origin!.source, version: origin!.version, problem: { key, ...problem } }] : [],
+  );
+  const stalled = [...objects.values()].filter(
+    ({ key, modifiedAt }) => pushedFolderOf(key) !== undefined && requestedAt - modifiedAt > STALLED_PUSH_MS,
+  );
+  const ofPushes = stalled.map(({ key, modifiedAt }) => {
     const message = `A push to /${pushedFolderOf(key)} did not finish, so nothing in that folder is carried out`;
     return {
       source: key,
@@ -134,4 +169,5 @@ function stalledPushes(
       problem: { key, code: "PushUnfinished", message, hint: "Push the folder again." },
     };
   });
+  return [...ofSources, ...ofItems, ...ofPushes];
 }

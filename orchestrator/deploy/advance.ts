@@ -1,58 +1,79 @@
-import type { Step, Verb } from "../../core/ports/kind.ts";
 import { FRUGAL_AFTER_ROUNDS, pollSeconds } from "../../core/policy/pacing.ts";
 import { busy } from "../../core/policy/skips.ts";
+import type { Step, Verb, Wait } from "../../core/ports/kind-step.ts";
+import type { DeployState, Waiting } from "../../core/runs/deploy-state.ts";
+import { descriptorOf } from "../../kinds/registry.ts";
 import type { Deployment } from "./deployment.ts";
-import type { DeployState } from "../../core/runs/deploy-state.ts";
 
-const MAX_TOLD_CAUSES = 10;
+const MAX_ROLLBACK_CAUSES = 10;
+const MAX_REASON_CHARACTERS = 2000;
+/** What a plan waits for is usually ready within this many short pauses. */
+const EAGER_PAUSES = 10;
 
-/** The handler that carries a verb out. */
-export function actorOf({ request }: Deployment, verb: Verb): DeployState["next"] {
-  return request.resource.spec.kind === "vpc" ? "vpc-sync" : verb;
+/** Turns what a kind wants next into the state machine's next state. A proposal goes to `checkApproval` instead. */
+export async function advance(deployment: Deployment, step: Exclude<Step, { next: "propose" }>): Promise<DeployState> {
+  deployment.carried.stepState = step.stepState ?? deployment.carried.stepState;
+  switch (step.next) {
+    case "finish":
+      return deployment.finishWith(step.result);
+    case "act":
+      return change(deployment, step.verb);
+    case "plan":
+      return step.pause ? pause(deployment, step.pause) : deployment.moveTo({ next: "plan" });
+    case "wait":
+      return wait(deployment, step);
+  }
 }
 
-/** Turns what a kind wants next into the state machine's next state. */
-export async function advance(deployment: Deployment, step: Exclude<Step<unknown>, { next: "propose" }>): Promise<DeployState> {
-  const untidy = step.next === "plan" ? step.pause?.untidy : undefined;
-  const state = (deployment.state = { ...deployment.state, memo: step.memo ?? deployment.state.memo, untidy });
-  if (step.next === "finish") return deployment.end(step.ending);
-  if (step.next === "act") return deployment.onward({ next: actorOf(deployment, step.verb) });
-  if (step.next === "plan")
-    return step.pause ? pause(deployment, step.pause.status, step.pause.seconds) : deployment.onward({ next: "plan" });
-  const { request, ports } = deployment;
-  const { mode, trigger } = request.options;
-  const id = step.id ?? state.id;
-  if (trigger === "sweep" && mode === "apply" && state.triedAt === undefined) return deployment.end(busy("An operation"));
-  if (step.last && mode === "apply" && request.resource.spec.wait === false)
-    return deployment.end({ outcome: "started", changed: true, id });
-  await showProgress(deployment, step.status, id);
-  // An event finds its run through the lock, which only `apply` holds.
-  const wakeable = mode === "apply" && state.round <= FRUGAL_AFTER_ROUNDS;
-  const watch = wakeable && step.watch && ports.wakeups.covers(step.watch) ? step.watch : undefined;
-  const waiting = { id, watch, status: step.status, ...timer(state, step.seconds) };
-  if (!step.rollback) return deployment.onward({ ...waiting, next: watch ? "wait-for-event" : "sleep" });
-  const causes = deployment.redact(step.rollback.slice(0, MAX_TOLD_CAUSES));
-  return deployment.onward({
-    ...waiting,
-    next: "rolling-back",
-    rollback: causes.map((cause) => ({ ...cause, reason: cause.reason.slice(0, 2000) })),
-  });
+/** Goes to the handler that has the rights for a verb. */
+export function change(deployment: Deployment, verb: Verb): DeployState {
+  return deployment.moveTo({ next: descriptorOf(deployment.request.resource.spec).changeHandler ?? verb });
 }
 
 /** Plans again after a short while. */
-export async function pause(deployment: Deployment, status: string, seconds?: number): Promise<DeployState> {
-  await showProgress(deployment, status);
-  const { state } = deployment;
-  const next = timer(state, seconds);
-  // What a plan waits for is usually ready within seconds.
-  const eager = state.waits < 10 && state.round <= FRUGAL_AFTER_ROUNDS;
-  return deployment.onward({ ...next, seconds: eager ? Math.ceil(seconds ?? 1) : next.seconds, next: "pause", status });
+export async function pause(
+  deployment: Deployment,
+  { status, seconds, untidy }: { status: string; seconds?: number; untidy?: boolean },
+): Promise<DeployState> {
+  const isEager = deployment.carried.waits < EAGER_PAUSES && deployment.state.round <= FRUGAL_AFTER_ROUNDS;
+  const timer = await beginWait(deployment, status, seconds);
+  return deployment.moveTo({ next: "pause", seconds: isEager ? Math.ceil(seconds ?? 1) : timer, untidy });
 }
 
-function timer({ waits, round }: DeployState, atLeast = 0): Pick<DeployState, "waits" | "seconds"> {
-  return { waits: waits + 1, seconds: Math.max(Math.ceil(atLeast), pollSeconds(round > FRUGAL_AFTER_ROUNDS ? round : waits)) };
+/** Polls when an event comes, or after a while. */
+export async function wait(deployment: Deployment, step: Wait, stopping = stoppingIn(deployment.state)): Promise<DeployState> {
+  const { request, ports, carried, state } = deployment;
+  const applying = request.options.mode === "apply";
+  const isAnothersOperation = carried.decidedAt === undefined;
+  if (applying && isAnothersOperation && request.options.policy.skipsBusy) return deployment.finishWith(busy("An operation"));
+  carried.id = step.id ?? carried.id;
+  if (applying && step.last && request.resource.spec.wait === false)
+    return deployment.finishWith({ outcome: "started", changed: true });
+
+  // An event finds its run through the lock, which only `apply` holds.
+  const canBeWoken = applying && state.round <= FRUGAL_AFTER_ROUNDS;
+  const watch = canBeWoken && step.watch && ports.wakeups.covers(step.watch) ? step.watch : undefined;
+  const waiting = { watch, stopping, seconds: await beginWait(deployment, step.status, step.seconds, carried.id) };
+  if (!step.rollback) return deployment.moveTo({ ...waiting, next: watch ? "wait-for-event" : "sleep" });
+  const causes = deployment.redact(step.rollback.slice(0, MAX_ROLLBACK_CAUSES));
+  const rollback = causes.map((cause) => ({ ...cause, reason: cause.reason.slice(0, MAX_REASON_CHARACTERS) }));
+  return deployment.moveTo({ ...waiting, next: "rolling-back", rollback });
 }
 
-async function showProgress({ ports, subject, state }: Deployment, status: string, id?: string): Promise<void> {
-  if (status !== state.status) await ports.notifier.tell({ type: "progress", status, id, ...subject });
+export function stoppingIn(state: DeployState): Waiting["stopping"] {
+  return "stopping" in state ? state.stopping : undefined;
+}
+
+/** Shows the status and counts the wait. Returns how many seconds its timer takes. */
+async function beginWait(
+  { ports, subject, carried, state }: Deployment,
+  status: string,
+  atLeast = 0,
+  id?: string,
+): Promise<number> {
+  if (status !== carried.status) await ports.publisher.publish({ type: "progress", status, id, ...subject });
+  const seconds = pollSeconds(state.round > FRUGAL_AFTER_ROUNDS ? state.round : carried.waits);
+  carried.status = status;
+  carried.waits++;
+  return Math.max(Math.ceil(atLeast), seconds);
 }

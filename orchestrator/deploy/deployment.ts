@@ -1,44 +1,52 @@
 import { digest } from "../../core/basics/digest.ts";
 import { failureOf, isTransient, refusal, StackhandError } from "../../core/basics/errors.ts";
+import { isAbsent } from "../../core/manifest/resource.ts";
+import type { StepContext, WriteContext } from "../../core/ports/kind-context.ts";
 import type { Kind } from "../../core/ports/kind.ts";
-import type { Subject } from "../../core/results/events.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
-import { linksIn } from "../../core/manifest/references.ts";
-import { identityOf, STORED, type Request } from "../../core/runs/request.ts";
-import { defineHandler, type Handler } from "../../adapters/handler.ts";
-import { contextOf, type KindContext, type Redact } from "../resource/context.ts";
-import { kindOf } from "../../kinds/registry.ts";
-import { amend, assertFilesCurrent, assertHolder, assertNewest, SUPERSEDED } from "../resource/lock.ts";
-import { pinLinks } from "../resource/references.ts";
+import type { Subject } from "../../core/results/events.ts";
+import type { KindResult } from "../../core/results/results.ts";
+import { TRANSITIONS, type Carried, type DeployState, type Phase } from "../../core/runs/deploy-state.ts";
+import type { Received } from "../../core/runs/execution.ts";
+import { identityIn, type Request } from "../../core/runs/request.ts";
+import { STORED } from "../../core/runs/stored.ts";
+import type { Redact } from "../../core/secrets/redact.ts";
+import { openForReading } from "../resource/context.ts";
+import { assertFilesCurrent, assertHolder, assertNewest, SUPERSEDED } from "../resource/lock.ts";
+import { amend, readRecord } from "../resource/records.ts";
+import { outsideReferencesOf, resolveReferences } from "../resource/references.ts";
 import { withSecrets } from "../resource/secrets.ts";
-import type { Close, DeployState } from "../../core/runs/deploy-state.ts";
 
-const MAX_INLINE_ENDING_CHARACTERS = 8_000;
-const FOLLOWING: ReadonlySet<DeployState["next"]> = new Set(["sleep", "wait-for-event", "rolling-back", "finish"]);
+const MAX_INLINE_RESULT_CHARACTERS = 8_000;
 
 /** One step's view of a `deploy` execution. */
 export class Deployment {
   readonly ports: Ports;
   readonly request: Request;
   readonly identity: string;
-  state: DeployState;
+  /** The state as the step received it. */
+  readonly state: Received<DeployState>;
+  /** What the next step will get. A step updates it as it learns. */
+  readonly carried: Carried;
   redact: Redact = (value) => value;
 
-  private constructor(state: DeployState, request: Request, ports: Ports) {
+  private constructor(state: Received<DeployState>, request: Request, ports: Ports) {
+    const { run, execution, startedAt, round, waits, status, started, decidedAt, id, stepState } = state;
     this.ports = ports;
     this.request = request;
-    this.identity = identityOf(request.resource.spec.kind, request.place);
+    this.identity = identityIn(request);
     this.state = state;
+    this.carried = { run, execution, startedAt, round: round + 1, waits, status, started, decidedAt, id, stepState };
   }
 
-  static async open(state: DeployState, ports: Ports): Promise<Deployment> {
-    const request = await ports.store.get<Request>(STORED.request(state.run));
+  static async open(state: Received<DeployState>, ports: Ports): Promise<Deployment> {
+    const request = await ports.store.get(STORED.request(state.run));
     if (!request) throw refusal("RequestExpired", `The input of ${state.run} is no longer stored`, "Start a new run.");
-    const linked = linksIn(request.resource.spec).some(({ source }) => source !== "$output");
-    const pins = request.pins ?? (linked ? await ports.store.get<Request["pins"]>(STORED.pinned(state.run)) : {});
+    const hasReferences = outsideReferencesOf(request.resource).length > 0;
+    const resolved = request.resolved ?? (hasReferences ? await ports.store.get(STORED.resolved(state.run)) : {});
     const [resource = request.resource] = await withSecrets(request.parent?.run ?? state.run, [request.resource], ports);
-    return new Deployment(state, { ...request, resource, pins }, ports);
+    return new Deployment(state, { ...request, resource, resolved }, ports);
   }
 
   get subject(): Subject {
@@ -46,8 +54,8 @@ export class Deployment {
     return { run: parent?.run ?? this.state.run, key: resource.key, kind: resource.spec.kind, identity: this.identity };
   }
 
-  async record(): Promise<ResourceRecord> {
-    return (await this.ports.ledger.get("resource", this.identity)).value ?? {};
+  record(): Promise<ResourceRecord> {
+    return readRecord(this.ports.ledger, this.identity);
   }
 
   async cancelRequested(): Promise<boolean> {
@@ -56,78 +64,95 @@ export class Deployment {
   }
 
   /** The kind and its context, with secrets resolved. From here on `redact` masks them. */
-  async enter(record: ResourceRecord): Promise<{ kind: Kind; context: KindContext }> {
-    const { ports, request, state, identity } = this;
-    const finishing = state.next === "finish" || state.fault !== undefined;
-    if (request.resource.sealed && !finishing)
-      throw refusal("RequestExpired", `The secrets of ${state.run} are no longer stored`, "Start a new run.");
-    if (!request.pins) {
-      // A deletion needs no parameter. It reads secrets only to mask them, and they may be gone.
-      request.pins = await pinLinks(linksIn(request.resource.spec), request, ports).catch((error: unknown) => {
-        if (request.resource.spec.state !== "absent" || isTransient(error)) throw error;
-        return {};
-      });
-      await ports.store.put(STORED.pinned(state.run), request.pins);
-    }
-    const [kind, { context, redact }] = await Promise.all([
-      kindOf(request.resource.spec.kind),
-      contextOf(finishing ? { ...request, secretOutputs: undefined } : request, record, ports),
-    ]);
+  async enter(record: ResourceRecord, request = this.request): Promise<{ kind: Kind; context: StepContext }> {
+    const { ports, state } = this;
+    const { mode, approve, policy } = request.options;
+    const resolved = (this.request.resolved ??= await this.#resolveOnce());
+    const { kind, context: reading, redact } = await openForReading({ ...request, resolved }, record, ports);
     this.redact = redact;
-    context.stepId = `${digest([state.run, state.startedAt], 16)}-${state.round}`;
-    // A sweep starts an execution only when the ledger could not settle it.
-    context.thorough = true;
-    context.memo = state.memo;
-    context.woken = state.woken !== undefined;
-    if (state.round > 0) context.sighting = undefined;
-    if (request.options.mode !== "apply") return { kind, context };
-    context.assertWriter = async () => {
-      this.assertWriter(await this.record());
-      if (!FOLLOWING.has(state.next)) await assertFilesCurrent(request, ports);
+    const step = {
+      ...reading,
+      listed: state.round === 0 ? reading.listed : undefined,
+      stepId: `${digest([state.run, state.startedAt], 16)}-${state.round}`,
+      stepState: state.stepState,
+      woken: state.woken !== undefined,
+      needsDetail: mode === "plan" || approve.length > 0 || (policy.fromBucket && !record.managed),
     };
-    context.remember = async (notes) => {
-      await amend(ports.ledger, identity, (current) => {
-        assertHolder(current, state.run);
-        return { ...current, notes };
-      });
-      context.notes = notes;
-    };
-    return { kind, context };
+    return { kind, context: step.mode === "apply" ? this.#forWriting(step) : { ...step, mode: step.mode } };
   }
 
-  /** A newer request stops new work. An operation that is already running is still followed to its true end. */
+  async #resolveOnce(): Promise<Request["resolved"]> {
+    const { resource } = this.request;
+    // A deletion needs no parameter. It reads secrets only to mask them, and they may be gone.
+    const resolved = await resolveReferences(resource, this.ports).catch((error: unknown) => {
+      if (!isAbsent(resource) || isTransient(error)) throw error;
+      return {};
+    });
+    await this.ports.store.put(STORED.resolved(this.state.run), resolved);
+    return resolved;
+  }
+
+  #forWriting(step: Omit<WriteContext, "mode" | "savePending" | "assertWriter">): WriteContext {
+    const context: WriteContext = {
+      ...step,
+      mode: "apply",
+      assertWriter: async () => {
+        this.assertWriter(await this.record());
+        if (!this.#isFollowing) await assertFilesCurrent(this.request, this.ports);
+      },
+      savePending: async (pending) => {
+        await amend(this.ports.ledger, this.identity, (record) => {
+          assertHolder(record, this.state.run);
+          return { ...record, notes: pending };
+        });
+        context.pending = pending;
+      },
+    };
+    return context;
+  }
+
+  get #isFollowing(): boolean {
+    return TRANSITIONS[this.state.next].stage === "following";
+  }
+
   assertWriter(record: ResourceRecord): void {
-    const { state } = this;
-    assertHolder(record, state.run);
-    if (!FOLLOWING.has(state.next)) assertNewest(record, this.request);
+    assertHolder(record, this.state.run);
+    if (!this.#isFollowing) assertNewest(record, this.request);
   }
 
   /** The state for the next step. */
-  onward(changes: Partial<DeployState> & Pick<DeployState, "next">): DeployState {
-    const { woken: _woken, timer: _timer, fault: _fault, rollback: _rollback, ...kept } = this.state;
-    return { ...kept, round: kept.round + 1, ...changes };
+  moveTo(phase: Phase): DeployState {
+    const { next } = this.state;
+    if (!TRANSITIONS[next].leadsTo.includes(phase.next)) throw new Error(`${next} cannot lead to ${phase.next}`);
+    return { ...this.carried, ...phase };
   }
 
-  async end(close: Close): Promise<DeployState> {
-    const { state } = this;
-    const ending = this.redact({ ...close, id: close.id ?? state.id, changed: close.changed || state.started === true });
-    if (JSON.stringify(ending).length <= MAX_INLINE_ENDING_CHARACTERS) return this.onward({ next: "finish", ending });
-    await this.ports.store.put(STORED.ending(state.run), ending);
-    return this.onward({ next: "finish" });
+  async finishWith(given: KindResult): Promise<DeployState> {
+    const { run, id, started } = this.carried;
+    const result = this.redact({ ...given, id: given.id ?? id, changed: given.changed || started });
+    if (JSON.stringify(result).length <= MAX_INLINE_RESULT_CHARACTERS) return this.moveTo({ next: "finish", result });
+    await this.ports.store.put(STORED.stepResult(run), result);
+    return this.moveTo({ next: "finish" });
   }
 }
 
 /** A step of `deploy`. What may pass is thrown for the state machine to retry; any other error ends the run, as data. */
-export function deployStep(work: (deployment: Deployment) => Promise<DeployState>): Handler<DeployState, DeployState> {
-  return defineHandler(async (state: DeployState, ports) => {
+export function deployStep(
+  work: (deployment: Deployment) => Promise<DeployState>,
+): (state: Received<DeployState>, ports: Ports) => Promise<DeployState> {
+  return async (state, ports) => {
     const deployment = await Deployment.open(state, ports);
     try {
+      if (deployment.request.resource.sealed) {
+        throw refusal("RequestExpired", `The secrets of ${state.run} are no longer stored`, "Start a new run.");
+      }
       return await work(deployment);
     } catch (thrown) {
       const error = failureOf(thrown);
       if (isTransient(thrown)) throw new StackhandError(deployment.redact(error));
-      if (error.code === SUPERSEDED) return deployment.end({ outcome: "superseded", changed: false, reason: error.message });
-      return deployment.end({ outcome: "failed", changed: false, error });
+      if (error.code === SUPERSEDED)
+        return deployment.finishWith({ outcome: "superseded", changed: false, reason: error.message });
+      return deployment.finishWith({ outcome: "failed", changed: false, error });
     }
-  });
+  };
 }

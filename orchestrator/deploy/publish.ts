@@ -1,26 +1,39 @@
-import { STORED } from "../../core/runs/request.ts";
 import { succeeded, type Result } from "../../core/results/results.ts";
-import type { Deployment } from "./deployment.ts";
+import { STORED } from "../../core/runs/stored.ts";
+import { deployStep, type Deployment } from "./deployment.ts";
 
-/** Tells how one resource ended. `toldPlanId` is the plan that the run before asked approval for. */
-export async function announce({ ports, request, subject }: Deployment, result: Result, toldPlanId?: string): Promise<void> {
-  const { notifier, store } = ports;
+/** Says at once that our operation is rolling back, and why. The run then goes on waiting. */
+export const publishRollback = deployStep(async (deployment) => {
+  const { ports, state, subject } = deployment;
+  if (state.next !== "rolling-back") throw new Error(`There is no rollback to publish in the phase ${state.next}`);
+  const { rollback: causes, seconds, watch, stopping } = state;
+  await ports.publisher.publish({ type: "rollback-started", causes, ...subject });
+  return deployment.moveTo({ next: watch ? "wait-for-event" : "sleep", seconds, watch, stopping });
+});
+
+/** Publishes how one resource ended. `askedPlanId` is the plan that the run before asked approval for. */
+export async function publishResult(
+  { ports, request, subject }: Deployment,
+  result: Result,
+  askedPlanId?: string,
+): Promise<void> {
+  const { publisher, store } = ports;
   const { outcome, id, revision, planId, error, changes = [] } = result;
-  const { repeat, trigger, mode } = request.options;
+  const { repeat, trigger, mode, policy } = request.options;
   if (outcome === "needs-approval" && planId) {
     const { origin } = request.resource;
-    const again = origin ? { machine: "rollout", input: { manifest: origin.source } } : repeat;
+    const again = origin ? { machine: "rollout" as const, input: { manifest: origin.source } } : repeat;
     if (again) await store.put(STORED.approval(planId), again);
     const reason = result.reason ?? error?.message ?? "";
-    if (trigger === "direct" || planId !== toldPlanId)
-      await notifier.tell({ type: "approval-needed", planId, reason, changes, ...subject });
+    const isNews = !policy.fromBucket || planId !== askedPlanId;
+    if (isNews) await publisher.publish({ type: "approval-needed", planId, reason, changes, ...subject });
   }
-  if (outcome && result.changed) await notifier.tell({ type: "resource-changed", outcome, id, revision, ...subject });
-  if (result.drift === "drifted") await notifier.tell({ type: "drift-found", changes, ...subject });
-  await notifier.tell({ type: "result", result, ...subject });
+  if (outcome && result.changed) await publisher.publish({ type: "resource-changed", outcome, id, revision, ...subject });
+  if (result.drift === "drifted") await publisher.publish({ type: "drift-found", changes, ...subject });
+  await publisher.publish({ type: "result", result, ...subject });
   if (request.parent || mode !== "apply" || !outcome) return;
   const problems = error ? [{ key: subject.key, ...error }] : [];
-  await notifier.tell({
+  await publisher.publish({
     type: "run-finished",
     run: subject.run,
     trigger,

@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { isPlanFor, PLAN_ID } from "../../core/policy/approval.ts";
 import { badInput } from "../../core/basics/errors.ts";
-import type { Place } from "../../core/ports/kind.ts";
-import type { Ports } from "../../core/ports/ports.ts";
-import type { Declared, RunOptions } from "../../core/runs/request.ts";
+import type { Declared } from "../../core/manifest/resource.ts";
+import { isPlanFor, PLAN_ID } from "../../core/policy/approval.ts";
+import type { RunOptions } from "../../core/runs/request.ts";
 import { literalSecrets } from "../../core/secrets/literal-secrets.ts";
-import { kindOf } from "../../kinds/registry.ts";
+
+// What the inputs of `deploy` and `rollout` have in common.
 
 export const approvals = z.array(z.string().regex(PLAN_ID, "is not a plan id"));
 
@@ -18,21 +18,6 @@ export function rankOf(
   { repeats, requestedAt = startedAt }: { repeats?: string; requestedAt?: number },
 ): Pick<RunOptions, "acceptedAs" | "requestedAt" | "repeated"> {
   return { acceptedAs: repeats ?? run, requestedAt: Math.min(startedAt, requestedAt), repeated: repeats !== undefined };
-}
-
-/** Finds where a resource lives, and refuses a place where it must not be touched. */
-export async function placeOf({ spec, key, at }: Declared, ports: Ports): Promise<Place> {
-  const place = await (await kindOf(spec.kind)).locate(spec, ports);
-  if (spec.kind !== "azure" && spec.account !== undefined && spec.account !== place.account) {
-    const message = `${at}: ${key} is for account ${spec.account}, but the credentials are for ${place.account}`;
-    throw badInput("WrongAccount", message, "Choose the right profile, or set assumeRole.");
-  }
-  const own = ports.installation;
-  const here = own?.account === place.account && own.region === place.region;
-  if (spec.kind === "stack" && here && [own.stackName, own.storageStackName].includes(place.name)) {
-    throw badInput("OwnStack", `${at}: ${place.name} is the orchestrator's own stack`, "Change it with `stackhand install`.");
-  }
-  return place;
 }
 
 /** For what a caller put into StartExecution's input. */

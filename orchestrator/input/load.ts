@@ -1,36 +1,37 @@
 import pLimit from "p-limit";
 import { badInput, StackhandError } from "../../core/basics/errors.ts";
-import type { Reader } from "../../core/ports/kind.ts";
+import { asTextFile, type TextFile } from "../../core/files/text.ts";
 import { parseManifest, type Entry, type Environment } from "../../core/manifest/parse.ts";
-import type { Files, TextFile } from "../../core/ports/ports.ts";
-import { linksIn } from "../../core/manifest/references.ts";
-import type { Declared } from "../../core/runs/request.ts";
-import { kindOf } from "../../kinds/registry.ts";
+import { referencesIn } from "../../core/manifest/references.ts";
+import { isAbsent, isSensitive, type Declared, type Loaded, type Place } from "../../core/manifest/resource.ts";
+import { buildGraph, findCycle } from "../../core/policy/graph.ts";
+import type { Reader } from "../../core/ports/kind.ts";
+import type { Files } from "../../core/ports/ports.ts";
+import { descriptorOf, kindOf, KINDS } from "../../kinds/registry.ts";
 
 const PARALLEL_READS = 16;
 
+type ReadText = (location: string, beside?: string) => Promise<TextFile>;
+
 /** Reads each file once, so that all resources of a run see the same version of it. */
-export function pinFiles(files: Files): Files & { seen: Map<string, Promise<TextFile>> } {
+export function textReader(files: Files): ReadText {
   const seen = new Map<string, Promise<TextFile>>();
-  return {
-    seen,
-    read(location, beside) {
-      const key = JSON.stringify([location, beside]);
-      if (!seen.has(key)) seen.set(key, files.read(location, beside));
-      return seen.get(key)!;
-    },
+  return (location, beside) => {
+    const key = JSON.stringify([location, beside]);
+    if (!seen.has(key)) seen.set(key, files.read(location, beside).then(asTextFile));
+    return seen.get(key)!;
   };
 }
 
 /** Reads a resource's files, and checks all that can be checked without the cloud. */
-export async function loadResource(entry: Entry, files: Files, manifest?: string): Promise<Declared> {
+export async function loadResource(entry: Entry, readText: ReadText, manifest?: string): Promise<Declared> {
   const locations = new Set(manifest === undefined ? [] : [manifest]);
   const reader: Reader = {
     at: (...path) => entry.at(...path),
     isDefault: (field, name) => entry.isDefault(field, name),
     async read(location, beside) {
       try {
-        const file = await files.read(location, beside ?? manifest);
+        const file = await readText(location, beside ?? manifest);
         locations.add(file.location);
         return file;
       } catch (error) {
@@ -41,28 +42,29 @@ export async function loadResource(entry: Entry, files: Files, manifest?: string
     },
   };
   const loaded = await (await kindOf(entry.spec.kind)).load(entry.spec, reader);
-  const exposed = linksIn(loaded.spec).find(
-    ({ source, path }) => source === "$secret" && !loaded.sensitive?.includes(String(path[1])),
-  );
-  if (exposed && loaded.spec.state !== "absent") {
-    const message = `${entry.at(...exposed.path)}: ${exposed.path.join(".")} takes a $secret, but anyone could read it back`;
-    throw badInput("SecretNotAllowed", message, "Declare the parameter NoEcho (in Azure, securestring) in the template.");
-  }
-  const takesSecret = (name: string): boolean => loaded.sensitive?.includes(name) === true && !loaded.fromFile?.includes(name);
-  const empty = entry.emptyVariables.find(({ path }) => path[0] === "parameters" && takesSecret(String(path[1])));
-  if (empty && loaded.spec.state !== "absent") {
-    const message = `${entry.at(...empty.path)}: the variable ${empty.name} is empty, and would erase the secret ${empty.path[1]}`;
-    throw badInput("EnvNotSet", message, 'CI gives empty text for a secret that it lacks. Set it, or write "" if that is meant.');
-  }
+  if (!isAbsent(loaded)) assertSecretsSafe(loaded, entry);
   return { ...loaded, key: entry.key, at: entry.at(), files: [...locations] };
 }
 
+function assertSecretsSafe(loaded: Loaded, entry: Entry): void {
+  const exposed = referencesIn(loaded.spec).find(({ source, path }) => source === "$secret" && !isSensitive(loaded, path));
+  if (exposed) {
+    const message = `${entry.at(...exposed.path)}: ${exposed.path.join(".")} takes a $secret, but anyone could read it back`;
+    throw badInput("SecretNotAllowed", message, "Declare the parameter NoEcho (in Azure, securestring) in the template.");
+  }
+  const empty = entry.emptyVariables.find(({ path }) => isSensitive(loaded, path) && !loaded.fromFile?.includes(String(path[1])));
+  if (empty) {
+    const message = `${entry.at(...empty.path)}: the variable ${empty.name} is empty, and would erase the secret ${empty.path[1]}`;
+    throw badInput("EnvNotSet", message, 'CI gives empty text for a secret that it lacks. Set it, or write "" if that is meant.');
+  }
+}
+
 export async function loadManifest(location: string, files: Files, environment: Environment): Promise<Declared[]> {
-  const pinned = pinFiles(files);
-  const file = await pinned.read(location);
+  const readText = textReader(files);
+  const file = await readText(location);
   const limit = pLimit(PARALLEL_READS);
-  const entries = parseManifest(file, environment);
-  const loads = entries.map((entry) => limit(() => loadResource(entry, pinned, file.location)));
+  const entries = parseManifest(file, environment, KINDS);
+  const loads = entries.map((entry) => limit(() => loadResource(entry, readText, file.location)));
   // The first problem in the file, not the first to be found.
   const resources = (await Promise.allSettled(loads)).map((load) => {
     if (load.status === "rejected") throw load.reason;
@@ -74,13 +76,22 @@ export async function loadManifest(location: string, files: Files, environment: 
 
 /** A parameter in `defaults` goes only to the templates that declare it. If none does, it is misspelt. */
 function assertDefaultsUsed(entries: Entry[], resources: Declared[]): void {
-  const takers = resources.filter(
-    ({ spec, unusedDefaults }) => "parameters" in spec && (unusedDefaults || spec.state !== "absent"),
-  );
+  const takers = resources.filter((resource) => resource.spec.parameters && (resource.unusedDefaults || !isAbsent(resource)));
   const [first] = takers;
   const stray = first?.unusedDefaults?.find((name) => takers.every(({ unusedDefaults }) => unusedDefaults?.includes(name)));
   if (stray === undefined) return;
   const at = entries[resources.indexOf(first!)]?.at("parameters", stray);
   const hint = "Correct its spelling, or remove it from `defaults`.";
   throw badInput("UnknownParameter", `${at}: no template has the parameter "${stray}"`, hint);
+}
+
+/** Checks resources against each other by where they say that they live, which needs no credentials. */
+export function checkTogether(resources: Declared[]): void {
+  const places = resources.map(({ spec }): Place => {
+    const fields = new Map(Object.entries(spec));
+    return { scope: JSON.stringify(descriptorOf(spec).scopeFields.map((field) => fields.get(field))), name: spec.name };
+  });
+  const { waitsFor, twins } = buildGraph(resources, places);
+  const [failure = findCycle(waitsFor, resources)?.failure] = twins.values();
+  if (failure) throw new StackhandError(failure);
 }

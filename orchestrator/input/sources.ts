@@ -1,14 +1,14 @@
 import { posix } from "node:path";
 import pLimit from "p-limit";
-import { isManifestKey, parametersOwnerOf, pushedFolderOf, stackNameOf } from "../../core/files/bucket-layout.ts";
 import { digest } from "../../core/basics/digest.ts";
 import { badInput, failureOf, isTransient, refusal, StackhandError, type Failure } from "../../core/basics/errors.ts";
-import type { BucketObject, Files, Installation, Ports, TextFile } from "../../core/ports/ports.ts";
-import type { Declared, Origin } from "../../core/runs/request.ts";
+import { isManifestKey, parametersOwnerOf, pushedFolderOf, stackNameOf } from "../../core/files/bucket-layout.ts";
 import { parseS3Url } from "../../core/files/s3-url.ts";
-import { loadManifest, loadResource } from "./load.ts";
-import { checkTogether } from "./check.ts";
+import { asTextFile, type ReadFile } from "../../core/files/text.ts";
+import type { Declared, Origin } from "../../core/manifest/resource.ts";
+import type { BucketObject, Files, Installation, Ports } from "../../core/ports/ports.ts";
 import { CONTROL } from "../control.ts";
+import { checkTogether, loadManifest, loadResource, textReader } from "./load.ts";
 
 const PARALLEL_SOURCES = 32;
 
@@ -22,7 +22,7 @@ export interface Source {
   resources: Declared[];
   problem?: Failure;
   /** A push is under way, or its files changed while they were read. */
-  torn: boolean;
+  changing: boolean;
   modifiedAt: number;
 }
 
@@ -49,7 +49,7 @@ export async function loadSource(key: string, ports: Ports): Promise<Declared[]>
   const source = (await readBucket(ports)).sources.find((candidate) => candidate.key === key);
   if (!source)
     throw badInput("NoSuchFile", `${key} declares nothing in the bucket`, "Upload it, or check that no other file names it.");
-  if (source.torn)
+  if (source.changing)
     throw refusal("UploadUnderWay", `The files of ${key} are being uploaded`, "Wait for the upload: it starts a run.");
   if (source.problem) throw new StackhandError(source.problem);
   return source.resources;
@@ -88,9 +88,9 @@ export async function readBucket(ports: Ports): Promise<BucketView> {
       const ambiguous =
         twins && badInput("DeclaredTwice", `${twins.join(" and ")} are both for the stack ${name}`, "Delete one of them.");
       const watched = [...source.files, `stacks/${name}.parameters.json`];
-      const torn = watched.some(moved) || source.files.some((key) => pushing.some((folder) => key.startsWith(folder)));
+      const changing = watched.some(moved) || source.files.some((key) => pushing.some((folder) => key.startsWith(folder)));
       const modifiedAt = source.files.reduce((latest, key) => Math.max(latest, objects.get(key)?.modifiedAt ?? 0), 0);
-      return { ...source, torn, modifiedAt, ...(ambiguous && { resources: [], problem: ambiguous.failure }) };
+      return { ...source, changing, modifiedAt, ...(ambiguous && { resources: [], problem: ambiguous.failure }) };
     });
   return { sources, objects, named: [...named] };
 }
@@ -108,17 +108,17 @@ async function readSource(
   key: string,
   parameterFiles: Map<string, string[]>,
   ports: Ports,
-): Promise<Omit<Source, "torn" | "modifiedAt"> & { texts: string[] }> {
+): Promise<Omit<Source, "changing" | "modifiedAt"> & { texts: string[] }> {
   const { bucket } = installationOf(ports);
-  const seen = new Map<string, TextFile>();
+  const seen = new Map<string, ReadFile>();
   /** The keys that were asked for by version, which no upload moves. */
-  const pinned = new Set<string>();
+  const versioned = new Set<string>();
   const files: Files = {
     async read(location, beside) {
       const file = await ports.files.read(location, beside);
       const url = parseS3Url(file.location);
       seen.set(url?.bucket === bucket ? url.key : file.location, file);
-      if (url && parseS3Url(location)?.version) pinned.add(url.key);
+      if (url && parseS3Url(location)?.version) versioned.add(url.key);
       return file;
     },
   };
@@ -128,8 +128,10 @@ async function readSource(
   try {
     if (name === undefined) resources = await loadManifest(key, files, undefined);
     else {
-      const spec = { kind: "stack" as const, name, template: key, parametersFile: parameterFiles.get(name)?.[0] };
-      resources = [await loadResource({ key: name, spec, at: () => key, isDefault: () => false, emptyVariables: [] }, files)];
+      const spec = { kind: "stack", name, template: key, parametersFile: parameterFiles.get(name)?.[0] };
+      resources = [
+        await loadResource({ key: name, spec, at: () => key, isDefault: () => false, emptyVariables: [] }, textReader(files)),
+      ];
     }
     checkTogether(resources);
   } catch (error) {
@@ -141,16 +143,24 @@ async function readSource(
   const originOf = (resource: Declared): Origin => {
     // A parameter file that comes later changes a stack under stacks/ as much as an edit does.
     const awaited = name === undefined ? [] : [[`stacks/${name}.parameters.json`, null]];
-    const paths = (resource.files ?? []).flatMap((location) => keys.get(location) ?? []).filter((path) => !pinned.has(path));
+    const paths = (resource.files ?? []).flatMap((location) => keys.get(location) ?? []).filter((path) => !versioned.has(path));
     const versions = paths.map((path) => [path, seen.get(path)?.version ?? ""]);
     return { source: key, version, files: Object.fromEntries([...awaited, ...versions]) as Origin["files"] };
   };
   return {
     key,
     files: [...new Set([key, ...seen.keys()])],
-    texts: problem ? [...seen.values()].map(({ text }) => text) : [],
+    texts: problem ? [...seen.values()].map(readableTextOf) : [],
     version,
     problem,
     resources: resources.map((resource) => ({ ...resource, origin: originOf(resource) })),
   };
+}
+
+function readableTextOf(file: ReadFile): string {
+  try {
+    return asTextFile(file).text;
+  } catch {
+    return "";
+  }
 }

@@ -1,61 +1,53 @@
-import { isMap, own } from "../../core/basics/digest.ts";
+import { own } from "../../core/basics/digest.ts";
 import { refusal } from "../../core/basics/errors.ts";
-import { UNKNOWN, type Context, type Resolved } from "../../core/ports/kind.ts";
-import type { Spec } from "../../core/manifest/resource.ts";
+import {
+  asText,
+  labelOf,
+  pickOutput,
+  referencesIn,
+  replaceReferences,
+  splitOutput,
+  type Reference,
+} from "../../core/manifest/references.ts";
+import { isAbsent, type Declared, type Spec } from "../../core/manifest/resource.ts";
+import { revisionsOf } from "../../core/policy/revision.ts";
+import { UNKNOWN, type ReadContext, type Resolved } from "../../core/ports/kind-context.ts";
+import type { Kind } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
-import { redactor } from "../../core/secrets/redact.ts";
-import { asText, labelOf, linksIn, pickOutput, replaceLinks, splitOutput, type Link } from "../../core/manifest/references.ts";
 import type { Request } from "../../core/runs/request.ts";
-import { revisionsOf } from "../../core/policy/revision.ts";
-import { kindOf } from "../../kinds/registry.ts";
+import { redactor, type Redact } from "../../core/secrets/redact.ts";
+import { descriptorOf, kindOf } from "../../kinds/registry.ts";
 import { valueOf } from "./references.ts";
 
-export type KindContext = Context<Spec, unknown, unknown, unknown, unknown>;
-export type Redact = <T>(value: T) => T;
+/** How long what a rollout has listed may stand in for a fresh read. */
+const LISTING_LIFE_MS = 5 * 60_000;
 
-/** How long what a rollout's survey saw may stand in for a fresh read. */
-const SIGHTING_LIFE_MS = 5 * 60_000;
-
-function readOnly(): never {
-  throw refusal("ReadOnly", "A step that only reads tried to write", "This is a fault in Stackhand. Please report it.");
+export interface Reading {
+  kind: Kind;
+  context: ReadContext;
+  /** Masks the request's secrets. */
+  redact: Redact;
 }
 
-/** Resolves a request's references into a context that may only read, and a mask for its secrets. What is not pinned is unknown. */
-export async function contextOf(
-  request: Request,
-  record: ResourceRecord,
-  ports: Ports,
-): Promise<{ context: KindContext; redact: Redact }> {
-  const { resource, options, pins = {}, sighting } = request;
-  const links = linksIn(resource.spec);
-  const values = new Map<string, unknown>();
-  const secrets: unknown[] = [];
-  const resolving = links.map(async (link) => {
-    const pin = pins[labelOf(link)];
-    const value =
-      link.source === "$output" ? await outputOf(link, request, ports) : pin && (await valueOf(link, pin, request, ports));
-    values.set(labelOf(link), value);
-    if (pin && "version" in pin) secrets.push(value);
-  });
-  await Promise.all(resolving);
-  const absent = resource.spec.state === "absent";
-  const spec = replaceLinks(resource.spec, (link) => {
-    const value = values.get(labelOf(link));
-    if (value === undefined) return absent ? undefined : UNKNOWN;
-    return link.path[0] === "parameters" ? value : asText(value);
+/** A request's kind, and a context with the values of its references. One that has not been resolved is unknown. */
+export async function openForReading(request: Request, record: ResourceRecord, ports: Ports): Promise<Reading> {
+  const { resource, options, listed } = request;
+  const references = referencesIn(resource.spec);
+  const [kind, { values, secrets }] = await Promise.all([kindOf(resource.spec.kind), valuesOf(references, request, ports)]);
+  const unknown = isAbsent(resource) ? [] : references.filter((reference) => values.get(labelOf(reference)) === undefined);
+  const spec = replaceReferences(resource.spec, (reference) => {
+    const value = values.get(labelOf(reference));
+    if (value === undefined) return isAbsent(resource) ? undefined : UNKNOWN;
+    return reference.path[0] === "parameters" ? value : asText(value);
   }) as Resolved<Spec>;
-  const given = "parameters" in spec && isMap(spec.parameters) ? spec.parameters : {};
-  for (const name of resource.sensitive ?? []) if (given[name] !== UNKNOWN) secrets.push(given[name]);
-  // Azure takes JSON text as a map or a list, and may then repeat any one part of it.
-  if (spec.kind === "azure") secrets.push(...secrets.map(partsOf));
-  const origins = Object.fromEntries(
-    Object.keys(given).map((name) => [name, resource.fromFile?.includes(name) ? "parametersFile" : "manifest"]),
-  );
-  for (const link of links) if (link.path[0] === "parameters") origins[String(link.path[1])] = labelOf(link);
-  const fresh = sighting && sighting.at > (record.touchedAt ?? 0) && ports.clock.now() - sighting.at < SIGHTING_LIFE_MS;
-  const { revision, opaque } = revisionsOf(request);
-  const context: KindContext = {
+  const sensitive = (resource.sensitive ?? []).map((name) => spec.parameters?.[name]);
+  secrets.push(...sensitive.filter((value) => value !== UNKNOWN));
+  if (descriptorOf(resource.spec).readsJsonParameters) secrets.push(...secrets.map(fromJson));
+
+  const isFresh = listed && listed.at > (record.touchedAt ?? 0) && ports.clock.now() - listed.at < LISTING_LIFE_MS;
+  const { revision, hasLiteralSecret } = revisionsOf(request);
+  const context: ReadContext = {
     ports,
     mode: options.mode === "status" ? "plan" : options.mode,
     spec,
@@ -63,36 +55,59 @@ export async function contextOf(
     place: request.place,
     at: resource.at,
     revision,
-    opaque,
+    hasLiteralSecret,
     patch: resource.patch === true,
-    marks: record.marks ?? [],
-    thorough: !options.quick,
-    detailed: options.mode === "plan" || options.approve.length > 0 || (options.trigger !== "direct" && !record.managed),
-    unknown: absent ? [] : links.filter((link) => values.get(labelOf(link)) === undefined).map(({ path }) => path.join(".")),
-    origins,
-    stepId: "read-only",
-    memo: undefined,
-    woken: false,
+    unknown: unknown.map(({ path }) => path.join(".")),
+    origins: originsOf(resource, references),
     applied: record.applied,
-    sighting: fresh ? sighting.value : undefined,
-    notes: record.notes,
-    remember: readOnly,
-    assertWriter: readOnly,
+    marks: record.marks ?? [],
+    pending: record.notes,
+    listed: isFresh ? listed.value : undefined,
   };
-  return { context, redact: redactor(secrets) };
+  return { kind, context, redact: redactor(secrets) };
+}
+
+async function valuesOf(
+  references: Reference[],
+  request: Request,
+  ports: Ports,
+): Promise<{ values: Map<string, unknown>; secrets: unknown[] }> {
+  const values = new Map<string, unknown>();
+  const secrets: unknown[] = [];
+  const reading = references.map(async (reference) => {
+    const label = labelOf(reference);
+    const resolved = request.resolved?.[label];
+    if (reference.source === "$output") values.set(label, await outputOf(reference, request, ports));
+    else if (resolved) values.set(label, await valueOf(reference, resolved, request.resource, ports));
+    if (resolved && "version" in resolved) secrets.push(values.get(label));
+  });
+  await Promise.all(reading);
+  return { values, secrets };
 }
 
 /** An output that holds a secret is read from the cloud by each step that needs it, and is never stored. */
-async function outputOf({ name }: Link, { resource, outputs, secretOutputs }: Request, ports: Ports): Promise<unknown> {
+async function outputOf({ name }: Reference, { resource, outputs, secretOutputs }: Request, ports: Ports): Promise<unknown> {
   const supplier = own(secretOutputs, name);
   if (!supplier) return outputs[name];
-  const kind = await kindOf(supplier.resource.spec.kind);
-  const value = pickOutput(await kind.reveal?.({ ...supplier.resource, place: supplier.place }, ports), splitOutput(name)[1]);
+  const { spec, source, key } = supplier.resource;
+  const target = { ports, spec: spec as Resolved<Spec>, source, place: supplier.place };
+  const value = pickOutput(await (await kindOf(spec.kind)).reveal?.(target), splitOutput(name)[1]);
   if (value !== undefined) return value;
-  throw refusal("NotDeployed", `${resource.at}: the output ${name} is no longer there`, `Apply ${supplier.resource.key} first.`);
+  throw refusal("NotDeployed", `${resource.at}: the output ${name} is no longer there`, `Apply ${key} first.`);
 }
 
-function partsOf(secret: unknown): unknown {
+function originsOf({ spec, fromFile = [] }: Declared, references: Reference[]): Record<string, string> {
+  const written = Object.keys(spec.parameters ?? {}).map((name) => [
+    name,
+    fromFile.includes(name) ? "parametersFile" : "manifest",
+  ]);
+  const referred = references
+    .filter(({ path }) => path[0] === "parameters")
+    .map((reference) => [reference.path[1], labelOf(reference)]);
+  return Object.fromEntries([...written, ...referred]) as Record<string, string>;
+}
+
+function fromJson(secret: unknown): unknown {
   try {
     return typeof secret === "string" && /^\s*[[{]/.test(secret) ? JSON.parse(secret) : undefined;
   } catch {

@@ -1,8 +1,9 @@
 import { findNodeAtLocation, parseTree, type ParseError } from "jsonc-parser";
 import { badInput } from "../../core/basics/errors.ts";
+import { labelOf, referencesIn, type Reference } from "../../core/manifest/references.ts";
+import { isAbsent, isSensitive, type Declared } from "../../core/manifest/resource.ts";
 import type { AwsScope, Ports } from "../../core/ports/ports.ts";
-import { labelOf, type Link } from "../../core/manifest/references.ts";
-import type { Pin, Request } from "../../core/runs/request.ts";
+import type { ResolvedReference, ResolvedReferences } from "../../core/runs/request.ts";
 
 interface Stored {
   value: string;
@@ -10,42 +11,52 @@ interface Stored {
   secret: boolean;
 }
 
-type Located = Pick<Request, "resource" | "place">;
-
 /** A version of a secret never changes, so a process reads it once. Resources that ask for the latest at one time share a call. */
 const reads = new WeakMap<Ports, Map<string, Promise<Stored>>>();
 
+/** A resource's `$ssm` and `$secret` references. Its `$output` references are the rollout's to resolve. */
+export function outsideReferencesOf({ spec }: Declared): Reference[] {
+  return referencesIn(spec).filter(({ source }) => source !== "$output");
+}
+
 /** Fixes the value, or for a secret the version, behind each `$ssm` and `$secret`. */
-export async function pinLinks(links: Link[], request: Located, ports: Ports): Promise<Record<string, Pin>> {
-  const { sensitive = [], at, spec } = request.resource;
-  const isSensitive = ({ path }: Link): boolean => path[0] === "parameters" && sensitive.includes(String(path[1]));
-  const distinct = new Map(links.filter(({ source }) => source !== "$output").map((link) => [labelOf(link), link]));
-  const pins = [...distinct].map(async ([label, link]): Promise<[string, Pin]> => {
-    const { value, version, secret } = await read(link, undefined, request, ports);
-    const shown = links.find((other) => labelOf(other) === label && !isSensitive(other));
-    if (shown && secret && spec.state !== "absent") {
-      const message = `${at}: ${link.name} is a SecureString, but anyone could read ${shown.path.join(".")} back`;
+export async function resolveReferences(
+  resource: Declared,
+  ports: Ports,
+  references = outsideReferencesOf(resource),
+): Promise<ResolvedReferences> {
+  const distinct = new Map(references.map((reference) => [labelOf(reference), reference]));
+  const resolving = [...distinct].map(async ([label, reference]): Promise<[string, ResolvedReference]> => {
+    const { value, version, secret } = await read(reference, undefined, resource, ports);
+    const shown = references.find((other) => labelOf(other) === label && !isSensitive(resource, other.path));
+    if (shown && secret && !isAbsent(resource)) {
+      const message = `${resource.at}: ${reference.name} is a SecureString, but anyone could read ${shown.path.join(".")} back`;
       throw badInput("SecretNotAllowed", message, "Use it only for a NoEcho or secure parameter.");
     }
     // What only sensitive parameters take is a secret, however SSM stores it.
     return [label, secret || !shown ? { version } : { value }];
   });
-  return Object.fromEntries(await Promise.all(pins));
+  return Object.fromEntries(await Promise.all(resolving));
 }
 
-export async function valueOf(link: Link, pin: Pin, request: Located, ports: Ports): Promise<string> {
-  return "value" in pin ? pin.value : (await read(link, pin.version, request, ports)).value;
+export async function valueOf(
+  reference: Reference,
+  resolved: ResolvedReference,
+  resource: Declared,
+  ports: Ports,
+): Promise<string> {
+  return "value" in resolved ? resolved.value : (await read(reference, resolved.version, resource, ports)).value;
 }
 
-async function read(link: Link, version: string | undefined, { resource, place }: Located, ports: Ports): Promise<Stored> {
-  const { spec, at } = resource;
-  const own: AwsScope = spec.kind === "azure" ? {} : { region: place.region, assumeRole: spec.assumeRole };
-  const scope = { ...own, region: link.name.startsWith("arn:") ? link.name.split(":")[3] : own.region };
+async function read(reference: Reference, version: string | undefined, { spec, at }: Declared, ports: Ports): Promise<Stored> {
+  const region = reference.name.startsWith("arn:") ? reference.name.split(":")[3] : spec.region;
+  const scope: AwsScope = { region, assumeRole: spec.assumeRole };
   const cache = reads.get(ports) ?? new Map<string, Promise<Stored>>();
   reads.set(ports, cache);
-  const keyOf = (wanted: string | undefined): string => JSON.stringify([scope, labelOf(link), wanted]);
+  const keyOf = (wanted: string | undefined): string => JSON.stringify([scope, labelOf(reference), wanted]);
   const reading =
-    cache.get(keyOf(version)) ?? (link.source === "$ssm" ? readParameter : readSecret)(link.name, version, scope, ports);
+    cache.get(keyOf(version)) ??
+    (reference.source === "$ssm" ? readParameter : readSecret)(reference.name, version, scope, ports);
   cache.set(keyOf(version), reading);
   try {
     const stored = await reading.finally(() => cache.delete(keyOf(version)));
@@ -55,7 +66,7 @@ async function read(link: Link, version: string | undefined, { resource, place }
     if (!(error instanceof Error) || !/NotFound|InvalidRequest|NoSuchKey/.test(error.name)) throw error;
     const problem = error.name === "NoSuchKey" ? error.message : "does not exist";
     const hint = `Create it in ${await ports.aws.region(scope)}, or correct the name.`;
-    throw badInput("UnknownReference", `${at}: ${labelOf(link)} ${problem}`, hint);
+    throw badInput("UnknownReference", `${at}: ${labelOf(reference)} ${problem}`, hint);
   }
 }
 

@@ -1,26 +1,20 @@
 import { own } from "../../core/basics/digest.ts";
-import { literalsOf, withLiterals, type Literals } from "../../core/secrets/literal-secrets.ts";
+import type { Declared } from "../../core/manifest/resource.ts";
 import type { Ports } from "../../core/ports/ports.ts";
-import { STORED, type Declared } from "../../core/runs/request.ts";
+import { FOLDERS, STORED } from "../../core/runs/stored.ts";
+import { literalsOf, withLiterals } from "../../core/secrets/literal-secrets.ts";
 
 // Whatever else a run stores has masks in place of its literal secrets. Their values are in one item, which goes as the run ends.
-
-interface Kept {
-  /** The execution that removes them, unless it is aborted. */
-  execution: string;
-  /** By the resource's key. */
-  values: Record<string, Literals | undefined>;
-}
 
 export async function keepSecrets(run: string, execution: string, resources: Declared[], { store }: Ports): Promise<void> {
   const found = resources.filter(({ sealed }) => !sealed).map((resource) => [resource.key, literalsOf(resource)] as const);
   const values = found.filter(([, literals]) => literals);
-  if (values.length > 0) await store.put(STORED.secrets(run), { execution, values: Object.fromEntries(values) } satisfies Kept);
+  if (values.length > 0) await store.put(STORED.secrets(run), { execution, values: Object.fromEntries(values) });
 }
 
 /** Gives stored resources their secrets back. Once the run has ended, they stay sealed. */
 export async function withSecrets(run: string, resources: Declared[], { store }: Ports): Promise<Declared[]> {
-  const kept = resources.some(({ sealed }) => sealed) ? await store.get<Kept>(STORED.secrets(run)) : undefined;
+  const kept = resources.some(({ sealed }) => sealed) ? await store.get(STORED.secrets(run)) : undefined;
   return resources.map((resource) => withLiterals(resource, own(kept?.values, resource.key)));
 }
 
@@ -30,8 +24,8 @@ export async function forgetSecrets(run: string, resources: Declared[], { store 
 
 /** Removes the secrets of the runs that were aborted. `isNeeded` spares those whose resources are still being worked on. */
 export async function forgetAbandonedSecrets(isNeeded: (run: string) => boolean, { store, engine }: Ports): Promise<void> {
-  for (const run of await store.list(STORED.allSecrets)) {
-    const kept = isNeeded(run) ? undefined : await store.get<Kept>(STORED.secrets(run));
+  for (const run of await store.list(FOLDERS.secrets)) {
+    const kept = isNeeded(run) ? undefined : await store.get(STORED.secrets(run));
     if (kept && !(await engine.isRunning(kept.execution))) await store.remove(STORED.secrets(run));
   }
 }

@@ -1,21 +1,20 @@
-import { isPlanFor } from "../../core/policy/approval.ts";
-import { isNewest } from "../../core/policy/newest-request.ts";
 import { badInput } from "../../core/basics/errors.ts";
+import { isApproved } from "../../core/policy/approval.ts";
 import { dependantsOf } from "../../core/policy/graph.ts";
+import { isNewest } from "../../core/policy/newest-request.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
 import type { RunOptions } from "../../core/runs/request.ts";
-import { identityOfItem } from "./schedule.ts";
-import type { Item } from "../../core/runs/rollout-state.ts";
+import { identityOfItem, type Item } from "../../core/runs/rollout-state.ts";
 
-/** Keeps an approval to what was asked for when its plan was held. */
+/** Keeps an approval to what had been asked for when its plan was made. */
 export async function narrowToApproval(items: Item[], options: RunOptions, { ledger }: Ports): Promise<void> {
-  const ofBucket = options.trigger === "request" && options.approve.length > 0;
+  const approvesInBucket = options.policy.fromBucket && options.approve.length > 0;
   const sealed = items.filter(({ resource, role }) => resource.sealed && role === "work");
-  if (!ofBucket && sealed.length === 0) return;
+  if (!approvesInBucket && sealed.length === 0) return;
   const records = await ledger.list("resource");
-  const recordOf = (item: Item): ResourceRecord => records.get(identityOfItem(item) ?? "") ?? {};
-  if (ofBucket) return keepApprovedAndWaiting(items, options, recordOf);
+  const recordOf = (item: Item): ResourceRecord => records.get(identityOfItem(item)) ?? {};
+  if (approvesInBucket) return keepApprovedAndWaiting(items, options, recordOf);
 
   for (const item of sealed) {
     if (recordOf(item).newest?.settled) item.role = "read";
@@ -25,15 +24,16 @@ export async function narrowToApproval(items: Item[], options: RunOptions, { led
 
 /** The bucket may hold anything by now. Only what is approved is carried out, and what has been waiting for just that. */
 function keepApprovedAndWaiting(items: Item[], options: RunOptions, recordOf: (item: Item) => ResourceRecord): void {
-  const isApproved = (item: Item): boolean => options.approve.some((planId) => isPlanFor(planId, identityOfItem(item) ?? ""));
-  const chosen = new Set([...items.keys()].filter((index) => isApproved(items[index]!)));
+  const chosen = new Set([...items.keys()].filter((index) => isApproved(options, identityOfItem(items[index]!))));
   const isOutOfTheWay = (index: number): boolean =>
     chosen.has(index) || items[index]!.role === "suspended" || recordOf(items[index]!).newest?.settled === true;
   const hasBeenWaiting = (item: Item): boolean => {
     const record = recordOf(item);
-    return isNewest(record, { resource: item.resource, options }) && !record.newest?.cancelled && item.after.every(isOutOfTheWay);
+    return (
+      isNewest(record, { resource: item.resource, options }) && !record.newest?.cancelled && item.waitsFor.every(isOutOfTheWay)
+    );
   };
-  const dependants = dependantsOf(items.map(({ after }) => new Set(after)));
+  const dependants = dependantsOf(items.map(({ waitsFor }) => waitsFor));
   for (const index of chosen) for (const other of dependants[index] ?? []) if (hasBeenWaiting(items[other]!)) chosen.add(other);
   for (const [index, item] of items.entries()) if (!chosen.has(index)) item.role = "read";
 }

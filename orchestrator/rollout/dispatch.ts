@@ -1,27 +1,87 @@
+import pLimit from "p-limit";
+import { transient } from "../../core/basics/errors.ts";
+import { withCancellation } from "../../core/policy/newest-request.ts";
 import { ROUNDS_PER_EXECUTION } from "../../core/policy/pacing.ts";
-import { STORED } from "../../core/runs/request.ts";
-import { defineHandler, type LastState } from "../../adapters/handler.ts";
+import { markEnded } from "../../core/policy/readiness.ts";
+import type { Ports } from "../../core/ports/ports.ts";
+import type { LastState, Received } from "../../core/runs/execution.ts";
+import { identityOfItem, type RolloutState } from "../../core/runs/rollout-state.ts";
+import { FOLDERS, STORED } from "../../core/runs/stored.ts";
+import { isPaused } from "../control.ts";
+import { amend } from "../resource/records.ts";
+import { childRun, plainResult } from "./children.ts";
 import { handBack, superviseContinuation } from "./continuation.ts";
-import { Dispatcher } from "./dispatcher.ts";
-import { openRollout } from "./schedule.ts";
-import type { RolloutState } from "../../core/runs/rollout-state.ts";
+import { openRollout, type Rollout } from "./schedule.ts";
+import { Starter } from "./starter.ts";
 
-export const handler = defineHandler(async (state: RolloutState, ports): Promise<RolloutState | LastState> => {
+const PARALLEL_CALLS = 16;
+/** DescribeExecution may not know an execution that has only just started. */
+const NEWBORN_MS = 30_000;
+
+/** One round of a rollout: takes in what has ended, and starts what that makes ready. */
+export async function dispatch(state: Received<RolloutState>, ports: Ports): Promise<RolloutState | LastState> {
   const { run, first, leg, round, timer } = state;
   const { store, engine } = ports;
-  const full = round >= ROUNDS_PER_EXECUTION;
-  if (leg === 1 && full) return superviseContinuation(state, ports);
+  const isHistoryFull = round >= ROUNDS_PER_EXECUTION;
+  if (leg === 1 && isHistoryFull) return superviseContinuation(state, ports);
   // Stopping the first execution stops the run, as it does a short one.
-  if (leg > 1 && (full || !(await engine.isRunning(first)))) return handBack(state, { finished: false }, ports);
+  if (leg > 1 && (isHistoryFull || !(await engine.isRunning(first)))) return handBack(state, { finished: false }, ports);
 
-  const { schedule, progress } = await openRollout(run, ports);
-  const dispatcher = new Dispatcher(run, schedule, progress, ports);
-  const [collected] = await Promise.all([dispatcher.collect(), dispatcher.noticeCancel()]);
-  if (timer) await dispatcher.buryDead();
-  const inTime = await dispatcher.startReady();
+  const rollout = await openRollout(run, ports);
+  const { progress } = rollout;
+  const [collected] = await Promise.all([collectResults(rollout), heedPauseAndCancel(rollout)]);
+  if (timer) await endLostChildren(rollout);
+  const inTime = await new Starter(rollout).startReady();
   await store.put(STORED.progress(run), progress);
-  await Promise.all(collected.map((key) => store.remove(key)));
-  const running = Object.keys(progress.running).length > 0;
-  const next = !inTime || (!running && progress.ready.length > 0) ? "dispatch" : running ? "wait-for-event" : "conclude";
-  return { next, run, first, leg, round: round + 1 };
-});
+  await Promise.all(collected.map((name) => store.remove(STORED.inbox(run, name))));
+
+  const onward = { run, first, leg, round: round + 1 };
+  if (inTime && Object.keys(progress.running).length > 0) return { ...onward, next: "wait-for-event" };
+  return { ...onward, next: !inTime || progress.ready.length > 0 ? "dispatch" : "conclude" };
+}
+
+/** Reads the results that executions have left, and returns their names for removal once the progress is saved. */
+async function collectResults({ run, schedule, progress, ports: { store } }: Rollout): Promise<string[]> {
+  const names = await store.list(FOLDERS.inbox(run));
+  const results = await pLimit(PARALLEL_CALLS).map(names, (name) => store.get(STORED.inbox(run, name)));
+  for (const [position, result] of results.entries()) {
+    if (result) markEnded(schedule, progress, Number(names[position]), result, true);
+  }
+  return names;
+}
+
+/** Ends the items whose executions were aborted or broke, and so will never report. */
+async function endLostChildren(rollout: Rollout): Promise<void> {
+  const { schedule, progress } = rollout;
+  const { engine, clock, store } = rollout.ports;
+  const old = Object.entries(progress.running).filter(([, { since }]) => clock.now() - since > NEWBORN_MS);
+  await pLimit(PARALLEL_CALLS).map(old, async ([key, { execution }]) => {
+    if (await engine.isRunning(execution)) return;
+    const index = Number(key);
+    const stored = await store.get(STORED.resourceResult(childRun(rollout, index)));
+    const { failure } = transient(
+      "ExecutionLost",
+      `${execution} stopped before it had a result. The cloud may still be working.`,
+    );
+    const result = stored ?? plainResult(schedule.items[index]!, { outcome: "failed", changed: false, error: failure });
+    markEnded(schedule, progress, index, result, true);
+  });
+}
+
+async function heedPauseAndCancel(rollout: Rollout): Promise<void> {
+  const { run, progress } = rollout;
+  const { items, options } = rollout.schedule;
+  const { ledger, store, wakeups } = rollout.ports;
+  const applying = options.mode === "apply";
+  // A pause starts nothing more, and lets what is running finish.
+  if (applying && options.policy.unattended) progress.paused ||= await isPaused(ledger);
+  if (progress.cancelled || !(await store.get(STORED.cancel(run)))) return;
+
+  const named = applying && options.policy.fromBucket ? items.filter(({ role, place }) => role === "work" && place) : [];
+  const limit = pLimit(PARALLEL_CALLS);
+  await limit.map(named, (item) =>
+    amend(ledger, identityOfItem(item), (record) => withCancellation(record, { ...item, options })),
+  );
+  await limit.map(Object.keys(progress.running), (index) => wakeups.wake(childRun(rollout, Number(index))));
+  progress.cancelled = true;
+}

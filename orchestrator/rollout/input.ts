@@ -1,15 +1,18 @@
 import * as z from "zod";
 import { isMap } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
-import { withoutLiterals } from "../../core/secrets/literal-secrets.ts";
 import { flag, word } from "../../core/manifest/fields.ts";
 import { parseWith } from "../../core/manifest/issues.ts";
+import type { Declared } from "../../core/manifest/resource.ts";
+import { policyOf } from "../../core/policy/run-policy.ts";
 import type { Files, Ports } from "../../core/ports/ports.ts";
-import { STORED, type Declared, type RunOptions } from "../../core/runs/request.ts";
-import { loadSource, sourceAt } from "../input/sources.ts";
-import type { Start } from "../../adapters/handler.ts";
+import type { Start } from "../../core/runs/execution.ts";
+import type { RunOptions } from "../../core/runs/request.ts";
+import { STORED } from "../../core/runs/stored.ts";
+import { withoutLiterals } from "../../core/secrets/literal-secrets.ts";
 import { approvals, assertNoLiteralSecret, rankOf, repetition } from "../input/admission.ts";
 import { loadManifest } from "../input/load.ts";
+import { loadSource, sourceAt } from "../input/sources.ts";
 import { keepSecrets, withSecrets } from "../resource/secrets.ts";
 
 const inputSchema = z.strictObject({
@@ -63,16 +66,14 @@ export async function readInput(
     );
   }
   const repeat = { machine: "rollout" as const, input: { ...input, repeats: rank.acceptedAs, requestedAt: rank.requestedAt } };
-  return {
-    resources,
-    only,
-    options: { mode, trigger: source ? "request" : "direct", ...rank, approve, destroy, yes: destroy && yes, repeat },
-  };
+  const trigger = source ? "request" : "direct";
+  const policy = policyOf({ mode, trigger, installation: ports.installation });
+  return { resources, only, options: { mode, trigger, policy, ...rank, approve, destroy, yes: destroy && yes, repeat } };
 }
 
 /** A bundle stays for an approval to repeat, so its literal secrets are moved out of it first. */
 async function loadBundle(id: string, run: string, execution: string, ports: Ports): Promise<Declared[]> {
-  const resources = await ports.store.get<Declared[]>(STORED.bundle(id));
+  const resources = await ports.store.get(STORED.bundle(id));
   if (!resources)
     throw badInput("RequestExpired", "The input of this run is no longer stored", "Run `stackhand apply --remote` again.");
   const sealed = resources.map(withoutLiterals);
@@ -85,7 +86,7 @@ async function loadBundle(id: string, run: string, execution: string, ports: Por
 }
 
 async function loadInline(manifest: object, files: Files): Promise<Declared[]> {
-  const file = { location: INLINE, text: JSON.stringify(manifest, undefined, 1) };
+  const file = { location: INLINE, bytes: Buffer.from(JSON.stringify(manifest, undefined, 1)) };
   const withManifest: Files = {
     read: async (location, beside) => (location === INLINE && !beside ? file : files.read(location, beside)),
   };

@@ -1,24 +1,26 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { combined, failureOf, isTransient, type Failure } from "../../core/basics/errors.ts";
+import { isAbsent } from "../../core/manifest/resource.ts";
 import { assertOnlyDeclared } from "../../core/policy/graph.ts";
 import type { Ports } from "../../core/ports/ports.ts";
-import { linksIn } from "../../core/manifest/references.ts";
-import { runIdOf, STORED, type RunOptions } from "../../core/runs/request.ts";
 import type { RunResult } from "../../core/results/results.ts";
-import { defineHandler, type LastState, type Start } from "../../adapters/handler.ts";
-import { lastState } from "../last-state.ts";
+import { runIdOf, type LastState, type Start } from "../../core/runs/execution.ts";
+import type { RunOptions } from "../../core/runs/request.ts";
+import { identityOfItem, type Item, type RolloutState } from "../../core/runs/rollout-state.ts";
+import { STORED } from "../../core/runs/stored.ts";
 import { assertApprovalsFit } from "../input/admission.ts";
-import { pinLinks } from "../resource/references.ts";
+import { lastState } from "../last-state.ts";
+import { resolveReferences } from "../resource/references.ts";
 import { narrowToApproval } from "./approvals.ts";
 import { readInput } from "./input.ts";
-import { acceptAll, arrange, identityOfItem, launch, surveyItems } from "./schedule.ts";
-import type { Item, RolloutState } from "../../core/runs/rollout-state.ts";
+import { acceptAll, arrange, launch, listAll, resourcesOf } from "./schedule.ts";
 
 /** Reads a rollout's manifest, looks at the cloud, and refuses the whole run before any change if a part cannot work. */
-export const handler = defineHandler(async (start: Start, ports): Promise<RolloutState | LastState> => {
+export async function loadRollout(start: Start, ports: Ports): Promise<RolloutState | LastState> {
   const { input } = start;
-  if (isMap(input) && typeof input.resume === "string")
+  if (isMap(input) && typeof input.resume === "string") {
     return { next: "dispatch", run: input.resume, first: String(input.first), leg: Number(input.leg), round: 0 };
+  }
   const run = runIdOf("rollout", start.name);
   try {
     const { resources, options, only } = await readInput(start, run, ports);
@@ -26,49 +28,39 @@ export const handler = defineHandler(async (start: Start, ports): Promise<Rollou
     if (only?.length) narrow(items, only);
     await narrowToApproval(items, options, ports);
     assertNoProblems(items);
-    assertApprovalsFit(
-      options.approve,
-      items.flatMap((item) => identityOfItem(item) ?? []),
-    );
-    const surveyedAt = ports.clock.now();
-    await Promise.all([surveyItems(items, options, ports), pinRoots(items, options, ports)]);
+    assertApprovalsFit(options.approve, items.map(identityOfItem));
+    const listedAt = ports.clock.now();
+    await Promise.all([listAll(items, options, ports), resolveRoots(items, options, ports)]);
     assertNoProblems(items);
     await acceptAll(items, options, ports);
-    return await launch(run, start.execution, { options, surveyedAt, items, problems: [] }, ports);
+    return await launch(run, start.execution, { options, listedAt, items, problems: [] }, ports);
   } catch (error) {
     if (isTransient(error)) throw error;
     return refuse(run, failureOf(error), ports);
   }
-});
+}
 
 /** Finds a missing secret or SSM parameter early. One that a dependant needs may yet be made by what it waits for. */
-async function pinRoots(items: Item[], options: RunOptions, ports: Ports): Promise<void> {
-  const roots = items.filter(
-    ({ role, after, resource }) => role === "work" && after.length === 0 && resource.spec.state !== "absent",
-  );
-  const pinning = (options.mode === "status" ? [] : roots).map(async (item) => {
-    const { resource, place } = item;
-    item.pins = await pinLinks(linksIn(resource.spec), { resource, place: place! }, ports);
-  });
-  await Promise.all(pinning);
+async function resolveRoots(items: Item[], { mode }: RunOptions, ports: Ports): Promise<void> {
+  if (mode === "status") return;
+  const roots = items.filter(({ role, waitsFor, resource }) => role === "work" && waitsFor.length === 0 && !isAbsent(resource));
+  await Promise.all(roots.map(async (item) => (item.resolved = await resolveReferences(item.resource, ports))));
 }
 
 function narrow(items: Item[], only: string[]): void {
-  const resources = items.map(({ resource }) => resource);
-  assertOnlyDeclared(only, resources);
+  assertOnlyDeclared(only, resourcesOf(items));
   for (const item of items) item.role = only.includes(item.resource.key) ? "work" : "read";
 }
 
 function assertNoProblems(items: Item[]): void {
-  const problems = items.flatMap(({ problem, role }) => (problem && role === "work" ? [problem] : []));
-  const [first, ...others] = problems;
+  const [first, ...others] = items.flatMap(({ problem, role }) => (problem && role === "work" ? [problem] : []));
   if (first) throw combined([first, ...others]);
 }
 
-async function refuse(run: string, error: Failure, { store, notifier }: Ports): Promise<LastState> {
+async function refuse(run: string, error: Failure, { store, publisher }: Ports): Promise<LastState> {
   const result: RunResult = { ok: false, run, resources: {}, error };
   await Promise.all([store.put(STORED.result(run), result), store.remove(STORED.secrets(run))]);
-  await notifier.tell({
+  await publisher.publish({
     type: "run-finished",
     run,
     trigger: "direct",

@@ -1,105 +1,92 @@
-import { isPlanFor } from "../../core/policy/approval.ts";
-import { assertOwner, isNewest, isSpent, supersededBy, withSourceVersion } from "../../core/policy/newest-request.ts";
-import { concluded } from "../../core/policy/recording.ts";
-import type { Ending } from "../../core/ports/kind.ts";
-import type { Ports } from "../../core/ports/ports.ts";
+import { wasCancelled, withSourceVersion } from "../../core/policy/newest-request.ts";
+import { withResult } from "../../core/policy/recording.ts";
+import { revisionsOf } from "../../core/policy/revision.ts";
+import { busy, cancelledEarlier, notRetried } from "../../core/policy/skips.ts";
+import { triage, type Triage } from "../../core/policy/triage.ts";
+import type { Ports, Versioned } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
-import { linksIn } from "../../core/manifest/references.ts";
-import { identityOf, type Request } from "../../core/runs/request.ts";
-import type { Result } from "../../core/results/results.ts";
-import { revisionsOf, steeringOf } from "../../core/policy/revision.ts";
-import { contextOf } from "../resource/context.ts";
-import { kindOf } from "../../kinds/registry.ts";
-import { pinLinks } from "../resource/references.ts";
+import type { KindResult, Result } from "../../core/results/results.ts";
 import { resultOf } from "../../core/results/shaping.ts";
-import { busy, cancelledEarlier, held } from "../../core/policy/skips.ts";
 import { statusOf } from "../../core/results/status.ts";
+import { identityIn, type Request } from "../../core/runs/request.ts";
+import { descriptorOf } from "../../kinds/registry.ts";
+import { openForReading } from "../resource/context.ts";
+import { outsideReferencesOf, resolveReferences } from "../resource/references.ts";
+
+/** A result that needs no execution, and the revision that it is about where that was worked out. */
+type Settled = KindResult & { revision?: string };
 
 /**
- * Settles a resource without an execution of its own, where the ledger and a glance are enough.
- * Undefined means that `deploy` must look, which is always safe.
+ * Settles a resource without an execution of its own, where the ledger and a quick check are enough. Undefined means that
+ * `deploy` must look.
  */
-export async function shortcut(run: string, given: Request, inputMoved: boolean, ports: Ports): Promise<Result | undefined> {
-  const { resource, options } = given;
-  const { value: record = {}, version } = await ports.ledger.get("resource", identityOf(resource.spec.kind, given.place));
-  const result = inputMoved ? undefined : await settle(run, given, { record, version }, ports);
-  const unattended = options.mode === "apply" && (options.trigger === "upload" || options.trigger === "sweep");
-  const calledOff = unattended && record.newest?.cancelled === true && isNewest(record, given);
-  return result ?? (calledOff ? resultOf(given, cancelledEarlier()) : undefined);
-}
-
-async function settle(
+export async function settleWithoutDeploy(
   run: string,
-  given: Request,
-  { record, version }: { record: ResourceRecord; version: number },
+  request: Request,
+  mustDeploy: boolean,
   ports: Ports,
 ): Promise<Result | undefined> {
-  const { resource, options } = given;
-  const identity = identityOf(resource.spec.kind, given.place);
+  const { resource, options } = request;
+  const read = await ports.ledger.get("resource", identityIn(request));
+  const { value: record = {} } = read;
   if (options.mode === "status") return statusOf(resource.spec.kind, record);
   const applying = options.mode === "apply";
-  if (options.mode === "drift" || record.last?.run === run || record.lock?.run === run) return undefined;
-  if (applying) assertOwner(record, resource);
-  if (applying && supersededBy(record, given)) return undefined;
-  if (record.lock) {
-    const waits = options.trigger === "sweep" && (await ports.engine.isRunning(record.lock.execution));
-    return waits ? resultOf(given, busy(record.lock.run)) : undefined;
-  }
+  const decision: Triage = mustDeploy ? { verdict: "deploy" } : triage(run, request, record);
 
-  const { declared, opaque } = revisionsOf(given);
-  const same = (earlier: ResourceRecord["last" | "applied"]): boolean =>
-    earlier?.declared === declared && (!opaque || earlier.filesVersion === resource.origin?.version);
-  const repeats = same(record.last) && record.last?.steering === steeringOf(resource) && !needsMore(given, record);
-  const holds = applying && record.last?.held === true && repeats && !isAsked(given, identity);
-  const spent = resource.spec.state === "absent" && isSpent(record, declared) && options.trigger !== "direct";
-  if (!holds && !spent && (!same(record.applied) || record.notes !== undefined)) return undefined;
+  const settled = await confirm(decision, request, record, ports);
+  const needsRecording = applying && settled?.outcome === "unchanged";
+  if (settled && (!needsRecording || (await recordUnchanged(request, settled, read, ports)))) return resultOf(request, settled);
+  const staysCancelled = applying && options.policy.unattended && wasCancelled(record, request);
+  return staysCancelled ? resultOf(request, cancelledEarlier()) : undefined;
+}
 
-  // A quick sweep reads no parameter's secret or SSM value and no template, so it masks outputs as they were masked before.
-  const links = spent ? [] : linksIn(resource.spec).filter(({ source }) => source !== "$output");
-  const trusting = options.quick === true && (holds || record.applied?.outputs !== undefined);
-  const unread = trusting ? links.filter(({ path }) => path[0] === "parameters") : [];
-  const read = links.filter((link) => !unread.includes(link));
-  const request = {
-    ...given,
-    options: { ...options, quick: trusting },
-    pins: given.pins ?? (await pinLinks(read, given, ports)),
+/** Makes the calls on which a verdict of the triage depends. */
+async function confirm(decision: Triage, given: Request, record: ResourceRecord, ports: Ports): Promise<Settled | undefined> {
+  if (decision.verdict === "deploy") return undefined;
+  if (decision.verdict === "deletion-done")
+    return { outcome: "unchanged", changed: false, revision: revisionsOf(given).revision };
+  if (decision.verdict === "locked")
+    return (await ports.engine.isRunning(decision.lock.execution)) ? busy(decision.lock.run) : undefined;
+
+  // A run that trusts the ledger reads no parameter's secret or SSM value, and takes the revision to be as it was.
+  const { trustsLedger, revision = "" } = decision;
+  const { resource } = given;
+  const references = outsideReferencesOf(resource);
+  const toRead = references.filter(({ path }) => !trustsLedger || path[0] !== "parameters");
+  const request = { ...given, resolved: given.resolved ?? (await resolveReferences(resource, ports, toRead)) };
+  if (toRead.length === references.length && revisionsOf(request).revision !== revision) return undefined;
+
+  const quickCheck = async (): Promise<KindResult | undefined> => {
+    const { kind, context, redact } = await openForReading(request, record, ports);
+    return redact(await kind.quickCheck?.({ ...context, revision, trustsLedger }));
   };
-  const earlier = holds ? record.last : record.applied;
-  const revision = unread.length > 0 ? (earlier?.revision ?? "") : revisionsOf(request).revision;
-  if (!spent && revision !== earlier?.revision) return undefined;
-  // A glance reads a network whole, so it shows when someone has put right by hand what held it.
-  if (holds && resource.spec.kind === "vpc" && (await glance(request, record, revision, ports).catch(() => undefined)))
-    return undefined;
-  // What awaits approval is planned again once a day, since the deployed side may have moved.
-  if (holds) return record.last?.planId && !options.quick ? undefined : resultOf(request, held(record));
-
-  const ending: Ending | undefined = spent
-    ? { outcome: "unchanged", changed: false }
-    : await glance(request, record, revision, ports);
-  if (!ending) return undefined;
-  const masked = trusting && "parameters" in resource.spec;
-  const result = resultOf(request, masked ? { ...ending, outputs: record.applied?.outputs } : ending, { revision });
-  const recorded = record.sourceVersion === resource.origin?.version && record.newest?.settled === true;
-  if (!applying || (options.trigger === "sweep" && recorded)) return result;
-  const conclusion = { run: given.parent?.run ?? run, at: ports.clock.now(), request, revisions: { revision, declared, opaque } };
-  const settled = { ...conclusion, result: { ...result, outcome: "unchanged" as const }, ending };
-  return (await ports.ledger.put("resource", identity, concluded(withSourceVersion(record, given), settled), version))
-    ? result
-    : undefined;
+  if (decision.verdict === "not-retried") {
+    const wasPutRight = descriptorOf(resource.spec).quickCheckIsComplete && (await quickCheck().catch(() => undefined));
+    return wasPutRight ? undefined : notRetried(record);
+  }
+  const result = await quickCheck();
+  // Without the secrets and the templates, the outputs could not be masked again. The ledger has them masked.
+  const outputs = trustsLedger && resource.spec.parameters ? record.applied?.outputs : result?.outputs;
+  return result && { ...result, outputs, revision };
 }
 
-/** An importer that failed for want of an export deserves another try once the exporter has been uploaded. */
-function needsMore({ needs = [] }: Request, { last }: ResourceRecord): boolean {
-  return needs.some((need) => !last?.needs?.includes(need));
-}
-
-/** An approval asks for its own resource only, not for another try at whatever else has failed. */
-function isAsked({ options }: Request, identity: string): boolean {
-  if (options.trigger !== "request") return options.trigger === "direct";
-  return options.approve.length === 0 || options.approve.some((planId) => isPlanFor(planId, identity));
-}
-
-async function glance(request: Request, record: ResourceRecord, revision: string, ports: Ports): Promise<Ending | undefined> {
-  const [kind, { context, redact }] = await Promise.all([kindOf(request.resource.spec.kind), contextOf(request, record, ports)]);
-  return redact(await kind.glance({ ...context, revision }));
+/** Says whether the result still stands. It does not if another run has written to the record since it was read. */
+async function recordUnchanged(
+  request: Request,
+  settled: Settled,
+  read: Versioned<ResourceRecord>,
+  { ledger, clock }: Ports,
+): Promise<boolean> {
+  const { value: record = {} } = read;
+  const isOnRecord = record.sourceVersion === request.resource.origin?.version && record.newest?.settled === true;
+  if (isOnRecord && request.options.policy.skipsBusy) return true;
+  const revisions = { ...revisionsOf(request), revision: settled.revision! };
+  const finished = {
+    run: request.parent!.run,
+    at: clock.now(),
+    request,
+    revisions,
+    result: { ...settled, outcome: "unchanged" as const },
+  };
+  return ledger.put("resource", identityIn(request), withResult(withSourceVersion(record, request), finished), read.version);
 }

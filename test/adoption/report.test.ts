@@ -4,12 +4,12 @@ import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { renderPage } from "../../cli/commands/report/page.ts";
 import { encodeItem } from "../../core/ports/ledger-item.ts";
+import { launchChromium } from "../../testkit/chromium.ts";
 import { applyApp, declareApp, service, table, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
-import { launchChromium } from "./chromium.ts";
 
 let browser;
-beforeAll(async () => void (browser = await launchChromium()), 900_000);
+beforeAll(async () => void (browser = await launchChromium()));
 afterAll(() => browser?.close());
 
 /** Opens a page, and fails the test if it loads anything, logs an error or shows a dialog. */

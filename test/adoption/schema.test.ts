@@ -4,6 +4,7 @@ import { Ajv } from "ajv";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { parseManifest } from "../../core/manifest/parse.ts";
+import { KINDS } from "../../kinds/registry.ts";
 import { manifestJsonSchema } from "../../scripts/schema.ts";
 
 const schema = JSON.parse(JSON.stringify(manifestJsonSchema()));
@@ -14,7 +15,7 @@ const ENVIRONMENT = { YES: "yes", TEN: "10", KIND: "stack", STATE: "absent", AWS
 function verdicts(text) {
   let reader = true;
   try {
-    parseManifest({ location: "stackhand.yaml", text }, ENVIRONMENT);
+    parseManifest({ location: "stackhand.yaml", text }, ENVIRONMENT, KINDS);
   } catch {
     reader = false;
   }

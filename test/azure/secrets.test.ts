@@ -128,8 +128,8 @@ describe("an output", () => {
     const deployed = taking([], { outputs: { DB_URL: output(PASSWORD) } });
     await apply(deployed, fields);
     const spec = { kind: "azure", name: "edge", resourceGroup: "shop" };
-    const loaded: Json = { spec, source: { template: deployed }, place: { account: SUBSCRIPTION, region: "shop", name: "edge" } };
-    expect(await kind.reveal?.(loaded, { clock, azure: azure.port() } as Json)).toEqual({ DB_URL: OLD });
+    const loaded: Json = { spec, source: { template: deployed }, place: { subscription: SUBSCRIPTION, name: "edge" } };
+    expect(await kind.reveal?.({ ...loaded, ports: { clock, azure: azure.port() } })).toEqual({ DB_URL: OLD });
   });
 });
 

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
 import type { Json } from "../../testkit/fakes/azure/protocol.ts";
-import { createInstalledWorld } from "../support/installed-world.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
+import { createInstalledWorld } from "../support/installed-world.ts";
 import { network, storage, template } from "./templates.ts";
 
 const DAY = 24 * 3600_000;
@@ -22,8 +22,8 @@ async function installed() {
   const edge = { ...EDGE, tags: { team: "shop" }, parameters: { password: { $secret: "admin" } } };
   await site.publish({ "stackhand.yaml": { resources: { edge } }, "edge.json": hub(["web", "older"]) });
   await site.sweep();
-  expect(site.told("resource-changed")).toMatchObject([{ outcome: "created" }]);
-  site.notices.length = 0;
+  expect(site.published("resource-changed")).toMatchObject([{ outcome: "created" }]);
+  site.events.length = 0;
   return { site, azure };
 }
 
@@ -33,7 +33,7 @@ describe("a deployment in the bucket", () => {
     await site.sweep();
     await site.clock.sleep(DAY);
     await site.sweep();
-    expect([site.deploys().length, site.notices]).toEqual([1, []]);
+    expect([site.deploys().length, site.events]).toEqual([1, []]);
   });
 
   it("gets its group's tags back without a deployment, and follows a rotated secret within a day", async () => {
@@ -45,7 +45,7 @@ describe("a deployment in the bucket", () => {
     await site.clock.sleep(DAY);
     await site.sweep();
     expect(azure.count("PutDeployment")).toBe(2);
-    expect(JSON.stringify([site.history, site.notices, [...site.ports.ledger.items]])).not.toContain(SECRET);
+    expect(JSON.stringify([site.history, site.events, [...site.ports.ledger.items]])).not.toContain(SECRET);
   });
 
   it("is deployed again after someone else has used its name", async () => {
@@ -54,14 +54,14 @@ describe("a deployment in the bucket", () => {
     await site.clock.sleep(600_000);
     await site.sweep();
     await site.sweep();
-    expect(site.told("resource-changed")).toMatchObject([{ outcome: "updated" }]);
+    expect(site.published("resource-changed")).toMatchObject([{ outcome: "updated" }]);
   });
 
   it("loses a subnet only after approval, which is asked for once", async () => {
     const { site, azure } = await installed();
     await site.publish({ "edge.json": hub(["web"]) });
     await site.sweep();
-    expect([site.deploys().length, site.told("approval-needed").length, azure.count("PutDeployment")]).toEqual([2, 1, 1]);
-    expect((await site.approve(site.told("approval-needed")[0].planId)).resources.edge.outcome).toBe("updated");
+    expect([site.deploys().length, site.published("approval-needed").length, azure.count("PutDeployment")]).toEqual([2, 1, 1]);
+    expect((await site.approve(site.published("approval-needed")[0].planId)).resources.edge.outcome).toBe("updated");
   });
 });

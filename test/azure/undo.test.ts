@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
 import type { Json } from "../../testkit/fakes/azure/protocol.ts";
-import { createInstalledWorld } from "../support/installed-world.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
+import { createInstalledWorld } from "../support/installed-world.ts";
 import { createScene, denial } from "./scene.ts";
 import { storage, STORAGE, template } from "./templates.ts";
 

@@ -5,8 +5,8 @@ import { SecretsManager } from "@aws-sdk/client-secrets-manager";
 import { SSM } from "@aws-sdk/client-ssm";
 import { STS } from "@aws-sdk/client-sts";
 import { expect, test } from "vitest";
-import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { FakeAws } from "../../testkit/fakes/aws/index.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { CREDENTIALS, ONE, queue, rig, template } from "./rig.ts";
 
 test("an assumed role works in its own account until it expires", async () => {

@@ -20,7 +20,7 @@ const SPECIMENS = {
 const PATIENCE_MS = 3600_000;
 
 function gist({ port, input }) {
-  const { type, result, status } = port === "notifier" ? input[0] : {};
+  const { type, result, status } = port === "publisher" ? input[0] : {};
   return type ? ` (${[type, status, result?.outcome, result?.error?.message ?? result?.reason].filter(Boolean).join(": ")})` : "";
 }
 

@@ -11,7 +11,7 @@ const { mutable, mutation } = vi.hoisted(() => {
   return { mutable: wrap, mutation: current };
 });
 vi.mock("../../orchestrator/resource/lock.ts", async (real) =>
-  mutable(await real(), "claim", "assertHolder", "assertFilesCurrent"),
+  mutable(await real(), "takeLock", "assertHolder", "assertFilesCurrent"),
 );
 vi.mock("../../core/policy/newest-request.ts", async (real) => mutable(await real(), "supersededBy"));
 vi.mock("../../kinds/stack/steps.ts", async (real) => mutable(await real(), "tokenStart"));
@@ -24,9 +24,9 @@ vi.mock("../../kinds/stack/secret-flow.ts", async (real) => mutable(await real()
 
 const lateAcceptance = {
   acceptAll: () => async () => undefined,
-  claim: (real) => async (identity, holder, request, ports) => {
+  takeLock: (real) => async (holder, request, ports) => {
     await real.accept(request, ports);
-    return real.claim(identity, holder, request, ports);
+    return real.takeLock(holder, request, ports);
   },
 };
 
@@ -34,8 +34,8 @@ const lateAcceptance = {
 const MUTANTS = {
   "the lock is taken from a running holder": {
     breaks: "second writer",
-    claim: (real) => (identity, holder, request, ports) =>
-      real.claim(identity, holder, request, { ...ports, engine: { isRunning: async () => false } }),
+    takeLock: (real) => (holder, request, ports) =>
+      real.takeLock(holder, request, { ...ports, engine: { isRunning: async () => false } }),
   },
   "a step does not check that it still holds the lock": {
     breaks: "second writer",

@@ -2,8 +2,8 @@
 import "@azure/arm-network";
 import "@azure/arm-resources";
 import { createHttpHeaders } from "@azure/core-rest-pipeline";
-import { badInput, transient } from "../../core/basics/errors.ts";
 import { AwsAccess } from "../../adapters/aws/access.ts";
+import { badInput, transient } from "../../core/basics/errors.ts";
 import { BUCKET } from "../../testkit/in-process/installation.ts";
 import { PLACE, sendOverWire, sendQuickly } from "./delivery.ts";
 
@@ -13,7 +13,7 @@ const PORTS = {
   store: ["get", "put", "list", "remove", "writtenAt"],
   engine: ["start", "isRunning"],
   wakeups: ["wait", "wake"],
-  notifier: ["tell"],
+  publisher: ["publish"],
 };
 
 const sdkError = (name, httpStatusCode = 0) => Object.assign(new Error(name), { name, $metadata: { httpStatusCode } });
@@ -82,7 +82,7 @@ export function portsThrough(around, clock, { site, azure, uploaded, wire }) {
   const read = async (location) => {
     if (!uploaded.has(location)) throw badInput("NoSuchFile", `there is no ${location}`, "Upload it.");
     const { text, version } = uploaded.get(location);
-    return { location: `s3://${BUCKET}/${location}`, text, version };
+    return { location: `s3://${BUCKET}/${location}`, bytes: Buffer.from(text), version };
   };
   ports.files = { read: (location) => pass("files", "read", location, () => read(location)) };
   const listing = async () => [...uploaded].map(([key, { version, modifiedAt }]) => ({ key, etag: version, modifiedAt }));

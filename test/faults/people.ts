@@ -1,4 +1,5 @@
-import { STORED, runIdOf } from "../../core/runs/request.ts";
+import { runIdOf } from "../../core/runs/execution.ts";
+import { STORED } from "../../core/runs/stored.ts";
 import { SECRET } from "./referee.ts";
 
 export const MANIFEST = "stackhand.yaml";
@@ -99,7 +100,7 @@ export class People {
 
   /** The plans that people have been asked to approve, and have not answered. They know of no others. */
   unanswered() {
-    return this.#arena.site.notices.filter((notice) => notice.type === "approval-needed" && !this.#answered.has(notice));
+    return this.#arena.site.events.filter((notice) => notice.type === "approval-needed" && !this.#answered.has(notice));
   }
 
   async approve(notice = this.#dice.pick(this.unanswered())) {

@@ -1,4 +1,5 @@
-import { STORED, runIdOf } from "../../core/runs/request.ts";
+import { runIdOf } from "../../core/runs/execution.ts";
+import { STORED } from "../../core/runs/stored.ts";
 import { ServiceError } from "../../testkit/fakes/aws/wire.ts";
 
 export const SECRET = "s3cr3t-hunter2";
@@ -145,7 +146,7 @@ export class Referee {
     }
     if (call.port === "aws" || call.port === "azure") return this.#write(call, perform, invocation);
     this.scan(call.name, call.input);
-    if (call.port === "notifier") await this.#hear(call.input[0], invocation);
+    if (call.port === "publisher") await this.#hear(call.input[0], invocation);
     return perform();
   }
 

@@ -92,6 +92,6 @@ describe("faults that the crash sweep and the simulation found", () => {
     await clock.sleep(60_000);
     dieAfter(({ name }, { step }) => step === "dispatch" && name === "store put");
     for (let sweeps = 0; sweeps < 3; sweeps++) await does("sweep");
-    expect(site.notices.flatMap(({ problems = [] }) => problems)).toMatchObject([{ code: "BrokenFile" }]);
+    expect(site.events.flatMap(({ problems = [] }) => problems)).toMatchObject([{ code: "BrokenFile" }]);
   });
 });

@@ -14,7 +14,7 @@ export function stirUp(arena, dice) {
   };
   const latencyMs = dice.pick([5, 60, 400]);
   const throttled = { until: 0 };
-  const outage = { port: dice.pick(["aws", "azure", "ledger", "store", "notifier"]), until: 0 };
+  const outage = { port: dice.pick(["aws", "azure", "ledger", "store", "publisher"]), until: 0 };
 
   const lag = (seconds) => {
     site.aws.settings.staleReadSeconds = seconds;

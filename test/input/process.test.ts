@@ -5,8 +5,8 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, it } from "vitest";
 import { systemClock } from "../../adapters/clock.ts";
-import { declareApp, service, topic, writes } from "../stack/templates.ts";
 import { loopbackEnvironment } from "../../testkit/environment.ts";
+import { declareApp, service, topic, writes } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 
 const CLI = resolve("dist/cli.js");

@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { StackhandError } from "../../core/basics/errors.ts";
 import { parseManifest } from "../../core/manifest/parse.ts";
+import { KINDS } from "../../kinds/registry.ts";
 import { parseParametersFile } from "../../kinds/stack/parameters-file.ts";
 
 const file = (text) => ({ location: "f", text });
@@ -40,7 +41,11 @@ function endsClearly(read) {
 describe("the manifest reader", () => {
   it("gives back any values, from YAML and from JSON", () => {
     const property = fc.property(values, fc.constantFrom(stringify, JSON.stringify), (parameters, write) => {
-      const [{ spec }] = parseManifest(file(write({ resources: { app: { kind: "stack", parameters, tags: parameters } } })), {});
+      const [{ spec }] = parseManifest(
+        file(write({ resources: { app: { kind: "stack", parameters, tags: parameters } } })),
+        {},
+        KINDS,
+      );
       expect([spec.parameters, spec.tags]).toEqual([parameters, parameters]);
     });
     fc.assert(property, options);
@@ -48,7 +53,11 @@ describe("the manifest reader", () => {
 
   it("keeps what looks like a number, a date or a truth as typed", () => {
     const property = fc.property(bare, (text) => {
-      const [{ spec }] = parseManifest(file(`resources:\n  app:\n    kind: stack\n    parameters:\n      A: ${text}\n`), {});
+      const [{ spec }] = parseManifest(
+        file(`resources:\n  app:\n    kind: stack\n    parameters:\n      A: ${text}\n`),
+        {},
+        KINDS,
+      );
       expect(spec.parameters.A).toBe(text);
     });
     fc.assert(property, options);
@@ -58,7 +67,7 @@ describe("the manifest reader", () => {
     const text =
       "defaults: &d\n  tags: { a: 1 }\nresources:\n  app:\n    <<: *d\n    kind: stack\n    dependsOn: [b]\n    parameters:\n      A: { $output: b.C }\n";
     fc.assert(
-      fc.property(damaged(text), (input) => endsClearly(() => parseManifest(file(input), {}))),
+      fc.property(damaged(text), (input) => endsClearly(() => parseManifest(file(input), {}, KINDS))),
       { ...options, numRuns: 3000 },
     );
   });

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const SOURCES = ["core", "kinds", "functions", "statemachines", "events", "infra", "embedded", "cli", "scripts"];
+const SOURCES = ["core", "kinds", "orchestrator", "adapters", "functions", "statemachines", "events", "infra", "cli", "scripts"];
 
 const changedAt = (path: string): number => statSync(join(ROOT, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 

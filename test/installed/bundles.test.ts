@@ -6,8 +6,8 @@ import { unzipSync } from "fflate";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { SETTINGS_VARIABLE } from "../../core/installation/names.ts";
 import { FUNCTIONS } from "../../infra/functions.ts";
+import { ADDRESS } from "../../testkit/emulated/account.ts";
 import { buildOnce, ROOT } from "./build.ts";
-import { ADDRESS } from "../../testkit/emulated/site.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "stackhand-bundles-"));
 const env = { ...process.env, [SETTINGS_VARIABLE]: JSON.stringify({ ...ADDRESS, templateBuckets: [], forwarding: [] }) };

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe } from "vitest";
+import { startSite, type Site } from "../../testkit/emulated/site.ts";
 import { buildOnce } from "./build.ts";
 import { audit } from "./scenarios/audit.ts";
 import { bucket } from "./scenarios/bucket.ts";
@@ -6,7 +7,6 @@ import { commands } from "./scenarios/commands.ts";
 import { executions, lostEvents } from "./scenarios/executions.ts";
 import { installing, uninstalling } from "./scenarios/installing.ts";
 import { ports } from "./scenarios/ports.ts";
-import { startSite, type Site } from "../../testkit/emulated/site.ts";
 
 // One installation serves all of these, in this order. They see it through a proxy, since it starts after they are declared.
 let started: Site;

@@ -1,14 +1,14 @@
 import { describe, expect, it } from "vitest";
+import { createLog } from "../../adapters/aws/log.ts";
+import { EventPublisher } from "../../adapters/aws/publisher.ts";
 import { transient } from "../../core/basics/errors.ts";
 import { DETAIL_TYPES, entryOf } from "../../events/entries.ts";
 import { incomingSchema } from "../../events/incoming.ts";
 import { detailSchema, outgoingSchema } from "../../events/outgoing.ts";
 import { textOf } from "../../events/text.ts";
-import { createLog } from "../../adapters/aws/log.ts";
-import { EventNotifier } from "../../adapters/aws/publisher.ts";
 import { BUCKET } from "../../testkit/in-process/installation.ts";
-import { createInstalledWorld } from "../support/installed-world.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
+import { createInstalledWorld } from "../support/installed-world.ts";
 import { samples } from "./samples.ts";
 
 const out = samples("out");
@@ -79,7 +79,7 @@ describe("as text", () => {
   });
 });
 
-describe("the notifier", () => {
+describe("the publisher", () => {
   const dropped = (ErrorCode) => ({ FailedEntryCount: 1, Entries: [{ ErrorCode }] });
   function notifierWith(...replies) {
     const seen = { sent: 0, lines: [] };
@@ -89,12 +89,12 @@ describe("the notifier", () => {
       return reply;
     };
     const log = createLog("stackhand", "finish", (line) => seen.lines.push(JSON.parse(line)));
-    return Object.assign(seen, { notifier: new EventNotifier({ send }, "stackhand", log, new VirtualClock()) });
+    return Object.assign(seen, { publisher: new EventPublisher({ send }, "stackhand", log, new VirtualClock()) });
   }
 
   it("sends an entry again that EventBridge dropped, and counts it once", async () => {
     const seen = notifierWith(dropped("ThrottlingException"), transient("NoAnswer", "lost"), { FailedEntryCount: 0 });
-    await seen.notifier.tell(noticeOf("run-finished"));
+    await seen.publisher.publish(noticeOf("run-finished"));
     expect(seen.sent).toBe(3);
     expect(seen.lines).toMatchObject([
       { message: "run-finished", RunsFailed: 1, _aws: { CloudWatchMetrics: [{ Namespace: "Stackhand" }] } },
@@ -102,20 +102,20 @@ describe("the notifier", () => {
   });
 
   it("has the step run again when the outage lasts", async () => {
-    const { notifier } = notifierWith(dropped("InternalFailure"));
-    await expect(notifier.tell(noticeOf("drift-found"))).rejects.toMatchObject({ failure: { nature: "transient" } });
+    const { publisher } = notifierWith(dropped("InternalFailure"));
+    await expect(publisher.publish(noticeOf("drift-found"))).rejects.toMatchObject({ failure: { nature: "transient" } });
   });
 
   it("raises an alarm, and fails no deployment, when EventBridge refuses for good", async () => {
     const seen = notifierWith(dropped("AccessDeniedException"));
-    await seen.notifier.tell(noticeOf("resource-changed"));
+    await seen.publisher.publish(noticeOf("resource-changed"));
     expect(seen.lines.at(-1)).toMatchObject({ level: "ERROR", code: "AccessDeniedException", EventsLost: 1 });
   });
 
   it("only logs a result, without its outputs or message", async () => {
     const seen = notifierWith();
     const result = { outcome: "failed", outputs: { Url: "private" }, error: { code: "Broke", message: "private" } };
-    await seen.notifier.tell({ type: "result", run: "deploy.a", key: "app", result });
+    await seen.publisher.publish({ type: "result", run: "deploy.a", key: "app", result });
     expect(seen).toMatchObject({ sent: 0, lines: [{ outcome: "failed", code: "Broke", ResourcesFailed: 1 }] });
     expect(JSON.stringify(seen.lines)).not.toContain("private");
   });

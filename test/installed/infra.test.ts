@@ -1,17 +1,17 @@
+import validator from "asl-validator";
 import { App, Stack } from "aws-cdk-lib";
 import { Template } from "aws-cdk-lib/assertions";
 import { Secret } from "aws-cdk-lib/aws-secretsmanager";
 import { Topic } from "aws-cdk-lib/aws-sns";
-import validator from "asl-validator";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { beforeAll, describe, expect, it } from "vitest";
 import { Stackhand, StackhandStorage, StackhandTarget } from "../../infra/index.ts";
 import { addStacks } from "../../infra/stacks.ts";
 import { synthesize } from "../../infra/synthesize.ts";
 import { targetTemplate } from "../../infra/target-template.ts";
+import { ADDRESS } from "../../testkit/emulated/account.ts";
 import { buildOnce } from "./build.ts";
 import { allows, resourcesOf, statementsByFunction } from "./policies.ts";
-import { ADDRESS } from "../../testkit/emulated/site.ts";
 
 const EVERYTHING = {
   deployPolicies: ["arn:aws:iam::aws:policy/AdministratorAccess"],

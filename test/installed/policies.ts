@@ -1,5 +1,5 @@
-import type { StackhandOptions } from "../../core/installation/options.ts";
 import type { Address } from "../../core/installation/names.ts";
+import type { StackhandOptions } from "../../core/installation/options.ts";
 import { synthesize } from "../../infra/synthesize.ts";
 
 /** A request as IAM sees it. Without a resource, any resource that the policy names for the action will do. */

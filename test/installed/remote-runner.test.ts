@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { followRun, resultOf } from "../../cli/engines/remote-runner.ts";
 import { refusal, transient } from "../../core/basics/errors.ts";
-import { STORED } from "../../core/runs/request.ts";
+import { STORED } from "../../core/runs/stored.ts";
 import { MemoryStore } from "../../testkit/in-process/memory-ports.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
 

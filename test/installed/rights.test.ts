@@ -1,20 +1,20 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
-import { namesOf } from "../../core/installation/names.ts";
-import { STORED } from "../../core/runs/request.ts";
 import { bucketFiles } from "../../adapters/aws/files.ts";
-import { storage, template } from "../azure/templates.ts";
+import { namesOf } from "../../core/installation/names.ts";
+import { STORED } from "../../core/runs/stored.ts";
+import { ADDRESS } from "../../testkit/emulated/account.ts";
 import { FakeAws } from "../../testkit/fakes/aws/index.ts";
 import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
 import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
-import { outsider, service, table, topic } from "../stack/templates.ts";
 import { BUCKET } from "../../testkit/in-process/installation.ts";
-import { createInstalledWorld } from "../support/installed-world.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
+import { storage, template } from "../azure/templates.ts";
+import { outsider, service, table, topic } from "../stack/templates.ts";
+import { createInstalledWorld } from "../support/installed-world.ts";
 import { buildOnce, ROOT } from "./build.ts";
 import { allows, refused, stackAccesses, statementsByFunction } from "./policies.ts";
-import { ADDRESS } from "../../testkit/emulated/site.ts";
 
 // The rarer paths of each handler, on virtual time. The end-to-end tests hold the common ones to the same policies on the wire.
 
@@ -46,7 +46,7 @@ const PORT_CALLS = {
     isRunning: () => [["states:DescribeExecution"]],
   },
   wakeups: { wait: wake, wake },
-  notifier: { tell: ({ type }) => (type === "progress" || type === "result" ? [] : [["events:PutEvents"]]) },
+  publisher: { publish: ({ type }) => (type === "progress" || type === "result" ? [] : [["events:PutEvents"]]) },
   installation: { listBucket: () => [["s3:ListBucket", `arn:aws:s3:::${names.bucket}`]] },
 };
 
@@ -186,7 +186,7 @@ it("uploads, a broken file, sweeps, an approval, a cancelled run and a dead one"
   const site = await recorded();
   await site.publish({ "stacks/db.json": service(table), "stacks/broken.yaml": "Resources: [" });
   await site.publish({ "stacks/db.parameters.json": { Name: "second" } });
-  expect((await site.approve(site.told("approval-needed")[0].planId)).ok).toBe(true);
+  expect((await site.approve(site.published("approval-needed")[0].planId)).ok).toBe(true);
   await site.sweep();
   await site.execute("reconcile", { trigger: "drift" });
   await site.execute("describe", { all: true });

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { SCHEMAS } from "../../core/manifest/resource.ts";
+import { KINDS } from "../../kinds/registry.ts";
 import { PAGE, withDiagrams } from "../../scripts/diagrams.ts";
 
 const read = (path) => readFileSync(path, "utf8");
@@ -18,9 +18,9 @@ describe("the docs", () => {
     expect(read(PAGE)).toBe(withDiagrams(read(PAGE)));
   });
 
-  it.each(Object.keys(SCHEMAS))("name every field of a %s", (kind) => {
+  it.each(Object.keys(KINDS))("name every field of a %s", (kind) => {
     const text = read("docs/manifest.md") + (kind === "stack" ? "" : read(`docs/${kind}.md`));
-    expect(Object.keys(SCHEMAS[kind].shape).filter((field) => !text.includes(`\`${field}\``))).toEqual([]);
+    expect(Object.keys(KINDS[kind].schema.shape).filter((field) => !text.includes(`\`${field}\``))).toEqual([]);
   });
 
   it.each(pages)("%s links only to files and tests that exist", (page) => {

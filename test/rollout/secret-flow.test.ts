@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { STORED } from "../../core/runs/request.ts";
-import { storage, template } from "../azure/templates.ts";
+import { STORED } from "../../core/runs/stored.ts";
 import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
+import { VirtualClock } from "../../testkit/virtual-clock.ts";
+import { storage, template } from "../azure/templates.ts";
 import { applyApp, declareApp, nested, outsider, ref, resource, service, table, topic } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
-import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { createWorld } from "../support/world.ts";
 
 // Plain words, which nothing but the flow through the template can tell from any other text.
@@ -156,7 +156,7 @@ describe("what a secret does not reach", () => {
     site.aws.secrets.set("user", NEW);
     await site.sweep();
     expect(site.cfn.stack("app").parameters.Password).toBe(`db://${NEW}@shop-postgres.example.com`);
-    expect(JSON.stringify([storedIn(site), site.history, site.notices])).not.toMatch(new RegExp(`${OLD}|${NEW}`));
+    expect(JSON.stringify([storedIn(site), site.history, site.events])).not.toMatch(new RegExp(`${OLD}|${NEW}`));
   });
 });
 
@@ -210,7 +210,7 @@ describe("a literal secret in the bucket", () => {
     const templateBody = template([storage("data")], { parameters: { password: { type: "securestring", defaultValue: OLD } } });
     const app = { kind: "azure", resourceGroup: "shop", location: "westeurope", templateBody };
     await site.publish({ "stackhand.yaml": { resources: { app } } });
-    expect([site.told("resource-changed").length, storedIn(site).includes(OLD)]).toEqual([1, false]);
+    expect([site.published("resource-changed").length, storedIn(site).includes(OLD)]).toEqual([1, false]);
   });
 
   it("is removed by the next sweep when its run is aborted", async () => {

@@ -11,8 +11,8 @@ export async function createInstalledWorld(options = {}) {
       site.upload(files);
       await site.settle();
     },
-    told: (type) => site.notices.filter((notice) => notice.type === type),
-    problems: () => site.notices.flatMap((notice) => notice.problems ?? []),
+    published: (type) => site.events.filter((notice) => notice.type === type),
+    problems: () => site.events.flatMap((notice) => notice.problems ?? []),
     deploys: () => [...site.engine.executions.values()].filter(({ machine }) => machine === "deploy"),
   });
 }

@@ -5,8 +5,9 @@ import { PassThrough, Writable } from "node:stream";
 import { onTestFinished } from "vitest";
 import { run } from "../../cli/program.ts";
 import { FakeAws } from "../../testkit/fakes/aws/index.ts";
-import { heldHttp, preload } from "../../testkit/in-process/cloud.ts";
+import { preload } from "../../testkit/in-process/cloud.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
+import { heldHttp } from "./held-http.ts";
 
 function capture(isTTY = false) {
   const stream = new Writable({

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { STORED } from "../../core/runs/request.ts";
+import { STORED } from "../../core/runs/stored.ts";
 import { service, table, topic, writes } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 
@@ -131,7 +131,7 @@ describe("a deploy execution", () => {
     const { execution } = await site.execute("deploy", { ...app("1", 1), parameters: { Fail: "no capacity" } });
     expect(execution).toMatchObject({ status: "FAILED", error: { Error: "StackRolledBack" } });
     expect(JSON.parse(JSON.parse(execution.error.Cause).errorMessage).error.causes[0].reason).toBe("no capacity");
-    expect(site.notices.map(({ type }) => type)).toEqual(["rollback-started", "resource-changed", "run-finished"]);
+    expect(site.events.map(({ type }) => type)).toEqual(["rollback-started", "resource-changed", "run-finished"]);
   });
 
   it("is guarded too, and runs once approved", async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { STORED } from "../../core/runs/request.ts";
+import { STORED } from "../../core/runs/stored.ts";
 import { declareApp, service, table, topic } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 import { createWorld } from "../support/world.ts";
@@ -146,7 +146,7 @@ describe("an approval", () => {
     const site = await createInstalledWorld();
     await site.publish({ "stackhand.yaml": shop() });
     await site.publish({ "stackhand.yaml": shop({ Name: "second", after: "2" }) });
-    return Object.assign(site, { planId: site.told("approval-needed")[0].planId });
+    return Object.assign(site, { planId: site.published("approval-needed")[0].planId });
   }
 
   it("carries out its resource, and what has been waiting for that", async () => {

@@ -16,7 +16,7 @@ async function deafSite(fields = {}, template = service(), options = {}) {
   await site.sweep();
   await site.clock.sleep(60_000);
   site.route = () => undefined;
-  site.notices.length = 0;
+  site.events.length = 0;
   return site;
 }
 
@@ -32,10 +32,10 @@ describe("a sweep", () => {
     await site.sweep();
     await site.clock.sleep(60_000);
     const before = { deploys: site.deploys().length, ledger: JSON.stringify([...site.ports.ledger.items]) };
-    site.notices.length = site.aws.calls.length = 0;
+    site.events.length = site.aws.calls.length = 0;
     expect((await site.sweep()).execution.status).toBe("SUCCEEDED");
     expect({ deploys: site.deploys().length, ledger: JSON.stringify([...site.ports.ledger.items]) }).toEqual(before);
-    expect(site.notices).toEqual([]);
+    expect(site.events).toEqual([]);
     expect(site.aws.calls.filter(({ service }) => service === "cloudformation")).toHaveLength(3);
   });
 
@@ -75,7 +75,7 @@ describe("a sweep", () => {
     const request = await site.start("rollout", { manifest: "s3://uploads/stackhand.yaml" });
     await site.clock.sleep(5_000);
     expect((await site.sweep()).resources["stackhand.yaml:app"].error.code).toBe("Busy");
-    expect(site.notices).toEqual([]);
+    expect(site.events).toEqual([]);
     expect((await request.result()).resources.app.outcome).toBe("updated");
   });
 
@@ -93,9 +93,9 @@ describe("a sweep", () => {
     await site.sweep();
     await site.clock.sleep(DAY);
     await site.sweep();
-    expect(site.told("approval-needed")).toMatchObject([{ reason: expect.stringContaining("vanished") }]);
+    expect(site.published("approval-needed")).toMatchObject([{ reason: expect.stringContaining("vanished") }]);
     expect(site.cfn.stacks()).toEqual([]);
-    expect((await site.approve(site.told("approval-needed")[0].planId)).resources.app.outcome).toBe("created");
+    expect((await site.approve(site.published("approval-needed")[0].planId)).resources.app.outcome).toBe("created");
   });
 
   it("does not use a spent state: absent on a later stack of the same name", async () => {
@@ -199,7 +199,7 @@ describe("a sweep", () => {
     const site = await deafSite();
     site.cfn.setDrift("app", "Main", { Version: "edited" });
     await site.execute("reconcile", { trigger: "drift" });
-    expect(site.told("drift-found")).toMatchObject([
+    expect(site.published("drift-found")).toMatchObject([
       { changes: [{ path: "Main", properties: [{ path: "Version", before: "1", after: "edited" }] }] },
     ]);
     expect(writes(site)).toEqual(["CreateStack"]);
@@ -238,7 +238,7 @@ describe("an unattended run", () => {
     const site = await deafSite({ retainResources: ["Full"] }, template);
     await outsider(site, "DeleteStack", {});
     expect((await site.sweep()).resources["stackhand.yaml:app"].outcome).toBe("needs-approval");
-    expect((await site.approve(site.told("approval-needed")[0].planId)).resources.app.outcome).toBe("created");
+    expect((await site.approve(site.published("approval-needed")[0].planId)).resources.app.outcome).toBe("created");
   });
 
   it("tries a revision that timed out again once it is given more time", async () => {

@@ -13,7 +13,7 @@ describe("an upload", () => {
     await site.publish({ "stacks/app.parameters.json": [{ ParameterKey: "Version", ParameterValue: "7" }] });
     expect(versions(site)).toEqual(["7"]);
     expect(site.aws.calls.find(({ action }) => action === "CreateStack").input.RoleARN).toMatch(/stackhand-deploy$/);
-    expect(site.notices.map(({ type }) => type)).toEqual(["resource-changed", "run-finished"]);
+    expect(site.events.map(({ type }) => type)).toEqual(["resource-changed", "run-finished"]);
   });
 
   it("rolls a manifest out again when a file that it names changes, under keys with spaces and accents", async () => {
@@ -115,7 +115,7 @@ describe("an upload", () => {
     await outsider(site, "CreateStack", { template: { Resources: { Theirs: topic() } } });
     await site.publish({ "stacks/app.json": service() });
     await site.sweep();
-    const [asked, ...again] = site.told("approval-needed");
+    const [asked, ...again] = site.published("approval-needed");
     expect([asked.reason, again, writes(site)]).toEqual([expect.stringContaining("never managed"), [], []]);
     expect((await site.approve(asked.planId)).resources.app.outcome).toBe("updated");
     await site.publish({ "stacks/app.parameters.json": { Version: "2" } });
@@ -130,7 +130,7 @@ describe("an upload", () => {
     await site.publish({ "stackhand.yaml": manifest(), "app.json": service(table) });
     await site.publish({ "stackhand.yaml": manifest({ allowDestroy: true, parameters: { Name: "second" } }) });
     expect(site.cfn.destroyed).toHaveLength(destroyed);
-    expect(site.told("approval-needed")).toHaveLength(1 - destroyed);
+    expect(site.published("approval-needed")).toHaveLength(1 - destroyed);
   });
 
   it("tells two manifests that claim one resource, and runs neither", async () => {

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import type { StackhandError } from "../../core/basics/errors.ts";
-import { VPC_ACTIONS } from "../../kinds/vpc/rights.ts";
 import { CALLS } from "../../kinds/vpc/calls.ts";
 import { desiredOf } from "../../kinds/vpc/desired.ts";
+import { VPC_ACTIONS } from "../../kinds/vpc/rights.ts";
 import type { Fields } from "./networks.ts";
 
 const read = (fields: Fields) =>

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
-import type { WireResponse } from "../../testkit/fakes/aws/wire.ts";
 import { startMoto, type Emulator } from "../../testkit/emulated/emulator.ts";
+import type { WireResponse } from "../../testkit/fakes/aws/wire.ts";
 import type { Fields } from "./networks.ts";
 import { app, cliWorld, everywhere, privateTable, publicTable, web, WITH_NAT } from "./setup.ts";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
-import type { VpcSpec } from "../../kinds/vpc/schema.ts";
 import { overlap } from "../../kinds/vpc/cidr.ts";
+import type { VpcSpec } from "../../kinds/vpc/schema.ts";
 
 export type Fields = Omit<VpcSpec, "kind">;
 

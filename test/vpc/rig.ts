@@ -1,10 +1,11 @@
 import { EC2Client } from "@aws-sdk/client-ec2";
 import { lossKey } from "../../core/policy/approval.ts";
-import type { Ending, Step } from "../../core/ports/kind.ts";
+import type { Step } from "../../core/ports/kind-step.ts";
 import type { Aws, Ports } from "../../core/ports/ports.ts";
+import type { KindResult } from "../../core/results/results.ts";
+import type { PendingIntents } from "../../kinds/vpc/intents.ts";
 import { vpc } from "../../kinds/vpc/kind.ts";
-import type { Notes } from "../../kinds/vpc/intents.ts";
-import type { Memo, VpcContext } from "../../kinds/vpc/situation.ts";
+import type { StepState, VpcContext } from "../../kinds/vpc/situation.ts";
 import { FakeAws } from "../../testkit/fakes/aws/index.ts";
 import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
@@ -18,7 +19,7 @@ export class Rig {
   readonly clock = new VirtualClock();
   readonly fake = new FakeAws(this.clock);
   readonly ec2 = new FakeEc2(this.clock);
-  notes: Notes | undefined;
+  pending: PendingIntents | undefined;
   #runs = 0;
 
   constructor() {
@@ -47,7 +48,7 @@ export class Rig {
   }
 
   /** One run with every loss of its first proposal approved. Resolves to undefined if it dies on its `dieAt`th write. */
-  sync(fields: Fields, dieAt = Infinity): Promise<Ending | undefined> {
+  sync(fields: Fields, dieAt = Infinity): Promise<KindResult | undefined> {
     const { writes } = this.ec2.region();
     const limit = writes.length + dieAt;
     return new Promise((resolve, reject) => {
@@ -61,12 +62,12 @@ export class Rig {
     });
   }
 
-  async #run(fields: Fields, aws: Aws, isAlive: () => boolean): Promise<Ending> {
+  async #run(fields: Fields, aws: Aws, isAlive: () => boolean): Promise<KindResult> {
     const run = ++this.#runs;
-    let step = { next: "plan", memo: undefined } as Step<Memo | undefined>;
+    let step = { next: "plan", stepState: undefined } as Step<StepState | undefined>;
     let approved: string[] | undefined;
     for (let round = 0; round < MAX_STEPS; round++) {
-      if (step.next === "finish") return step.ending;
+      if (step.next === "finish") return step.result;
       const context = {
         ports: { aws, clock: this.clock } as Partial<Ports>,
         mode: "apply",
@@ -76,9 +77,9 @@ export class Rig {
         patch: false,
         marks: [],
         stepId: `run${run}-${round}`,
-        memo: step.memo && JSON.parse(JSON.stringify(step.memo)),
-        notes: this.notes,
-        remember: async (notes: Notes | undefined) => (isAlive() ? void (this.notes = notes) : forever),
+        stepState: step.stepState && JSON.parse(JSON.stringify(step.stepState)),
+        pending: this.pending,
+        savePending: async (pending: PendingIntents | undefined) => (isAlive() ? void (this.pending = pending) : forever),
         assertWriter: async () => {},
       } as VpcContext;
       if (step.next === "propose") {

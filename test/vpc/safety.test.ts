@@ -216,7 +216,7 @@ describe("faults", () => {
     expect(await apply({ cidr: "10.0.0.0/16", subnets })).toMatchObject({ outcome: "created" });
     expect(region.inventory.subnets).toHaveLength(200);
     expect(
-      world.history.filter(({ data }) => data?.next === "vpc-sync" && !data.memo.confirming && data.memo.changed),
+      world.history.filter(({ data }) => data?.next === "vpc-sync" && !data.stepState.confirming && data.stepState.changed),
     ).not.toEqual([]);
   });
 });

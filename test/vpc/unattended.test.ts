@@ -28,8 +28,8 @@ async function installed(fields: Fields) {
   }
   await publish(fields);
   await site.sweep();
-  expect(site.told("resource-changed")).toMatchObject([{ outcome: "created" }]);
-  site.notices.length = region.writes.length = 0;
+  expect(site.published("resource-changed")).toMatchObject([{ outcome: "created" }]);
+  site.events.length = region.writes.length = 0;
   return { site, region, agents, publish, cloudTrail };
 }
 
@@ -43,7 +43,7 @@ describe("a VPC in the bucket", () => {
     await site.sweep();
     await site.clock.sleep(DAY);
     await site.sweep();
-    expect([site.deploys().length, region.writes, site.notices]).toEqual([1, [], []]);
+    expect([site.deploys().length, region.writes, site.events]).toEqual([1, [], []]);
   });
 
   it("is repaired after someone's call, and our own calls start nothing", async () => {
@@ -62,8 +62,8 @@ describe("a VPC in the bucket", () => {
     await publish({ ...PLAIN, subnets: [web] });
     await cloudTrail();
     await site.sweep();
-    expect([site.deploys().length, site.told("approval-needed").length, region.writes]).toEqual([2, 1, []]);
-    expect((await site.approve(site.told("approval-needed")[0].planId)).ok).toBe(true);
+    expect([site.deploys().length, site.published("approval-needed").length, region.writes]).toEqual([2, 1, []]);
+    expect((await site.approve(site.published("approval-needed")[0].planId)).ok).toBe(true);
     expect(region.inventory.subnets).toHaveLength(1);
   });
 
@@ -72,7 +72,7 @@ describe("a VPC in the bucket", () => {
     region.call("CreateSubnet", { VpcId: region.inventory.vpcs[0]!.vpcId, CidrBlock: "10.0.9.0/24" });
     await cloudTrail();
     await cloudTrail();
-    expect([site.deploys().length, site.told("approval-needed").length]).toEqual([2, 1]);
+    expect([site.deploys().length, site.published("approval-needed").length]).toEqual([2, 1]);
     region.call("DeleteSubnet", { SubnetId: region.inventory.subnets.at(-1)!.subnetId });
     await cloudTrail();
     region.call("DeleteRoute", { RouteTableId: routedTable(region).routeTableId, DestinationCidrBlock: EVERYWHERE });

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { createServer, type AddressInfo } from "node:net";
 import { delimiter, dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pythonTools } from "./python-tools.ts";
 import { loopbackEnvironment } from "../environment.ts";
+import { pythonTools } from "./python-tools.ts";
 
 export interface Emulator {
   url: string;

@@ -9,37 +9,42 @@ import type { FakeAzure } from "../fakes/azure/index.ts";
 /** One AWS request that passed through. */
 export interface Passage extends WireRequest {
   accessKey: string;
+  region: string;
   service: string;
   denied?: boolean;
 }
 
+/** Sends the request on to the server at a URL. */
+export type Forward = (url: string) => Promise<Omit<WireResponse, "body"> & { body: Buffer }>;
+
 export interface Routes {
-  /** The URL of the server that is to answer. It may first copy from the request, or adjust its body. */
-  aws(passage: Passage): Promise<string>;
+  /** Gives the answer. It may first copy from the request, or adjust its body. */
+  aws(passage: Passage, forward: Forward): ReturnType<Forward>;
   azure: FakeAzure;
 }
 
-/** One address for the CLI and the handlers, which keeps every request and sends it on to the emulator or to a fake. */
-export async function startGateway(routes: Routes): Promise<Listener & { passages: Passage[] }> {
-  const passages: Passage[] = [];
+/** One address for the CLI and the handlers, which sends each request on to the emulator or to a fake. */
+export async function startGateway(routes: Routes): Promise<Listener> {
   const agent = new Agent({ keepAlive: true, timeout: 2000 });
   const listener = await listenOnLoopback(async (request) => {
     const { authorization = "" } = request.headers;
     if (authorization.startsWith("Bearer ")) return askAzure(routes.azure, request);
-    const [, accessKey = "", service = ""] = /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)\//.exec(authorization) ?? [];
-    const passage: Passage = { ...request, accessKey, service };
-    passages.push(passage);
-    // The Host header stays as it was signed. The buckets take only TLS, so the gateway stands in for a proxy that ends it.
-    const url = await routes.aws(passage);
-    const { expect: _expect, ...given } = request.headers;
-    const headers = { ...given, "content-length": passage.body.length, "x-forwarded-proto": "https" };
-    const onward = httpRequest(url, { method: request.method, path: request.path, headers, agent });
-    const [reply] = (await once(onward.end(passage.body), "response")) as [IncomingMessage];
-    const body = await buffer(reply);
-    passage.denied = reply.statusCode! >= 400 && /AccessDenied|not authorized/.test(body.toString());
-    return { status: reply.statusCode!, headers: reply.headers as Record<string, string>, body } as never;
+    const [, accessKey = "", region = "", service = ""] = /Credential=([^/]+)\/\d+\/([^/]+)\/([^/]+)\//.exec(authorization) ?? [];
+    const passage: Passage = { ...request, accessKey, region, service };
+    const reply = await routes.aws(passage, (url) => forward(passage, url, agent));
+    passage.denied = reply.status >= 400 && /AccessDenied|not authorized/.test(reply.body.toString());
+    return reply;
   });
-  return { url: listener.url, passages, close: () => listener.close().then(() => agent.destroy()) };
+  return { url: listener.url, close: () => listener.close().then(() => agent.destroy()) };
+}
+
+/** The Host header stays as it was signed. The buckets take only TLS, so the gateway stands in for a proxy that ends it. */
+async function forward({ method, path, headers: given, body }: Passage, url: string, agent: Agent): ReturnType<Forward> {
+  const { expect: _expect, ...kept } = given;
+  const headers = { ...kept, "content-length": body.length, "x-forwarded-proto": "https" };
+  const onward = httpRequest(url, { method, path, headers, agent });
+  const [reply] = (await once(onward.end(body), "response")) as [IncomingMessage];
+  return { status: reply.statusCode!, headers: reply.headers as Record<string, string>, body: await buffer(reply) };
 }
 
 /** MiniStack's Node runtime turns HTTPS to loopback into plain HTTP, so that is how calls to Azure arrive. */

@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-const ROOT = fileURLToPath(new URL("..", import.meta.url));
-const REQUIREMENTS = join(ROOT, "scripts", "requirements.txt");
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const REQUIREMENTS = fileURLToPath(new URL("requirements.txt", import.meta.url));
 const VENV = join(ROOT, ".venv");
 const WINDOWS = process.platform === "win32";
 const PYTHON = WINDOWS ? join(VENV, "Scripts", "python.exe") : join(VENV, "bin", "python");

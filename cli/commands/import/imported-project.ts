@@ -1,7 +1,7 @@
 import { Document, isMap, isScalar, Scalar, visit } from "yaml";
+import type { ImportedStack } from "../../../kinds/stack/import.ts";
 import type { StackSpec } from "../../../kinds/stack/schema.ts";
 import type { VpcSpec } from "../../../kinds/vpc/schema.ts";
-import type { ImportedStack } from "../../../kinds/stack/import.ts";
 
 export interface ImportedResource {
   key: string;

@@ -1,17 +1,18 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { badInput, failureOf, refusal } from "../../../core/basics/errors.ts";
-import type { VpcSpec } from "../../../kinds/vpc/schema.ts";
+import { assertReadableSize } from "../../../core/files/text.ts";
 import type { Aws, AwsScope } from "../../../core/ports/ports.ts";
 import { EXIT } from "../../../core/results/results.ts";
-import { assertReadableSize } from "../../../core/files/text.ts";
 import { importStacks, type LeftOut } from "../../../kinds/stack/import.ts";
 import { importVpcs } from "../../../kinds/vpc/import.ts";
-import type { Action, Host } from "../../host.ts";
-import { layOut, manifestText, type ImportedResource } from "./imported-project.ts";
-import { count, printJson, printLines, styleFor, type Style } from "../../render/style.ts";
+import type { VpcSpec } from "../../../kinds/vpc/schema.ts";
+import type { Action } from "../../command.ts";
 import { awsFor } from "../../engines/runner.ts";
+import type { Host } from "../../host.ts";
 import { MANIFEST_NAMES } from "../../project.ts";
+import { count, printJson, printLines, styleFor, type Style } from "../../render/style.ts";
+import { layOut, manifestText, type ImportedResource } from "./imported-project.ts";
 
 interface Summary {
   ok: boolean;

@@ -1,6 +1,6 @@
 import { badInput } from "../../../core/basics/errors.ts";
-import type { StackhandOptions } from "../../../core/installation/options.ts";
 import { checkOptions } from "../../../core/installation/options-schema.ts";
+import type { StackhandOptions } from "../../../core/installation/options.ts";
 import { suggest } from "../../../core/manifest/spellings.ts";
 import { INSTALL_FLAGS } from "./flags.ts";
 

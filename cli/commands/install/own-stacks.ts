@@ -5,12 +5,12 @@ import { badInput, StackhandError } from "../../../core/basics/errors.ts";
 import { STACK_MARK } from "../../../core/installation/names.ts";
 import type { Aws } from "../../../core/ports/ports.ts";
 import type { RunResult } from "../../../core/results/results.ts";
-import type { RolloutInput } from "../../../orchestrator/rollout/input.ts";
 import { clientFor, describeRaw } from "../../../kinds/stack/api.ts";
+import type { RolloutInput } from "../../../orchestrator/rollout/input.ts";
 import { embeddedRunner } from "../../engines/embedded-runner.ts";
+import { executionName } from "../../engines/runner.ts";
 import type { Host } from "../../host.ts";
 import { Progress } from "../../render/progress.ts";
-import { executionName } from "../../engines/runner.ts";
 
 /** Says whether the stack exists. A mistyped --installation must not update or delete someone's stack of that name. */
 export async function isOwnStack(aws: Aws, name: string): Promise<boolean> {
@@ -28,7 +28,7 @@ export async function applyOwnStack(name: string, fields: object, aws: Aws, host
   try {
     progress.begin(1);
     const input: RolloutInput = { mode: "apply", resources: { [name]: { kind: "stack", ...fields } } };
-    const result = await runner.execute<RunResult>("rollout", executionName("install", host), input);
+    const result = await runner.execute("rollout", executionName("install", host), input);
     if (result.error) throw new StackhandError(result.error);
     return result;
   } finally {

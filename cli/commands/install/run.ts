@@ -1,24 +1,20 @@
 import { badInput, failureOf } from "../../../core/basics/errors.ts";
-import type { StackhandOptions } from "../../../core/installation/options.ts";
 import { stacksOf } from "../../../core/installation/names.ts";
 import { exitCode, type RunResult } from "../../../core/results/results.ts";
-import type { Action } from "../../host.ts";
-import { ALL_OPTIONS, flagsOf, mergeOptions, type InstallFlags } from "./options.ts";
+import { STORED } from "../../../core/runs/stored.ts";
+import type { Action } from "../../command.ts";
 import { placeText, servicesFor } from "../../engines/installation.ts";
-import { applyOwnStack, isOwnStack } from "./own-stacks.ts";
-import { printOutcome } from "../../render/outcome.ts";
 import { awsFor } from "../../engines/runner.ts";
-import { printRun } from "../rollouts/run.ts";
-
-/** In the work bucket, so that they outlive an uninstall. No handler may write there. */
-const OPTIONS_KEY = "installation/options";
+import { printOutcome, printRun } from "../../render/outcome.ts";
+import { ALL_OPTIONS, flagsOf, mergeOptions, type InstallFlags } from "./options.ts";
+import { applyOwnStack, isOwnStack } from "./own-stacks.ts";
 
 export const install: Action<InstallFlags> = async (_, flags, host) => {
   const aws = awsFor(flags, host);
   const { address, store, bucket, workBucket, names } = await servicesFor(aws, flags, host);
   const stacks = stacksOf(address.name);
   const [kept, installed] = await Promise.all([isOwnStack(aws, stacks.storage), isOwnStack(aws, stacks.orchestrator)]);
-  const earlier = kept ? await store.get<StackhandOptions>(OPTIONS_KEY).catch(noBucketYet) : undefined;
+  const earlier = kept ? await store.get(STORED.installOptions).catch(noBucketYet) : undefined;
   if (installed && !earlier && !flags.unset?.includes(ALL_OPTIONS)) {
     const hint = `If \`cdk deploy\` made it, change it that way. Otherwise give every option again, with --unset ${ALL_OPTIONS}.`;
     throw badInput("OptionsUnknown", `The options of ${placeText(address)} are not on record, so some could be lost`, hint);
@@ -34,7 +30,7 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
   // It has no allowDestroy, so the guard stands between a later release and the bucket or the ledger.
   const first = await applyOwnStack(stacks.storage, { templateBody: templates.storage, terminationProtection: true }, aws, host);
   if (!first.ok) return failed(first);
-  await Promise.all([store.put(OPTIONS_KEY, options), workBucket.write(code.key, code.bytes)]);
+  await Promise.all([store.put(STORED.installOptions, options), workBucket.write(code.key, code.bytes)]);
   const second = await applyOwnStack(
     stacks.orchestrator,
     { templateBody: templates.orchestrator, allowDestroy: true },

@@ -1,14 +1,13 @@
 import { refusal } from "../../../core/basics/errors.ts";
 import { stacksOf } from "../../../core/installation/names.ts";
 import { exitCode } from "../../../core/results/results.ts";
+import type { Action } from "../../command.ts";
 import { runningExecutions } from "../../engines/executions.ts";
-import type { Action } from "../../host.ts";
 import { placeText, servicesFor } from "../../engines/installation.ts";
-import { applyOwnStack, isOwnStack } from "./own-stacks.ts";
-import { printOutcome } from "../../render/outcome.ts";
-import { count } from "../../render/style.ts";
 import { awsFor } from "../../engines/runner.ts";
-import { printRun } from "../rollouts/run.ts";
+import { printOutcome, printRun } from "../../render/outcome.ts";
+import { count } from "../../render/style.ts";
+import { applyOwnStack, isOwnStack } from "./own-stacks.ts";
 
 /** Deletes only what `install` can make again, so it asks no question. */
 export const uninstall: Action<{ force?: boolean }> = async (_, flags, host) => {

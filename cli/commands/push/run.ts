@@ -2,18 +2,18 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, posix, resolve } from "node:path";
 import pLimit from "p-limit";
-import { PUSH_MARKER, pushedFolderOf } from "../../../core/files/bucket-layout.ts";
-import { badInput, combined, failureOf, refusal, StackhandError } from "../../../core/basics/errors.ts";
-import type { Aws, BucketObject, Files, Ports } from "../../../core/ports/ports.ts";
-import { assertReadableSize, textOf } from "../../../core/files/text.ts";
 import { readObject, s3LocationOf } from "../../../adapters/aws/files.ts";
 import type { Services } from "../../../adapters/aws/services.ts";
+import { badInput, combined, failureOf, refusal, StackhandError } from "../../../core/basics/errors.ts";
+import { PUSH_MARKER, pushedFolderOf } from "../../../core/files/bucket-layout.ts";
+import { assertReadableSize } from "../../../core/files/text.ts";
+import type { Aws, BucketObject, Files, Ports } from "../../../core/ports/ports.ts";
 import { readBucket } from "../../../orchestrator/input/sources.ts";
-import type { Action } from "../../host.ts";
+import type { Action } from "../../command.ts";
 import { openInstallation } from "../../engines/installation.ts";
+import { awsFor, INTERRUPTED } from "../../engines/runner.ts";
 import { printOutcome } from "../../render/outcome.ts";
 import { count } from "../../render/style.ts";
-import { awsFor, INTERRUPTED } from "../../engines/runner.ts";
 
 const PARALLEL_UPLOADS = 16;
 const LEFT_OUT = /^(\..*|node_modules|cdk\.out|__pycache__|.*~)$/;
@@ -93,7 +93,7 @@ async function validate(
       const path = object.bucket === bucket.name && !object.version ? folder.get(object.key) : undefined;
       if (path === undefined) return readObject(aws, object);
       assertReadableSize(path, statSync(path).size);
-      return { location: bucket.url(object.key), text: textOf(path, readFileSync(path)) };
+      return { location: bucket.url(object.key), bytes: readFileSync(path) };
     },
   };
   const kept = [...present.values()].filter(({ key }) => !changed.has(key) && pushedFolderOf(key) === undefined);

@@ -32,10 +32,10 @@ export function entriesOf({ resources, after, startedAt }: RunHistory): Entry[] 
   const indexes = new Map(entries.map(({ key }, index) => [key, index]));
   const waits = new Map(Object.entries(after));
   // What a run only read has no result.
-  const edges = entries.map(({ key }) => new Set(waits.get(key)?.flatMap((other) => indexes.get(other) ?? [])));
+  const edges = entries.map(({ key }) => waits.get(key)?.flatMap((other) => indexes.get(other) ?? []) ?? []);
   const dependants = dependantsOf(edges);
   for (const [index, entry] of entries.entries()) {
-    entry.after = [...edges[index]!].map((other) => entries[other]!);
+    entry.after = edges[index]!.map((other) => entries[other]!);
     entry.before = dependants[index]!.map((other) => entries[other]!);
   }
   const ordered = inOrder(entries);

@@ -1,4 +1,3 @@
-import { isMap } from "../../../core/basics/digest.ts";
 import { succeeded, type Change, type Result } from "../../../core/results/results.ts";
 import { count, shown } from "../../render/style.ts";
 import { colourOf, propertyText, remarksOf, SIGNS } from "../../render/words.ts";
@@ -39,7 +38,7 @@ function changeRow(change: Change): Content[] {
 
 /** Only where something went wrong: those of 2,000 good stacks would outweigh the rest of the page. */
 function eventsTable(result: Result): Content {
-  const events = !succeeded(result) && Array.isArray(result.events) ? result.events.filter(isMap) : [];
+  const events = succeeded(result) ? [] : (result.events ?? []);
   const rows = events
     .slice(-MAX_EVENTS)
     .map(({ at, logicalId, status, reason }) => [at, logicalId, status, reason].map((cell) => (cell ? shown(cell) : "")));

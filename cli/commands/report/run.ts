@@ -2,13 +2,14 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { badInput, failureOf, refusal } from "../../../core/basics/errors.ts";
 import type { RunHistory } from "../../../core/results/history.ts";
-import { runIdOf, STORED } from "../../../core/runs/request.ts";
 import { EXIT } from "../../../core/results/results.ts";
-import type { Action } from "../../host.ts";
+import { runIdOf } from "../../../core/runs/execution.ts";
+import { STORED } from "../../../core/runs/stored.ts";
+import type { Action } from "../../command.ts";
+import { awsFor, SILENT, type Runner } from "../../engines/runner.ts";
+import { homeOf, manifestPath, openRunner } from "../../project.ts";
 import { printJson, printLines, styleFor } from "../../render/style.ts";
 import { renderPage } from "./page.ts";
-import { awsFor, type Runner } from "../../engines/runner.ts";
-import { homeOf, manifestPath, openRunner } from "../../project.ts";
 
 const RUNS_SUGGESTED = 5;
 
@@ -16,7 +17,7 @@ export const report: Action<{ run?: string; output?: string }> = async (given, f
   const { output = "stackhand-report.html" } = flags;
   if (output === "-" && flags.json) throw badInput("Usage", "--json and --output - both want standard output", "Drop one.");
   const home = homeOf(manifestPath(given, host), host);
-  const runner = await openRunner(home, false, awsFor(flags, host), flags, host, { notice: () => undefined });
+  const runner = await openRunner(home, false, awsFor(flags, host), flags, host, SILENT);
   const history = await historyOf(flags.run, runner).finally(() => runner.close());
   const page = renderPage(history);
   if (output === "-") {

@@ -1,16 +1,18 @@
 import { createInterface } from "node:readline/promises";
 import { StackhandError } from "../../../core/basics/errors.ts";
-import { STORED } from "../../../core/runs/request.ts";
-import { EXIT, exitCode, type Result, type RunResult } from "../../../core/results/results.ts";
 import { isUrl } from "../../../core/files/s3-url.ts";
+import { EXIT, exitCode, type Result, type RunResult } from "../../../core/results/results.ts";
+import { STORED } from "../../../core/runs/stored.ts";
 import type { RolloutInput } from "../../../orchestrator/rollout/input.ts";
-import type { Action, CommonFlags, Host } from "../../host.ts";
-import { renderMarkdown } from "../../render/markdown.ts";
-import { Progress } from "../../render/progress.ts";
-import { renderRun, renderStatus } from "../../render/run.ts";
-import { printJson, printLines, styleFor } from "../../render/style.ts";
-import { awsFor, executionName } from "../../engines/runner.ts";
+import type { Action, CommonFlags } from "../../command.ts";
+import { awsFor, executionName, SILENT } from "../../engines/runner.ts";
+import type { Host } from "../../host.ts";
 import { homeOf, manifestPath, openRunner, readManifest } from "../../project.ts";
+import { renderMarkdown } from "../../render/markdown.ts";
+import { approval, printRun } from "../../render/outcome.ts";
+import { Progress } from "../../render/progress.ts";
+import { renderStatus } from "../../render/run.ts";
+import { printJson, printLines, styleFor } from "../../render/style.ts";
 
 interface Flags {
   only?: string[];
@@ -49,9 +51,7 @@ function overManifest(
         if (resources) await runner.store.put(STORED.bundle(bundle), resources);
         progress.begin(flags.only?.length ?? resources?.length);
         const whole = { ...(resources ? { bundle } : { manifest: path }), only: flags.only, ...input };
-        const result = await runner
-          .execute<RunResult>("rollout", executionName(command, host), whole)
-          .finally(() => progress.end());
+        const result = await runner.execute("rollout", executionName(command, host), whole).finally(() => progress.end());
         if (result.error) throw new StackhandError(result.error);
         return result;
       };
@@ -60,17 +60,6 @@ function overManifest(
       runner.close();
     }
   };
-}
-
-/** Without --remote the same command would run here, with other rights and another ledger. */
-function approval(command: string, { remote, installation }: CommonFlags, flag = "--approve"): string {
-  const where = remote ? ` --remote${installation ? ` --installation ${installation}` : ""}` : "";
-  return `stackhand ${command}${where} ${flag}`;
-}
-
-export function printRun(result: RunResult, flags: CommonFlags, host: Host, approveWith = approval("apply", flags)): void {
-  if (flags.json) printJson(result, host.stdout);
-  else printLines(renderRun(result, styleFor(host.stdout, host.env), approveWith), host.stdout);
 }
 
 function canAsk({ json }: CommonFlags, { stdin, stderr }: Host): boolean {
@@ -118,10 +107,10 @@ export const destroy = overManifest("destroy", async (roll, flags, host) => {
       return [key, action ? { ...rest, outcome: action === "none" ? "unchanged" : "needs-approval" } : rest];
     });
     approve = planIdsOf(planned);
-    const held = { ...planned, ok: planned.ok && approve.length === 0, resources: Object.fromEntries(resources) };
-    printRun(held, flags, host, approveWith);
-    const asks = exitCode(held) === EXIT.needsApproval && canAsk(flags, host);
-    if (!asks || !(await confirm("Delete all this?", host))) return exitCode(held);
+    const awaiting = { ...planned, ok: planned.ok && approve.length === 0, resources: Object.fromEntries(resources) };
+    printRun(awaiting, flags, host, approveWith);
+    const asks = exitCode(awaiting) === EXIT.needsApproval && canAsk(flags, host);
+    if (!asks || !(await confirm("Delete all this?", host))) return exitCode(awaiting);
   }
   const result = await roll({ mode: "apply", destroy: true, yes: flags.yes, approve });
   printRun(result, flags, host, approveWith);
@@ -148,12 +137,10 @@ function printStatus(result: RunResult, flags: CommonFlags, host: Host): number 
 export const status: Action<Flags> = async (given, flags, host) => {
   if (!flags.remote || given !== undefined || flags.only) return manifestStatus(given, flags, host);
   const { statusOf } = await import("../../../core/results/status.ts");
-  const runner = await openRunner("", false, awsFor(flags, host), flags, host, { notice: () => undefined });
+  const runner = await openRunner("", false, awsFor(flags, host), flags, host, SILENT);
   const records = [...(await runner.ledger.list("resource").finally(() => runner.close()))].toSorted(([a], [b]) =>
     a.localeCompare(b),
   );
-  const resources = records.map(
-    ([identity, record]) => [identity, statusOf(identity.split("/")[0] as Result["kind"], record)] as const,
-  );
+  const resources = records.map(([identity, record]) => [identity, statusOf(identity.split("/")[0]!, record)] as const);
   return printStatus({ ok: true, resources: Object.fromEntries(resources) }, flags, host);
 };

@@ -1,20 +1,20 @@
-import { PLAN_ID } from "../../../core/policy/approval.ts";
-import { isManifestKey, stackNameOf } from "../../../core/files/bucket-layout.ts";
-import { badInput, refusal, StackhandError, type Failure } from "../../../core/basics/errors.ts";
-import type { MachineName } from "../../../core/ports/ports.ts";
-import { STORED, type RunOptions } from "../../../core/runs/request.ts";
-import { EXIT, exitCode, succeeded, type Result, type RunResult } from "../../../core/results/results.ts";
 import type { Services } from "../../../adapters/aws/services.ts";
+import { badInput, refusal, StackhandError, type Failure } from "../../../core/basics/errors.ts";
+import { isManifestKey, stackNameOf } from "../../../core/files/bucket-layout.ts";
+import { PLAN_ID } from "../../../core/policy/approval.ts";
+import type { MachineName } from "../../../core/ports/ports.ts";
+import { EXIT, exitCode, succeeded, type Result, type RunResult } from "../../../core/results/results.ts";
+import { STORED } from "../../../core/runs/stored.ts";
+import type { Action, CommonFlags } from "../../command.ts";
 import { findRun, runningExecutions, stateOf, type RemoteRun } from "../../engines/executions.ts";
-import type { Action, CommonFlags, Host } from "../../host.ts";
 import { openInstallation, sameInstallation } from "../../engines/installation.ts";
 import { followRun, resultOf, startRun } from "../../engines/remote-runner.ts";
+import { awsFor, executionName } from "../../engines/runner.ts";
+import type { Host } from "../../host.ts";
 import { renderFailure } from "../../render/failure.ts";
-import { printOutcome } from "../../render/outcome.ts";
+import { printOutcome, printRun } from "../../render/outcome.ts";
 import { Progress } from "../../render/progress.ts";
 import { printJson, printLines, styleFor } from "../../render/style.ts";
-import { awsFor, executionName } from "../../engines/runner.ts";
-import { printRun } from "../rollouts/run.ts";
 
 /** Follows a run of any machine to its end, and prints it as `apply` would. */
 async function show(remote: RemoteRun, services: Services, flags: CommonFlags, host: Host): Promise<number> {
@@ -22,16 +22,16 @@ async function show(remote: RemoteRun, services: Services, flags: CommonFlags, h
   const progress = await Progress.open(host);
   progress.begin();
   const ended = await followRun(remote, { services, flags, host, listener: progress.listener }).finally(() => progress.end());
-  const given = await resultOf<object>(services, remote, ended);
-  if (machine === "describe" && "stacks" in given) {
+  const given = await resultOf(services, remote, ended);
+  if ("stacks" in given) {
     printJson(given, host.stdout);
     return EXIT.done;
   }
   const result = machine === "deploy" ? asRun(run, given as Result) : { resources: {}, ...(given as Partial<RunResult>) };
   if (result.error) throw new StackhandError(result.error);
   // A file that declares nothing readable has no resource to fail, so only the execution tells of it.
-  const told = (ended.said?.problems ?? []) as ({ key: string } & Failure)[];
-  const problems = told.filter(({ key }) => !result.resources[key]?.error);
+  const published = (ended.said?.problems ?? []) as ({ key: string } & Failure)[];
+  const problems = published.filter(({ key }) => !result.resources[key]?.error);
   const ok = result.ok === true && (machine !== "reconcile" || ended.status === "SUCCEEDED");
   const whole = { ...result, ok, ...(problems.length > 0 && { problems }) };
   if (ok && machine === "reconcile" && Object.keys(result.resources).length === 0) {
@@ -77,7 +77,7 @@ export const follow: Action = async (given, flags, host) => {
 export const approve: Action<object, string> = async (planId, flags, host) => {
   if (!PLAN_ID.test(planId)) throw badInput("UnknownPlan", `${planId} is not a plan id`, "Copy it from the run that asked.");
   const services = await openInstallation(awsFor(flags, host), flags, host);
-  const asked = await services.store.get<RunOptions["repeat"]>(STORED.approval(planId));
+  const asked = await services.store.get(STORED.approval(planId));
   if (!asked) {
     const hint = `For an id from \`plan\`, or an expired one, run \`stackhand apply --remote --approve ${planId}\`.`;
     throw badInput("UnknownPlan", `No run of this installation has asked to approve ${planId}`, hint);

@@ -1,9 +1,9 @@
 import { assertOnlyDeclared } from "../../../core/policy/graph.ts";
 import { EXIT } from "../../../core/results/results.ts";
-import type { Action } from "../../host.ts";
-import { count, printJson, printLines } from "../../render/style.ts";
+import type { Action } from "../../command.ts";
 import { awsFor } from "../../engines/runner.ts";
 import { manifestPath, readManifest } from "../../project.ts";
+import { count, printJson, printLines } from "../../render/style.ts";
 
 export const validate: Action<{ only?: string[] }> = async (given, flags, host) => {
   const path = manifestPath(given, host);

@@ -7,9 +7,10 @@ import { DETAIL_TYPES } from "../../../events/entries.ts";
 import { detailSchema } from "../../../events/outgoing.ts";
 import { FUNCTIONS } from "../../../infra/functions.ts";
 import { MACHINES } from "../../../statemachines/index.ts";
+import { ADDRESS } from "../../../testkit/emulated/account.ts";
 import type { Passage } from "../../../testkit/emulated/gateway.ts";
+import { until, type Site } from "../../../testkit/emulated/site.ts";
 import { refused, stackAccesses, statementsByFunction, type Access } from "../policies.ts";
-import { ADDRESS, until, type Site } from "../../../testkit/emulated/site.ts";
 import { OPTIONS } from "./installing.ts";
 
 const S3_ACTIONS = { GET: "s3:GetObject", HEAD: "s3:GetObject", PUT: "s3:PutObject", DELETE: "s3:DeleteObject" };

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { PUSH_MARKER } from "../../../core/files/bucket-layout.ts";
-import { service, topic } from "../../stack/templates.ts";
 import { until, type Site } from "../../../testkit/emulated/site.ts";
+import { service, topic } from "../../stack/templates.ts";
 
 export function bucket(site: Site) {
   const upload = (key, content) => site.bucket.write(key, typeof content === "string" ? content : JSON.stringify(content));

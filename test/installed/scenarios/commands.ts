@@ -2,9 +2,9 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { CreateSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
 import { expect, it } from "vitest";
+import type { Site } from "../../../testkit/emulated/site.ts";
 import { ref, service, topic } from "../../stack/templates.ts";
 import { ROOT } from "../build.ts";
-import type { Site } from "../../../testkit/emulated/site.ts";
 
 const PLANTED = ["planted-in-secrets-manager", "planted-in-a-manifest"];
 

@@ -1,9 +1,9 @@
 import { CloudFormationClient, DescribeStacksCommand } from "@aws-sdk/client-cloudformation";
 import { expect, it } from "vitest";
+import { until, type Site } from "../../../testkit/emulated/site.ts";
 import { service, table, topic } from "../../stack/templates.ts";
 import { createInstalledWorld } from "../../support/installed-world.ts";
 import { samples } from "../samples.ts";
-import { until, type Site } from "../../../testkit/emulated/site.ts";
 
 const stack = (name, fields = {}, Seconds = 0.3) => ({
   kind: "stack",

@@ -2,8 +2,8 @@ import { CloudFormationClient, CreateStackCommand, DescribeStacksCommand } from 
 import { CreateTopicCommand, SNSClient } from "@aws-sdk/client-sns";
 import { expect, it } from "vitest";
 import { flagsOf } from "../../../cli/commands/install/options.ts";
-import { service } from "../../stack/templates.ts";
 import type { Site } from "../../../testkit/emulated/site.ts";
+import { service } from "../../stack/templates.ts";
 
 export const OPTIONS = {
   deployPolicies: ["arn:aws:iam::aws:policy/AdministratorAccess"],

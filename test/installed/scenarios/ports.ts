@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { GetItemCommand, PutItemCommand } from "@aws-sdk/client-dynamodb";
 import { describe, expect, it } from "vitest";
-import { refusal } from "../../../core/basics/errors.ts";
-import { FileLedger } from "../../../adapters/local/file-ledger.ts";
-import { systemClock } from "../../../adapters/clock.ts";
 import { StepFunctionsEngine } from "../../../adapters/aws/engine.ts";
 import { Table } from "../../../adapters/aws/table.ts";
 import { TokenWakeups } from "../../../adapters/aws/wakeups.ts";
+import { systemClock } from "../../../adapters/clock.ts";
+import { FileLedger } from "../../../adapters/local/file-ledger.ts";
+import { refusal } from "../../../core/basics/errors.ts";
 import type { Site } from "../../../testkit/emulated/site.ts";
 
 const named = (name) => Object.assign(new Error(name), { name });

@@ -1,15 +1,26 @@
 import type { Clock } from "../../../core/ports/ports.ts";
+import type { StackStatusEvent } from "../../../events/incoming.ts";
 import { CloudFormationRegion } from "./cloudformation/region.ts";
-import type { StackStatusEvent } from "./cloudformation/state.ts";
 import { decodeS3, FakeS3, type S3Input } from "./s3.ts";
 import { FakeSecrets } from "./secrets.ts";
-import { DEFAULT_ACCOUNT, DEFAULT_REGION, type Place, placeKey, Settings } from "./settings.ts";
+import { DEFAULT_ACCOUNT, DEFAULT_REGION, placeKey, Settings, type Place } from "./settings.ts";
 import { FakeSsm } from "./ssm.ts";
-import { type Caller, FakeSts } from "./sts.ts";
+import { FakeSts, type Caller } from "./sts.ts";
 import { Timeline } from "./timeline.ts";
-import { inProcessHandler, type Listener, listenOnLoopback } from "./transport.ts";
-import { decodeQuery, denied, errorReply, jsonReply, queryReply, ServiceError, throttled, unsupported } from "./wire.ts";
-import type { Protocol, WireRequest, WireResponse } from "./wire.ts";
+import { inProcessHandler, listenOnLoopback, type Listener } from "./transport.ts";
+import {
+  decodeQuery,
+  denied,
+  errorReply,
+  jsonReply,
+  queryReply,
+  ServiceError,
+  throttled,
+  unsupported,
+  type Protocol,
+  type WireRequest,
+  type WireResponse,
+} from "./wire.ts";
 
 export type { Stack } from "./cloudformation/model.ts";
 export type { CloudFormationRegion, StackStatusEvent };

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { DEFAULT_ACCOUNT, type Place, type Settings } from "./settings.ts";
 import type { Timeline } from "./timeline.ts";
-import { ServiceError, unsupported, type WireRequest, type WireResponse, xmlReply } from "./wire.ts";
+import { ServiceError, unsupported, xmlReply, type WireRequest, type WireResponse } from "./wire.ts";
 
 interface Version {
   /** Undefined while the bucket is not versioned. */

@@ -1,4 +1,4 @@
-import { type Place, placeKey } from "./settings.ts";
+import { placeKey, type Place } from "./settings.ts";
 import type { Timeline } from "./timeline.ts";
 import { ServiceError, unsupported } from "./wire.ts";
 

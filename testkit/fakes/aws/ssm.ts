@@ -1,4 +1,4 @@
-import { type Place, placeKey } from "./settings.ts";
+import { placeKey, type Place } from "./settings.ts";
 import { ServiceError, unsupported } from "./wire.ts";
 
 export class FakeSsm {

@@ -201,7 +201,7 @@ export class FakeAzure {
     if (fault === "lose-reply") return undefined;
     call.status = answer.status;
     // An answer that a test puts in place of ours stands for a gateway's, unless it has this header too.
-    const own = answer === fault ? {} : { "x-ms-correlation-request-id": String(this.calls.length) };
+    const own: Record<string, string> = answer === fault ? {} : { "x-ms-correlation-request-id": String(this.calls.length) };
     const headers = { "content-type": "application/json; charset=utf-8", ...own, ...answer.headers };
     return {
       status: answer.status,

@@ -1,5 +1,21 @@
-import { destinationOf, DESTINATIONS, drop, fail, tagsFor, targetOf, TARGETS, text, the, withoutHostBits } from "./state.ts";
-import type { Actions, Input, Inventory, Route, Scene, Table } from "./state.ts";
+import {
+  destinationOf,
+  DESTINATIONS,
+  drop,
+  fail,
+  tagsFor,
+  targetOf,
+  TARGETS,
+  text,
+  the,
+  withoutHostBits,
+  type Actions,
+  type Input,
+  type Inventory,
+  type Route,
+  type Scene,
+  type Table,
+} from "./state.ts";
 import { localRoutes } from "./vpcs.ts";
 
 const TARGET_PREFIXES: Record<(typeof TARGETS)[number], RegExp> = {

@@ -1,5 +1,21 @@
-import { checkTags, drop, fail, flag, isWithin, tagOf, tagsFor, text, the, withoutHostBits } from "./state.ts";
-import type { Actions, Input, Route, Scene, Tagged, Vpc } from "./state.ts";
+import {
+  checkTags,
+  drop,
+  fail,
+  flag,
+  isWithin,
+  tagOf,
+  tagsFor,
+  text,
+  the,
+  withoutHostBits,
+  type Actions,
+  type Input,
+  type Route,
+  type Scene,
+  type Tagged,
+  type Vpc,
+} from "./state.ts";
 
 export function zonesOf(region: string): { zoneName: string; zoneId: string }[] {
   return ["a", "b", "c"].map((letter, index) => ({ zoneName: `${region}${letter}`, zoneId: `fake1-az${index + 1}` }));

@@ -4,7 +4,7 @@ import { define, EMPTY_DEFINITION } from "./definition.ts";
 import { checkName, invalid, NO_CHANGES, NO_UPDATES } from "./errors.ts";
 import { deploy } from "./lifecycle.ts";
 import type { ChangeSet, Definition, Stack } from "./model.ts";
-import { type Plan, recordValidation, tryPlan } from "./plan.ts";
+import { recordValidation, tryPlan, type Plan } from "./plan.ts";
 import type { State } from "./state.ts";
 import { once } from "./tokens.ts";
 import { definitionView, lagReads, page } from "./views.ts";

@@ -3,8 +3,8 @@ import { ServiceError } from "../wire.ts";
 import { constraint, exclusive, invalid } from "./errors.ts";
 import { text } from "./intrinsics.ts";
 import type { Definition, Spec, Values } from "./model.ts";
-import type { Surroundings } from "./state.ts";
-import { isList, type ParameterDeclaration, processTemplate, readTemplate, type Template } from "./template.ts";
+import type { Surroundings } from "./surroundings.ts";
+import { isList, processTemplate, readTemplate, type ParameterDeclaration, type Template } from "./template.ts";
 
 type Input = Omit<Sdk.UpdateStackInput, "StackName">;
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual as same } from "node:util";
 import type * as Sdk from "@aws-sdk/client-cloudformation";
 import { defineNested, EMPTY_DEFINITION, isNoEcho } from "./definition.ts";
 import { reasonOf } from "./errors.ts";
-import { Evaluator, isUnknown, type Referent, text, UNKNOWN } from "./intrinsics.ts";
+import { Evaluator, isUnknown, text, UNKNOWN, type Referent } from "./intrinsics.ts";
 import type { Definition, Output, Resource, Spec, Stack } from "./model.ts";
 import type { State } from "./state.ts";
 import { NESTED_STACK, references } from "./template.ts";

@@ -1,6 +1,6 @@
 import { constraint, exclusive, invalid } from "./errors.ts";
 import type { Spec } from "./model.ts";
-import type { Surroundings } from "./state.ts";
+import type { Surroundings } from "./surroundings.ts";
 import { isRecord, readUrl } from "./template.ts";
 
 type Patterns = string | string[];

@@ -4,7 +4,7 @@ import { reasonOf } from "./errors.ts";
 import { exportConflict, setImports, setOutputs } from "./exports.ts";
 import { Evaluator } from "./intrinsics.ts";
 import type { Definition, Resource, Spec, Stack } from "./model.ts";
-import { modification, nestedName, type Plan, recordValidation, tryPlan } from "./plan.ts";
+import { modification, nestedName, recordValidation, tryPlan, type Plan } from "./plan.ts";
 import { policyDenial } from "./policy.ts";
 import type { Run, RunOptions } from "./run.ts";
 import type { State } from "./state.ts";

@@ -4,7 +4,8 @@ import * as drift from "./drift.ts";
 import type { Drift, Stack } from "./model.ts";
 import { alarmReason } from "./provision.ts";
 import * as reads from "./reads.ts";
-import { type Operation, type Removal, State, type Surroundings } from "./state.ts";
+import { State, type Operation, type Removal } from "./state.ts";
+import type { Surroundings } from "./surroundings.ts";
 import { everyResource } from "./teardown.ts";
 import * as writes from "./writes.ts";
 

@@ -1,32 +1,9 @@
 import type * as Sdk from "@aws-sdk/client-cloudformation";
-import type { FakeS3 } from "../s3.ts";
-import type { Place, Settings } from "../settings.ts";
-import type { FakeSsm } from "../ssm.ts";
-import type { Timeline } from "../timeline.ts";
 import { invalid } from "./errors.ts";
-import { type ChangeSet, type Definition, type Resource, Stack, type Values } from "./model.ts";
+import { Stack, type ChangeSet, type Definition, type Resource, type Values } from "./model.ts";
 import { Run, type RunOptions } from "./run.ts";
+import type { Surroundings } from "./surroundings.ts";
 import { NESTED_STACK } from "./template.ts";
-
-export interface StackStatusEvent {
-  version: "0";
-  id: string;
-  "detail-type": "CloudFormation Stack Status Change";
-  source: "aws.cloudformation";
-  account: string;
-  time: string;
-  region: string;
-  resources: string[];
-  detail: { "stack-id": string; "status-details": { status: string; "status-reason": string }; "client-request-token": string };
-}
-
-export interface Surroundings extends Place {
-  timeline: Timeline;
-  settings: Settings;
-  s3: FakeS3;
-  ssm: FakeSsm;
-  publish(event: StackStatusEvent): void;
-}
 
 export interface Operation {
   action: string;

@@ -1,6 +1,6 @@
 import { isAlias, isMap, isScalar, isSeq, parseDocument } from "yaml";
 import { constraint, exclusive, invalid } from "./errors.ts";
-import type { Surroundings } from "./state.ts";
+import type { Surroundings } from "./surroundings.ts";
 
 export const NESTED_STACK = "AWS::CloudFormation::Stack";
 

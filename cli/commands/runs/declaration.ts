@@ -1,0 +1,34 @@
+import { INSTALLATION, type Declaration } from "../../command.ts";
+
+const RUN = "rollout.apply-20270104090000-1a2b3c4d";
+
+export const commands: Declaration[] = [
+  {
+    usage: "follow [run]",
+    summary: "show an installed run (default: the newest running)",
+    example: `follow ${RUN}`,
+    options: [INSTALLATION],
+    load: async () => (await import("./run.ts")).follow,
+  },
+  {
+    usage: "approve <plan-id>",
+    summary: "carry out a plan that an installed run asked approval for",
+    example: "approve 5f0c2a9e-8d41b7c0a3e96f125b70",
+    options: [INSTALLATION],
+    load: async () => (await import("./run.ts")).approve,
+  },
+  {
+    usage: "cancel <run>",
+    summary: "stop an installed run in good order",
+    example: `cancel ${RUN}`,
+    options: [INSTALLATION],
+    load: async () => (await import("./run.ts")).cancel,
+  },
+  {
+    usage: "retry <key>",
+    summary: "run a file in the bucket again after it failed",
+    example: "retry stacks/app.yaml",
+    options: [INSTALLATION],
+    load: async () => (await import("./run.ts")).retry,
+  },
+];

@@ -1,0 +1,52 @@
+import { isAbsent } from "../manifest/resource.ts";
+import { succeeded, type KindResult, type Result } from "../results/results.ts";
+import type { Item, Progress, Schedule } from "../runs/rollout-state.ts";
+
+// When each item of a rollout may start. All that can stand between two resources is decided here.
+
+export function initialProgress(items: Item[]): Progress {
+  const waiting = items.map(({ waitsFor }) => waitsFor.length);
+  const ready = [...waiting.keys()].filter((index) => waiting[index] === 0);
+  return { waiting, ready, running: {}, ended: {}, queued: {}, changed: 0 };
+}
+
+/** Notes an item's result, and makes ready those that waited only for it. A second result for it is ignored. */
+export function markEnded({ items }: Schedule, progress: Progress, index: number, result: Result, delegated: boolean): void {
+  if (progress.ended[index]) return;
+  progress.ended[index] = { result, delegated };
+  delete progress.running[index];
+  if (result.changed) progress.changed++;
+  for (const dependant of items[index]!.dependants) {
+    if (--progress.waiting[dependant]! === 0) progress.ready.push(dependant);
+  }
+}
+
+export function leftAlone({ role }: Item): KindResult {
+  return { outcome: "skipped", changed: false, reason: role === "suspended" ? "It is suspended." : "It was not selected." };
+}
+
+/** The result of a ready item that must not start, or undefined if it may. */
+export function reasonNotToStart(item: Item, { items, options }: Schedule, progress: Progress): KindResult | undefined {
+  if (item.role !== "work" && !item.supplies) return leftAlone(item);
+  if (item.problem) return { outcome: "failed", changed: false, error: item.problem };
+  if (progress.cancelled || progress.paused) {
+    return { outcome: "cancelled", changed: false, reason: "The run was cancelled before it began." };
+  }
+  const dependencies = item.waitsFor.map((index) => ({ ...items[index]!, result: progress.ended[index]!.result }));
+
+  // A dependency that is only read has no result of its own to show why it could not be.
+  const unread = dependencies.find(({ role, result }) => role === "read" && result.error);
+  if (unread?.result.error) {
+    const message = `It needs ${unread.resource.key}, which could not be read: ${unread.result.error.message}`;
+    return { outcome: "failed", changed: false, error: { ...unread.result.error, message } };
+  }
+  const blocker = dependencies.find(({ role, resource, result }) => {
+    // A suspended resource is not deleted, so neither is what it needs.
+    const staysDeployed = role === "suspended" && isAbsent(resource) && isAbsent(item.resource);
+    return staysDeployed || !succeeded(result);
+  });
+  if (!blocker || options.mode !== "apply") return undefined;
+  const dependency = blocker.resource.key;
+  const reason = `It waits for ${dependency}, which ended as ${blocker.result.outcome}.`;
+  return { outcome: "skipped", changed: false, reason, dependency };
+}

@@ -1,0 +1,4 @@
+import { defineHandler } from "../adapters/handler.ts";
+import { loadRollout } from "../orchestrator/rollout/load-rollout.ts";
+
+export const handler = defineHandler(loadRollout);

@@ -1,0 +1,10 @@
+import type { KindDescriptor } from "../../core/ports/kind.ts";
+import { azureSchema } from "./schema.ts";
+
+export const azure: KindDescriptor = {
+  schema: azureSchema,
+  scopeFields: ["subscription", "resourceGroup"],
+  documentFields: ["templateBody"],
+  readsJsonParameters: true,
+  load: async () => (await import("./kind.ts")).azure,
+};

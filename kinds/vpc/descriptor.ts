@@ -1,0 +1,10 @@
+import type { KindDescriptor } from "../../core/ports/kind.ts";
+import { vpcSchema } from "./schema.ts";
+
+export const vpc: KindDescriptor = {
+  schema: vpcSchema,
+  scopeFields: ["region", "assumeRole"],
+  changeHandler: "vpc-sync",
+  quickCheckIsComplete: true,
+  load: async () => (await import("./kind.ts")).vpc,
+};

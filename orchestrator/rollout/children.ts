@@ -1,0 +1,97 @@
+import { digest } from "../../core/basics/digest.ts";
+import { badInput, refusal } from "../../core/basics/errors.ts";
+import { pickOutput, referencesIn, splitOutput } from "../../core/manifest/references.ts";
+import { isSensitive, type Declared } from "../../core/manifest/resource.ts";
+import { suggest } from "../../core/manifest/spellings.ts";
+import { declarationOf } from "../../core/policy/newest-request.ts";
+import { dependencyMarkOf } from "../../core/policy/revision.ts";
+import type { KindResult, Result } from "../../core/results/results.ts";
+import { runIdOf } from "../../core/runs/execution.ts";
+import type { Request } from "../../core/runs/request.ts";
+import type { Item } from "../../core/runs/rollout-state.ts";
+import { MASK } from "../../core/secrets/redact.ts";
+import type { Rollout } from "./schedule.ts";
+
+// The `deploy` executions of a rollout: their names, and what each is asked.
+
+export function childName({ run, schedule }: Rollout, index: number): string {
+  const { key } = schedule.items[index]!.resource;
+  return `${key.replace(/[^\w-]+/g, "_").slice(-48)}-${digest(run, 16)}-${index}`;
+}
+
+export function childRun(rollout: Rollout, index: number): string {
+  return runIdOf("deploy", childName(rollout, index));
+}
+
+export function isChildOf(child: string, run: string): boolean {
+  return child.includes(`-${digest(run, 16)}-`);
+}
+
+/** The result of an item that has had no execution, or none that reported. */
+export function plainResult({ resource }: Item, result: KindResult): Result {
+  return { kind: resource.spec.kind, outputs: {}, ...result };
+}
+
+/** The request for an item whose dependencies have ended. It throws for an output that the item cannot have. */
+export function requestFor(rollout: Rollout, index: number): Request {
+  const { items, options, listedAt } = rollout.schedule;
+  const { resource, place, suppliers, dependants, waitsFor, listed, resolved } = items[index]!;
+  const supplied = Object.entries(suppliers).map(([name, supplier]) => {
+    return { name, supplier: items[supplier]!, value: outputFor(rollout, resource, name, supplier) };
+  });
+  const secret = supplied.filter(({ value }) => holdsMask(value));
+  const dependencies = waitsFor.map((other) => items[other]!);
+  const files = [resource, ...dependencies.map((other) => other.resource)].flatMap(({ origin }) =>
+    Object.entries(origin?.files ?? {}),
+  );
+  // Its dependants need it finished, whatever `wait` says. So do sweeps, which would retry a rollback that nobody saw.
+  const mustWait = resource.spec.wait === false && (dependants.length > 0 || options.policy.fromBucket);
+  return {
+    resource: mustWait ? { ...resource, spec: { ...resource.spec, wait: true } } : resource,
+    place: place!,
+    options,
+    outputs: Object.fromEntries(supplied.map(({ name, value }) => [name, value])),
+    secretOutputs: Object.fromEntries(
+      secret.map(({ name, supplier }) => [name, { resource: supplier.resource, place: supplier.place! }]),
+    ),
+    resolved,
+    declaration: options.repeated ? declarationOf(resource) : undefined,
+    files: Object.fromEntries(files),
+    needs: dependencies.map((other) => dependencyMarkOf(other.place)),
+    listed: listed === undefined ? undefined : { at: listedAt, value: listed },
+    parent: { run: rollout.run, index },
+  };
+}
+
+function outputFor({ schedule, progress }: Rollout, resource: Declared, name: string, supplier: number): unknown {
+  const { at } = resource;
+  const { result } = progress.ended[supplier]!;
+  const [key, output] = splitOutput(name);
+  const value = pickOutput(result.outputs, output);
+  if (holdsMask(value) && usesOf(resource, name).includes("plain")) {
+    const message = `${at}: the output ${name} holds a secret, which anyone could read back from here`;
+    throw badInput("SecretOutput", message, "Give it only to a NoEcho or secure parameter.");
+  }
+  const mayComeLater = schedule.options.mode !== "apply" && result.action !== "none";
+  if (value !== undefined || mayComeLater) return value;
+  if (result.id === undefined)
+    throw refusal("NotDeployed", `${at}: it needs an output of ${key}, which is not deployed`, `Apply ${key} first.`);
+  throw badInput("UnknownOutput", `${at}: ${key} has no output "${output}"`, suggest(output, Object.keys(result.outputs)));
+}
+
+/** A revision leaves out what a sensitive parameter takes from an output, so it cannot show that this has changed. */
+export function secretInputMayHaveChanged({ progress }: Rollout, { resource, suppliers }: Item): boolean {
+  return Object.entries(suppliers).some(
+    ([name, supplier]) => progress.ended[supplier]!.result.changed && usesOf(resource, name).includes("sensitive"),
+  );
+}
+
+function holdsMask(value: unknown): boolean {
+  return value !== undefined && JSON.stringify(value).includes(MASK);
+}
+
+/** Whether each place where a resource takes an output is a sensitive parameter. */
+function usesOf(resource: Declared, output: string): ("sensitive" | "plain")[] {
+  const uses = referencesIn(resource.spec).filter(({ source, name }) => source === "$output" && name === output);
+  return uses.map(({ path }) => (isSensitive(resource, path) ? "sensitive" : "plain"));
+}

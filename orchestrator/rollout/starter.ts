@@ -1,0 +1,116 @@
+import { failureOf, isTransient } from "../../core/basics/errors.ts";
+import type { Declared } from "../../core/manifest/resource.ts";
+import { leftAlone, markEnded, reasonNotToStart } from "../../core/policy/readiness.ts";
+import { overLimit } from "../../core/policy/skips.ts";
+import type { Result } from "../../core/results/results.ts";
+import { identityIn, type Request } from "../../core/runs/request.ts";
+import { identityOfItem } from "../../core/runs/rollout-state.ts";
+import { STORED } from "../../core/runs/stored.ts";
+import { openForReading } from "../resource/context.ts";
+import { readRecord } from "../resource/records.ts";
+import { resolveReferences } from "../resource/references.ts";
+import { withSecrets } from "../resource/secrets.ts";
+import { childName, childRun, plainResult, requestFor, secretInputMayHaveChanged } from "./children.ts";
+import { resourcesOf, type Rollout } from "./schedule.ts";
+import { settleWithoutDeploy } from "./triage.ts";
+
+const MAX_RUNNING = 200;
+const PARALLEL_STARTS = 16;
+/** A round hands back after this long, well inside a Lambda's time. */
+const ROUND_MS = 60_000;
+
+/** Gives each ready item of a rollout a result, or an execution. */
+export class Starter {
+  readonly #rollout: Rollout;
+  /** Executions that are running or being started. */
+  #active: number;
+  #unsealed: Promise<Declared[]> | undefined;
+
+  constructor(rollout: Rollout) {
+    this.#rollout = rollout;
+    this.#active = Object.keys(rollout.progress.running).length;
+  }
+
+  /** Starts or settles all that is ready, and all that this makes ready. Returns false if time ran out first. */
+  async startReady(): Promise<boolean> {
+    const { progress, ports } = this.#rollout;
+    const until = ports.clock.now() + ROUND_MS;
+    const working = new Set<Promise<void>>();
+    const errors: unknown[] = [];
+    let next = 0;
+    while (errors.length === 0 && ports.clock.now() < until) {
+      const hasRoom = working.size < PARALLEL_STARTS && this.#active < MAX_RUNNING;
+      const index = hasRoom ? progress.ready[next] : undefined;
+      if (index !== undefined) {
+        next++;
+        const work: Promise<void> = this.#start(index)
+          .catch((error: unknown) => void errors.push(error))
+          .finally(() => working.delete(work));
+        working.add(work);
+      } else if (working.size > 0) await Promise.race(working);
+      else break;
+    }
+    await Promise.all(working);
+    progress.ready = progress.ready.filter((index) => !progress.ended[index] && !progress.running[index]);
+    if (errors.length > 0) throw errors[0];
+    return ports.clock.now() < until;
+  }
+
+  async #start(index: number): Promise<void> {
+    const rollout = this.#rollout;
+    const { schedule, progress, ports } = rollout;
+    if (progress.ended[index] || progress.running[index]) return;
+    const item = schedule.items[index]!;
+    const refusal = reasonNotToStart(item, schedule, progress);
+    const result = refusal ? plainResult(item, refusal) : await this.#resultAtOnce(index);
+    if (result) return this.#settle(index, result);
+
+    const { maxChanges = Infinity } = schedule.options.policy;
+    if (progress.changed >= maxChanges) return this.#settle(index, plainResult(item, overLimit(maxChanges)));
+    // It stays ready until the running ones show whether they have used up the limit.
+    if (progress.changed + this.#active >= maxChanges) return void (progress.queued[index] = true);
+    this.#active++;
+    await ports.store.put(STORED.request(childRun(rollout, index)), requestFor(rollout, index));
+    const input = { rollout: rollout.run, key: item.resource.key };
+    const execution = await ports.engine.start("deploy", childName(rollout, index), input);
+    progress.running[index] = { execution, since: ports.clock.now() };
+  }
+
+  /** Undefined if the item needs an execution. */
+  async #resultAtOnce(index: number): Promise<Result | undefined> {
+    const rollout = this.#rollout;
+    const { run, schedule, progress, ports } = rollout;
+    const item = schedule.items[index]!;
+    if (progress.queued[index]) return undefined;
+    try {
+      const sealed = requestFor(rollout, index);
+      const resources = await (this.#unsealed ??= withSecrets(run, resourcesOf(schedule.items), ports));
+      // Secret outputs stay masked: nothing is sent from here.
+      const request = { ...sealed, resource: resources[index]!, secretOutputs: undefined };
+      if (item.role !== "work") return plainResult(item, { ...leftAlone(item), ...(await this.#readOutputs(request)) });
+      return await settleWithoutDeploy(childRun(rollout, index), request, secretInputMayHaveChanged(rollout, item), ports);
+    } catch (error) {
+      if (!isTransient(error)) return plainResult(item, { outcome: "failed", changed: false, error: failureOf(error) });
+      // A deploy execution has retries of its own, so one resource's outage need not stop the round.
+      if (item.role === "work" && schedule.options.mode !== "status") return undefined;
+      throw error;
+    }
+  }
+
+  async #readOutputs(request: Request): Promise<Partial<Result> | undefined> {
+    const { ports } = this.#rollout;
+    // Its secrets are read only so that an output that repeats one is masked.
+    const resolved = await resolveReferences(request.resource, ports);
+    const record = await readRecord(ports.ledger, identityIn(request));
+    const { kind, context, redact } = await openForReading({ ...request, resolved }, record, ports);
+    return redact(await kind.read(context));
+  }
+
+  async #settle(index: number, result: Result): Promise<void> {
+    const { run, schedule, progress, ports } = this.#rollout;
+    const item = schedule.items[index]!;
+    markEnded(schedule, progress, index, result, false);
+    const subject = { run, key: item.resource.key, kind: result.kind, identity: identityOfItem(item) };
+    if (item.role !== "read") await ports.publisher.publish({ type: "result", result, ...subject });
+  }
+}
