@@ -1,7 +1,10 @@
 import { defineConfig } from "vitest/config";
 import all from "./vitest.config.ts";
 
-/** For everyday work: the pure rules, and each kind and each way in on the fakes. It needs no emulator, browser or build. */
+/**
+ * For everyday work: the pure rules, and each kind and each way in on the fakes. It needs no
+ * emulator, browser or build.
+ */
 export default defineConfig({
   test: {
     ...all.test,

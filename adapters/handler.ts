@@ -9,7 +9,10 @@ export type Handler<Event = never, Output = unknown> = (
   context: Partial<Context> & { ports: Ports },
 ) => Promise<Output>;
 
-/** Whatever is thrown goes into logs and history, and an SDK's error object carries the request with its secrets. */
+/**
+ * Whatever is thrown goes into logs and history, and an SDK's error object carries the request with
+ * its secrets.
+ */
 const nameAndMessageOnly: middy.MiddlewareObj = {
   onError(request) {
     const { code, message } = failureOf(request.error);
@@ -17,8 +20,12 @@ const nameAndMessageOnly: middy.MiddlewareObj = {
   },
 };
 
-export function defineHandler<Event, Output>(work: (event: Event, ports: Ports) => Promise<Output>): Handler<Event, Output> {
+export function defineHandler<Event, Output>(
+  work: (event: Event, ports: Ports) => Promise<Output>,
+): Handler<Event, Output> {
   const run: Handler<Event, Output> = (event, { ports }) => work(event, ports);
   // Ending just before Lambda does gives the retry a named error in place of a killed process.
-  return middy(run as never, { timeoutEarlyInMillis: 500 }).use(nameAndMessageOnly) as unknown as Handler<Event, Output>;
+  return middy(run as never, { timeoutEarlyInMillis: 500 }).use(
+    nameAndMessageOnly,
+  ) as unknown as Handler<Event, Output>;
 }

@@ -18,11 +18,15 @@ export function writeFiles(folder: string, files: Record<string, string>): void 
 
 export async function benchHelp(): Promise<void> {
   const samples = [];
-  for (let run = 0; run < 11; run++) samples.push(await measureCli({ args: ["--help"], cwd: ".", env: loopbackEnvironment() }));
+  for (let run = 0; run < 11; run++)
+    samples.push(await measureCli({ args: ["--help"], cwd: ".", env: loopbackEnvironment() }));
   printRow("`--help`", "", median(samples));
 }
 
-/** One project's life through every command, against clouds that take no time. What is left is our own. */
+/**
+ * One project's life through every command, against clouds that take no time. What is left is our
+ * own.
+ */
 export async function benchCommands(kind: KindName, size: number): Promise<void> {
   const cwd = mkdtempSync(join(tmpdir(), "stackhand-bench-"));
   const aws = new FakeAws(systemClock);
@@ -40,7 +44,10 @@ export async function benchCommands(kind: KindName, size: number): Promise<void>
   const run = async (what: string, ...args: string[]): Promise<void> => {
     aws.calls.length = azure.calls.length = 0;
     const figures = await measureCli({ args, cwd, env });
-    printRow(`${kind}: ${what}`, size, { ...figures, calls: aws.calls.length + azure.calls.length });
+    printRow(`${kind}: ${what}`, size, {
+      ...figures,
+      calls: aws.calls.length + azure.calls.length,
+    });
   };
   try {
     writeFiles(cwd, project(kind, size, "1"));

@@ -11,14 +11,21 @@ import { writeFiles } from "./embedded.ts";
 import { measureCli, median, printRow, type Figures } from "./measure.ts";
 import { project, stackTemplate } from "./workloads.ts";
 
-/** How long a fresh process takes to import a handler, and with it the kind that it would load on its first call. */
+/**
+ * How long a fresh process takes to import a handler, and with it the kind that it would load on
+ * its first call.
+ */
 export function benchBundles(): void {
   const dir = mkdtempSync(join(tmpdir(), "stackhand-bench-"));
   const zipped = Object.entries(unzipSync(readFileSync("dist/functions.zip")));
   const files = Object.fromEntries(zipped.map(([name, bytes]) => [name, strFromU8(bytes)]));
   writeFiles(dir, files);
-  const chunkWith = (text: string): string => Object.keys(files).find((name) => files[name]?.includes(text)) ?? text;
-  const env = { ...process.env, [SETTINGS_VARIABLE]: JSON.stringify({ ...ADDRESS, templateBuckets: [], forwarding: [] }) };
+  const chunkWith = (text: string): string =>
+    Object.keys(files).find((name) => files[name]?.includes(text)) ?? text;
+  const env = {
+    ...process.env,
+    [SETTINGS_VARIABLE]: JSON.stringify({ ...ADDRESS, templateBuckets: [], forwarding: [] }),
+  };
   const cases = {
     "`plan`": ["plan.mjs"],
     "`plan` with stacks": ["plan.mjs", chunkWith('"StackStuck"')],
@@ -29,7 +36,13 @@ export function benchBundles(): void {
       for (const name of ${JSON.stringify(modules)}) await import("./" + name);
       console.log(JSON.stringify({ wallSeconds: (performance.now() - began) / 1000, megabytes: process.resourceUsage().maxRSS / 1024 }));`;
     const once = (): Figures =>
-      JSON.parse(execFileSync(process.execPath, ["--input-type=module", "-e", script], { cwd: dir, env, encoding: "utf8" }));
+      JSON.parse(
+        execFileSync(process.execPath, ["--input-type=module", "-e", script], {
+          cwd: dir,
+          env,
+          encoding: "utf8",
+        }),
+      );
     printRow(`import ${what}`, "", median(Array.from({ length: 9 }, once)));
   }
   rmSync(dir, { recursive: true });
@@ -40,24 +53,45 @@ async function wakeUp(site: Site, name: string): Promise<Figures> {
   const deliver = site.send;
   let deliveredAt = 0;
   site.send = (event) => deliver(event).finally(() => (deliveredAt = Date.now()));
-  const { execution } = await site.execute("deploy", { kind: "stack", name, templateBody: stackTemplate(0) });
+  const { execution } = await site.execute("deploy", {
+    kind: "stack",
+    name,
+    templateBody: stackTemplate(0),
+  });
   site.send = deliver;
-  const { stopDate, status } = await site.states.send(new DescribeExecutionCommand({ executionArn: execution }));
+  const { stopDate, status } = await site.states.send(
+    new DescribeExecutionCommand({ executionArn: execution }),
+  );
   if (status !== "SUCCEEDED" || !stopDate) throw new Error(`${execution} is ${status}`);
   return { wallSeconds: (stopDate.getTime() - deliveredAt) / 1000 };
 }
 
-/** The real bundles and definitions on MiniStack. Each Lambda is a local process, so these figures are mostly the emulator's. */
+/**
+ * The real bundles and definitions on MiniStack. Each Lambda is a local process, so these figures
+ * are mostly the emulator's.
+ */
 export async function benchInstalled(sizes: number[]): Promise<void> {
   const site = await startSite();
   const cli = async (what: string, size: number | string, ...args: string[]): Promise<void> => {
     site.fake.calls.length = 0;
     const figures = await measureCli({ args, cwd: site.dir, env: site.env });
     const throttled = site.fake.calls.filter((call) => call.throttled).length;
-    printRow(what, size, { ...figures, calls: site.fake.calls.length, note: throttled > 0 ? `${throttled} throttled` : "" });
+    printRow(what, size, {
+      ...figures,
+      calls: site.fake.calls.length,
+      note: throttled > 0 ? `${throttled} throttled` : "",
+    });
   };
   try {
-    await cli("install", "", "install", "--deploy-policy", "arn:aws:iam::aws:policy/AdministratorAccess", "--quiet-seconds", "1");
+    await cli(
+      "install",
+      "",
+      "install",
+      "--deploy-policy",
+      "arn:aws:iam::aws:policy/AdministratorAccess",
+      "--quiet-seconds",
+      "1",
+    );
     site.fake.settings.resourceSeconds = 3;
     const wakeUps = [];
     for (let run = 0; run < 6; run++) wakeUps.push(await wakeUp(site, `woken${run}`));
@@ -69,7 +103,9 @@ export async function benchInstalled(sizes: number[]): Promise<void> {
     await cli("push", 1, "push", "one");
     await until("the upload's stack", () => site.cfn.stack("uploaded"));
     await site.reconciled();
-    printRow("push to deployed, with a quiet period of 1 s", 1, { wallSeconds: (performance.now() - began) / 1000 });
+    printRow("push to deployed, with a quiet period of 1 s", 1, {
+      wallSeconds: (performance.now() - began) / 1000,
+    });
 
     Object.assign(site.fake.settings, { resourceSeconds: 10, ratePerSecond: 5 });
     const resources = Array.from({ length: 100 }, (_, index) => [
@@ -77,7 +113,13 @@ export async function benchInstalled(sizes: number[]): Promise<void> {
       { kind: "stack", templateBody: stackTemplate(index) },
     ]);
     site.write({ "wide.json": { resources: Object.fromEntries(resources) } });
-    await cli("apply --remote, 10 s stacks at 5 calls a second", 100, "apply", "--remote", "wide.json");
+    await cli(
+      "apply --remote, 10 s stacks at 5 calls a second",
+      100,
+      "apply",
+      "--remote",
+      "wide.json",
+    );
     await cli("apply --remote, unchanged", 100, "apply", "--remote", "wide.json");
 
     // Paused, so that this times the push and not the rollout that it would start.

@@ -20,22 +20,45 @@ export interface Command {
   exitCode?: number;
 }
 
-/** Runs the built CLI as a process of its own, so that the fakes' work is not in its CPU time or memory. */
-export async function measureCli({ args, cwd, env, exitCode = 0 }: Command): Promise<Figures & { stdout: string }> {
+/**
+ * Runs the built CLI as a process of its own, so that the fakes' work is not in its CPU time or
+ * memory.
+ */
+export async function measureCli({
+  args,
+  cwd,
+  env,
+  exitCode = 0,
+}: Command): Promise<Figures & { stdout: string }> {
   const began = performance.now();
   const argv = ["--require", resolve("bench/usage.cjs"), resolve("dist/cli.js"), ...args];
-  const child = spawn(process.execPath, argv, { cwd, env, stdio: ["ignore", "pipe", "pipe", "pipe"] });
-  const [stdout = "", stderr = "", usage = ""] = await Promise.all([1, 2, 3].map((pipe) => text(child.stdio[pipe] as Readable)));
+  const child = spawn(process.execPath, argv, {
+    cwd,
+    env,
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
+  });
+  const [stdout = "", stderr = "", usage = ""] = await Promise.all(
+    [1, 2, 3].map((pipe) => text(child.stdio[pipe] as Readable)),
+  );
   if (child.exitCode === null) await once(child, "exit");
   const wallSeconds = (performance.now() - began) / 1000;
   if (child.exitCode !== exitCode)
-    throw new Error(`${args.join(" ")} exited with ${child.exitCode}:\n${stderr.slice(-600)}${stdout.slice(-1200)}`);
+    throw new Error(
+      `${args.join(" ")} exited with ${child.exitCode}:\n${stderr.slice(-600)}${stdout.slice(-1200)}`,
+    );
   const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(usage) as NodeJS.ResourceUsage;
-  return { wallSeconds, cpuSeconds: (userCPUTime + systemCPUTime) / 1e6, megabytes: maxRSS / 1024, stdout };
+  return {
+    wallSeconds,
+    cpuSeconds: (userCPUTime + systemCPUTime) / 1e6,
+    megabytes: maxRSS / 1024,
+    stdout,
+  };
 }
 
 export function printHeading(title: string): void {
-  console.log(`\n### ${title}\n\n| What | Size | Wall, s | CPU, s | Peak MB | Calls | |\n|---|---|---|---|---|---|---|`);
+  console.log(
+    `\n### ${title}\n\n| What | Size | Wall, s | CPU, s | Peak MB | Calls | |\n|---|---|---|---|---|---|---|`,
+  );
 }
 
 export function printRow(

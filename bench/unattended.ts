@@ -11,14 +11,23 @@ async function open() {
   const [aws, azure] = [new FakeAws(clock), new FakeAzure(clock)];
   aws.mount("ec2", new FakeEc2(clock).handler);
   const site = await createInstallation({ clock, aws, kinds: ["vpc"], azure: azure.port() });
-  const deploys = (): number => [...site.engine.executions.values()].filter(({ machine }) => machine === "deploy").length;
+  const deploys = (): number =>
+    [...site.engine.executions.values()].filter(({ machine }) => machine === "deploy").length;
   let invocations = 0;
   site.intercept = (_step, invoke) => (invocations++, invoke());
 
-  /** The fakes share the process, so the time is theirs too. Calls are those to the clouds that are managed. */
+  /**
+   * The fakes share the process, so the time is theirs too. Calls are those to the clouds that are
+   * managed.
+   */
   async function measure(what: string, size: number, work: () => Promise<unknown>): Promise<void> {
     await clock.sleep(60_000);
-    aws.calls.length = azure.calls.length = site.history.length = site.events.length = invocations = 0;
+    aws.calls.length =
+      azure.calls.length =
+      site.history.length =
+      site.events.length =
+      invocations =
+        0;
     const [began, before] = [performance.now(), deploys()];
     await work();
     await site.settle();
@@ -35,13 +44,21 @@ async function open() {
   return { site, aws, measure };
 }
 
-/** An installation in this process, on virtual time: what an upload and a sweep cost in calls and state transitions. */
+/**
+ * An installation in this process, on virtual time: what an upload and a sweep cost in calls and
+ * state transitions.
+ */
 export async function benchUnattended(kind: KindName, size: number): Promise<void> {
   const { site, measure } = await open();
-  await measure(`${kind}: upload, all new`, size, async () => site.upload(project(kind, size, "1")));
+  await measure(`${kind}: upload, all new`, size, async () =>
+    site.upload(project(kind, size, "1")),
+  );
   await site.sweep();
   await measure(`${kind}: quiet sweep`, size, () => site.sweep());
-  if (kind === "stack") await measure("stack: drift check", size, () => site.execute("reconcile", { trigger: "drift" }));
+  if (kind === "stack")
+    await measure("stack: drift check", size, () =>
+      site.execute("reconcile", { trigger: "drift" }),
+    );
   await site.close();
 }
 

@@ -37,8 +37,17 @@ function armTemplate(index: number): string {
 }
 
 function network(index: number, version: string): object {
-  const subnets = [0, 1, 2, 3].map((part) => ({ name: `part${part}`, cidr: `10.${index % 250}.${part}.0/24` }));
-  const routeTables = [{ name: "public", subnets: ["part0", "part1"], routes: [{ destination: "0.0.0.0/0", target: "igw" }] }];
+  const subnets = [0, 1, 2, 3].map((part) => ({
+    name: `part${part}`,
+    cidr: `10.${index % 250}.${part}.0/24`,
+  }));
+  const routeTables = [
+    {
+      name: "public",
+      subnets: ["part0", "part1"],
+      routes: [{ destination: "0.0.0.0/0", target: "igw" }],
+    },
+  ];
   // No region holds thousands of VPCs, and the fake searches all of a region for each call.
   const region = `us-east-${1 + Math.floor(index / 50)}`;
   return {
@@ -52,16 +61,26 @@ function network(index: number, version: string): object {
   };
 }
 
-/** The files of a project with `size` resources of one kind. Stacks stand in chains of four, each taking an output. */
+/**
+ * The files of a project with `size` resources of one kind. Stacks stand in chains of four, each
+ * taking an output.
+ */
 export function project(kind: KindName, size: number, version: string): Record<string, string> {
   const files: Record<string, string> = {};
   const lines = Array.from({ length: size }, (_, index) => {
     const template = `templates/r${index}.${kind === "stack" ? "yaml" : "json"}`;
-    if (kind !== "vpc") files[template] = kind === "stack" ? stackTemplate(index) : armTemplate(index);
+    if (kind !== "vpc")
+      files[template] = kind === "stack" ? stackTemplate(index) : armTemplate(index);
     const upstream = index % 4 === 0 ? {} : { Upstream: { $output: `r${index - 1}.Id` } };
     const fields = {
       stack: { kind, template, parameters: { Version: version, ...upstream } },
-      azure: { kind, template, resourceGroup: `group${index}`, location: "westeurope", parameters: { version } },
+      azure: {
+        kind,
+        template,
+        resourceGroup: `group${index}`,
+        location: "westeurope",
+        parameters: { version },
+      },
       vpc: network(index, version),
     }[kind];
     return `  r${index}: ${JSON.stringify(fields)}\n`;

@@ -23,7 +23,10 @@ export interface Option {
   repeatable?: boolean;
 }
 
-/** A command as `--help` shows it. Its code is loaded only when it runs, which keeps the start quick. */
+/**
+ * A command as `--help` shows it. Its code is loaded only when it runs, which keeps the start
+ * quick.
+ */
 export interface Declaration {
   usage: string;
   summary: string;
@@ -43,7 +46,10 @@ export const INSTALLATION: Option = {
   help: "the installation's name (default: STACKHAND_INSTALLATION, or stackhand)",
 };
 
-export const EITHER_ENGINE: Option[] = [{ flags: "--remote", help: "run on the installed state machines" }, INSTALLATION];
+export const EITHER_ENGINE: Option[] = [
+  { flags: "--remote", help: "run on the installed state machines" },
+  INSTALLATION,
+];
 
 export const OVER_MANIFEST: Option[] = [
   { flags: "--only <key>", help: "only this resource", repeatable: true },

@@ -2,14 +2,15 @@
 import { EXIT } from "../core/results/results.ts";
 import { run } from "./program.ts";
 
-// The pinned SDK works on Node 20. Its event about later releases is not for our users.
+// The pinned SDK works on Node 20. Its warning about later releases is not for our users.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
 
 const interrupt = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM"]) {
   process.on(signal, () => (interrupt.signal.aborted ? process.exit(130) : interrupt.abort()));
 }
-// Output that cannot be written must not stop a deployment. A reader such as `head` may leave early, and has lost nothing.
+// Output that cannot be written must not stop a deployment. A reader such as `head` may leave
+// early, and has lost nothing.
 let lostOutput: Error | undefined;
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") lostOutput ??= error;
@@ -31,6 +32,9 @@ const code = await run(process.argv.slice(2), host);
 const flush = (stream: NodeJS.WriteStream): Promise<unknown> =>
   new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
 await flush(stdout);
-if (lostOutput) stderr.write(`error: the result could not be written to standard output: ${lostOutput.message}\n`);
+if (lostOutput)
+  stderr.write(
+    `error: the result could not be written to standard output: ${lostOutput.message}\n`,
+  );
 await flush(stderr);
 process.exit(lostOutput ? EXIT.failed : code);

@@ -15,7 +15,17 @@ import type { Host } from "./host.ts";
 import manifest from "../package.json" with { type: "json" };
 
 /** In the order of `--help`. */
-const COMMANDS = [validate, rollouts, describe, install, push, runs, pause, importing, report].flat();
+const COMMANDS = [
+  validate,
+  rollouts,
+  describe,
+  install,
+  push,
+  runs,
+  pause,
+  importing,
+  report,
+].flat();
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
@@ -23,18 +33,26 @@ const collect = (value: string, earlier: string[] = []): string[] => [...earlier
 export async function run(args: string[], host: Host): Promise<number> {
   let code: number = EXIT.done;
   const program = new Command("stackhand")
-    .description("Keeps CloudFormation stacks, VPCs and Azure deployments as a manifest declares them.")
+    .description(
+      "Keeps CloudFormation stacks, VPCs and Azure deployments as a manifest declares them.",
+    )
     .version(manifest.version)
     .exitOverride()
     .showHelpAfterError("Add --help to see the usage.")
-    .configureOutput({ writeOut: (text) => host.stdout.write(text), writeErr: (text) => host.stderr.write(text) })
+    .configureOutput({
+      writeOut: (text) => host.stdout.write(text),
+      writeErr: (text) => host.stderr.write(text),
+    })
     .addHelpText(
       "after",
       "\nExample:\n  stackhand plan && stackhand apply\n\nExit codes: 0 done, 1 failed, 2 bad input, 3 approval needed, 4 differences.",
     );
   for (const declaration of COMMANDS) {
     const { usage, summary, example, options = [] } = declaration;
-    const command = program.command(usage).description(summary).addHelpText("after", `\nExample:\n  stackhand ${example}`);
+    const command = program
+      .command(usage)
+      .description(summary)
+      .addHelpText("after", `\nExample:\n  stackhand ${example}`);
     for (const { flags, help, repeatable } of [...COMMON, ...options]) {
       if (repeatable) command.option(flags, `${help} (repeatable)`, collect);
       else command.option(flags, help);
@@ -42,7 +60,9 @@ export async function run(args: string[], host: Host): Promise<number> {
     command.action(async () => {
       const flags = command.opts<CommonFlags>();
       try {
-        code = await (await declaration.load())(command.processedArgs[0] as never, flags as never, host);
+        code = await (
+          await declaration.load()
+        )(command.processedArgs[0] as never, flags as never, host);
       } catch (error) {
         const { printFailure } = await import("./render/failure.ts");
         code = printFailure(failureOf(error), flags, host);
@@ -55,8 +75,14 @@ export async function run(args: string[], host: Host): Promise<number> {
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0) return EXIT.done;
-    const failure = { code: "Usage", message: error.message, hint: "Add --help to see the usage.", nature: "input" };
-    if (args.includes("--json")) host.stdout.write(`${JSON.stringify({ ok: false, resources: {}, error: failure })}\n`);
+    const failure = {
+      code: "Usage",
+      message: error.message,
+      hint: "Add --help to see the usage.",
+      nature: "input",
+    };
+    if (args.includes("--json"))
+      host.stdout.write(`${JSON.stringify({ ok: false, resources: {}, error: failure })}\n`);
     return EXIT.badInput;
   }
 }

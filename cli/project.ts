@@ -14,7 +14,9 @@ export const MANIFEST_NAMES = ["stackhand.yaml", "stackhand.yml", "stackhand.jso
 
 /** The manifest that an argument means: the file itself, or the usual one in a folder. */
 export function manifestPath(given: string | undefined, { cwd }: Host): string {
-  const found = MANIFEST_NAMES.map((name) => join(given ?? ".", name)).find((path) => existsSync(resolve(cwd, path)));
+  const found = MANIFEST_NAMES.map((name) => join(given ?? ".", name)).find((path) =>
+    existsSync(resolve(cwd, path)),
+  );
   return found ?? given ?? MANIFEST_NAMES[0]!;
 }
 
@@ -23,8 +25,17 @@ export function homeOf(manifest: string, { cwd }: Host): string {
   return resolve(cwd, isUrl(manifest) ? "." : dirname(manifest), ".stackhand");
 }
 
-export async function readManifest(path: string, aws: Aws, flags: CommonFlags, host: Host): Promise<Declared[]> {
-  const resources = await loadManifest(path, localFiles(host.cwd, aws), flags.remote ? undefined : host.env);
+export async function readManifest(
+  path: string,
+  aws: Aws,
+  flags: CommonFlags,
+  host: Host,
+): Promise<Declared[]> {
+  const resources = await loadManifest(
+    path,
+    localFiles(host.cwd, aws),
+    flags.remote ? undefined : host.env,
+  );
   checkTogether(resources);
   return resources;
 }

@@ -5,8 +5,12 @@ import { showOneStack } from "./one-stack.ts";
 import { showSystem } from "./system.ts";
 import { showUnattended } from "./unattended.ts";
 
-console.log("Stackhand runs here on MiniStack, an AWS emulator, with its real Lambda bundles and state machines.");
-console.log("The stacks, the VPC and the Azure deployment that it manages are simulated. No cloud account is used.");
+console.log(
+  "Stackhand runs here on MiniStack, an AWS emulator, with its real Lambda bundles and state machines.",
+);
+console.log(
+  "The stacks, the VPC and the Azure deployment that it manages are simulated. No cloud account is used.",
+);
 console.log("Starting the emulator. The first time, this installs it into .venv.");
 
 // Exiting is what ends the emulator's processes.

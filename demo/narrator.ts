@@ -26,7 +26,9 @@ export class Narrator {
   /** Runs the CLI, checks its exit code, and returns what it printed. */
   async command(line: string, exitCode = 0): Promise<string> {
     console.log(styleText("cyan", `$ stackhand ${line}`));
-    const { code, stdout } = await this.#site.cli(line.split(" "), (text) => process.stdout.write(text));
+    const { code, stdout } = await this.#site.cli(line.split(" "), (text) =>
+      process.stdout.write(text),
+    );
     assert.equal(code, exitCode, `stackhand ${line} exited with ${code}`);
     return stdout;
   }

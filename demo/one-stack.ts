@@ -7,10 +7,17 @@ export async function showOneStack(narrator: Narrator, site: Site): Promise<void
   const templateBody = site.read("orders.yaml");
   const deploy = async (fields: object, outcome: Result["outcome"]): Promise<Result> => {
     console.log(`StartExecution deploy ${JSON.stringify({ name: "orders", ...fields })}`);
-    const { execution, status, said } = await site.execute("deploy", { kind: "stack", name: "orders", templateBody, ...fields });
+    const { execution, status, said } = await site.execute("deploy", {
+      kind: "stack",
+      name: "orders",
+      templateBody,
+      ...fields,
+    });
     const states = (await site.statesOf(execution)).filter((name) => !name.endsWith("?"));
     const result = said as unknown as Result;
-    console.log(`  ${states.join(" > ")}\n  ${status}: ${result.outcome} ${JSON.stringify(result.outputs)}`);
+    console.log(
+      `  ${states.join(" > ")}\n  ${status}: ${result.outcome} ${JSON.stringify(result.outputs)}`,
+    );
     assert.equal(result.outcome, outcome, result.error?.message);
     return result;
   };

@@ -3,7 +3,8 @@ import type { Site } from "../testkit/emulated/site.ts";
 import type { Narrator } from "./narrator.ts";
 
 export async function showSystem(narrator: Narrator, site: Site): Promise<void> {
-  const lostTables = (): number => site.cfn.destroyed.filter(({ logicalId }) => logicalId === "Table").length;
+  const lostTables = (): number =>
+    site.cfn.destroyed.filter(({ logicalId }) => logicalId === "Table").length;
 
   narrator.heading("A small system, through the CLI");
   console.log(site.read("shop/stackhand.yaml"));

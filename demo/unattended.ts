@@ -16,7 +16,12 @@ export async function showUnattended(narrator: Narrator, site: Site): Promise<vo
   narrator.say("Someone changes the stack by hand, and the event that would have told us is lost.");
   site.isLost = ({ detail }) => detail["client-request-token"] === "by-hand";
   const Parameters = [{ ParameterKey: "Subject", ParameterValue: "changed by hand" }];
-  site.cfn.call("UpdateStack", { StackName: "alerts", UsePreviousTemplate: true, Parameters, ClientRequestToken: "by-hand" });
+  site.cfn.call("UpdateStack", {
+    StackName: "alerts",
+    UsePreviousTemplate: true,
+    Parameters,
+    ClientRequestToken: "by-hand",
+  });
   await until("the change by hand", () => site.cfn.stack("alerts")?.status === "UPDATE_COMPLETE");
   console.log(`Subject = ${subject()}`);
 

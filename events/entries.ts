@@ -12,15 +12,22 @@ export const DETAIL_TYPES: Record<Published["type"], string> = {
   "run-finished": "Stackhand Run Finished",
 };
 
-/** Under the 256 KB that EventBridge, SNS, SQS and an asynchronous Lambda call all take, with room for the envelope. */
+/**
+ * Under the 256 KB that EventBridge, SNS, SQS and an asynchronous Lambda call all take, with room
+ * for the envelope.
+ */
 const MAX_DETAIL_BYTES = 200_000;
 const MAX_TEXT_CHARACTERS = 4_000;
 
 /** The entry for PutEvents. Long texts are cut, and the list is halved until it fits. */
-export function entryOf(event: Published, installation: string): { Source: string; DetailType: string; Detail: string } {
+export function entryOf(
+  event: Published,
+  installation: string,
+): { Source: string; DetailType: string; Detail: string } {
   const [field, list] = listOf(event);
   for (let kept = list.length; ; kept = Math.floor(kept / 2)) {
-    const shortened = kept < list.length ? { [field]: list.slice(0, kept), omitted: list.length - kept } : {};
+    const shortened =
+      kept < list.length ? { [field]: list.slice(0, kept), omitted: list.length - kept } : {};
     const Detail = JSON.stringify({ ...event, installation, ...shortened }, cutText);
     if (kept === 0 || Buffer.byteLength(Detail) <= MAX_DETAIL_BYTES)
       return { Source: SOURCE, DetailType: DETAIL_TYPES[event.type], Detail };
@@ -32,9 +39,14 @@ function listOf(event: Published): [field: string, list: object[]] {
   if ("causes" in event) return ["causes", event.causes];
   // Whoever approves must see the losses, so they are the last to go.
   const changes = "changes" in event ? event.changes : [];
-  return ["changes", changes.toSorted((a, b) => Number(b.destructive === true) - Number(a.destructive === true))];
+  return [
+    "changes",
+    changes.toSorted((a, b) => Number(b.destructive === true) - Number(a.destructive === true)),
+  ];
 }
 
 function cutText(_: string, value: unknown): unknown {
-  return typeof value === "string" && value.length > MAX_TEXT_CHARACTERS ? `${value.slice(0, MAX_TEXT_CHARACTERS)}...` : value;
+  return typeof value === "string" && value.length > MAX_TEXT_CHARACTERS
+    ? `${value.slice(0, MAX_TEXT_CHARACTERS)}...`
+    : value;
 }

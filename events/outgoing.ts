@@ -8,7 +8,11 @@ const change = z.looseObject({
   path: z.string(),
   type: z.string(),
   destructive: z.boolean().optional(),
-  properties: z.array(z.object({ path: z.string(), before: z.unknown().optional(), after: z.unknown().optional() })).optional(),
+  properties: z
+    .array(
+      z.object({ path: z.string(), before: z.unknown().optional(), after: z.unknown().optional() }),
+    )
+    .optional(),
 });
 
 const problem = z.looseObject({
@@ -38,7 +42,13 @@ export const detailSchema = z.discriminatedUnion("type", [
     revision: z.string().optional(),
   }),
   z.object({ type: z.literal("rollback-started"), ...subject, causes: z.array(cause) }),
-  z.object({ type: z.literal("approval-needed"), ...subject, planId: z.string(), reason: z.string(), changes: z.array(change) }),
+  z.object({
+    type: z.literal("approval-needed"),
+    ...subject,
+    planId: z.string(),
+    reason: z.string(),
+    changes: z.array(change),
+  }),
   z.object({ type: z.literal("drift-found"), ...subject, changes: z.array(change) }),
   z.object({
     type: z.literal("run-finished"),

@@ -10,12 +10,18 @@ export interface Pattern {
 
 /** Deletions count too: one ends a push, and another lets a resource go. */
 export function uploadPattern(bucket: string): Pattern {
-  return { source: ["aws.s3"], detailType: ["Object Created", "Object Deleted"], detail: { bucket: { name: [bucket] } } };
+  return {
+    source: ["aws.s3"],
+    detailType: ["Object Created", "Object Deleted"],
+    detail: { bucket: { name: [bucket] } },
+  };
 }
 
-/** Endings and the start of a rollback. That an operation is under way is no news. */
+/** The end of an operation, and the start of a rollback. No run waits for any other status. */
 export function stackStatusPattern(): Pattern {
-  const news = Object.entries(PHASES).filter(([, phase]) => phase !== "running" && phase !== "review");
+  const news = Object.entries(PHASES).filter(
+    ([, phase]) => phase !== "running" && phase !== "review",
+  );
   return {
     source: ["aws.cloudformation"],
     detailType: ["CloudFormation Stack Status Change"],
@@ -23,9 +29,14 @@ export function stackStatusPattern(): Pattern {
   };
 }
 
-/** Of the IAM actions that change a network. Tags and addresses change with every instance that starts, so those are left to the sweep. */
+/**
+ * Of the IAM actions that change a network. Tags and addresses change with every instance that
+ * starts, so those are left to the sweep.
+ */
 export function networkCallPattern(actions: readonly string[]): Pattern {
-  const calls = actions.map((action) => action.replace("ec2:", "")).filter((call) => !/(Tags|Address)$/.test(call));
+  const calls = actions
+    .map((action) => action.replace("ec2:", ""))
+    .filter((call) => !/(Tags|Address)$/.test(call));
   return {
     source: ["aws.ec2"],
     detailType: ["AWS API Call via CloudTrail"],

@@ -10,7 +10,8 @@ type Listed<Field extends string> = Extract<Detail, Record<Field, unknown[]>>[Fi
 
 /** An event as a person reads it in a mail or a chat. */
 export function textOf(detail: Detail, region: string): { subject: string; body: string } {
-  const elsewhere = detail.installation === DEFAULT_INSTALLATION ? "" : ` --installation ${detail.installation}`;
+  const elsewhere =
+    detail.installation === DEFAULT_INSTALLATION ? "" : ` --installation ${detail.installation}`;
   const command = (words: string): string => `stackhand ${words} --region ${region}${elsewhere}`;
   const { headline, list = [], advice } = partsOf(detail, command);
   const more = (detail.omitted ?? 0) + Math.max(0, list.length - MAX_LISTED);
@@ -18,7 +19,10 @@ export function textOf(detail: Detail, region: string): { subject: string; body:
     [printable(headline)],
     [...list.slice(0, MAX_LISTED), ...(more > 0 ? [`... and ${more} more`] : [])],
     advice ? [advice] : [],
-    [...("identity" in detail ? [`Resource: ${detail.identity}`] : []), `Whole result: ${command(`follow ${detail.run}`)}`],
+    [
+      ...("identity" in detail ? [`Resource: ${detail.identity}`] : []),
+      `Whole result: ${command(`follow ${detail.run}`)}`,
+    ],
   ];
   return {
     subject: `[${detail.installation}] ${headline}`.replace(/[^ -~]/g, "?").slice(0, MAX_SUBJECT),
@@ -26,7 +30,10 @@ export function textOf(detail: Detail, region: string): { subject: string; body:
   };
 }
 
-function partsOf(detail: Detail, command: (words: string) => string): { headline: string; list?: string[]; advice?: string } {
+function partsOf(
+  detail: Detail,
+  command: (words: string) => string,
+): { headline: string; list?: string[]; advice?: string } {
   switch (detail.type) {
     case "resource-changed":
       return { headline: `${detail.key}: ${detail.outcome}` };
@@ -39,12 +46,18 @@ function partsOf(detail: Detail, command: (words: string) => string): { headline
         advice: `To approve: ${command(`approve ${detail.planId}`)}`,
       };
     case "drift-found":
-      return { headline: `${detail.key} has drifted`, list: detail.changes.map(changeText), advice: "Nothing was changed." };
+      return {
+        headline: `${detail.key} has drifted`,
+        list: detail.changes.map(changeText),
+        advice: "Nothing was changed.",
+      };
     case "run-finished": {
       const counts = Object.entries(detail.counts).map(([outcome, count]) => `${count} ${outcome}`);
       return {
         headline: `A run (${detail.trigger}) ${detail.ok ? "succeeded" : "did not succeed"}: ${counts.join(", ") || "nothing ran"}`,
-        list: detail.problems.map(({ key, message, hint }) => `${printable(`- ${key}: ${message}`)}\n  ${printable(hint)}`),
+        list: detail.problems.map(
+          ({ key, message, hint }) => `${printable(`- ${key}: ${message}`)}\n  ${printable(hint)}`,
+        ),
       };
     }
   }
@@ -54,8 +67,16 @@ function causeText({ path, type, reason }: Listed<"causes">): string {
   return printable(`- ${path} (${type}): ${reason}`);
 }
 
-function changeText({ action, path, type, destructive, properties = [] }: Listed<"changes">): string {
+function changeText({
+  action,
+  path,
+  type,
+  destructive,
+  properties = [],
+}: Listed<"changes">): string {
   const side = (value: unknown): string => JSON.stringify(value) ?? "(none)";
-  const differences = properties.map((property) => `\n    ${property.path}: ${side(property.before)} -> ${side(property.after)}`);
+  const differences = properties.map(
+    (property) => `\n    ${property.path}: ${side(property.before)} -> ${side(property.after)}`,
+  );
   return `- ${action} ${path} (${type})${destructive ? ", destructive" : ""}${differences.join("")}`;
 }

@@ -7,17 +7,29 @@ import { PHASES, TOKEN_PREFIX, type Phase } from "../core/ports/stack-statuses.t
 import { incomingSchema, type StackStatusEvent } from "../events/incoming.ts";
 import { reconcileSoon } from "../orchestrator/bucket/reconcile-reason.ts";
 
-/** An event only says where to look. Whatever it starts or wakes reads the state again, so a repeated or late one is harmless. */
+/**
+ * An event only says where to look. Whatever it starts or wakes reads the state again, so a
+ * repeated or late one is harmless.
+ */
 export const handler = defineHandler(async (given: unknown, ports): Promise<object> => {
   const event = incomingSchema.parse(given);
   if (event.source === "aws.cloudformation") await onStackStatus(event, ports);
   if (event.source === "aws.s3") {
-    const pushBegins = event["detail-type"] === "Object Created" && pushedFolderOf(event.detail.object.key) !== undefined;
+    const pushBegins =
+      event["detail-type"] === "Object Created" &&
+      pushedFolderOf(event.detail.object.key) !== undefined;
     if (!pushBegins) await reconcileSoon({ cause: "upload" }, ports);
   }
-  if (event.source === "aws.ec2" && !event.detail.errorCode && !event.detail.userAgent?.includes("app/stackhand")) {
+  if (
+    event.source === "aws.ec2" &&
+    !event.detail.errorCode &&
+    !event.detail.userAgent?.includes("app/stackhand")
+  ) {
     // Most calls, those on routes among them, do not name their VPC.
-    await reconcileSoon({ cause: "change", identity: `vpc/${event.account}/${event.region}/` }, ports);
+    await reconcileSoon(
+      { cause: "change", identity: `vpc/${event.account}/${event.region}/` },
+      ports,
+    );
   }
   return {};
 });
@@ -31,5 +43,6 @@ async function onStackStatus({ detail }: StackStatusEvent, ports: Ports): Promis
   const { value: { lock, owner } = {} } = await ports.ledger.get("resource", identity);
   if (lock) await ports.wakeups.wake(lock.run);
   const ours = detail["client-request-token"]?.startsWith(TOKEN_PREFIX) === true;
-  if (!ours && phase !== "rolling-back" && owner && !owner.suspended) await reconcileSoon({ cause: "change", identity }, ports);
+  if (!ours && phase !== "rolling-back" && owner && !owner.suspended)
+    await reconcileSoon({ cause: "change", identity }, ports);
 }

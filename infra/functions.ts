@@ -39,7 +39,10 @@ const READ_BUCKET: Right[] = [
 
 /** Every function, and all that it may do. */
 export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
-  prepare: { seconds: 120, rights: ["writeRuns", "readFiles", "readLedger", "writeLedger", "keepLiteralSecrets"] },
+  prepare: {
+    seconds: 120,
+    rights: ["writeRuns", "readFiles", "readLedger", "writeLedger", "keepLiteralSecrets"],
+  },
   plan: {
     seconds: 300,
     rights: [
@@ -60,10 +63,21 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
   "vpc-sync": { seconds: 600, rights: [...STEP, "checkFiles", "readVpcs", "changeVpcs"] },
   wait: { seconds: 30, rights: ["wake"] },
   poll: { seconds: 300, rights: [...STEP, ...LOOK, "cancelUpdates", "changeSettings"] },
-  "tell-rollback": { seconds: 60, rights: ["readRuns", "writeRuns", "readLiteralSecrets", "publishEvents"] },
+  "tell-rollback": {
+    seconds: 60,
+    rights: ["readRuns", "writeRuns", "readLiteralSecrets", "publishEvents"],
+  },
   finish: {
     seconds: 120,
-    rights: [...STEP, "readStacks", "tidyStacks", "writeApprovals", "forgetLiteralSecrets", "publishEvents", "wake"],
+    rights: [
+      ...STEP,
+      "readStacks",
+      "tidyStacks",
+      "writeApprovals",
+      "forgetLiteralSecrets",
+      "publishEvents",
+      "wake",
+    ],
   },
   fail: { seconds: 10, rights: [] },
   describe: { seconds: 900, large: true, rights: ["writeRuns", "readStacks", "assumeRoles"] },
@@ -72,8 +86,16 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
     large: true,
     rights: [...READ_BUCKET, "readReferences", "readBundles", "writeBundles", "publishEvents"],
   },
-  gather: { seconds: 900, large: true, rights: [...READ_BUCKET, "checkExecutions", "startReconcile"] },
-  dispatch: { seconds: 300, large: true, rights: [...STEP, ...LOOK, "emptyInbox", "startChildren", "checkExecutions", "wake"] },
+  gather: {
+    seconds: 900,
+    large: true,
+    rights: [...READ_BUCKET, "checkExecutions", "startReconcile"],
+  },
+  dispatch: {
+    seconds: 300,
+    large: true,
+    rights: [...STEP, ...LOOK, "emptyInbox", "startChildren", "checkExecutions", "wake"],
+  },
   conclude: {
     seconds: 300,
     large: true,

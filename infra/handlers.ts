@@ -12,7 +12,9 @@ import { except } from "./nag.ts";
 import { allow, protectStacks, rightsAt } from "./rights.ts";
 import { policiesOf } from "./storage.ts";
 
-/** The prebuilt handlers. Each function loads only its own entry, and the chunks that this needs. */
+/**
+ * The prebuilt handlers. Each function loads only its own entry, and the chunks that this needs.
+ */
 export function codeArchive(): string {
   return createRequire(import.meta.url).resolve("#functions.zip");
 }
@@ -40,7 +42,9 @@ export class Handlers extends Construct {
       AZURE_SUBSCRIPTION_ID: azureSubscription,
       STACKHAND_AZURE_SECRET_ID: azureSecret,
     };
-    const given = Object.entries(rights.includes("readFiles") || rights.includes("signInToAzure") ? azure : {});
+    const given = Object.entries(
+      rights.includes("readFiles") || rights.includes("signInToAzure") ? azure : {},
+    );
     const lambda = new Lambda(this, name, {
       functionName: names.part(name),
       runtime: Runtime.NODEJS_24_X,
@@ -54,7 +58,9 @@ export class Handlers extends Construct {
       deadLetterQueue,
       environment: {
         [SETTINGS_VARIABLE]: JSON.stringify(this.#settings),
-        ...Object.fromEntries(given.filter((entry): entry is [string, string] => entry[1] !== undefined)),
+        ...Object.fromEntries(
+          given.filter((entry): entry is [string, string] => entry[1] !== undefined),
+        ),
       },
     });
     except(lambda, "L1", "The runtime is the one that this release was built for.");
@@ -74,11 +80,16 @@ export class Handlers extends Construct {
       protectStacks(settings, [stackName, storageStackName]),
     ];
     const role = new Role(this, `${name}-role`, {
-      // A fixed name, since Azure's federated credentials name it and must fit again after a new install.
+      // A fixed name, since Azure's federated credentials name it and must fit again after a new
+      // install.
       roleName: names.part(`${region}-${name}`),
       path: names.rolePath,
       assumedBy: new ServicePrincipal("lambda.amazonaws.com"),
-      managedPolicies: policiesOf(this, `${name}-drift`, rights.includes("detectDrift") ? this.#options.driftPolicies : []),
+      managedPolicies: policiesOf(
+        this,
+        `${name}-drift`,
+        rights.includes("detectDrift") ? this.#options.driftPolicies : [],
+      ),
       inlinePolicies: { stackhand: new PolicyDocument({ statements }) },
     });
     except(
@@ -86,7 +97,8 @@ export class Handlers extends Construct {
       "IAM5",
       "Stacks, VPCs, runs and log streams get their names at run time. Every allowed action is named in full.",
     );
-    if (rights.includes("detectDrift")) except(role, "IAM4", "The owner chooses these policies. There are none by default.");
+    if (rights.includes("detectDrift"))
+      except(role, "IAM4", "The owner chooses these policies. There are none by default.");
     return role;
   }
 }

@@ -10,19 +10,35 @@ import { except } from "./nag.ts";
 import { allow } from "./rights.ts";
 
 /** A state machine that may call just the functions that its definition names. */
-export function addMachine(scope: Construct, name: MachineName, names: Names, steps: Record<StepName, IFunction>): StateMachine {
+export function addMachine(
+  scope: Construct,
+  name: MachineName,
+  names: Names,
+  steps: Record<StepName, IFunction>,
+): StateMachine {
   const definition = JSON.stringify(MACHINES[name]);
   const called = STEP_NAMES.filter((step) => definition.includes(placeholder(step)));
   const arns = Object.fromEntries(called.map((step) => [step, steps[step].functionArn]));
-  const role = new Role(scope, `${name}-role`, { assumedBy: new ServicePrincipal("states.amazonaws.com") });
-  for (const statement of allow(["lambda:InvokeFunction"], Object.values(arns))) role.addToPolicy(statement);
+  const role = new Role(scope, `${name}-role`, {
+    assumedBy: new ServicePrincipal("states.amazonaws.com"),
+  });
+  for (const statement of allow(["lambda:InvokeFunction"], Object.values(arns)))
+    role.addToPolicy(statement);
   const machine = new StateMachine(scope, name, {
     stateMachineName: names.part(name),
     definitionBody: DefinitionBody.fromString(definition),
     definitionSubstitutions: arns,
     role,
   });
-  except(machine, "SF1", "A Standard workflow keeps its whole history. A log would be a second copy of each caller's input.");
-  except(machine, "SF2", "The execution history times each step, and `stackhand report` draws the run.");
+  except(
+    machine,
+    "SF1",
+    "A Standard workflow keeps its whole history. A log would be a second copy of each caller's input.",
+  );
+  except(
+    machine,
+    "SF2",
+    "The execution history times each step, and `stackhand report` draws the run.",
+  );
   return machine;
 }

@@ -14,7 +14,12 @@ import { Topic } from "aws-cdk-lib/aws-sns";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import type { StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
-import { METRICS_NAMESPACE, namesOf, type Address, type Metric } from "../core/installation/names.ts";
+import {
+  METRICS_NAMESPACE,
+  namesOf,
+  type Address,
+  type Metric,
+} from "../core/installation/names.ts";
 import type { MachineName } from "../core/ports/ports.ts";
 
 export interface MonitoringProps {
@@ -28,7 +33,11 @@ export interface MonitoringProps {
 export class Monitoring extends Construct {
   readonly alarms: Alarm[];
 
-  constructor(scope: Construct, id: string, { address, machines, deadLetters, topic }: MonitoringProps) {
+  constructor(
+    scope: Construct,
+    id: string,
+    { address, machines, deadLetters, topic }: MonitoringProps,
+  ) {
     super(scope, id);
     const names = namesOf(address);
     const ours = (metricName: Metric): IMetric =>
@@ -39,15 +48,24 @@ export class Monitoring extends Construct {
         statistic: "Sum",
         period: Duration.minutes(5),
       });
-    // Failed `deploy` and `rollout` executions are no signal: one that waits for approval or is superseded fails too.
+    // Failed `deploy` and `rollout` executions raise no alarm, because one that waits for approval
+    // or is superseded fails too.
     const watched: [name: string, metric: IMetric, meaning: string][] = [
-      ["RunsFailed", ours("RunsFailed"), "A run ended with a problem. `stackhand status --remote` shows where."],
+      [
+        "RunsFailed",
+        ours("RunsFailed"),
+        "A run ended with a problem. `stackhand status --remote` shows where.",
+      ],
       [
         "ReconcileFailed",
         machines.reconcile.metricFailed(),
         "An upload, sweep or drift check failed. Read the execution's cause.",
       ],
-      ["EventsLost", ours("EventsLost"), "EventBridge refused one of our events. The log line `event-lost` has the code."],
+      [
+        "EventsLost",
+        ours("EventsLost"),
+        "EventBridge refused one of our events. The log line `event-lost` has the code.",
+      ],
       ...Object.entries(deadLetters).map(([name, queue]): [string, IMetric, string] => [
         name,
         queue.metricApproximateNumberOfMessagesVisible(),
@@ -68,7 +86,8 @@ export class Monitoring extends Construct {
     const action = topic && new SnsAction(Topic.fromTopicArn(this, "Topic", topic));
     if (action) for (const alarm of this.alarms) alarm.addAlarmAction(action);
 
-    const graph = (title: string, left: IMetric[]): GraphWidget => new GraphWidget({ title, left, width: 8 });
+    const graph = (title: string, left: IMetric[]): GraphWidget =>
+      new GraphWidget({ title, left, width: 8 });
     const problems = new LogQueryWidget({
       title: "Latest problems",
       width: 24,
@@ -81,13 +100,23 @@ export class Monitoring extends Construct {
       ],
     });
     // A dashboard's name is global in its account.
-    const dashboard = new Dashboard(this, "Dashboard", { dashboardName: names.part(address.region) });
+    const dashboard = new Dashboard(this, "Dashboard", {
+      dashboardName: names.part(address.region),
+    });
     dashboard.addWidgets(new AlarmStatusWidget({ alarms: this.alarms, width: 24 }));
     dashboard.addWidgets(
       graph("Runs", [ours("RunsFinished"), ours("RunsFailed"), ours("HandlerFaults")]),
       graph(
         "Resources",
-        (["ResourcesChanged", "ResourcesFailed", "Rollbacks", "ApprovalsNeeded", "DriftFound"] as const).map(ours),
+        (
+          [
+            "ResourcesChanged",
+            "ResourcesFailed",
+            "Rollbacks",
+            "ApprovalsNeeded",
+            "DriftFound",
+          ] as const
+        ).map(ours),
       ),
       graph(
         "Executions",

@@ -6,7 +6,9 @@ import { SOURCE } from "../events/entries.ts";
 import { STACK_ACTIONS } from "../kinds/stack/rights.ts";
 import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
 
-export type Right = keyof ReturnType<typeof orchestrationRights> | keyof ReturnType<typeof cloudRights>;
+export type Right =
+  | keyof ReturnType<typeof orchestrationRights>
+  | keyof ReturnType<typeof cloudRights>;
 
 /** A statement, or none where the owner has named no resource for it. */
 export function allow(
@@ -14,7 +16,9 @@ export function allow(
   resources: string[] = [],
   conditions?: Record<string, object>,
 ): PolicyStatement[] {
-  return resources.length > 0 ? [new PolicyStatement({ actions: [...actions], resources, conditions })] : [];
+  return resources.length > 0
+    ? [new PolicyStatement({ actions: [...actions], resources, conditions })]
+    : [];
 }
 
 export function deny(actions: string[], resources: string[]): PolicyStatement {
@@ -22,25 +26,42 @@ export function deny(actions: string[], resources: string[]): PolicyStatement {
 }
 
 /** No template, upload or fault of ours may change the installation's own stacks. */
-export function protectStacks({ partition, region, account }: Address, stacks: string[]): PolicyStatement {
+export function protectStacks(
+  { partition, region, account }: Address,
+  stacks: string[],
+): PolicyStatement {
   const verbs = ["Cancel", "Continue", "Create", "Delete", "Execute", "Rollback", "Set", "Update"];
   return deny(
     verbs.map((verb) => `cloudformation:${verb}*`),
-    [...new Set(stacks)].map((stack) => `arn:${partition}:cloudformation:${region}:${account}:stack/${stack}/*`),
+    [...new Set(stacks)].map(
+      (stack) => `arn:${partition}:cloudformation:${region}:${account}:stack/${stack}/*`,
+    ),
   );
 }
 
-/** Reading what CloudFormation may be sent a URL of. It fetches a template as the caller, and a nested one as its role. */
-export function readTemplates(address: Address, { templateBuckets = [] }: StackhandOptions): PolicyStatement[] {
+/**
+ * Reading what CloudFormation may be sent a URL of. It fetches a template as the caller, and a
+ * nested one as its role.
+ */
+export function readTemplates(
+  address: Address,
+  { templateBuckets = [] }: StackhandOptions,
+): PolicyStatement[] {
   const { bucket, workBucket } = namesOf(address);
-  const objects = [`${workBucket}/templates/*`, ...[bucket, ...templateBuckets].map((name) => `${name}/*`)];
+  const objects = [
+    `${workBucket}/templates/*`,
+    ...[bucket, ...templateBuckets].map((name) => `${name}/*`),
+  ];
   return allow(
     ["s3:GetObject", "s3:GetObjectVersion"],
     objects.map((path) => `arn:${address.partition}:s3:::${path}`),
   );
 }
 
-export function rightsAt(address: Address, options: StackhandOptions): Record<Right, PolicyStatement[]> {
+export function rightsAt(
+  address: Address,
+  options: StackhandOptions,
+): Record<Right, PolicyStatement[]> {
   return { ...orchestrationRights(address, options), ...cloudRights(address, options) };
 }
 
@@ -59,7 +80,8 @@ function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOpti
     ...allow(["s3:GetObject"], [`${work}/${folder}/*`]),
     ...allow(["s3:ListBucket"], [work]),
   ];
-  const write = (folder: string): PolicyStatement[] => allow(["s3:PutObject"], [`${work}/${folder}/*`]);
+  const write = (folder: string): PolicyStatement[] =>
+    allow(["s3:PutObject"], [`${work}/${folder}/*`]);
   return {
     readRuns: read("runs"),
     writeRuns: write("runs"),
@@ -70,7 +92,10 @@ function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOpti
     keepLiteralSecrets: write("secrets"),
     forgetLiteralSecrets: allow(["s3:DeleteObject"], [`${work}/secrets/*`]),
     // HeadObject takes the right to read.
-    checkFiles: [...allow(["s3:GetObject"], [`${bucket}/*`]), ...allow(["s3:ListBucket"], [bucket])],
+    checkFiles: [
+      ...allow(["s3:GetObject"], [`${bucket}/*`]),
+      ...allow(["s3:ListBucket"], [bucket]),
+    ],
     writeApprovals: write("approvals"),
     writeHistory: write("history"),
     stageTemplates: write("templates"),
@@ -85,15 +110,22 @@ function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOpti
     checkExecutions: [
       ...allow(
         ["states:DescribeExecution"],
-        (["deploy", "rollout", "reconcile"] as const).map((machine) => names.executionArn(machine, "*")),
+        (["deploy", "rollout", "reconcile"] as const).map((machine) =>
+          names.executionArn(machine, "*"),
+        ),
       ),
       ...allow(["dynamodb:UpdateItem"], table, inPartition(TABLE.missing)),
     ],
-    startChildren: allow(["states:StartExecution"], [names.machineArn("deploy"), names.machineArn("rollout")]),
+    startChildren: allow(
+      ["states:StartExecution"],
+      [names.machineArn("deploy"), names.machineArn("rollout")],
+    ),
     startReconcile: allow(["states:StartExecution"], [names.machineArn("reconcile")]),
-    publishEvents: allow(["events:PutEvents"], [`arn:${partition}:events:${region}:${account}:event-bus/default`], {
-      "ForAllValues:StringEquals": { "events:source": [SOURCE] },
-    }),
+    publishEvents: allow(
+      ["events:PutEvents"],
+      [`arn:${partition}:events:${region}:${account}:event-bus/default`],
+      { "ForAllValues:StringEquals": { "events:source": [SOURCE] } },
+    ),
     tellTopic: [
       ...allow(["sns:Publish"], topic ? [topic] : []),
       ...allow(["kms:Decrypt", "kms:GenerateDataKey"], kmsKeys, through("sns")),
@@ -104,14 +136,24 @@ function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOpti
 /** Rights over what the installation manages and reads. */
 function cloudRights(address: Address, options: StackhandOptions) {
   const { partition, account } = address;
-  const { secrets = [], parameters = [], templateBuckets = [], passableRoles = [], kmsKeys, azureClient, azureSecret } = options;
+  const {
+    secrets = [],
+    parameters = [],
+    templateBuckets = [],
+    passableRoles = [],
+    kmsKeys,
+    azureClient,
+    azureSecret,
+  } = options;
   const names = namesOf(address);
   const stacks = [`arn:${partition}:cloudformation:*:${account}:stack/*`];
   const changeSets = [...stacks, `arn:${partition}:cloudformation:*:${account}:changeSet/*`];
   const everyVpc = options.manageVpcs ? ["*"] : [];
   // Secrets Manager ends each ARN with six random characters.
-  const secretArn = (id: string): string => arnOr(id, `arn:${partition}:secretsmanager:*:${account}:secret:${id}-??????`);
-  const parameterArn = (id: string): string => arnOr(id, `arn:${partition}:ssm:*:${account}:parameter/${id.replace(/^\//, "")}`);
+  const secretArn = (id: string): string =>
+    arnOr(id, `arn:${partition}:secretsmanager:*:${account}:secret:${id}-??????`);
+  const parameterArn = (id: string): string =>
+    arnOr(id, `arn:${partition}:ssm:*:${account}:parameter/${id.replace(/^\//, "")}`);
   const readSecrets = (ids: string[]): PolicyStatement[] => [
     ...allow(["secretsmanager:GetSecretValue"], ids.map(secretArn)),
     ...allow(["kms:Decrypt"], kmsKeys, through("secretsmanager", "ssm")),
@@ -129,7 +171,10 @@ function cloudRights(address: Address, options: StackhandOptions) {
       ...allow(["kms:Decrypt"], kmsKeys, through("s3")),
     ],
     // CloudFormation reads a parameter of an SSM type through GetParameters.
-    readReferences: [...readSecrets(secrets), ...allow(["ssm:GetParameter", "ssm:GetParameters"], parameters.map(parameterArn))],
+    readReferences: [
+      ...readSecrets(secrets),
+      ...allow(["ssm:GetParameter", "ssm:GetParameters"], parameters.map(parameterArn)),
+    ],
     assumeRoles: allow(["sts:AssumeRole"], options.assumableRoles),
     passRoles: passToCloudFormation([names.deployRoleArn, ...passableRoles]),
     signInToAzure: azureSecret ? readSecrets([azureSecret]) : federation,
@@ -148,8 +193,10 @@ function cloudRights(address: Address, options: StackhandOptions) {
   };
 }
 
-export function passToCloudFormation(roles: string[]): PolicyStatement[] {
-  return allow(["iam:PassRole"], roles, { StringEquals: { "iam:PassedToService": "cloudformation.amazonaws.com" } });
+function passToCloudFormation(roles: string[]): PolicyStatement[] {
+  return allow(["iam:PassRole"], roles, {
+    StringEquals: { "iam:PassedToService": "cloudformation.amazonaws.com" },
+  });
 }
 
 /** A token from another construct, such as `secret.secretArn`, stands for an ARN. */
@@ -158,5 +205,7 @@ function arnOr(id: string, fromName: string): string {
 }
 
 function through(...services: string[]): Record<string, object> {
-  return { StringLike: { "kms:ViaService": services.map((service) => `${service}.*.amazonaws.com`) } };
+  return {
+    StringLike: { "kms:ViaService": services.map((service) => `${service}.*.amazonaws.com`) },
+  };
 }

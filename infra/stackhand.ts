@@ -17,8 +17,9 @@ import { Triggers } from "./triggers.ts";
 
 export interface StackhandProps extends StackhandOptions, StackhandStorageProps {
   /**
-   * Storage from another stack, which then decides `name` and `deployPolicies`. With it this construct can be deleted and made
-   * again freely. Default: its own, which is retained when the stack is deleted.
+   * Storage from another stack, which then decides `name` and `deployPolicies`. With it this
+   * construct can be deleted and made again freely. Default: its own, which is retained when the
+   * stack is deleted.
    */
   readonly storage?: StackhandStorage;
 }
@@ -36,12 +37,23 @@ export class Stackhand extends Construct {
     super(scope, id);
     const { name, storage, ...given } = props;
     if (storage && (name !== undefined || given.deployPolicies)) {
-      throw badInput("BadOption", "name and deployPolicies have no effect beside storage", "Give them to the StackhandStorage.");
+      throw badInput(
+        "BadOption",
+        "name and deployPolicies have no effect beside storage",
+        "Give them to the StackhandStorage.",
+      );
     }
     const options = { ...DEFAULT_OPTIONS, ...checkOptions(given, Token.isUnresolved) };
     this.storage = storage ?? new StackhandStorage(this, "Storage", props);
     const address = addressIn(this, this.storage.name);
-    const { quietSeconds, maxSweepChanges, allowDestroyInUploads, templateBuckets = [], forwarding = [], topic } = options;
+    const {
+      quietSeconds,
+      maxSweepChanges,
+      allowDestroyInUploads,
+      templateBuckets = [],
+      forwarding = [],
+      topic,
+    } = options;
     const settings: Settings = {
       ...address,
       stackName: Stack.of(this).stackName,
@@ -55,13 +67,20 @@ export class Stackhand extends Construct {
     };
     if (JSON.stringify(settings).length > MAX_SETTINGS_CHARACTERS) {
       const hint = "Name fewer. A place that does not forward is polled on a timer.";
-      throw badInput("BadOption", "The forwarding places and template buckets do not fit in a function's settings", hint);
+      throw badInput(
+        "BadOption",
+        "The forwarding places and template buckets do not fit in a function's settings",
+        hint,
+      );
     }
 
     const handlers = new Handlers(this, "Handlers", settings, options);
-    // Parts are found by name, so no export ties the stacks together, and nothing else says which comes first.
+    // Parts are found by name, so no export ties the stacks together, and nothing else says which
+    // comes first.
     handlers.node.addDependency(this.storage);
-    const steps = Object.fromEntries(STEP_NAMES.map((step) => [step, handlers.add(step)])) as Record<string, IFunction>;
+    const steps = Object.fromEntries(
+      STEP_NAMES.map((step) => [step, handlers.add(step)]),
+    ) as Record<string, IFunction>;
     const machine = (machineName: keyof Stackhand["machines"]): StateMachine =>
       addMachine(this, machineName, namesOf(address), steps as Record<StepName, IFunction>);
     const machines = {
@@ -70,8 +89,18 @@ export class Stackhand extends Construct {
       describe: machine("describe"),
       reconcile: machine("reconcile"),
     };
-    const { deadLetters } = new Triggers(this, "Triggers", { address, options, handlers, reconcile: machines.reconcile });
+    const { deadLetters } = new Triggers(this, "Triggers", {
+      address,
+      options,
+      handlers,
+      reconcile: machines.reconcile,
+    });
     this.machines = machines;
-    this.alarms = new Monitoring(this, "Monitoring", { address, machines, deadLetters, topic }).alarms;
+    this.alarms = new Monitoring(this, "Monitoring", {
+      address,
+      machines,
+      deadLetters,
+      topic,
+    }).alarms;
   }
 }

@@ -6,8 +6,16 @@ import { StackhandStorage } from "./storage.ts";
 
 export type InstallationStacks = Record<keyof ReturnType<typeof stacksOf>, Stack>;
 
-/** An installation as two stacks, so that deleting the orchestrator leaves nothing that the next install would have to import. */
-export function addStacks(app: App, name: string, options: StackhandOptions, props: StackProps): InstallationStacks {
+/**
+ * An installation as two stacks, so that deleting the orchestrator leaves nothing that the next
+ * install would have to import.
+ */
+export function addStacks(
+  app: App,
+  name: string,
+  options: StackhandOptions,
+  props: StackProps,
+): InstallationStacks {
   const { deployPolicies, ...rest } = options;
   const stack = (part: keyof InstallationStacks, what: string): Stack =>
     new Stack(app, stacksOf(name)[part], {
@@ -16,12 +24,24 @@ export function addStacks(app: App, name: string, options: StackhandOptions, pro
       terminationProtection: part === "storage",
       analyticsReporting: false,
     });
-  const kept = stack("storage", "the buckets, ledger, logs and CloudFormation role, which uninstalling keeps");
+  const kept = stack(
+    "storage",
+    "the buckets, ledger, logs and CloudFormation role, which uninstalling keeps",
+  );
   const orchestrator = stack("orchestrator", "the functions, state machines, rules and alarms");
-  const storage = new StackhandStorage(kept, "Storage", { name, deployPolicies, templateBuckets: rest.templateBuckets });
+  const storage = new StackhandStorage(kept, "Storage", {
+    name,
+    deployPolicies,
+    templateBuckets: rest.templateBuckets,
+  });
   const { machines } = new Stackhand(orchestrator, "Stackhand", { ...rest, storage });
   output(kept, { Bucket: storage.bucket.bucketName, DeployRole: storage.deployRole.roleArn });
-  output(orchestrator, Object.fromEntries(Object.entries(machines).map(([key, { stateMachineArn }]) => [key, stateMachineArn])));
+  output(
+    orchestrator,
+    Object.fromEntries(
+      Object.entries(machines).map(([key, { stateMachineArn }]) => [key, stateMachineArn]),
+    ),
+  );
   return { storage: kept, orchestrator };
 }
 

@@ -1,8 +1,20 @@
 import { CfnResource, Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
 import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
-import { ManagedPolicy, PolicyDocument, Role, ServicePrincipal, type IManagedPolicy } from "aws-cdk-lib/aws-iam";
+import {
+  ManagedPolicy,
+  PolicyDocument,
+  Role,
+  ServicePrincipal,
+  type IManagedPolicy,
+} from "aws-cdk-lib/aws-iam";
 import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
-import { BlockPublicAccess, Bucket, BucketEncryption, type BucketProps, type CfnBucket } from "aws-cdk-lib/aws-s3";
+import {
+  BlockPublicAccess,
+  Bucket,
+  BucketEncryption,
+  type BucketProps,
+  type CfnBucket,
+} from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
 import { namesOf, stacksOf, TABLE, type Address } from "../core/installation/names.ts";
 import type { StackhandOptions } from "../core/installation/options.ts";
@@ -10,18 +22,28 @@ import { addressIn } from "./address.ts";
 import { except } from "./nag.ts";
 import { deny, protectStacks, readTemplates } from "./rights.ts";
 
-export interface StackhandStorageProps extends Pick<StackhandOptions, "deployPolicies" | "templateBuckets"> {
-  /** Starts the name of every part, and is what the CLI takes as `--installation`. Default: `stackhand`. */
+export interface StackhandStorageProps extends Pick<
+  StackhandOptions,
+  "deployPolicies" | "templateBuckets"
+> {
+  /**
+   * Starts the name of every part, and is what the CLI takes as `--installation`. Default:
+   * `stackhand`.
+   */
   readonly name?: string;
 }
 
 /**
- * Days for which each folder of the work bucket is kept. A bundle must last as long as the approval that names it. A run removes
- * its own secrets, and a sweep those of an aborted run. Staged templates never expire: a nested stack's rollback reads its old one.
+ * Days for which each folder of the work bucket is kept. A bundle must last as long as the approval
+ * that names it. A run removes its own secrets, and a sweep those of an aborted run. Staged
+ * templates never expire: a nested stack's rollback reads its old one.
  */
 const KEPT_DAYS = { runs: 30, bundles: 30, approvals: 30, history: 90, secrets: 14 };
 
-/** All that outlives an installation: the bucket, the work bucket, the ledger, the logs and CloudFormation's role. */
+/**
+ * All that outlives an installation: the bucket, the work bucket, the ledger, the logs and
+ * CloudFormation's role.
+ */
 export class StackhandStorage extends Construct {
   readonly name: string;
   /** What people upload to. */
@@ -46,10 +68,16 @@ export class StackhandStorage extends Construct {
     });
     // The construct's own switch for this brings a custom resource, with a function and a role.
     const notifying = this.bucket.node.defaultChild as CfnBucket;
-    notifying.notificationConfiguration = { eventBridgeConfiguration: { eventBridgeEnabled: true } };
+    notifying.notificationConfiguration = {
+      eventBridgeConfiguration: { eventBridgeEnabled: true },
+    };
     this.workBucket = this.#privateBucket("WorkBucket", {
       bucketName: names.workBucket,
-      lifecycleRules: Object.entries(KEPT_DAYS).map(([id, days]) => ({ id, prefix: `${id}/`, expiration: Duration.days(days) })),
+      lifecycleRules: Object.entries(KEPT_DAYS).map(([id, days]) => ({
+        id,
+        prefix: `${id}/`,
+        expiration: Duration.days(days),
+      })),
     });
     this.ledger = new Table(this, "Ledger", {
       tableName: names.table,
@@ -59,18 +87,31 @@ export class StackhandStorage extends Construct {
       billingMode: BillingMode.PAY_PER_REQUEST,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
     });
-    this.logGroup = new LogGroup(this, "Logs", { logGroupName: names.logGroup, retention: RetentionDays.THREE_MONTHS });
+    this.logGroup = new LogGroup(this, "Logs", {
+      logGroupName: names.logGroup,
+      retention: RetentionDays.THREE_MONTHS,
+    });
     this.deployRole = this.#deployRole(address, props);
 
-    // Kept on every deletion but the rollback of a first create, whose leftovers would block the next try.
+    // Kept on every deletion but the rollback of a first create, whose leftovers would block the
+    // next try.
     for (const child of this.node.findAll())
-      if (CfnResource.isCfnResource(child)) child.applyRemovalPolicy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE);
+      if (CfnResource.isCfnResource(child))
+        child.applyRemovalPolicy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE);
   }
 
   #privateBucket(id: string, props: BucketProps): Bucket {
-    const closed = { blockPublicAccess: BlockPublicAccess.BLOCK_ALL, encryption: BucketEncryption.S3_MANAGED, enforceSSL: true };
+    const closed = {
+      blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
+      encryption: BucketEncryption.S3_MANAGED,
+      enforceSSL: true,
+    };
     const bucket = new Bucket(this, id, { ...closed, ...props });
-    except(bucket, "S1", "Access logs need a further bucket. The account's own trail can record data events for this one.");
+    except(
+      bucket,
+      "S1",
+      "Access logs need a further bucket. The account's own trail can record data events for this one.",
+    );
     return bucket;
   }
 
@@ -78,11 +119,15 @@ export class StackhandStorage extends Construct {
     const { partition, region, account, name } = address;
     const names = namesOf(address);
     const work = `arn:${partition}:s3:::${names.workBucket}`;
-    // These stop an accident under a broad policy. They are no boundary against a template that can make roles.
+    // These stop an accident under a broad policy. They do not protect against a template that can
+    // make roles.
     const guards = [
       protectStacks(address, [...Object.values(stacksOf(name)), Stack.of(this).stackName]),
       deny(["iam:*"], [names.handlerRolesArn]),
-      deny(["iam:Attach*", "iam:Delete*", "iam:Detach*", "iam:Put*", "iam:Update*"], [names.deployRoleArn]),
+      deny(
+        ["iam:Attach*", "iam:Delete*", "iam:Detach*", "iam:Put*", "iam:Update*"],
+        [names.deployRoleArn],
+      ),
       deny(["dynamodb:*"], [`arn:${partition}:dynamodb:${region}:${account}:table/${names.table}`]),
       deny(["s3:Put*", "s3:Delete*"], [work, `${work}/*`, `arn:${partition}:s3:::${names.bucket}`]),
     ];
@@ -91,7 +136,11 @@ export class StackhandStorage extends Construct {
       description: "CloudFormation deploys Stackhand's stacks with this role",
       assumedBy: new ServicePrincipal("cloudformation.amazonaws.com"),
       managedPolicies: policiesOf(this, "DeployPolicy", props.deployPolicies),
-      inlinePolicies: { stackhand: new PolicyDocument({ statements: [...readTemplates(address, props), ...guards] }) },
+      inlinePolicies: {
+        stackhand: new PolicyDocument({
+          statements: [...readTemplates(address, props), ...guards],
+        }),
+      },
     });
     except(role, "IAM4", "The owner chooses these policies. There are none by default.");
     except(role, "IAM5", "A nested template may have any key in the buckets that hold templates.");

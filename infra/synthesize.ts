@@ -16,13 +16,19 @@ export interface Synthesized {
 /** No handler may write here. */
 const CODE_FOLDER = "code/";
 
-/** The templates for `install`. The code goes into the installation's own work bucket, so the account needs no CDK bootstrap. */
+/**
+ * The templates for `install`. The code goes into the installation's own work bucket, so the
+ * account needs no CDK bootstrap.
+ */
 export function synthesize(address: Address, options: StackhandOptions): Synthesized {
   const { name, account, region } = address;
   const outdir = mkdtempSync(join(tmpdir(), "stackhand-"));
   try {
     const fileAssetsBucketName = namesOf(address).workBucket;
-    const defaultStackSynthesizer = new CliCredentialsStackSynthesizer({ fileAssetsBucketName, bucketPrefix: CODE_FOLDER });
+    const defaultStackSynthesizer = new CliCredentialsStackSynthesizer({
+      fileAssetsBucketName,
+      bucketPrefix: CODE_FOLDER,
+    });
     const app = new App({ outdir, defaultStackSynthesizer });
     const stacks = addStacks(app, name, options, { env: { account, region } });
     const assembly = app.synth();

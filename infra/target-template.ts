@@ -1,4 +1,13 @@
-import { App, CfnCondition, CfnParameter, Fn, LegacyStackSynthesizer, Stack, Token, Validations } from "aws-cdk-lib";
+import {
+  App,
+  CfnCondition,
+  CfnParameter,
+  Fn,
+  LegacyStackSynthesizer,
+  Stack,
+  Token,
+  Validations,
+} from "aws-cdk-lib";
 import type { CfnRole } from "aws-cdk-lib/aws-iam";
 import { DEFAULT_INSTALLATION } from "../core/installation/names.ts";
 import { StackhandTarget } from "./target.ts";
@@ -11,23 +20,34 @@ function targetStack(app: App): Stack {
     synthesizer: new LegacyStackSynthesizer(),
     analyticsReporting: false,
   });
-  const text = (id: string, props: object): string => new CfnParameter(stack, id, props).valueAsString;
+  const text = (id: string, props: object): string =>
+    new CfnParameter(stack, id, props).valueAsString;
   const installation = {
     account: text("InstallationAccount", { allowedPattern: "\\d{12}" }),
     region: text("InstallationRegion", { allowedPattern: "[a-z0-9-]+" }),
     name: text("InstallationName", { default: DEFAULT_INSTALLATION }),
   };
-  const policies = text("Policies", { default: "", description: "ARNs of managed policies for the role, with commas" });
+  const policies = text("Policies", {
+    default: "",
+    description: "ARNs of managed policies for the role, with commas",
+  });
   const roleRegion = text("RoleRegion", {
     default: "",
     description: "The one region whose stack makes the role. Empty: no role",
   });
-  const when = (id: string, expression: CfnCondition["expression"]): CfnCondition => new CfnCondition(stack, id, { expression });
+  const when = (id: string, expression: CfnCondition["expression"]): CfnCondition =>
+    new CfnCondition(stack, id, { expression });
 
-  const role = new StackhandTarget(stack, "Target", { installation }).role!.node.defaultChild as CfnRole;
+  const role = new StackhandTarget(stack, "Target", { installation }).role!.node
+    .defaultChild as CfnRole;
   const noPolicies = when("NoPolicies", Fn.conditionEquals(policies, ""));
-  role.managedPolicyArns = Token.asList(Fn.conditionIf(noPolicies.logicalId, Fn.ref("AWS::NoValue"), Fn.split(",", policies)));
-  Validations.of(role).acknowledge({ id: "CloudFormation-Validate::F3031", reason: "The empty default is never split." });
+  role.managedPolicyArns = Token.asList(
+    Fn.conditionIf(noPolicies.logicalId, Fn.ref("AWS::NoValue"), Fn.split(",", policies)),
+  );
+  Validations.of(role).acknowledge({
+    id: "CloudFormation-Validate::F3031",
+    reason: "The empty default is never split.",
+  });
   role.cfnOptions.condition = when("MakesRole", Fn.conditionEquals(roleRegion, stack.region));
   return stack;
 }

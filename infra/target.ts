@@ -13,20 +13,36 @@ import { policiesOf } from "./storage.ts";
 
 export interface StackhandTargetProps {
   /** The installation that manages this account and region. */
-  readonly installation: { readonly account: string; readonly region: string; readonly name?: string };
-  /** Managed policies, by ARN, for all that the role deploys and reads here: stacks' resources, VPCs, secrets, roles to pass. */
+  readonly installation: {
+    readonly account: string;
+    readonly region: string;
+    readonly name?: string;
+  };
+  /**
+   * Managed policies, by ARN, for all that the role deploys and reads here: stacks' resources,
+   * VPCs, secrets, roles to pass.
+   */
   readonly policies?: string[];
-  /** A role is global, so make it in one region of the account. The installation's own account needs none. Default: true. */
+  /**
+   * A role is global, so make it in one region of the account. The installation's own account needs
+   * none. Default: true.
+   */
   readonly role?: boolean;
   /** Must be false in the installation's own account and region. Default: true. */
   readonly forward?: boolean;
 }
 
-/** What another account or region needs: a role for `assumeRole`, and rules that forward its events. */
+/**
+ * What another account or region needs: a role for `assumeRole`, and rules that forward its events.
+ */
 export class StackhandTarget extends Construct {
   readonly role: Role | undefined;
 
-  constructor(scope: Construct, id: string, { installation, policies, role = true, forward = true }: StackhandTargetProps) {
+  constructor(
+    scope: Construct,
+    id: string,
+    { installation, policies, role = true, forward = true }: StackhandTargetProps,
+  ) {
     super(scope, id);
     const here = Stack.of(this);
     const { partition } = here;
@@ -34,8 +50,15 @@ export class StackhandTarget extends Construct {
     const address = { name, partition, account, region };
     const names = namesOf(address);
     if (forward) {
-      const bus = EventBus.fromEventBusArn(this, "Bus", `arn:${partition}:events:${region}:${account}:event-bus/default`);
-      const patterns = { StackStatus: stackStatusPattern(), NetworkCalls: networkCallPattern(VPC_ACTIONS.write) };
+      const bus = EventBus.fromEventBusArn(
+        this,
+        "Bus",
+        `arn:${partition}:events:${region}:${account}:event-bus/default`,
+      );
+      const patterns = {
+        StackStatus: stackStatusPattern(),
+        NetworkCalls: networkCallPattern(VPC_ACTIONS.write),
+      };
       for (const [rule, eventPattern] of Object.entries(patterns))
         new Rule(this, rule, { eventPattern }).addTarget(new BusTarget(bus));
     }
@@ -49,11 +72,17 @@ export class StackhandTarget extends Construct {
     ];
     this.role = new Role(this, "Role", {
       roleName: names.part("target"),
-      assumedBy: new AccountPrincipal(account).withConditions({ ArnLike: { "aws:PrincipalArn": names.handlerRolesArn } }),
+      assumedBy: new AccountPrincipal(account).withConditions({
+        ArnLike: { "aws:PrincipalArn": names.handlerRolesArn },
+      }),
       managedPolicies: policiesOf(this, "Policy", policies),
       inlinePolicies: { stackhand: new PolicyDocument({ statements }) },
     });
     except(this.role, "IAM4", "The owner chooses these policies. There are none by default.");
-    except(this.role, "IAM5", "Stacks get their names at run time, and each region has its own staging bucket.");
+    except(
+      this.role,
+      "IAM5",
+      "Stacks get their names at run time, and each region has its own staging bucket.",
+    );
   }
 }

@@ -13,7 +13,10 @@ export function descriptorOf({ kind }: Spec): KindDescriptor {
   return KINDS[kind]!;
 }
 
-/** A run loads the code and SDKs of only the kinds that it meets. The lifecycle gives a kind back only its own types. */
+/**
+ * A run loads the code and SDKs of only the kinds that it meets. The lifecycle gives a kind back
+ * only its own types.
+ */
 export function kindOf(name: string): Promise<Kind> {
   if (!loaded.has(name)) loaded.set(name, KINDS[name]!.load());
   return loaded.get(name) as Promise<Kind>;

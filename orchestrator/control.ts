@@ -14,7 +14,11 @@ export const CONTROL = {
 export async function setControl(ledger: Ledger, key: string, value: string): Promise<void> {
   for (;;) {
     const current = await ledger.get("control", key);
-    if (current.value?.value === value || (await ledger.put("control", key, { value }, current.version))) return;
+    if (
+      current.value?.value === value ||
+      (await ledger.put("control", key, { value }, current.version))
+    )
+      return;
   }
 }
 

@@ -21,7 +21,9 @@ const common = {
   mainFields: ["module", "main"],
   // A user's app and our constructs must share one copy of these.
   external: ["aws-cdk-lib", "constructs"],
-  banner: { js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);' },
+  banner: {
+    js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
+  },
   metafile: true,
   logLevel: "warning",
 } satisfies BuildOptions;
@@ -41,7 +43,10 @@ async function buildCli(): Promise<Metafile> {
 const lambdaEntries: Plugin = {
   name: "lambda-entries",
   setup(bundler) {
-    bundler.onResolve({ filter: /^lambda:/ }, ({ path }) => ({ namespace: "lambda", path: path.slice("lambda:".length) }));
+    bundler.onResolve({ filter: /^lambda:/ }, ({ path }) => ({
+      namespace: "lambda",
+      path: path.slice("lambda:".length),
+    }));
     bundler.onLoad({ namespace: "lambda", filter: /./ }, ({ path }) => ({
       resolveDir: "functions",
       contents: `import { asLambda } from "../adapters/aws/lambda.ts";
@@ -51,7 +56,9 @@ const lambdaEntries: Plugin = {
   },
 };
 
-/** One entry for each function, in one archive with the chunks that they share or load on demand. */
+/**
+ * One entry for each function, in one archive with the chunks that they share or load on demand.
+ */
 async function buildFunctions(): Promise<Metafile> {
   const { outputFiles, metafile } = await build({
     ...common,
@@ -62,17 +69,37 @@ async function buildFunctions(): Promise<Metafile> {
     chunkNames: "chunks/[name]-[hash]",
     write: false,
   });
-  const files = outputFiles.map(({ path, contents }) => [relative("dist", path).replaceAll("\\", "/"), contents] as const);
-  // With a fixed time the same code gives the same archive, and `install` finds nothing to change. Lambda must be able to read it.
-  const archive = zipSync(Object.fromEntries(files), { mtime: "2020-01-01T00:00:00", os: 3, attrs: 0o100644 * 0x10000 });
+  const files = outputFiles.map(
+    ({ path, contents }) => [relative("dist", path).replaceAll("\\", "/"), contents] as const,
+  );
+  // With a fixed time the same code gives the same archive, and `install` finds nothing to change.
+  // Lambda must be able to read it.
+  const archive = zipSync(Object.fromEntries(files), {
+    mtime: "2020-01-01T00:00:00",
+    os: 3,
+    attrs: 0o100644 * 0x10000,
+  });
   await writeWhole("dist/functions.zip", archive);
   return metafile;
 }
 
 async function buildConstructs(): Promise<void> {
-  await build({ ...common, splitting: false, minify: false, entryPoints: ["infra/index.ts"], outfile: "dist/cdk.js" });
-  await writeWhole("dist/target.template.json", `${JSON.stringify(targetTemplate(), undefined, 2)}\n`);
-  const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin", "tsc");
+  await build({
+    ...common,
+    splitting: false,
+    minify: false,
+    entryPoints: ["infra/index.ts"],
+    outfile: "dist/cdk.js",
+  });
+  await writeWhole(
+    "dist/target.template.json",
+    `${JSON.stringify(targetTemplate(), undefined, 2)}\n`,
+  );
+  const tsc = join(
+    dirname(createRequire(import.meta.url).resolve("typescript/package.json")),
+    "bin",
+    "tsc",
+  );
   await promisify(execFile)(process.execPath, [tsc, "--project", "infra/tsconfig.types.json"]);
 }
 

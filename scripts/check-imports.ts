@@ -26,10 +26,17 @@ const ROOMS = ["input", "resource", "deploy", "rollout", "bucket"];
 /** The only packages that `core` may use: none of them does I/O. */
 const PURE = /^(zod|js-yaml|jsonc-parser|fastest-levenshtein|@exodus\/bytes\/.*|node:crypto)$/;
 
-/** Packages by their names, and files by their paths from the project's root. Type-only and lazy imports count. */
+/**
+ * Packages by their names, and files by their paths from the project's root. Type-only and lazy
+ * imports count.
+ */
 function importsOf(file: string, source: string): { packages: string[]; files: string[] } {
-  const specifiers = [...source.matchAll(/(?:\bfrom|\bimport\(?)\s*"([^"\s]+)"/g)].map(([, specifier = ""]) => specifier);
-  const files = specifiers.filter((specifier) => specifier.startsWith(".")).map((path) => posix.join(posix.dirname(file), path));
+  const specifiers = [...source.matchAll(/(?:\bfrom|\bimport\(?)\s*"([^"\s]+)"/g)].map(
+    ([, specifier = ""]) => specifier,
+  );
+  const files = specifiers
+    .filter((specifier) => specifier.startsWith("."))
+    .map((path) => posix.join(posix.dirname(file), path));
   return { packages: specifiers.filter((specifier) => !specifier.startsWith(".")), files };
 }
 
@@ -50,7 +57,8 @@ export function violationsIn(file: string, source: string): string[] {
     ...packages.filter((name) => isCore && !PURE.test(name)),
     ...files.filter((target) => !mayImport(file, target)),
   ];
-  const isImpure = isCore && /\b(Date\.now|new Date\(\)|Math\.random|process\.env|setTimeout)/.test(source);
+  const isImpure =
+    isCore && /\b(Date\.now|new Date\(\)|Math\.random|process\.env|setTimeout)/.test(source);
   return [
     ...forbidden.map((name) => `${file} may not import ${name}`),
     ...(isImpure ? [`${file} reads the clock or the environment`] : []),
@@ -62,10 +70,12 @@ export function circlesIn(sources: Map<string, string>): string[] {
   const circles: string[] = [];
   const visited = new Set<string>();
   const visit = (file: string, trail: string[]): void => {
-    if (trail.includes(file)) circles.push([...trail.slice(trail.indexOf(file)), file].join(" -> "));
+    if (trail.includes(file))
+      circles.push([...trail.slice(trail.indexOf(file)), file].join(" -> "));
     if (visited.has(file)) return;
     visited.add(file);
-    for (const target of importsOf(file, sources.get(file) ?? "").files) visit(target, [...trail, file]);
+    for (const target of importsOf(file, sources.get(file) ?? "").files)
+      visit(target, [...trail, file]);
   };
   for (const file of sources.keys()) visit(file, []);
   return circles;
@@ -73,10 +83,17 @@ export function circlesIn(sources: Map<string, string>): string[] {
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const files = Object.keys(MAY_IMPORT).flatMap((folder) =>
-    readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => `${folder}/${name.replaceAll("\\", "/")}`),
+    readdirSync(folder, { recursive: true, encoding: "utf8" }).map(
+      (name) => `${folder}/${name.replaceAll("\\", "/")}`,
+    ),
   );
-  const sources = new Map(files.filter((file) => file.endsWith(".ts")).map((file) => [file, readFileSync(file, "utf8")]));
-  const violations = [...[...sources].flatMap(([file, source]) => violationsIn(file, source)), ...circlesIn(sources)];
+  const sources = new Map(
+    files.filter((file) => file.endsWith(".ts")).map((file) => [file, readFileSync(file, "utf8")]),
+  );
+  const violations = [
+    ...[...sources].flatMap(([file, source]) => violationsIn(file, source)),
+    ...circlesIn(sources),
+  ];
   console.log(violations.join("\n") || `${sources.size} files keep the import rule.`);
   process.exitCode = violations.length > 0 ? 1 : 0;
 }

@@ -10,7 +10,8 @@ const idOf = (name: string): string => name.replace("?", "_");
 function arrowsOf(state: State): [arrow: string, target: string][] {
   if (state.Type === "Succeed") return [];
   if (state.Type === "Wait") return [["-->", state.Next]];
-  if (state.Type === "Choice") return [...state.Choices, { Next: state.Default }].map(({ Next }) => ["-->", Next]);
+  if (state.Type === "Choice")
+    return [...state.Choices, { Next: state.Default }].map(({ Next }) => ["-->", Next]);
   const faults = (state.Catch ?? [])
     .filter(({ Next }) => Next !== state.Next)
     .map(({ Next }): [string, string] => ["-.->", Next]);
@@ -20,11 +21,16 @@ function arrowsOf(state: State): [arrow: string, target: string][] {
 function diagramOf({ StartAt, States }: Definition): string {
   const lines = Object.entries(States).flatMap(([name, state]) => {
     const node = state.Type === "Choice" ? `${idOf(name)}{"${name}"}` : name;
-    return arrowsOf(state).map(([arrow, target], index) => `${index === 0 ? node : idOf(name)} ${arrow} ${idOf(target)}`);
+    return arrowsOf(state).map(
+      ([arrow, target], index) => `${index === 0 ? node : idOf(name)} ${arrow} ${idOf(target)}`,
+    );
   });
-  return ["```mermaid", "flowchart LR", ...[`start((start)) --> ${StartAt}`, ...lines].map((line) => `  ${line}`), "```"].join(
-    "\n",
-  );
+  return [
+    "```mermaid",
+    "flowchart LR",
+    ...[`start((start)) --> ${StartAt}`, ...lines].map((line) => `  ${line}`),
+    "```",
+  ].join("\n");
 }
 
 /** The page with each machine's diagram drawn afresh between its marks. */
@@ -36,4 +42,5 @@ export function withDiagrams(page: string): string {
   }, page);
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) writeFileSync(PAGE, withDiagrams(readFileSync(PAGE, "utf8")));
+if (process.argv[1] === fileURLToPath(import.meta.url))
+  writeFileSync(PAGE, withDiagrams(readFileSync(PAGE, "utf8")));

@@ -10,19 +10,40 @@ type Schema = z.core.JSONSchema.JSONSchema;
 type Fields = Record<string, Schema>;
 
 const ref = (name: string): Schema => ({ $ref: `#/definitions/${name}` });
-const onlyKeys = (properties: Fields): Schema => ({ type: "object", properties, additionalProperties: false });
+const onlyKeys = (properties: Fields): Schema => ({
+  type: "object",
+  properties,
+  additionalProperties: false,
+});
 // oxlint-disable-next-line unicorn/no-thenable -- JSON Schema's own keyword
 const when = (condition: Schema, then: Schema): Schema => ({ if: condition, then });
-const having = (key: string, value: Schema = {}): Schema => ({ type: "object", required: [key], properties: { [key]: value } });
-const eachResource = (rule: Schema): Schema => ({ properties: { resources: { type: "object", additionalProperties: rule } } });
-const anyCase = (word: string): string => word.replace(/./g, (letter) => `[${letter}${letter.toUpperCase()}]`);
+const having = (key: string, value: Schema = {}): Schema => ({
+  type: "object",
+  required: [key],
+  properties: { [key]: value },
+});
+const eachResource = (rule: Schema): Schema => ({
+  properties: { resources: { type: "object", additionalProperties: rule } },
+});
+const anyCase = (word: string): string =>
+  word.replace(/./g, (letter) => `[${letter}${letter.toUpperCase()}]`);
 
-/** The zod schemas see each scalar as its source text, with `$env` replaced. An editor sees what YAML makes of it. */
-function otherSpellings({ type, pattern, enum: choices, const: constant }: Schema): Schema[] | undefined {
-  if (type === "boolean") return [{ type: "string", pattern: `^(${Object.keys(TRUTHS).map(anyCase).join("|")})$` }];
+/**
+ * The zod schemas see each scalar as its source text, with `$env` replaced. An editor sees what
+ * YAML makes of it.
+ */
+function otherSpellings({
+  type,
+  pattern,
+  enum: choices,
+  const: constant,
+}: Schema): Schema[] | undefined {
+  if (type === "boolean")
+    return [{ type: "string", pattern: `^(${Object.keys(TRUTHS).map(anyCase).join("|")})$` }];
   if (type === "integer") return [{ type: "string", pattern: "^\\d+$" }];
   if (type !== "string") return undefined;
-  const takes = (text: string): boolean => !choices && !constant && new RegExp(pattern ?? "", "u").test(text);
+  const takes = (text: string): boolean =>
+    !choices && !constant && new RegExp(pattern ?? "", "u").test(text);
   return [
     ...(takes("111122223333") ? [{ type: "number" } as const] : []),
     ...(takes("true") ? [{ type: "boolean" } as const] : []),
@@ -33,25 +54,41 @@ function asWritten(schema: Schema): Schema {
   const { description, ...bare } = schema;
   const others = otherSpellings(schema);
   if (others) return { description, anyOf: [bare, ...others, ref("env")] };
-  const inside = (part: unknown): never => (typeof part === "object" ? asWritten(part as Schema) : part) as never;
+  const inside = (part: unknown): never =>
+    (typeof part === "object" ? asWritten(part as Schema) : part) as never;
   return {
     ...schema,
     // zod folds a union of bare types into one list.
-    ...(Array.isArray(schema.type) && { type: undefined, anyOf: schema.type.map((type) => asWritten({ type })) }),
+    ...(Array.isArray(schema.type) && {
+      type: undefined,
+      anyOf: schema.type.map((type) => asWritten({ type })),
+    }),
     ...(schema.anyOf && { anyOf: schema.anyOf.map(asWritten) }),
     properties:
-      schema.properties && Object.fromEntries(Object.entries(schema.properties).map(([key, part]) => [key, inside(part)])),
+      schema.properties &&
+      Object.fromEntries(
+        Object.entries(schema.properties).map(([key, part]) => [key, inside(part)]),
+      ),
     additionalProperties: inside(schema.additionalProperties),
     items: inside(schema.items),
   };
 }
 
 function fieldsOf({ schema, documentFields = [] }: KindDescriptor): Fields {
-  const fields = Object.entries(asWritten(z.toJSONSchema(schema, { target: "draft-7" })).properties as Fields);
+  const fields = Object.entries(
+    asWritten(z.toJSONSchema(schema, { target: "draft-7" })).properties as Fields,
+  );
   const widened = fields.map(([name, { description, ...field }]): [string, Schema] => {
-    if (documentFields.includes(name)) return [name, { description, anyOf: [field, { type: "object" }] }];
+    if (documentFields.includes(name))
+      return [name, { description, anyOf: [field, { type: "object" }] }];
     // A map whose lines are all commented out is null.
-    return [name, { description, ...(MERGED_MAPS.includes(name) ? { anyOf: [field, { type: "null" }] } : field) }];
+    return [
+      name,
+      {
+        description,
+        ...(MERGED_MAPS.includes(name) ? { anyOf: [field, { type: "null" }] } : field),
+      },
+    ];
   });
   return Object.fromEntries(widened);
 }
@@ -59,7 +96,9 @@ function fieldsOf({ schema, documentFields = [] }: KindDescriptor): Fields {
 /** The manifest as JSON Schema, in the draft that editors know best. */
 export function manifestJsonSchema(): Schema {
   const kinds = Object.entries(KINDS).map(([kind, descriptor]) => {
-    const needed = (z.toJSONSchema(descriptor.schema).required ?? []).filter((name) => name !== "kind");
+    const needed = (z.toJSONSchema(descriptor.schema).required ?? []).filter(
+      (name) => name !== "kind",
+    );
     return { kind, fields: fieldsOf(descriptor), needed };
   });
   const names = [...new Set(kinds.flatMap(({ fields }) => Object.keys(fields)))];
@@ -68,7 +107,8 @@ export function manifestJsonSchema(): Schema {
     const anyOf = owners.map(({ kind }) => ref(`${kind}/properties/${name}`));
     return [name, { description: owners[0]?.fields[name]?.description, anyOf }];
   });
-  // Conditions rather than a union, so that an editor offers and faults only the fields of the resource's own kind.
+  // Conditions rather than a union, so that an editor offers and faults only the fields of the
+  // resource's own kind.
   const rules = kinds.flatMap(({ kind, needed }) => {
     const isKind = having("kind", { const: kind });
     const forEach = (rule: Schema): Schema[] => [
@@ -85,12 +125,17 @@ export function manifestJsonSchema(): Schema {
     title: "Stackhand manifest",
     ...onlyKeys({
       $schema: { type: "string" },
-      defaults: { description: "Fields for every resource whose kind has them", anyOf: [ref("anyKind"), { type: "null" }] },
+      defaults: {
+        description: "Fields for every resource whose kind has them",
+        anyOf: [ref("anyKind"), { type: "null" }],
+      },
       resources: {
         description: "The stacks, VPCs and Azure deployments, by key",
         type: "object",
         propertyNames: { pattern: KEY_PATTERN.source },
-        additionalProperties: { allOf: [kindOnly, when(having("kind", ref("env")), ref("anyKind"))] },
+        additionalProperties: {
+          allOf: [kindOnly, when(having("kind", ref("env")), ref("anyKind"))],
+        },
       },
     }),
     required: ["resources"],
@@ -101,7 +146,9 @@ export function manifestJsonSchema(): Schema {
     ],
     definitions: {
       env: {
-        ...onlyKeys({ $env: { type: "string", description: "An environment variable. Only in an embedded run" } }),
+        ...onlyKeys({
+          $env: { type: "string", description: "An environment variable. Only in an embedded run" },
+        }),
         required: ["$env"],
       },
       anyKind: onlyKeys(Object.fromEntries(ofAnyKind)),

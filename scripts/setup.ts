@@ -2,11 +2,15 @@ import { execFileSync } from "node:child_process";
 import { findChromium } from "../testkit/chromium.ts";
 import { pythonTools } from "../testkit/emulated/python-tools.ts";
 
-// Gets what the tests need besides npm's packages: the emulators, and a browser for the report's page.
+// Gets what the tests need besides npm's packages: the emulators, and a browser for the report's
+// page.
 
 function apt(...args: string[]): void {
   const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
-  execFileSync("apt-get", ["-qq", "-o", "DPkg::Lock::Timeout=300", ...args], { env, stdio: ["ignore", "ignore", "inherit"] });
+  execFileSync("apt-get", ["-qq", "-o", "DPkg::Lock::Timeout=300", ...args], {
+    env,
+    stdio: ["ignore", "ignore", "inherit"],
+  });
 }
 
 await pythonTools();

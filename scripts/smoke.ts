@@ -29,33 +29,68 @@ interface Check {
 
 // All of these are free: a VPC with no NAT gateway, a standard SSM parameter and wait conditions.
 const Handle = { Type: "AWS::CloudFormation::WaitConditionHandle" };
-const Setting = { Type: "AWS::SSM::Parameter", Properties: { Type: "String", Value: { Ref: "VpcId" } } };
-const NeverSignalled = { Type: "AWS::CloudFormation::WaitCondition", Properties: { Handle: { Ref: "Second" }, Timeout: "1" } };
+const Setting = {
+  Type: "AWS::SSM::Parameter",
+  Properties: { Type: "String", Value: { Ref: "VpcId" } },
+};
+const NeverSignalled = {
+  Type: "AWS::CloudFormation::WaitCondition",
+  Properties: { Handle: { Ref: "Second" }, Timeout: "1" },
+};
 
 const FIRST = { Handle, Setting };
 const CHECKS: Check[] = [
   { title: "creates", command: ["apply"], holds: FIRST, expected: "created, created" },
-  { title: "changes nothing the second time", command: ["apply"], holds: FIRST, expected: "unchanged, unchanged" },
+  {
+    title: "changes nothing the second time",
+    command: ["apply"],
+    holds: FIRST,
+    expected: "unchanged, unchanged",
+  },
   {
     title: "reports a rollback",
     command: ["apply"],
     holds: { ...FIRST, Second: Handle, NeverSignalled },
     expected: "unchanged, rolled-back",
   },
-  { title: "updates", command: ["apply"], holds: { ...FIRST, Third: Handle }, expected: "unchanged, updated" },
-  { title: "holds a loss for approval", command: ["apply"], holds: { Handle }, expected: "unchanged, needs-approval" },
+  {
+    title: "updates",
+    command: ["apply"],
+    holds: { ...FIRST, Third: Handle },
+    expected: "unchanged, updated",
+  },
+  {
+    title: "holds a loss for approval",
+    command: ["apply"],
+    holds: { Handle },
+    expected: "unchanged, needs-approval",
+  },
 ];
 const PLAN: Check = { title: "plans", command: ["plan"], holds: FIRST, expected: "create, create" };
-const GONE: Check = { title: "leaves nothing", command: ["plan", "--destroy"], holds: FIRST, expected: "no change, no change" };
+const GONE: Check = {
+  title: "leaves nothing",
+  command: ["plan", "--destroy"],
+  holds: FIRST,
+  expected: "no change, no change",
+};
 
 /** Only arguments opt in: a variable could be left over in a shell. */
 function placeOf(args: string[]): Place {
   const options = { account: { type: "string" }, region: { type: "string" } } as const;
   const { account, region } = parseArgs({ args, options, strict: false }).values;
-  if (typeof account === "string" && typeof region === "string" && args.every((arg) => !/^-(?!-account|-region)/.test(arg)))
+  if (
+    typeof account === "string" &&
+    typeof region === "string" &&
+    args.every((arg) => !/^-(?!-account|-region)/.test(arg))
+  )
     return { account, region };
-  const hint = "To allow that, name it: npm run smoke -- --account 123456789012 --region eu-west-1 (AWS_PROFILE sets a profile)";
-  throw badInput("NoOptIn", "The smoke test makes and deletes a VPC and a stack in a real AWS account", hint);
+  const hint =
+    "To allow that, name it: npm run smoke -- --account 123456789012 --region eu-west-1 (AWS_PROFILE sets a profile)";
+  throw badInput(
+    "NoOptIn",
+    "The smoke test makes and deletes a VPC and a stack in a real AWS account",
+    hint,
+  );
 }
 
 /** A throwaway project whose `account` guard holds every command to the account that was named. */
@@ -69,10 +104,19 @@ class Trial {
       cidr: "10.231.0.0/24",
       internetGateway: true,
       subnets: [{ name: "web", cidr: "10.231.0.0/26" }],
-      routeTables: [{ name: "public", subnets: ["web"], routes: [{ destination: "0.0.0.0/0", target: "igw" }] }],
+      routeTables: [
+        { name: "public", subnets: ["web"], routes: [{ destination: "0.0.0.0/0", target: "igw" }] },
+      ],
     };
-    const stack = { kind: "stack", template: "stack.json", parameters: { VpcId: { $output: "network.vpcId" } } };
-    const manifest = { defaults: { ...place, name: this.name, timeoutMinutes: 15 }, resources: { network, stack } };
+    const stack = {
+      kind: "stack",
+      template: "stack.json",
+      parameters: { VpcId: { $output: "network.vpcId" } },
+    };
+    const manifest = {
+      defaults: { ...place, name: this.name, timeoutMinutes: 15 },
+      resources: { network, stack },
+    };
     writeFileSync(join(this.folder, "stackhand.json"), JSON.stringify(manifest));
   }
 
@@ -93,7 +137,11 @@ class Trial {
     if (found !== expected) {
       const errors = Object.values(resources).flatMap((result) => result.error?.message ?? []);
       const message = [`"${title}" expected ${expected}, but found ${found}`, ...errors].join("\n");
-      throw refusal("SmokeFailed", message, "If no permission or quota explains it, report this output as a bug.");
+      throw refusal(
+        "SmokeFailed",
+        message,
+        "If no permission or quota explains it, report this output as a bug.",
+      );
     }
     host.stdout.write(`ok: ${title}\n`);
   }
@@ -121,18 +169,25 @@ export function smoke(args: string[], host: Host): Promise<number> {
   return exitCodeOf(host, async () => {
     const trial = new Trial(placeOf(args));
     const removeFolder = (): void => rmSync(trial.folder, { recursive: true, force: true });
-    // Until a plan has shown that the account is right and the name is free, there is nothing of ours to delete.
+    // Until a plan has shown that the account is right and the name is free, there is nothing of
+    // ours to delete.
     await trial.check(PLAN, host).catch((error: unknown) => {
       removeFolder();
       throw error;
     });
     const byHand = `stackhand destroy --yes "${trial.folder}"`;
-    host.stdout.write(`The VPC and the stack are named ${trial.name}. If this process is killed, run: ${byHand}\n`);
+    host.stdout.write(
+      `The VPC and the stack are named ${trial.name}. If this process is killed, run: ${byHand}\n`,
+    );
     const checked = await exitCodeOf(host, async () => {
       for (const check of CHECKS) await trial.check(check, host);
     });
     if ((await exitCodeOf(host, () => cleanUp(trial, host))) !== EXIT.done)
-      throw refusal("LeftBehind", `Parts of ${trial.name} may still exist`, `Remove them with: ${byHand}`);
+      throw refusal(
+        "LeftBehind",
+        `Parts of ${trial.name} may still exist`,
+        `Remove them with: ${byHand}`,
+      );
     removeFolder();
     return checked === EXIT.done ? EXIT.done : EXIT.failed;
   });
@@ -140,11 +195,19 @@ export function smoke(args: string[], host: Host): Promise<number> {
 
 if (import.meta.url === pathToFileURL(process.argv[1] ?? "").href) {
   const interrupt = new AbortController();
-  // npm passes a terminal's Ctrl-C on, so each arrives twice. The second must not end the clean-up, as it would in the CLI.
+  // npm passes a terminal's Ctrl-C on, so each arrives twice. The second must not end the clean-up,
+  // as it would in the CLI.
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interrupt.abort());
   const { env, stdin, stdout, stderr } = process;
   for (const stream of [stdout, stderr]) stream.on("error", () => undefined);
   process.exit(
-    await smoke(process.argv.slice(2), { cwd: process.cwd(), env, stdin, stdout, stderr, interrupt: interrupt.signal }),
+    await smoke(process.argv.slice(2), {
+      cwd: process.cwd(),
+      env,
+      stdin,
+      stdout,
+      stderr,
+      interrupt: interrupt.signal,
+    }),
   );
 }

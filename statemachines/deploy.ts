@@ -1,8 +1,18 @@
 import { TRANSITIONS } from "../core/runs/deploy-state.ts";
-import { choice, ENDINGS, firstTask, sleep, task, waitForEvent, type Definition } from "./language.ts";
+import {
+  choice,
+  ENDINGS,
+  firstTask,
+  sleep,
+  task,
+  waitForEvent,
+  type Definition,
+} from "./language.ts";
 
 const { finish, ...onward } = TRANSITIONS;
-const ROUTES = Object.fromEntries(Object.entries(onward).map(([phase, { state }]) => [phase, state]));
+const ROUTES = Object.fromEntries(
+  Object.entries(onward).map(([phase, { state }]) => [phase, state]),
+);
 
 export const deploy: Definition = {
   Comment: "Brings one resource to its declared state",

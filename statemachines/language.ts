@@ -30,7 +30,11 @@ export interface TaskState {
 
 export type State = { Comment?: string } & (
   | TaskState
-  | { Type: "Choice"; Choices: { Variable: string; StringEquals: string; Next: string }[]; Default: string }
+  | {
+      Type: "Choice";
+      Choices: { Variable: string; StringEquals: string; Next: string }[];
+      Default: string;
+    }
   | { Type: "Wait"; SecondsPath: string; Next: string }
   | { Type: "Succeed"; OutputPath?: string }
 );
@@ -68,20 +72,37 @@ export const CALLBACK_RESOURCE = "arn:aws:states:::lambda:invoke.waitForTaskToke
 /** Stands for a function's ARN until the definition is installed. */
 export const placeholder = (step: StepName): string => `\${${step}}`;
 
-/** Handlers return every expected ending as data and throw only what may pass, so all errors are retried. */
+/**
+ * Handlers return every expected result as data and throw only what may pass, so all errors are
+ * retried.
+ */
 function retry(MaxAttempts: number): Retrier[] {
   return [
-    { ErrorEquals: ["States.ALL"], IntervalSeconds: 1, MaxAttempts, BackoffRate: 2, MaxDelaySeconds: 30, JitterStrategy: "FULL" },
+    {
+      ErrorEquals: ["States.ALL"],
+      IntervalSeconds: 1,
+      MaxAttempts,
+      BackoffRate: 2,
+      MaxDelaySeconds: 30,
+      JitterStrategy: "FULL",
+    },
   ];
 }
 
-/** A task. When its retries are spent the run goes on at `onFault`, with the error under `fault`. */
+/**
+ * A task. When its retries are used up the run goes on at `onFault`, with the error under `fault`.
+ */
 export function task(step: StepName, Next: string, onFault?: string): TaskState {
-  const Catch = onFault ? { Catch: [{ ErrorEquals: ["States.ALL"], ResultPath: "$.fault", Next: onFault }] } : {};
+  const Catch = onFault
+    ? { Catch: [{ ErrorEquals: ["States.ALL"], ResultPath: "$.fault", Next: onFault }] }
+    : {};
   return { Type: "Task", Resource: placeholder(step), Retry: retry(12), ...Catch, Next };
 }
 
-/** A machine's first task, which is also told about the execution. It gives up sooner: nothing has been started yet. */
+/**
+ * A machine's first task, which is also told about the execution. It gives up sooner: nothing has
+ * been started yet.
+ */
 export function firstTask(step: StepName, Next: string): TaskState {
   const Parameters = {
     "input.$": "$",
@@ -92,12 +113,17 @@ export function firstTask(step: StepName, Next: string): TaskState {
   return { ...task(step, Next), Parameters, Retry: retry(3) };
 }
 
-/** Waits for the run to be woken. A timer covers a lost event, so any error only means "look now". */
+/**
+ * Waits for the run to be woken. A timer covers a lost event, so any error only means "look now".
+ */
 export function waitForEvent(Next: string, TimeoutSeconds = EVENT_TIMER_SECONDS): TaskState {
   return {
     Type: "Task",
     Resource: CALLBACK_RESOURCE,
-    Parameters: { FunctionName: placeholder("wait"), Payload: { "state.$": "$", "token.$": "$$.Task.Token" } },
+    Parameters: {
+      FunctionName: placeholder("wait"),
+      Payload: { "state.$": "$", "token.$": "$$.Task.Token" },
+    },
     TimeoutSeconds,
     ResultPath: "$.woken",
     Catch: [{ ErrorEquals: ["States.ALL"], ResultPath: "$.timer", Next }],
@@ -109,7 +135,11 @@ export function waitForEvent(Next: string, TimeoutSeconds = EVENT_TIMER_SECONDS)
 export function choice(routes: Record<string, string>, Default: string): State {
   return {
     Type: "Choice",
-    Choices: Object.entries(routes).map(([StringEquals, Next]) => ({ Variable: "$.next", StringEquals, Next })),
+    Choices: Object.entries(routes).map(([StringEquals, Next]) => ({
+      Variable: "$.next",
+      StringEquals,
+      Next,
+    })),
     Default,
   };
 }

@@ -2,7 +2,8 @@ import { choice, firstTask, sleep, task, type Definition } from "./language.ts";
 import { DISPATCH_LOOP, ROUTES } from "./rollout.ts";
 
 export const reconcile: Definition = {
-  Comment: "Carries out what the bucket declares, after an upload, an outside change or on a schedule",
+  Comment:
+    "Carries out what the bucket declares, after an upload, an outside change or on a schedule",
   StartAt: "Begin",
   States: {
     Begin: firstTask("gather", "WhatNext?"),

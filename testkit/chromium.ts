@@ -10,13 +10,22 @@ const APPLICATIONS = [
 ];
 
 export function findChromium(): string | undefined {
-  const onPath = (process.env.PATH ?? "").split(delimiter).flatMap((folder) => PROGRAMS.map((name) => join(folder, name)));
-  return process.env.CHROMIUM_PATH || [...onPath, ...APPLICATIONS, chromium.executablePath()].find((path) => existsSync(path));
+  const onPath = (process.env.PATH ?? "")
+    .split(delimiter)
+    .flatMap((folder) => PROGRAMS.map((name) => join(folder, name)));
+  return (
+    process.env.CHROMIUM_PATH ||
+    [...onPath, ...APPLICATIONS, chromium.executablePath()].find((path) => existsSync(path))
+  );
 }
 
 /** A browser that can resolve no name, so nothing leaves the machine. */
 export function launchChromium(): Promise<Browser> {
   const executablePath = findChromium();
-  if (!executablePath) throw new Error("No Chromium was found. Run `npm run setup`, or set CHROMIUM_PATH.");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"] });
+  if (!executablePath)
+    throw new Error("No Chromium was found. Run `npm run setup`, or set CHROMIUM_PATH.");
+  return chromium.launch({
+    executablePath,
+    args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"],
+  });
 }

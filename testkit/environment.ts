@@ -1,8 +1,13 @@
 import { devNull } from "node:os";
 
-/** The caller's environment with every cloud setting replaced, so that real credentials in a shell are never used. */
+/**
+ * The caller's environment with every cloud setting replaced, so that real credentials in a shell
+ * are never used.
+ */
 export function loopbackEnvironment(endpoint = "http://127.0.0.1:9"): Record<string, string> {
-  const kept = Object.entries(process.env).filter(([name]) => !/^(AWS_|AZURE_|STACKHAND_|CDK_)/.test(name));
+  const kept = Object.entries(process.env).filter(
+    ([name]) => !/^(AWS_|AZURE_|STACKHAND_|CDK_)/.test(name),
+  );
   return {
     ...(Object.fromEntries(kept) as Record<string, string>),
     AWS_ENDPOINT_URL: endpoint,

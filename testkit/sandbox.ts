@@ -5,12 +5,14 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { startAccount } from "./emulated/account.ts";
 
-// Starts the demo's account on loopback, prints the shell lines that lead to it, and stays until Ctrl-C.
+// Starts the demo's account on loopback, prints the shell lines that lead to it, and stays until
+// Ctrl-C.
 
 const CLI = fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 const DEMO = fileURLToPath(new URL("../demo/files/shop", import.meta.url));
 /** Each of these would lead a tool past the settings below, to a real account. */
-const OVERRIDING = "AWS_(PROFILE|DEFAULT_PROFILE|SESSION_TOKEN|ENDPOINT_URL_[A-Z0-9_]+|IGNORE_CONFIGURED_ENDPOINT_URLS)";
+const OVERRIDING =
+  "AWS_(PROFILE|DEFAULT_PROFILE|SESSION_TOKEN|ENDPOINT_URL_[A-Z0-9_]+|IGNORE_CONFIGURED_ENDPOINT_URLS)";
 
 const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 

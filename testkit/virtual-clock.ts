@@ -3,7 +3,10 @@ import type { Clock } from "../core/ports/ports.ts";
 /** Turns of the event loop in which nothing may happen before time jumps. */
 const QUIET_TURNS = 4;
 
-/** Time that jumps to the next sleeper whenever the program is idle. Wrap real I/O in `during`, or time passes it by. */
+/**
+ * Time that jumps to the next sleeper whenever the program is idle. Wrap real I/O in `during`, or
+ * time passes it by.
+ */
 export class VirtualClock implements Clock {
   #now: number;
   #sleepers: { at: number; wake: () => void }[] = [];
@@ -33,7 +36,11 @@ export class VirtualClock implements Clock {
         resolve();
       };
       signal?.addEventListener("abort", abort, { once: true });
-      this.#sleepers.splice(this.#sleepers.findLastIndex((other) => other.at <= sleeper.at) + 1, 0, sleeper);
+      this.#sleepers.splice(
+        this.#sleepers.findLastIndex((other) => other.at <= sleeper.at) + 1,
+        0,
+        sleeper,
+      );
       this.#stir();
     });
   }

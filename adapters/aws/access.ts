@@ -27,7 +27,9 @@ type Call = (args: {
   request: { headers: Record<string, string> };
 }) => Promise<{ response: Reply }>;
 interface SdkClient {
-  middlewareStack: { add(middleware: (next: Call, context: { commandName: string }) => Call, options: object): void };
+  middlewareStack: {
+    add(middleware: (next: Call, context: { commandName: string }) => Call, options: object): void;
+  };
 }
 
 const actionOf = (commandName: string): string => commandName.replace(/Command$/, "");
@@ -39,7 +41,10 @@ const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnReq
 const REPEATABLE =
   /^(Describe|List|Get|Head|Query|Scan|AssumeRole|PutObject|DeleteObject|StartExecution|SendTask|SetStackPolicy|UpdateTermination)/;
 
-/** The SDK's own retries are off: they resend creates that take no token, and each client would back off alone. */
+/**
+ * The SDK's own retries are off: they resend creates that take no token, and each client would back
+ * off alone.
+ */
 export class AwsAccess implements Aws {
   readonly #clock: Clock;
   readonly #settings: AwsSettings;
@@ -56,12 +61,16 @@ export class AwsAccess implements Aws {
     this.#credentials = credentialsOf(settings.profile);
   }
 
-  client<Client>(make: new (config: never) => Client, { region = this.#settings.region, assumeRole }: AwsScope): Client {
+  client<Client>(
+    make: new (config: never) => Client,
+    { region = this.#settings.region, assumeRole }: AwsScope,
+  ): Client {
     const clients = this.#clients.get(make) ?? new Map<string, unknown>();
     this.#clients.set(make, clients);
     const key = `${region} ${assumeRole}`;
     if (clients.has(key)) return clients.get(key) as Client;
-    const assumed = assumeRole && Object.assign(() => this.#assume(assumeRole, region), { memoized: true });
+    const assumed =
+      assumeRole && Object.assign(() => this.#assume(assumeRole, region), { memoized: true });
     const config = {
       region: region ?? (() => this.region({})),
       profile: this.#settings.profile?.name,
@@ -124,7 +133,10 @@ export class AwsAccess implements Aws {
 
   async #askAccount(region: string | undefined): Promise<string> {
     const { STSClient, GetCallerIdentityCommand } = await import("./sdk/sts.ts");
-    return (await this.client(STSClient, { region }).send(new GetCallerIdentityCommand({}))).Account ?? "";
+    return (
+      (await this.client(STSClient, { region }).send(new GetCallerIdentityCommand({}))).Account ??
+      ""
+    );
   }
 
   #assume(role: string, region: string | undefined): Promise<Credentials> {
@@ -139,7 +151,11 @@ export class AwsAccess implements Aws {
 
   async #askCredentials(RoleArn: string, region: string | undefined): Promise<Credentials> {
     const { STSClient, AssumeRoleCommand } = await import("./sdk/sts.ts");
-    const command = new AssumeRoleCommand({ RoleArn, RoleSessionName: "stackhand", DurationSeconds: 3600 });
+    const command = new AssumeRoleCommand({
+      RoleArn,
+      RoleSessionName: "stackhand",
+      DurationSeconds: 3600,
+    });
     const { Credentials: given } = await this.client(STSClient, { region }).send(command);
     return {
       accessKeyId: given?.AccessKeyId ?? "",
@@ -148,23 +164,39 @@ export class AwsAccess implements Aws {
     };
   }
 
-  async #send(action: string, place: string, next: Call, args: Parameters<Call>[0]): ReturnType<Call> {
+  async #send(
+    action: string,
+    place: string,
+    next: Call,
+    args: Parameters<Call>[0],
+  ): ReturnType<Call> {
     const key = `${place} ${action}`;
     const budget = this.#budgets.get(key) ?? new Budget(this.#clock);
     this.#budgets.set(key, budget);
-    const repeatable = REPEATABLE.test(action) || Boolean(args.input.ClientToken ?? args.input.ClientRequestToken);
+    const repeatable =
+      REPEATABLE.test(action) || Boolean(args.input.ClientToken ?? args.input.ClientRequestToken);
     for (let attempt = 1; ; attempt++) {
       try {
         return await budget.spend(() => next(args), isThrottle);
       } catch (error) {
         const fate = fateOf(error);
         if (fate === "final")
-          throw explained(error, action, this.#settings.deniedHint?.(action) ?? "Allow it for these credentials.");
+          throw explained(
+            error,
+            action,
+            this.#settings.deniedHint?.(action) ?? "Allow it for these credentials.",
+          );
         const throttled = isThrottle(error);
-        if ((fate === "unclear" && !repeatable) || attempt >= ATTEMPTS[throttled ? "throttled" : "other"]) {
+        if (
+          (fate === "unclear" && !repeatable) ||
+          attempt >= ATTEMPTS[throttled ? "throttled" : "other"]
+        ) {
           const unanswered = failureOf(error).code === UNRECOGNISED ? UNRECOGNISED : "NoAnswer";
           const code = throttled ? "Throttled" : fate === "unclear" ? unanswered : "Unreachable";
-          throw transient(code, `${action} failed: ${failureOf(error).message || failureOf(error).code}`);
+          throw transient(
+            code,
+            `${action} failed: ${failureOf(error).message || failureOf(error).code}`,
+          );
         }
         if (!throttled) await this.#clock.sleep(100 * 2 ** attempt);
       }

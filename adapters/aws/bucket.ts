@@ -10,7 +10,10 @@ import { failureOf, transient } from "../../core/basics/errors.ts";
 import type { Address } from "../../core/installation/names.ts";
 import type { Aws, BucketObject } from "../../core/ports/ports.ts";
 
-/** One of the installation's buckets. Its name is easy to guess, so every call also says whose it must be. */
+/**
+ * One of the installation's buckets. Its name is easy to guess, so every call also says whose it
+ * must be.
+ */
 export class Bucket {
   readonly name: string;
   readonly #client: S3Client;
@@ -28,9 +31,11 @@ export class Bucket {
 
   /** Undefined only when S3 says that there is no such object. */
   async read(Key: string): Promise<string | undefined> {
-    const found = await this.#client.send(new GetObjectCommand({ ...this.#owned, Key })).catch((error: unknown) => {
-      if (failureOf(error).code !== "NoSuchKey") throw error;
-    });
+    const found = await this.#client
+      .send(new GetObjectCommand({ ...this.#owned, Key }))
+      .catch((error: unknown) => {
+        if (failureOf(error).code !== "NoSuchKey") throw error;
+      });
     return found?.Body?.transformToString().catch((error: unknown) => {
       throw transient("NoAnswer", `Reading ${this.url(Key)} failed: ${failureOf(error).message}`);
     });
@@ -39,7 +44,9 @@ export class Bucket {
   /** Null only when S3 says that there is no such object. */
   async versionOf(Key: string): Promise<string | null> {
     try {
-      const { VersionId = "" } = await this.#client.send(new HeadObjectCommand({ ...this.#owned, Key }));
+      const { VersionId = "" } = await this.#client.send(
+        new HeadObjectCommand({ ...this.#owned, Key }),
+      );
       return VersionId === "null" ? "" : VersionId;
     } catch (error) {
       if (failureOf(error).code === "NotFound") return null;
@@ -58,9 +65,16 @@ export class Bucket {
   /** Every page. With a delimiter, only what is directly under the prefix. */
   async list(Prefix?: string, Delimiter?: "/"): Promise<BucketObject[]> {
     const objects: BucketObject[] = [];
-    for await (const page of paginateListObjectsV2({ client: this.#client }, { ...this.#owned, Prefix, Delimiter })) {
+    for await (const page of paginateListObjectsV2(
+      { client: this.#client },
+      { ...this.#owned, Prefix, Delimiter },
+    )) {
       for (const { Key: key = "", ETag = "", LastModified } of page.Contents ?? [])
-        objects.push({ key, etag: ETag.replaceAll('"', ""), modifiedAt: LastModified?.getTime() ?? 0 });
+        objects.push({
+          key,
+          etag: ETag.replaceAll('"', ""),
+          modifiedAt: LastModified?.getTime() ?? 0,
+        });
     }
     return objects;
   }

@@ -6,8 +6,9 @@ const PARALLEL_CALLS = 16;
 const RATE = { first: 4, least: 0.5, most: 200 };
 
 /**
- * Paces the calls of one action in one account and region. AWS publishes no limits, so there is none until a call is
- * throttled. The rate then climbs with each success, quickly until it meets the limit again and gently after that.
+ * Paces the calls of one action in one account and region. AWS publishes no limits, so there is
+ * none until a call is throttled. The rate then climbs with each success, quickly until it meets
+ * the limit again and gently after that.
  */
 export class Budget {
   readonly #clock: Clock;
@@ -22,7 +23,10 @@ export class Budget {
     this.#clock = clock;
   }
 
-  spend<Value>(call: () => Promise<Value>, isThrottle: (error: unknown) => boolean): Promise<Value> {
+  spend<Value>(
+    call: () => Promise<Value>,
+    isThrottle: (error: unknown) => boolean,
+  ): Promise<Value> {
     return this.#limit(async () => {
       if (this.#rate < Infinity) await (this.#turn = this.#turn.then(() => this.#pace()));
       const cuts = this.#cuts;

@@ -1,16 +1,38 @@
 const OPTIONS: [call: RegExp, grant: string][] = [
-  [/^AssumeRole$/, "`stackhand install --assume-role ARN`, and let that role trust the installation"],
-  [/^GetSecretValue$/, "`stackhand install --secret NAME` (and `--kms-key ARN` for a key of your own)"],
-  [/^GetParameter$/, "`stackhand install --parameter NAME` (and `--kms-key ARN` for a key of your own)"],
+  [
+    /^AssumeRole$/,
+    "`stackhand install --assume-role ARN`, and let that role trust the installation",
+  ],
+  [
+    /^GetSecretValue$/,
+    "`stackhand install --secret NAME` (and `--kms-key ARN` for a key of your own)",
+  ],
+  [
+    /^GetParameter$/,
+    "`stackhand install --parameter NAME` (and `--kms-key ARN` for a key of your own)",
+  ],
   [/^GetWebIdentityToken$/, "`stackhand install --azure-tenant ID --azure-client ID`"],
-  [/^GetObject$/, "`stackhand install --template-bucket NAME`, and let that bucket's policy allow it"],
-  [/Vpc|Subnet|Route|Gateway|Address|Network|SecurityGroups|AvailabilityZones|Tags$/, "`stackhand install --manage-vpcs`"],
-  [/^(Create|Update|Delete)Stack$|^CreateChangeSet$|^ContinueUpdate/, "`stackhand install --pass-role ARN` for the stack's role"],
+  [
+    /^GetObject$/,
+    "`stackhand install --template-bucket NAME`, and let that bucket's policy allow it",
+  ],
+  [
+    /Vpc|Subnet|Route|Gateway|Address|Network|SecurityGroups|AvailabilityZones|Tags$/,
+    "`stackhand install --manage-vpcs`",
+  ],
+  [
+    /^(Create|Update|Delete)Stack$|^CreateChangeSet$|^ContinueUpdate/,
+    "`stackhand install --pass-role ARN` for the stack's role",
+  ],
 ];
 
 /** Names the install option that grants a denied call. */
 export function deniedHint(call: string): string {
   const grant = OPTIONS.find(([pattern]) => pattern.test(call))?.[1];
-  const own = grant ? `Run ${grant}.` : "Run `stackhand install` again, and check the account's service control policies.";
-  return call === "AssumeRole" ? own : `${own} If the resource has assumeRole, it is that role that needs the right.`;
+  const own = grant
+    ? `Run ${grant}.`
+    : "Run `stackhand install` again, and check the account's service control policies.";
+  return call === "AssumeRole"
+    ? own
+    : `${own} If the resource has assumeRole, it is that role that needs the right.`;
 }

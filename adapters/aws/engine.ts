@@ -1,15 +1,27 @@
 import { UpdateItemCommand } from "@aws-sdk/client-dynamodb";
-import { DescribeExecutionCommand, StartExecutionCommand, type SFNClient } from "@aws-sdk/client-sfn";
+import {
+  DescribeExecutionCommand,
+  StartExecutionCommand,
+  type SFNClient,
+} from "@aws-sdk/client-sfn";
 import { failureOf } from "../../core/basics/errors.ts";
 import { TABLE, type Names } from "../../core/installation/names.ts";
 import type { Clock, Engine, MachineName } from "../../core/ports/ports.ts";
 import type { Table } from "./table.ts";
 
-/** DescribeExecution is eventually consistent. An execution that it has not known for this long is really gone. */
+/**
+ * DescribeExecution is eventually consistent. An execution that it has not known for this long is
+ * really gone.
+ */
 const UNKNOWN_GRACE_MS = 60_000;
 
 /** Listed by the endings, so that a status that we do not know never frees a lock. */
-const ENDED: ReadonlySet<string | undefined> = new Set(["SUCCEEDED", "FAILED", "TIMED_OUT", "ABORTED"]);
+const ENDED: ReadonlySet<string | undefined> = new Set([
+  "SUCCEEDED",
+  "FAILED",
+  "TIMED_OUT",
+  "ABORTED",
+]);
 
 export function hasEnded(status: string | undefined): boolean {
   return ENDED.has(status);
@@ -35,7 +47,9 @@ export class StepFunctionsEngine implements Engine {
   async start(machine: MachineName, name: string, input: object): Promise<string> {
     const stateMachineArn = this.#names.machineArn(machine);
     try {
-      await this.#client.send(new StartExecutionCommand({ stateMachineArn, name, input: JSON.stringify(input) }));
+      await this.#client.send(
+        new StartExecutionCommand({ stateMachineArn, name, input: JSON.stringify(input) }),
+      );
     } catch (error) {
       if (failureOf(error).code !== "ExecutionAlreadyExists") throw error;
     }
@@ -49,7 +63,9 @@ export class StepFunctionsEngine implements Engine {
   /** Throws when it cannot tell. */
   async isRunning(executionArn: string): Promise<boolean> {
     try {
-      return !hasEnded((await this.#client.send(new DescribeExecutionCommand({ executionArn }))).status);
+      return !hasEnded(
+        (await this.#client.send(new DescribeExecutionCommand({ executionArn }))).status,
+      );
     } catch (error) {
       if (!isUnknownToStepFunctions(error)) throw error;
       return this.#clock.now() - (await this.#firstMissedAt(executionArn)) < UNKNOWN_GRACE_MS;

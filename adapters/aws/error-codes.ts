@@ -20,9 +20,18 @@ export function isThrottle(error: unknown): boolean {
 /** Whether a failed call surely had no effect, may have had one, or has had its final answer. */
 export function fateOf(error: unknown): "refused" | "unclear" | "final" {
   if (!(error instanceof Error) || error instanceof StackhandError) return "final";
-  const { name, code = name, $metadata: { httpStatusCode = 0, clockSkewCorrected } = {} } = error as SdkError;
-  if (isThrottle(error) || httpStatusCode === 429 || NEVER_SENT.test(code) || clockSkewCorrected) return "refused";
-  return (httpStatusCode >= 500 && httpStatusCode !== 501) || CUT_OFF.test(code) || CUT_OFF.test(name) ? "unclear" : "final";
+  const {
+    name,
+    code = name,
+    $metadata: { httpStatusCode = 0, clockSkewCorrected } = {},
+  } = error as SdkError;
+  if (isThrottle(error) || httpStatusCode === 429 || NEVER_SENT.test(code) || clockSkewCorrected)
+    return "refused";
+  return (httpStatusCode >= 500 && httpStatusCode !== 501) ||
+    CUT_OFF.test(code) ||
+    CUT_OFF.test(name)
+    ? "unclear"
+    : "final";
 }
 
 /** Gives the errors that any call can meet a code and a fix. */
@@ -37,6 +46,12 @@ export function explained(error: unknown, action: string, deniedHint: string): u
     );
   }
   if (BAD_CREDENTIALS.test(error.name))
-    return badInput("BadCredentials", `AWS refused the credentials: ${error.message}`, "Sign in again.");
-  return DENIED.test(error.name) ? refusal("AccessDenied", `${action} was denied: ${error.message}`, deniedHint) : error;
+    return badInput(
+      "BadCredentials",
+      `AWS refused the credentials: ${error.message}`,
+      "Sign in again.",
+    );
+  return DENIED.test(error.name)
+    ? refusal("AccessDenied", `${action} was denied: ${error.message}`, deniedHint)
+    : error;
 }

@@ -9,23 +9,38 @@ export function s3LocationOf(location: string, beside: string | undefined): S3Lo
   if (isUrl(location)) {
     const url = parseS3Url(location);
     if (!url)
-      throw badInput("BadLocation", `${location} is not an S3 URL`, "Give a path, s3://BUCKET/KEY or the object's https:// URL.");
+      throw badInput(
+        "BadLocation",
+        `${location} is not an S3 URL`,
+        "Give a path, s3://BUCKET/KEY or the object's https:// URL.",
+      );
     return url;
   }
   const base = beside === undefined ? undefined : parseS3Url(beside);
   return base && within(base, posix.dirname(base.key), location);
 }
 
-function within({ bucket, region }: Omit<S3Location, "key">, folder: string, location: string): S3Location {
+function within(
+  { bucket, region }: Omit<S3Location, "key">,
+  folder: string,
+  location: string,
+): S3Location {
   const path = location.replaceAll("\\", "/");
   const key = posix.join(folder, path);
   if (posix.isAbsolute(path) || key === ".." || key.startsWith("../")) {
-    throw badInput("BadLocation", `${location} leads out of the bucket ${bucket}`, "Give a path from the file that names it.");
+    throw badInput(
+      "BadLocation",
+      `${location} leads out of the bucket ${bucket}`,
+      "Give a path from the file that names it.",
+    );
   }
   return { bucket, region, key };
 }
 
-export async function readObject(aws: Aws, { bucket, key, region, version }: S3Location): Promise<ReadFile> {
+export async function readObject(
+  aws: Aws,
+  { bucket, key, region, version }: S3Location,
+): Promise<ReadFile> {
   const { S3Client, GetObjectCommand } = await import("./sdk/s3.ts");
   const location = `s3://${bucket}/${key}`;
   const command = new GetObjectCommand({ Bucket: bucket, Key: key, VersionId: version });
@@ -38,7 +53,11 @@ export async function readObject(aws: Aws, { bucket, key, region, version }: S3L
     .send(command)
     .catch((error: unknown) => {
       if (!failureOf(error).code.startsWith("NoSuch")) throw error;
-      throw badInput("NoSuchFile", `there is no ${location}`, "Upload it, or correct the name. Letter case counts.");
+      throw badInput(
+        "NoSuchFile",
+        `there is no ${location}`,
+        "Upload it, or correct the name. Letter case counts.",
+      );
     });
   try {
     assertReadableSize(location, ContentLength);
@@ -49,7 +68,11 @@ export async function readObject(aws: Aws, { bucket, key, region, version }: S3L
   const bytes = await Body?.transformToByteArray().catch((error: unknown) => {
     throw transient("NoAnswer", `Reading ${location} failed: ${failureOf(error).message}`);
   });
-  return { location, bytes: bytes ?? new Uint8Array(), version: VersionId === "null" ? undefined : VersionId };
+  return {
+    location,
+    bytes: bytes ?? new Uint8Array(),
+    version: VersionId === "null" ? undefined : VersionId,
+  };
 }
 
 /** An installation's files: its bucket, and the other buckets that its owner has named. */
@@ -58,8 +81,13 @@ export function bucketFiles(aws: Aws, bucket: string, otherBuckets: string[]): F
     async read(location, beside) {
       const object = s3LocationOf(location, beside) ?? within({ bucket }, ".", location);
       if (object.bucket !== bucket && !otherBuckets.includes(object.bucket)) {
-        const hint = "Put the file in the installation's bucket, or install with --template-bucket.";
-        throw badInput("BadLocation", `${location} is outside the buckets that this installation may read`, hint);
+        const hint =
+          "Put the file in the installation's bucket, or install with --template-bucket.";
+        throw badInput(
+          "BadLocation",
+          `${location} is outside the buckets that this installation may read`,
+          hint,
+        );
       }
       return readObject(aws, object);
     },

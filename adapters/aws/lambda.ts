@@ -13,9 +13,13 @@ import { EventPublisher } from "./publisher.ts";
 import { servicesAt } from "./services.ts";
 
 /** Makes a handler into a Lambda function's entry. The build calls this once for each. */
-export function asLambda(name: string, handler: Handler): (event: never, context: Context) => Promise<unknown> {
+export function asLambda(
+  name: string,
+  handler: Handler,
+): (event: never, context: Context) => Promise<unknown> {
   const given = process.env[SETTINGS_VARIABLE];
-  if (!given) throw refusal("NotInstalled", `${SETTINGS_VARIABLE} is not set`, "Run `stackhand install`.");
+  if (!given)
+    throw refusal("NotInstalled", `${SETTINGS_VARIABLE} is not set`, "Run `stackhand install`.");
   const settings = JSON.parse(given) as Settings;
   const log = createLog(settings.name, name, (line) => process.stdout.write(line));
   const ports = installedPorts(settings, log);
@@ -34,8 +38,15 @@ export function asLambda(name: string, handler: Handler): (event: never, context
 function installedPorts(settings: Settings, log: Log): Ports {
   const { account, region } = settings;
   const aws = new AwsAccess(clock, { account, region, deniedHint });
-  const { names, bucket, ledger, store, engine, wakeups } = servicesAt(settings, aws, clock, settings.forwarding);
-  const azureSettings = Object.entries(process.env).filter(([variable]) => /^(STACKHAND_)?AZURE_/.test(variable));
+  const { names, bucket, ledger, store, engine, wakeups } = servicesAt(
+    settings,
+    aws,
+    clock,
+    settings.forwarding,
+  );
+  const azureSettings = Object.entries(process.env).filter(([variable]) =>
+    /^(STACKHAND_)?AZURE_/.test(variable),
+  );
   return {
     clock,
     aws,

@@ -17,20 +17,38 @@ export class DynamoLedger implements Ledger {
   }
 
   async get<Name extends keyof Tables>(name: Name, key: string): Promise<Versioned<Tables[Name]>> {
-    const { Item } = await this.#table.client.send(new GetItemCommand({ ...this.#table.at(name, key), ConsistentRead: true }));
-    return { value: decodeItem<Tables[Name]>(Item?.body?.S ?? "")?.value, version: Number(Item?.version?.N ?? 0) };
+    const { Item } = await this.#table.client.send(
+      new GetItemCommand({ ...this.#table.at(name, key), ConsistentRead: true }),
+    );
+    return {
+      value: decodeItem<Tables[Name]>(Item?.body?.S ?? "")?.value,
+      version: Number(Item?.version?.N ?? 0),
+    };
   }
 
-  put<Name extends keyof Tables>(name: Name, key: string, value: Tables[Name], version: number): Promise<boolean> {
+  put<Name extends keyof Tables>(
+    name: Name,
+    key: string,
+    value: Tables[Name],
+    version: number,
+  ): Promise<boolean> {
     const { TableName, Key } = this.#table.at(name, key);
     const expiry: Item = name === "run" ? { [TABLE.expiry]: this.#table.expiryIn(RUN_DAYS) } : {};
     const command = new PutItemCommand({
       TableName,
-      Item: { ...Key, ...expiry, version: { N: String(version + 1) }, body: { S: encodeItem(key, value) } },
+      Item: {
+        ...Key,
+        ...expiry,
+        version: { N: String(version + 1) },
+        body: { S: encodeItem(key, value) },
+      },
       ExpressionAttributeNames: { "#version": "version" },
       ...(version === 0
         ? { ConditionExpression: "attribute_not_exists(#version)" }
-        : { ConditionExpression: "#version = :seen", ExpressionAttributeValues: { ":seen": { N: String(version) } } }),
+        : {
+            ConditionExpression: "#version = :seen",
+            ExpressionAttributeValues: { ":seen": { N: String(version) } },
+          }),
     });
     return conditionHeld(this.#table.client.send(command));
   }

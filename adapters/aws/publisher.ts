@@ -24,24 +24,37 @@ export class EventPublisher implements Publisher {
   }
 
   async publish(event: RunEvent): Promise<void> {
-    const subject = { run: event.run, ...("key" in event && { key: event.key, identity: event.identity }) };
-    const refused = event.type === "progress" || event.type === "result" ? undefined : await this.#publish(event);
+    const subject = {
+      run: event.run,
+      ...("key" in event && { key: event.key, identity: event.identity }),
+    };
+    const refused =
+      event.type === "progress" || event.type === "result" ? undefined : await this.#publish(event);
     const [fields, metrics] = summaryOf(event);
     this.#log("INFO", event.type, { ...subject, ...fields }, metrics);
-    // Asking again would not help, and a deployment that worked must not read as failed. An alarm watches this.
-    if (refused) this.#log("ERROR", "event-lost", { ...subject, type: event.type, code: refused }, ["EventsLost"]);
+    // Asking again would not help, and a deployment that worked must not read as failed. An alarm
+    // watches this.
+    if (refused)
+      this.#log("ERROR", "event-lost", { ...subject, type: event.type, code: refused }, [
+        "EventsLost",
+      ]);
   }
 
-  /** Returns the code of a lasting refusal. PutEvents answers 200 even when it has dropped the entry. */
+  /**
+   * Returns the code of a lasting refusal. PutEvents answers 200 even when it has dropped the
+   * entry.
+   */
   async #publish(event: Published): Promise<string | undefined> {
     const Entries = [entryOf(event, this.#installation)];
     for (let attempt = 1; ; attempt++) {
       const code = await this.#client.send(new PutEventsCommand({ Entries })).then(
-        (reply) => (reply.FailedEntryCount ? (reply.Entries?.[0]?.ErrorCode ?? "InternalFailure") : undefined),
+        (reply) =>
+          reply.FailedEntryCount ? (reply.Entries?.[0]?.ErrorCode ?? "InternalFailure") : undefined,
         (error: unknown) => (isTransient(error) ? "InternalFailure" : failureOf(error).code),
       );
       if (code === undefined || !PASSING.test(code)) return code;
-      if (attempt === ATTEMPTS) throw transient("EventNotSent", `EventBridge did not take the event: ${code}`);
+      if (attempt === ATTEMPTS)
+        throw transient("EventNotSent", `EventBridge did not take the event: ${code}`);
       await this.#clock.sleep(100 * 2 ** attempt);
     }
   }

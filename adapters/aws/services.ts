@@ -17,7 +17,12 @@ export interface Services extends Pick<Ports, "ledger" | "store" | "engine" | "w
   workBucket: Bucket;
 }
 
-export function servicesAt(address: Address, aws: Aws, clock: Clock, forwarding: string[] = []): Services {
+export function servicesAt(
+  address: Address,
+  aws: Aws,
+  clock: Clock,
+  forwarding: string[] = [],
+): Services {
   const { account, region } = address;
   const names = namesOf(address);
   const table = new Table(aws, address, clock);

@@ -19,7 +19,9 @@ export class BucketStore implements Store {
   }
 
   async list(folder: string): Promise<string[]> {
-    return (await this.#bucket.list(`${folder}/`, "/")).map(({ key }) => key.slice(folder.length + 1));
+    return (await this.#bucket.list(`${folder}/`, "/")).map(({ key }) =>
+      key.slice(folder.length + 1),
+    );
   }
 
   remove(key: string): Promise<void> {

@@ -5,7 +5,10 @@ import type { Aws, Clock } from "../../core/ports/ports.ts";
 
 export type Item = Record<string, AttributeValue>;
 
-/** The installation's one DynamoDB table. The ledger, the task tokens and the engine each keep to their own partitions. */
+/**
+ * The installation's one DynamoDB table. The ledger, the task tokens and the engine each keep to
+ * their own partitions.
+ */
 export class Table {
   readonly name: string;
   readonly client: DynamoDBClient;
@@ -18,7 +21,10 @@ export class Table {
   }
 
   at(partition: string, key: string): { TableName: string; Key: Item } {
-    return { TableName: this.name, Key: { [TABLE.partition]: { S: partition }, [TABLE.sort]: { S: key } } };
+    return {
+      TableName: this.name,
+      Key: { [TABLE.partition]: { S: partition }, [TABLE.sort]: { S: key } },
+    };
   }
 
   expiryIn(days: number): AttributeValue {

@@ -10,9 +10,9 @@ const KEPT_DAYS = 2;
 const CLOSED_TASK = /^(TaskTimedOut|TaskDoesNotExist|InvalidToken)$/;
 
 /**
- * A run's item holds either the token of its wait, or the mark of a wake-up that nobody has had yet. A wake-up swaps the token
- * for its mark in one write, and takes the mark away only once the token is completed. So whatever fails in between, the next
- * wait ends at once.
+ * A run's item holds either the token of its wait, or the mark of a wake-up that nobody has had
+ * yet. A wake-up swaps the token for its mark in one write, and takes the mark away only once the
+ * token is completed. So whatever fails in between, the next wait ends at once.
  */
 export class TokenWakeups implements Wakeups {
   readonly #client: SFNClient;
@@ -40,7 +40,8 @@ export class TokenWakeups implements Wakeups {
       ExpressionAttributeValues: { ":token": { S: token }, ":expiry": table.expiryIn(KEPT_DAYS) },
     });
     if (await conditionHeld(table.client.send(keep))) return;
-    // In this order, the look that follows the wait comes after every wake-up whose mark is removed.
+    // In this order, the look that follows the wait comes after every wake-up whose mark is
+    // removed.
     await table.client.send(new DeleteItemCommand(item));
     await this.#complete(token);
   }
@@ -57,7 +58,11 @@ export class TokenWakeups implements Wakeups {
     });
     const token = (await table.client.send(swap)).Attributes?.taskToken?.S;
     if (token === undefined || !(await this.#complete(token))) return;
-    const unmark = new DeleteItemCommand({ ...item, ConditionExpression: "wakeMark = :mark", ExpressionAttributeValues: mark });
+    const unmark = new DeleteItemCommand({
+      ...item,
+      ConditionExpression: "wakeMark = :mark",
+      ExpressionAttributeValues: mark,
+    });
     await conditionHeld(table.client.send(unmark));
   }
 

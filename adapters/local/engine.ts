@@ -2,7 +2,14 @@ import { failureOf } from "../../core/basics/errors.ts";
 import type { Clock, Engine, MachineName } from "../../core/ports/ports.ts";
 import { MACHINES } from "../../statemachines/index.ts";
 import type { StepName } from "../../statemachines/language.ts";
-import { asPayload, assertSupported, interpret, StatesError, type Cursor, type Surroundings } from "./interpreter.ts";
+import {
+  asPayload,
+  assertSupported,
+  interpret,
+  StatesError,
+  type Cursor,
+  type Surroundings,
+} from "./interpreter.ts";
 
 export interface Execution {
   id: string;
@@ -43,11 +50,18 @@ export class EmbeddedEngine implements Engine {
   }
 
   async start(machine: MachineName, name: string, input: object): Promise<string> {
-    if (!/^[\w.-]{1,80}$/.test(name)) throw new Error(`Step Functions would refuse the execution name ${name}`);
+    if (!/^[\w.-]{1,80}$/.test(name))
+      throw new Error(`Step Functions would refuse the execution name ${name}`);
     const id = this.idOf(machine, name);
     if (this.executions.has(id)) return id;
     const cursor = { state: MACHINES[machine].StartAt, data: asPayload(input), events: 2 };
-    const execution = { id, machine, name, startedAt: this.#options.clock.now(), cursor } as Execution;
+    const execution = {
+      id,
+      machine,
+      name,
+      startedAt: this.#options.clock.now(),
+      cursor,
+    } as Execution;
     this.executions.set(id, execution);
     this.#run(execution);
     return id;
@@ -91,9 +105,17 @@ export class EmbeddedEngine implements Engine {
       if (!stopper.signal.aborted) Object.assign(execution, outcome);
     };
     Object.assign(execution, { status: "RUNNING", stopper, error: undefined });
-    execution.done = interpret(MACHINES[execution.machine], execution.cursor, this.#surroundings(execution, stopper.signal)).then(
+    execution.done = interpret(
+      MACHINES[execution.machine],
+      execution.cursor,
+      this.#surroundings(execution, stopper.signal),
+    ).then(
       (output) => end({ status: "SUCCEEDED", output }),
-      (error: unknown) => end({ status: "FAILED", error: { Error: failureOf(error).code, Cause: failureOf(error).message } }),
+      (error: unknown) =>
+        end({
+          status: "FAILED",
+          error: { Error: failureOf(error).code, Cause: failureOf(error).message },
+        }),
     );
   }
 
@@ -103,18 +125,30 @@ export class EmbeddedEngine implements Engine {
       clock: options.clock,
       random: () => options.random?.() ?? Math.random(),
       signal,
-      context: { Execution: { Id: execution.id, Name: execution.name, StartTime: new Date(execution.startedAt).toISOString() } },
+      context: {
+        Execution: {
+          Id: execution.id,
+          Name: execution.name,
+          StartTime: new Date(execution.startedAt).toISOString(),
+        },
+      },
       entered: () => options.onState?.(execution),
       invoke: (resource, payload) =>
-        options.invoke(resource.slice(2, -1) as StepName, payload, execution).catch((error: unknown) => {
-          const { code, message } = failureOf(error);
-          throw new StatesError(code, JSON.stringify({ errorType: code, errorMessage: message }));
-        }),
+        options
+          .invoke(resource.slice(2, -1) as StepName, payload, execution)
+          .catch((error: unknown) => {
+            const { code, message } = failureOf(error);
+            throw new StatesError(code, JSON.stringify({ errorType: code, errorMessage: message }));
+          }),
       callBack: (invoke, timeoutSeconds) => this.#callBack(invoke, timeoutSeconds, signal),
     };
   }
 
-  async #callBack(invoke: (token: string) => Promise<unknown>, timeoutSeconds: number, stopped: AbortSignal): Promise<unknown> {
+  async #callBack(
+    invoke: (token: string) => Promise<unknown>,
+    timeoutSeconds: number,
+    stopped: AbortSignal,
+  ): Promise<unknown> {
     const token = `token-${++this.#tokensMade}`;
     const ended = new AbortController();
     const end = (): void => ended.abort(true);

@@ -1,16 +1,26 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, linkSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../core/basics/digest.ts";
 import { decodeItem, encodeItem } from "../../core/ports/ledger-item.ts";
 import type { Ledger, Versioned } from "../../core/ports/ports.ts";
 import type { Tables } from "../../core/ports/records.ts";
 
-const hasCode = (error: unknown, code: string): boolean => (error as NodeJS.ErrnoException).code === code;
+const hasCode = (error: unknown, code: string): boolean =>
+  (error as NodeJS.ErrnoException).code === code;
 
 /**
- * An item is a folder, and its version is the name of the file in it. A write links a finished file to the next number,
- * which only one process can do, so there is no lock to leave behind and no half-written file to read.
+ * An item is a folder, and its version is the name of the file in it. A write links a finished file
+ * to the next number, which only one process can do, so there is no lock to leave behind and no
+ * half-written file to read.
  */
 export class FileLedger implements Ledger {
   readonly #root: string;
@@ -19,12 +29,20 @@ export class FileLedger implements Ledger {
     this.#root = root;
   }
 
-  async get<Table extends keyof Tables>(table: Table, key: string): Promise<Versioned<Tables[Table]>> {
+  async get<Table extends keyof Tables>(
+    table: Table,
+    key: string,
+  ): Promise<Versioned<Tables[Table]>> {
     const { item, version } = read<Tables[Table]>(this.#folder(table, key));
     return { value: item?.value, version };
   }
 
-  async put<Table extends keyof Tables>(table: Table, key: string, value: Tables[Table], version: number): Promise<boolean> {
+  async put<Table extends keyof Tables>(
+    table: Table,
+    key: string,
+    value: Tables[Table],
+    version: number,
+  ): Promise<boolean> {
     const folder = this.#folder(table, key);
     if (Math.max(0, ...versionsIn(folder)) !== version) return false;
     if (version === 0) mkdirSync(folder, { recursive: true });
@@ -38,7 +56,8 @@ export class FileLedger implements Ledger {
     } finally {
       rmSync(draft);
     }
-    // A slow writer can take a number that was used and cleared away meanwhile. Then a higher one is there.
+    // A slow writer can take a number that was used and cleared away meanwhile. Then a higher one
+    // is there.
     const versions = versionsIn(folder);
     const latest = Math.max(...versions);
     for (const old of versions) if (old < latest) rmSync(fileOf(folder, old), { force: true });
@@ -47,7 +66,9 @@ export class FileLedger implements Ledger {
 
   async list<Table extends keyof Tables>(table: Table): Promise<Map<string, Tables[Table]>> {
     const folder = join(this.#root, table);
-    const folders = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isDirectory()) : [];
+    const folders = existsSync(folder)
+      ? readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isDirectory())
+      : [];
     const items = folders.flatMap(({ name }) => read<Tables[Table]>(join(folder, name)).item ?? []);
     return new Map(items.map(({ key, value }) => [key, value]));
   }
@@ -63,7 +84,9 @@ function fileOf(folder: string, version: number): string {
 
 function versionsIn(folder: string): number[] {
   const names = existsSync(folder) ? readdirSync(folder) : [];
-  return names.filter((name) => /^[1-9]\d*\.json$/.test(name)).map((name) => Number.parseInt(name, 10));
+  return names
+    .filter((name) => /^[1-9]\d*\.json$/.test(name))
+    .map((name) => Number.parseInt(name, 10));
 }
 
 function read<Value>(folder: string): { item?: { key: string; value: Value }; version: number } {

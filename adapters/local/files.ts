@@ -13,7 +13,8 @@ export function localFiles(cwd: string, aws: Aws): Files {
       if (object) return readObject(aws, object);
       // A manifest that was written on Windows runs in CI too.
       const path = given.replaceAll("\\", "/");
-      const location = isAbsolute(path) || beside === undefined ? normalize(path) : join(dirname(beside), path);
+      const location =
+        isAbsolute(path) || beside === undefined ? normalize(path) : join(dirname(beside), path);
       return { location, bytes: bytesOf(resolve(cwd, location), location) };
     },
   };
@@ -22,14 +23,19 @@ export function localFiles(cwd: string, aws: Aws): Files {
 function bytesOf(path: string, location: string): Uint8Array {
   try {
     const stats = statSync(path);
-    if (stats.isDirectory()) throw badInput("NoSuchFile", `${location} is a folder, not a file`, "Name the file in it.");
+    if (stats.isDirectory())
+      throw badInput("NoSuchFile", `${location} is a folder, not a file`, "Name the file in it.");
     assertReadableSize(location, stats.size);
     return readFileSync(path);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === undefined) throw error;
     if (code === "ENOENT")
-      throw badInput("NoSuchFile", `there is no file ${location}`, "Check the path. It counts from the file that names it.");
+      throw badInput(
+        "NoSuchFile",
+        `there is no file ${location}`,
+        "Check the path. It counts from the file that names it.",
+      );
     throw badInput(
       "NoSuchFile",
       `${location} cannot be read: ${failureOf(error).message}`,

@@ -15,8 +15,9 @@ export interface Heartbeat {
 }
 
 /**
- * Lets the processes that share a ledger see each other. On one machine a dead process shows at once. The heartbeat covers a
- * process id that was given out again, and a ledger that came from another machine.
+ * Lets the processes that share a ledger see each other. On one machine a dead process shows at
+ * once. The heartbeat covers a process id that was given out again, and a ledger that came from
+ * another machine.
  */
 export function startHeartbeat(home: string): Heartbeat {
   const folder = join(home, "processes");

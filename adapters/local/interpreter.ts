@@ -1,7 +1,12 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { ENGINE_LIMITS } from "../../core/basics/limits.ts";
 import type { Clock } from "../../core/ports/ports.ts";
-import { CALLBACK_RESOURCE, type Definition, type State, type TaskState } from "../../statemachines/language.ts";
+import {
+  CALLBACK_RESOURCE,
+  type Definition,
+  type State,
+  type TaskState,
+} from "../../statemachines/language.ts";
 
 /** An error by the name that Retry and Catch match on. */
 export class StatesError extends Error {
@@ -43,18 +48,28 @@ const UNCATCHABLE = new Set(["States.Runtime", "States.DataLimitExceeded", "Stat
 export function assertSupported({ States }: Definition): void {
   for (const [name, state] of Object.entries(States)) {
     const allowed = FIELDS[state.Type];
-    const stray = Object.keys(state).find((field) => !["Type", "Comment", ...(allowed ?? [])].includes(field));
+    const stray = Object.keys(state).find(
+      (field) => !["Type", "Comment", ...(allowed ?? [])].includes(field),
+    );
     const rules = state.Type === "Choice" ? state.Choices : [];
     const handlers = state.Type === "Task" ? [...(state.Retry ?? []), ...(state.Catch ?? [])] : [];
-    const oddRule = rules.some((rule) => Object.keys(rule).toSorted().join() !== "Next,StringEquals,Variable");
+    const oddRule = rules.some(
+      (rule) => Object.keys(rule).toSorted().join() !== "Next,StringEquals,Variable",
+    );
     const oddHandler = handlers.some(({ ErrorEquals }) => ErrorEquals.join() !== "States.ALL");
-    const what = allowed ? (stray ?? (oddRule ? "this Choice rule" : oddHandler ? "this ErrorEquals" : undefined)) : state.Type;
+    const what = allowed
+      ? (stray ?? (oddRule ? "this Choice rule" : oddHandler ? "this ErrorEquals" : undefined))
+      : state.Type;
     if (what) throw new Error(`${name}: the embedded engine does not implement ${what}`);
   }
 }
 
 /** Runs a definition from the cursor to its end, and returns its output or throws a StatesError. */
-export async function interpret({ States }: Definition, cursor: Cursor, world: Surroundings): Promise<unknown> {
+export async function interpret(
+  { States }: Definition,
+  cursor: Cursor,
+  world: Surroundings,
+): Promise<unknown> {
   for (;;) {
     const state = States[cursor.state];
     if (!state) throw new StatesError("States.Runtime", `There is no state ${cursor.state}`);
@@ -71,10 +86,17 @@ function record(cursor: Cursor, events: number, { signal }: Surroundings): void 
   if (signal.aborted) throw new StatesError("States.Aborted", "The execution was stopped");
   cursor.events += events;
   if (cursor.events > ENGINE_LIMITS.historyEvents)
-    throw new StatesError("States.Runtime", "The execution reached the maximum number of history events");
+    throw new StatesError(
+      "States.Runtime",
+      "The execution reached the maximum number of history events",
+    );
 }
 
-async function step(state: State, cursor: Cursor, world: Surroundings): Promise<{ data: unknown; next?: string }> {
+async function step(
+  state: State,
+  cursor: Cursor,
+  world: Surroundings,
+): Promise<{ data: unknown; next?: string }> {
   const { data } = cursor;
   switch (state.Type) {
     case "Task":
@@ -82,7 +104,9 @@ async function step(state: State, cursor: Cursor, world: Surroundings): Promise<
     case "Choice":
       return {
         data,
-        next: state.Choices.find((rule) => select(data, rule.Variable) === rule.StringEquals)?.Next ?? state.Default,
+        next:
+          state.Choices.find((rule) => select(data, rule.Variable) === rule.StringEquals)?.Next ??
+          state.Default,
       };
     case "Wait": {
       const seconds = select(data, state.SecondsPath);
@@ -96,21 +120,35 @@ async function step(state: State, cursor: Cursor, world: Surroundings): Promise<
   }
 }
 
-async function task(state: TaskState, cursor: Cursor, world: Surroundings): Promise<{ data: unknown; next?: string }> {
+async function task(
+  state: TaskState,
+  cursor: Cursor,
+  world: Surroundings,
+): Promise<{ data: unknown; next?: string }> {
   const [retrier] = state.Retry ?? [];
   const [catcher] = state.Catch ?? [];
   for (let retries = 0; ; retries++) {
     try {
       record(cursor, state.Resource === CALLBACK_RESOURCE ? 4 : 3, world);
-      return { data: asPayload(place(cursor.data, state.ResultPath, await call(state, cursor.data, world))), next: state.Next };
+      return {
+        data: asPayload(
+          place(cursor.data, state.ResultPath, await call(state, cursor.data, world)),
+        ),
+        next: state.Next,
+      };
     } catch (error) {
       if (!(error instanceof StatesError) || UNCATCHABLE.has(error.name)) throw error;
       if (retrier && retries < retrier.MaxAttempts) {
-        const seconds = Math.min(retrier.MaxDelaySeconds, retrier.IntervalSeconds * retrier.BackoffRate ** retries);
+        const seconds = Math.min(
+          retrier.MaxDelaySeconds,
+          retrier.IntervalSeconds * retrier.BackoffRate ** retries,
+        );
         await world.clock.sleep(Math.round(seconds * 1000 * world.random()), world.signal);
       } else if (catcher) {
         return {
-          data: asPayload(place(cursor.data, catcher.ResultPath, { Error: error.name, Cause: error.message })),
+          data: asPayload(
+            place(cursor.data, catcher.ResultPath, { Error: error.name, Cause: error.message }),
+          ),
           next: catcher.Next,
         };
       } else throw error;
@@ -118,11 +156,21 @@ async function task(state: TaskState, cursor: Cursor, world: Surroundings): Prom
   }
 }
 
-function call({ Resource, Parameters, TimeoutSeconds }: TaskState, data: unknown, world: Surroundings): Promise<unknown> {
+function call(
+  { Resource, Parameters, TimeoutSeconds }: TaskState,
+  data: unknown,
+  world: Surroundings,
+): Promise<unknown> {
   if (Resource !== CALLBACK_RESOURCE)
-    return world.invoke(Resource, asPayload(Parameters ? fill(Parameters, data, world.context) : data));
+    return world.invoke(
+      Resource,
+      asPayload(Parameters ? fill(Parameters, data, world.context) : data),
+    );
   return world.callBack((Token) => {
-    const { FunctionName, Payload } = fill(Parameters ?? {}, data, { ...world.context, Task: { Token } });
+    const { FunctionName, Payload } = fill(Parameters ?? {}, data, {
+      ...world.context,
+      Task: { Token },
+    });
     return world.invoke(String(FunctionName), asPayload(Payload));
   }, TimeoutSeconds ?? 99_999_999);
 }
@@ -131,32 +179,47 @@ function call({ Resource, Parameters, TimeoutSeconds }: TaskState, data: unknown
 export function asPayload(value: unknown): unknown {
   const text = JSON.stringify(value ?? null);
   if (Buffer.byteLength(text) <= ENGINE_LIMITS.payloadBytes) return JSON.parse(text);
-  throw new StatesError("States.DataLimitExceeded", `A payload is larger than ${ENGINE_LIMITS.payloadBytes} bytes`);
+  throw new StatesError(
+    "States.DataLimitExceeded",
+    `A payload is larger than ${ENGINE_LIMITS.payloadBytes} bytes`,
+  );
 }
 
 function select(data: unknown, path: string): unknown {
   if (!/^\$(\.\w+)*$/.test(path))
-    throw new StatesError("States.Runtime", `The embedded engine does not implement the path ${path}`);
+    throw new StatesError(
+      "States.Runtime",
+      `The embedded engine does not implement the path ${path}`,
+    );
   const value = path
     .split(".")
     .slice(1)
     .reduce((node, field) => (isMap(node) ? node[field] : undefined), data);
-  if (value === undefined) throw new StatesError("States.Runtime", `The path ${path} finds nothing`);
+  if (value === undefined)
+    throw new StatesError("States.Runtime", `The path ${path} finds nothing`);
   return value;
 }
 
 function place(data: unknown, path: string | undefined, result: unknown): unknown {
   if (path === undefined) return result;
   const field = /^\$\.(\w+)$/.exec(path)?.[1];
-  if (!field || !isMap(data)) throw new StatesError("States.Runtime", `The result cannot be put at ${path}`);
+  if (!field || !isMap(data))
+    throw new StatesError("States.Runtime", `The result cannot be put at ${path}`);
   return { ...data, [field]: result };
 }
 
-function fill(template: Record<string, unknown>, data: unknown, context: object): Record<string, unknown> {
+function fill(
+  template: Record<string, unknown>,
+  data: unknown,
+  context: object,
+): Record<string, unknown> {
   const entries = Object.entries(template).map(([key, value]): [string, unknown] => {
     if (!key.endsWith(".$")) return [key, isMap(value) ? fill(value, data, context) : value];
     const path = String(value);
-    return [key.slice(0, -2), path.startsWith("$$") ? select(context, path.slice(1)) : select(data, path)];
+    return [
+      key.slice(0, -2),
+      path.startsWith("$$") ? select(context, path.slice(1)) : select(data, path),
+    ];
   });
   return Object.fromEntries(entries);
 }

@@ -1,11 +1,23 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { join, posix } from "node:path";
 import type { Store } from "../../core/ports/ports.ts";
 
 const HISTORY = "history";
 const KEPT_RUNS = 50;
 
-/** Keeps items in memory, as they were given, so that requests with literal secrets never reach the disk. Only history does. */
+/**
+ * Keeps items in memory, as they were given, so that requests with literal secrets never reach the
+ * disk. Only history does.
+ */
 export class LocalStore implements Store {
   readonly #folders = new Map<string, Map<string, unknown>>();
   readonly #history: string;
@@ -17,13 +29,18 @@ export class LocalStore implements Store {
   async get<Value>(key: string): Promise<Value | undefined> {
     const { dir, base } = posix.parse(key);
     if (dir !== HISTORY) return this.#folders.get(dir)?.get(base) as Value | undefined;
-    return existsSync(this.url(key)) ? (JSON.parse(readFileSync(this.url(key), "utf8")) as Value) : undefined;
+    return existsSync(this.url(key))
+      ? (JSON.parse(readFileSync(this.url(key), "utf8")) as Value)
+      : undefined;
   }
 
   async put(key: string, value: unknown): Promise<void> {
     const { dir, base } = posix.parse(key);
     if (dir !== HISTORY)
-      return void this.#folders.set(dir, (this.#folders.get(dir) ?? new Map<string, unknown>()).set(base, value));
+      return void this.#folders.set(
+        dir,
+        (this.#folders.get(dir) ?? new Map<string, unknown>()).set(base, value),
+      );
     mkdirSync(this.#history, { recursive: true });
     writeFileSync(`${this.url(key)}.draft`, JSON.stringify(value));
     renameSync(`${this.url(key)}.draft`, this.url(key));
@@ -32,13 +49,16 @@ export class LocalStore implements Store {
     const files = runs
       .map((run) => this.url(`${HISTORY}/${run}`))
       .map((file) => ({ file, at: statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0 }));
-    for (const { file } of files.toSorted((a, b) => b.at - a.at).slice(KEPT_RUNS)) rmSync(file, { force: true });
+    for (const { file } of files.toSorted((a, b) => b.at - a.at).slice(KEPT_RUNS))
+      rmSync(file, { force: true });
   }
 
   async list(folder: string): Promise<string[]> {
     if (folder !== HISTORY) return [...(this.#folders.get(folder)?.keys() ?? [])];
     const names = existsSync(this.#history) ? readdirSync(this.#history) : [];
-    return names.filter((name) => name.endsWith(".json")).map((name) => name.slice(0, -".json".length));
+    return names
+      .filter((name) => name.endsWith(".json"))
+      .map((name) => name.slice(0, -".json".length));
   }
 
   async remove(key: string): Promise<void> {

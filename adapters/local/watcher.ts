@@ -20,7 +20,9 @@ export interface WatcherOptions {
   clock: Clock;
   aws: Aws;
   wake(run: string): void;
-  /** Gets a stack's latest event now and then, for a live display. Without it no events are read. */
+  /**
+   * Gets a stack's latest event now and then, for a live display. Without it no events are read.
+   */
   onActivity?(stackId: string, text: string): void;
 }
 
@@ -34,7 +36,10 @@ interface Region {
   pause?: AbortController;
 }
 
-/** Stands in for CloudFormation's events: one listing of the busy stacks of a region serves all that are in flight there. */
+/**
+ * Stands in for CloudFormation's events: one listing of the busy stacks of a region serves all that
+ * are in flight there.
+ */
 export class StackWatcher implements Watcher {
   readonly #options: WatcherOptions;
   readonly #regions = new Map<string, Region>();
@@ -72,7 +77,8 @@ export class StackWatcher implements Watcher {
 
   #regionOf({ account, region }: Watch): Region {
     const key = `${account} ${region}`;
-    if (!this.#regions.has(key)) this.#regions.set(key, { waits: new Map(), running: false, denied: false, polledAt: 0 });
+    if (!this.#regions.has(key))
+      this.#regions.set(key, { waits: new Map(), running: false, denied: false, polledAt: 0 });
     return this.#regions.get(key)!;
   }
 
@@ -81,10 +87,19 @@ export class StackWatcher implements Watcher {
     region.running = true;
     region.polledAt = Math.max(region.polledAt, clock.now() - QUICKEST_MS / 2);
     while (region.waits.size > 0 && !this.#closed) {
-      const youngest = [...region.waits.keys()].reduce((latest, run) => Math.max(latest, this.#since.get(run) ?? 0), 0);
-      const interval = Math.min(SLOWEST_MS, Math.max(QUICKEST_MS, (clock.now() - youngest) * LATENESS));
+      const youngest = [...region.waits.keys()].reduce(
+        (latest, run) => Math.max(latest, this.#since.get(run) ?? 0),
+        0,
+      );
+      const interval = Math.min(
+        SLOWEST_MS,
+        Math.max(QUICKEST_MS, (clock.now() - youngest) * LATENESS),
+      );
       region.pause = new AbortController();
-      await clock.sleep(Math.max(0, Math.ceil(region.polledAt + interval - clock.now())), region.pause.signal);
+      await clock.sleep(
+        Math.max(0, Math.ceil(region.polledAt + interval - clock.now())),
+        region.pause.signal,
+      );
       if (!region.pause.signal.aborted) await this.#poll(region);
     }
     region.running = false;
@@ -92,7 +107,8 @@ export class StackWatcher implements Watcher {
 
   async #poll(region: Region): Promise<void> {
     const { clock, aws } = this.#options;
-    // A stack that joins while the listing is under way may be missing from it only because it is newer.
+    // A stack that joins while the listing is under way may be missing from it only because it is
+    // newer.
     const waits = [...region.waits];
     const scope = waits[0]?.[1];
     if (!scope) return;
@@ -115,7 +131,12 @@ export class StackWatcher implements Watcher {
       if (!same && region.waits.get(run) === watch) this.#options.wake(run);
       return same;
     });
-    if (!this.#options.onActivity || unchanged.length === 0 || clock.now() - this.#activityAt < PROGRESS_MS) return;
+    if (
+      !this.#options.onActivity ||
+      unchanged.length === 0 ||
+      clock.now() - this.#activityAt < PROGRESS_MS
+    )
+      return;
     this.#activityAt = clock.now();
     const [, watch] = unchanged[this.#activityTurn++ % unchanged.length]!;
     // Progress is a nicety, so a failure to read it is dropped.

@@ -19,8 +19,17 @@ import { STEPS } from "./steps.ts";
 /** A run that takes no locks leaves no trace of its process. */
 const NO_HEARTBEAT: Heartbeat = { id: "reader", isAlive: () => false, stop: () => undefined };
 
-/** The interpreter and the local side of each port, wired together. `home` is the folder of the ledger and the history. */
-export function embeddedRunner(home: string, takesLocks: boolean, aws: Aws, host: Host, listener: Listener): Runner {
+/**
+ * The interpreter and the local side of each port, wired together. `home` is the folder of the
+ * ledger and the history.
+ */
+export function embeddedRunner(
+  home: string,
+  takesLocks: boolean,
+  aws: Aws,
+  host: Host,
+  listener: Listener,
+): Runner {
   const { clock = systemClock, interrupt } = host;
   const heartbeat = takesLocks ? startHeartbeat(home) : NO_HEARTBEAT;
   const loaded = new Map<string, ReturnType<(typeof STEPS)["plan"]>>();
@@ -63,9 +72,12 @@ export function embeddedRunner(home: string, takesLocks: boolean, aws: Aws, host
       if (await Promise.race([execution.done.then(() => false), interrupted.then(() => true)])) {
         const mode = "mode" in input ? input.mode : undefined;
         // A plan is cancelled in good order, so that it takes its change sets with it.
-        if (mode === "plan") await ports.store.put(STORED.cancel(run), true).then(() => execution.done);
+        if (mode === "plan")
+          await ports.store.put(STORED.cancel(run), true).then(() => execution.done);
         const message =
-          mode === "apply" ? "Stopped. What had started in the cloud keeps running." : "Stopped. Nothing was changed.";
+          mode === "apply"
+            ? "Stopped. What had started in the cloud keeps running."
+            : "Stopped. Nothing was changed.";
         throw refusal(INTERRUPTED, message, "Run the same command again to go on from there.");
       }
       const result = await ports.store.get(resultKeyOf(machine, run));

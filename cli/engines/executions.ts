@@ -1,4 +1,8 @@
-import { DescribeExecutionCommand, paginateListExecutions, type DescribeExecutionOutput } from "@aws-sdk/client-sfn";
+import {
+  DescribeExecutionCommand,
+  paginateListExecutions,
+  type DescribeExecutionOutput,
+} from "@aws-sdk/client-sfn";
 import { hasEnded, isUnknownToStepFunctions } from "../../adapters/aws/engine.ts";
 import type { Services } from "../../adapters/aws/services.ts";
 import { isMap } from "../../core/basics/digest.ts";
@@ -32,14 +36,20 @@ function parsed(text: string | undefined): Record<string, unknown> | undefined {
 }
 
 /** Undefined for one that Step Functions does not know, which it may not just after the start. */
-async function describe({ states }: Services, executionArn: string): Promise<DescribeExecutionOutput | undefined> {
+async function describe(
+  { states }: Services,
+  executionArn: string,
+): Promise<DescribeExecutionOutput | undefined> {
   return states.send(new DescribeExecutionCommand({ executionArn })).catch((error: unknown) => {
     if (!isUnknownToStepFunctions(error)) throw error;
     return undefined;
   });
 }
 
-export async function stateOf(services: Services, { execution }: RemoteRun): Promise<Ended | "running" | "unknown"> {
+export async function stateOf(
+  services: Services,
+  { execution }: RemoteRun,
+): Promise<Ended | "running" | "unknown"> {
   const found = await describe(services, execution);
   if (!found) return "unknown";
   const { status = "", output, error, cause } = found;
@@ -61,14 +71,17 @@ function saidIn(cause: string | undefined): Ended["said"] {
 export async function findRun(services: Services, given: string): Promise<RemoteRun> {
   const { names } = services;
   const candidates = MACHINE_NAMES.flatMap((machine) => {
-    const start = [`${machine}.`, names.executionArn(machine, "")].find((prefix) => given.startsWith(prefix));
+    const start = [`${machine}.`, names.executionArn(machine, "")].find((prefix) =>
+      given.startsWith(prefix),
+    );
     return start ? [{ machine, name: given.slice(start.length) }] : [];
   });
   const [candidate] = candidates.filter(({ name }) => name !== "");
   const execution = candidate && names.executionArn(candidate.machine, candidate.name);
   const found = execution && (await describe(services, execution));
   if (!found) {
-    const hint = "Give a run's id, such as rollout.apply-20270104090000-1a2b3c4d, or its execution's ARN.";
+    const hint =
+      "Give a run's id, such as rollout.apply-20270104090000-1a2b3c4d, or its execution's ARN.";
     throw badInput("UnknownRun", `This installation has no run ${given}`, hint);
   }
   const { resume, first } = parsed(found.input) ?? {};
@@ -76,7 +89,10 @@ export async function findRun(services: Services, given: string): Promise<Remote
   return { run: runIdOf(candidate.machine, candidate.name), machine: candidate.machine, execution };
 }
 
-/** The ARNs of the executions that are running: rollouts first, and the newest of each machine first. */
+/**
+ * The ARNs of the executions that are running: rollouts first, and the newest of each machine
+ * first.
+ */
 export async function runningExecutions({ states, names }: Services): Promise<string[]> {
   const running: string[] = [];
   for (const machine of MACHINE_NAMES) {

@@ -11,7 +11,10 @@ const HISTORIES = 8;
 /** Enough to reach back over a task's own events and a retry or two. */
 const LAST_EVENTS = 20;
 
-/** Turns what an installed rollout stores, and its executions' histories, into the events that an embedded one gives. */
+/**
+ * Turns what an installed rollout stores, and its executions' histories, into the events that an
+ * embedded one gives.
+ */
 export class RemoteProgress {
   readonly #services: Services;
   readonly #run: string;
@@ -39,27 +42,36 @@ export class RemoteProgress {
     if (!progress) return;
     for (const [key, { result }] of Object.entries(progress.ended)) {
       const index = Number(key);
-      if (this.#shown.get(index) === true || this.#schedule?.items[index]?.role === "read") continue;
+      if (this.#shown.get(index) === true || this.#schedule?.items[index]?.role === "read")
+        continue;
       this.#shown.set(index, true);
       this.#listener.onEvent({ type: "result", result, ...this.#subject(index) });
     }
     const running = Object.entries(progress.running);
-    for (const [key] of running) if (!this.#shown.has(Number(key))) this.#status(Number(key), "started");
+    for (const [key] of running)
+      if (!this.#shown.has(Number(key))) this.#status(Number(key), "started");
     const first = (this.#turn++ * HISTORIES) % running.length;
     const due = [...running.slice(first), ...running.slice(0, first)].slice(0, HISTORIES);
     await Promise.all(due.map(([key, { execution }]) => this.#readHistory(Number(key), execution)));
   }
 
   async #readHistory(index: number, executionArn: string): Promise<void> {
-    const command = new GetExecutionHistoryCommand({ executionArn, reverseOrder: true, maxResults: LAST_EVENTS });
+    const command = new GetExecutionHistoryCommand({
+      executionArn,
+      reverseOrder: true,
+      maxResults: LAST_EVENTS,
+    });
     const { events = [] } = await this.#services.states.send(command);
     const inputs = events.flatMap((event) => event.stateEnteredEventDetails?.input ?? []);
-    const states = inputs.map((input) => JSON.parse(input) as Partial<Extract<DeployState, { next: "rolling-back" }>>);
+    const states = inputs.map(
+      (input) => JSON.parse(input) as Partial<Extract<DeployState, { next: "rolling-back" }>>,
+    );
     const { status, id } = states[0] ?? {};
     if (!status || status === this.#shown.get(index)) return;
     this.#status(index, status, id);
     const causes = states.find((state) => state.rollback && state.status === status)?.rollback;
-    if (causes) this.#listener.onEvent({ type: "rollback-started", causes, ...this.#subject(index) });
+    if (causes)
+      this.#listener.onEvent({ type: "rollback-started", causes, ...this.#subject(index) });
   }
 
   #status(index: number, status: string, id?: string): void {
@@ -69,6 +81,11 @@ export class RemoteProgress {
 
   #subject(index: number): Subject {
     const item = this.#schedule!.items[index]!;
-    return { run: this.#run, key: item.resource.key, kind: item.resource.spec.kind, identity: identityOfItem(item) };
+    return {
+      run: this.#run,
+      key: item.resource.key,
+      kind: item.resource.spec.kind,
+      identity: identityOfItem(item),
+    };
   }
 }

@@ -13,7 +13,10 @@ import { INTERRUPTED, type Listener, type Runner } from "./runner.ts";
 
 /** The pause between looks is a tenth of the time so far, within these bounds. */
 const PAUSE_MS = { least: 200, most: 3_000 };
-/** How long the run may be out of sight, through an outage or a slow DescribeExecution, before we stop following. */
+/**
+ * How long the run may be out of sight, through an outage or a slow DescribeExecution, before we
+ * stop following.
+ */
 const PATIENCE_MS = 2 * 60_000;
 
 export interface Follower {
@@ -23,7 +26,12 @@ export interface Follower {
   listener: Listener;
 }
 
-export async function remoteRunner(aws: Aws, flags: CommonFlags, host: Host, listener: Listener): Promise<Runner> {
+export async function remoteRunner(
+  aws: Aws,
+  flags: CommonFlags,
+  host: Host,
+  listener: Listener,
+): Promise<Runner> {
   const services = await openInstallation(aws, flags, host);
   return {
     store: services.store,
@@ -44,14 +52,23 @@ export async function startRun(
   input: object,
   host: Host,
 ): Promise<RemoteRun> {
-  if (host.interrupt.aborted) throw refusal(INTERRUPTED, "Stopped. No run was started.", "Run it again when you want it.");
-  return { machine, run: runIdOf(machine, name), execution: await engine.start(machine, name, input) };
+  if (host.interrupt.aborted)
+    throw refusal(INTERRUPTED, "Stopped. No run was started.", "Run it again when you want it.");
+  return {
+    machine,
+    run: runIdOf(machine, name),
+    execution: await engine.start(machine, name, input),
+  };
 }
 
 /** Shows a run until it ends. Leaving early, for any reason, leaves the run going. */
-export async function followRun(remote: RemoteRun, { services, flags, host, listener }: Follower): Promise<Ended> {
+export async function followRun(
+  remote: RemoteRun,
+  { services, flags, host, listener }: Follower,
+): Promise<Ended> {
   const { clock = systemClock, interrupt } = host;
-  const command = (verb: string): string => `\`${sameInstallation(`${verb} ${remote.run}`, flags)}\``;
+  const command = (verb: string): string =>
+    `\`${sameInstallation(`${verb} ${remote.run}`, flags)}\``;
   const hint = `Follow it with ${command("follow")}, or stop it with ${command("cancel")}.`;
   const rollsOut = remote.machine === "rollout" || remote.machine === "reconcile";
   const progress = rollsOut ? new RemoteProgress(services, remote.run, listener) : undefined;
@@ -69,13 +86,20 @@ export async function followRun(remote: RemoteRun, { services, flags, host, list
       await progress?.look();
       if (state !== "running") return state;
     }
-    if (clock.now() - seenAt > PATIENCE_MS) throw refusal("LostSight", `${remote.run} may still be running, but ${lost}`, hint);
-    await clock.sleep(Math.min(PAUSE_MS.most, Math.max(PAUSE_MS.least, (clock.now() - since) / 10)), interrupt);
+    if (clock.now() - seenAt > PATIENCE_MS)
+      throw refusal("LostSight", `${remote.run} may still be running, but ${lost}`, hint);
+    await clock.sleep(
+      Math.min(PAUSE_MS.most, Math.max(PAUSE_MS.least, (clock.now() - since) / 10)),
+      interrupt,
+    );
   }
   throw refusal(INTERRUPTED, `Stopped following. ${remote.run} goes on.`, hint);
 }
 
-/** The whole result, which an execution's output may have had no room for. A run that ended before it began has only that. */
+/**
+ * The whole result, which an execution's output may have had no room for. A run that ended before
+ * it began has only that.
+ */
 export async function resultOf<Machine extends MachineName>(
   { store }: Services,
   { machine, run, execution }: RemoteRun & { machine: Machine },
@@ -83,9 +107,19 @@ export async function resultOf<Machine extends MachineName>(
 ): Promise<ResultsByMachine[Machine]> {
   const stored = await store.get(resultKeyOf<Machine>(machine, run));
   if (stored !== undefined) return stored;
-  if (ended.said && !("result" in ended.said)) return ended.said as unknown as ResultsByMachine[Machine];
-  if (ended.said) throw refusal("ResultExpired", `The result of ${run} is no longer stored`, "Run `stackhand status --remote`.");
+  if (ended.said && !("result" in ended.said))
+    return ended.said as unknown as ResultsByMachine[Machine];
+  if (ended.said)
+    throw refusal(
+      "ResultExpired",
+      `The result of ${run} is no longer stored`,
+      "Run `stackhand status --remote`.",
+    );
   if (ended.status === "FAILED") throw new StackhandError(failureOfFault(ended.fault));
   const message = `${execution} ended as ${ended.status} before it had a result. What it had started may still be running.`;
-  throw refusal("ExecutionLost", message, "Run it again. The next run goes on from what the cloud shows.");
+  throw refusal(
+    "ExecutionLost",
+    message,
+    "Run it again. The next run goes on from what the cloud shows.",
+  );
 }

@@ -18,8 +18,15 @@ export interface Listener {
 export interface Runner {
   store: Store;
   ledger: Ledger;
-  /** Starts an execution and returns the run's whole result, whether or not it succeeded. Ctrl-C throws `Interrupted`. */
-  execute<Machine extends MachineName>(machine: Machine, name: string, input: object): Promise<ResultsByMachine[Machine]>;
+  /**
+   * Starts an execution and returns the run's whole result, whether or not it succeeded. Ctrl-C
+   * throws `Interrupted`.
+   */
+  execute<Machine extends MachineName>(
+    machine: Machine,
+    name: string,
+    input: object,
+  ): Promise<ResultsByMachine[Machine]>;
   close(): void;
 }
 
@@ -29,15 +36,26 @@ export const INTERRUPTED = "Interrupted";
 
 /** Sorts by time, and is unique. */
 export function executionName(command: string, host: Host): string {
-  const stamp = new Date((host.clock ?? systemClock).now()).toISOString().replace(/\D/g, "").slice(0, 14);
+  const stamp = new Date((host.clock ?? systemClock).now())
+    .toISOString()
+    .replace(/\D/g, "")
+    .slice(0, 14);
   return `${command}-${stamp}-${randomBytes(4).toString("hex")}`;
 }
 
-export function awsFor({ region, profile }: CommonFlags, { env, clock = systemClock, awsClient }: Host): AwsAccess {
+export function awsFor(
+  { region, profile }: CommonFlags,
+  { env, clock = systemClock, awsClient }: Host,
+): AwsAccess {
   // The JavaScript SDK reads neither of the AWS CLI's AWS_DEFAULT_ variables.
-  const ways = { "--profile": profile, AWS_PROFILE: env.AWS_PROFILE, AWS_DEFAULT_PROFILE: env.AWS_DEFAULT_PROFILE };
+  const ways = {
+    "--profile": profile,
+    AWS_PROFILE: env.AWS_PROFILE,
+    AWS_DEFAULT_PROFILE: env.AWS_DEFAULT_PROFILE,
+  };
   const [namedBy, name] = Object.entries(ways).find(([, given]) => given) ?? [];
-  if (profile === "") throw badInput("NoSuchProfile", "--profile is empty", "Name a profile, or leave the flag out.");
+  if (profile === "")
+    throw badInput("NoSuchProfile", "--profile is empty", "Name a profile, or leave the flag out.");
   return new AwsAccess(clock, {
     region: region || env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined,
     profile: name && namedBy ? { name, namedBy } : undefined,

@@ -13,11 +13,16 @@ function code(text: string): string {
   return ticks.length > 1 ? `${ticks} ${safe} ${ticks}` : `${ticks}${safe}${ticks}`;
 }
 
-/** A plan as a pull-request comment. What needs a decision comes first, so that it is never what gets cut. */
+/**
+ * A plan as a pull-request comment. What needs a decision comes first, so that it is never what
+ * gets cut.
+ */
 export function renderMarkdown({ resources }: RunResult): string {
   const urgency = (result: Result): number => (result.planId ? 0 : result.error ? 1 : 2);
   const entries = Object.entries(resources).filter(([, result]) => !isCalm(result));
-  const lines = entries.toSorted(([, a], [, b]) => urgency(a) - urgency(b)).flatMap(([key, result]) => section(key, result));
+  const lines = entries
+    .toSorted(([, a], [, b]) => urgency(a) - urgency(b))
+    .flatMap(([key, result]) => section(key, result));
   let text = `## Stackhand plan\n\n${tally(Object.values(resources))}.\n`;
   for (const line of lines) {
     if (text.length + line.length > MAX_CHARACTERS)
@@ -29,8 +34,12 @@ export function renderMarkdown({ resources }: RunResult): string {
 
 function section(key: string, result: Result): string[] {
   const { kind, changes = [], parameters = {}, reason, error, warnings = [], planId } = result;
-  const approval = planId ? [`**Needs approval:** ${code(`stackhand apply --approve ${planId}`)}`] : [];
-  const remarks = [reason, error?.message, error?.hint, ...warnings].flatMap((text) => (text ? [code(text)] : []));
+  const approval = planId
+    ? [`**Needs approval:** ${code(`stackhand apply --approve ${planId}`)}`]
+    : [];
+  const remarks = [reason, error?.message, error?.hint, ...warnings].flatMap((text) =>
+    text ? [code(text)] : [],
+  );
   const listed = changes.flatMap((change) => {
     const said = remarksOf(change) && ` ${code(remarksOf(change))}`;
     return [

@@ -4,8 +4,16 @@ import type { Host } from "../host.ts";
 import { renderRun } from "./run.ts";
 import { printJson, printLines, styleFor } from "./style.ts";
 
-/** Prints what a command with no run of its own has done, as JSON or as lines, and returns its exit code. */
-export function printOutcome(facts: object, lines: string[], { json }: CommonFlags, { stdout, env }: Host): number {
+/**
+ * Prints what a command with no run of its own has done, as JSON or as lines, and returns its exit
+ * code.
+ */
+export function printOutcome(
+  facts: object,
+  lines: string[],
+  { json }: CommonFlags,
+  { stdout, env }: Host,
+): number {
   const style = styleFor(stdout, env);
   const safe = lines.map((line) => style(line));
   if (json) printJson({ ok: true, ...facts }, stdout);
@@ -14,12 +22,21 @@ export function printOutcome(facts: object, lines: string[], { json }: CommonFla
 }
 
 /** Without --remote the same command would run here, with other rights and another ledger. */
-export function approval(command: string, { remote, installation }: CommonFlags, flag = "--approve"): string {
+export function approval(
+  command: string,
+  { remote, installation }: CommonFlags,
+  flag = "--approve",
+): string {
   const where = remote ? ` --remote${installation ? ` --installation ${installation}` : ""}` : "";
   return `stackhand ${command}${where} ${flag}`;
 }
 
-export function printRun(result: RunResult, flags: CommonFlags, host: Host, approveWith = approval("apply", flags)): void {
+export function printRun(
+  result: RunResult,
+  flags: CommonFlags,
+  host: Host,
+  approveWith = approval("apply", flags),
+): void {
   if (flags.json) printJson(result, host.stdout);
   else printLines(renderRun(result, styleFor(host.stdout, host.env), approveWith), host.stdout);
 }

@@ -10,7 +10,10 @@ type Live = ReturnType<typeof createLogUpdate> | undefined;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 120;
 
-/** Shows a run on standard error as it goes: a live block on a terminal, and plain lines anywhere else. */
+/**
+ * Shows a run on standard error as it goes: a live block on a terminal, and plain lines anywhere
+ * else.
+ */
 export class Progress {
   readonly listener: Listener;
   readonly #host: Host;
@@ -24,7 +27,11 @@ export class Progress {
   /** The terminal library takes a tenth of a short run to load, so a pipe goes without it. */
   static async open(host: Host, shown = true): Promise<Progress> {
     const live = shown && host.stderr.isTTY && host.env.TERM !== "dumb";
-    return new Progress(host, shown, live ? (await import("log-update")).createLogUpdate(host.stderr) : undefined);
+    return new Progress(
+      host,
+      shown,
+      live ? (await import("log-update")).createLogUpdate(host.stderr) : undefined,
+    );
   }
 
   private constructor(host: Host, shown: boolean, live: Live) {
@@ -35,7 +42,10 @@ export class Progress {
     const activity = (stackId: string, text: string): void => {
       for (const row of this.#running.values()) if (row.stackId === stackId) row.status = text;
     };
-    this.listener = { onEvent: (event) => shown && this.#show(event), onActivity: this.#live && activity };
+    this.listener = {
+      onEvent: (event) => shown && this.#show(event),
+      onActivity: this.#live && activity,
+    };
   }
 
   begin(total?: number): void {
@@ -64,7 +74,12 @@ export class Progress {
     }
     if (event.type === "rollback-started") {
       const [cause] = event.causes;
-      this.#line(style(`${event.key}: rolling back${cause ? `, because of ${cause.path}: ${cause.reason}` : ""}`, "red"));
+      this.#line(
+        style(
+          `${event.key}: rolling back${cause ? `, because of ${cause.path}: ${cause.reason}` : ""}`,
+          "red",
+        ),
+      );
     }
     if (event.type === "result") {
       const { key, result } = event;
@@ -74,7 +89,8 @@ export class Progress {
           : "";
       this.#running.delete(key);
       this.#ended++;
-      if (result.outcome && !isCalm(result)) this.#line(style(`${key}: ${verdictOf(result)}${took}`, colourOf(result)));
+      if (result.outcome && !isCalm(result))
+        this.#line(style(`${key}: ${verdictOf(result)}${took}`, colourOf(result)));
     }
   }
 
@@ -88,7 +104,10 @@ export class Progress {
     const spinner = SPINNER[Math.floor(Date.now() / FRAME_MS) % SPINNER.length];
     const shown = [...this.#running].slice(0, Math.max(1, Math.min(15, rows - 3)));
     const lines = shown.map(([key, { status, since }]) =>
-      this.#style(`${spinner} ${key} ${duration(Date.now() - since)} ${status}`).slice(0, columns - 1),
+      this.#style(`${spinner} ${key} ${duration(Date.now() - since)} ${status}`).slice(
+        0,
+        columns - 1,
+      ),
     );
     const summary = `${shown.length > 0 ? " " : spinner} ${this.#ended}${this.#total ? ` of ${this.#total}` : ""} done, ${this.#running.size} running`;
     this.#live?.([...lines, this.#style(summary.slice(0, columns - 1), "dim")].join("\n"));

@@ -8,7 +8,8 @@ const MAX_CALM_SHOWN = 20;
 
 export function renderRun({ resources }: RunResult, style: Style, approveWith: string): string[] {
   const entries = Object.entries(resources);
-  const listed = entries.length > MAX_CALM_SHOWN ? entries.filter(([, result]) => !isCalm(result)) : entries;
+  const listed =
+    entries.length > MAX_CALM_SHOWN ? entries.filter(([, result]) => !isCalm(result)) : entries;
   const blocks = listed.flatMap(([key, result]) => [
     `${style(key, "bold")} ${style(`(${result.kind})`, "dim")} ${style(verdictOf(result), colourOf(result))}`,
     ...renderDetails(result, style, approveWith).map((line) => `    ${line}`),
@@ -17,14 +18,26 @@ export function renderRun({ resources }: RunResult, style: Style, approveWith: s
 }
 
 function renderDetails(result: Result, style: Style, approveWith: string): string[] {
-  const { outcome, changes = [], parameters = {}, outputs, reason, error, warnings = [], planId } = result;
+  const {
+    outcome,
+    changes = [],
+    parameters = {},
+    outputs,
+    reason,
+    error,
+    warnings = [],
+    planId,
+  } = result;
   const proposed = outcome === undefined || outcome === "needs-approval";
   const removals = outcome === "updated" ? changes.filter(({ action }) => action === "remove") : [];
   const given = Object.entries(proposed ? parameters : {});
   const produced = Object.entries(proposed || error ? {} : outputs);
   return [
     ...(proposed ? changes : removals).flatMap((change) => renderChange(change, style)),
-    ...given.map(([name, { value, from }]) => `${style(`${name} = ${shown(value)}`)} ${style(`(${from})`, "dim")}`),
+    ...given.map(
+      ([name, { value, from }]) =>
+        `${style(`${name} = ${shown(value)}`)} ${style(`(${from})`, "dim")}`,
+    ),
     ...produced.map(([name, value]) => style(`${name} = ${shown(value)}`)),
     ...(reason && reason !== error?.message ? [style(reason, "yellow")] : []),
     ...(error ? renderFailure(error, style) : []),
@@ -36,7 +49,10 @@ function renderDetails(result: Result, style: Style, approveWith: string): strin
 function renderChange(change: Change, style: Style): string[] {
   const { action, path, type, destructive, properties = [] } = change;
   const remarks = remarksOf(change);
-  const head = style(`${SIGNS[action]} ${path}`, destructive ? "red" : action === "add" ? "green" : "yellow");
+  const head = style(
+    `${SIGNS[action]} ${path}`,
+    destructive ? "red" : action === "add" ? "green" : "yellow",
+  );
   return [
     `${head} ${style(type, "dim")}${remarks && style(` (${remarks})`, destructive ? "red" : undefined)}`,
     ...properties.map((property) => `    ${style(propertyText(property))}`),
@@ -46,10 +62,16 @@ function renderChange(change: Change, style: Style): string[] {
 export function renderStatus({ resources }: RunResult, style: Style): string[] {
   const rows = Object.entries(resources).map(([key, result]) => {
     const { kind, revision, endedAt, lockedBy, planId } = result;
-    const note = typeof lockedBy === "string" ? `${lockedBy} has not ended` : planId ? `plan ${planId}` : "";
-    return [key, kind, verdictOf(result), revision?.slice(0, 8) ?? "-", endedAt?.replace(/\.\d+/, "") ?? "-", note].map((cell) =>
-      style(cell),
-    );
+    const note =
+      typeof lockedBy === "string" ? `${lockedBy} has not ended` : planId ? `plan ${planId}` : "";
+    return [
+      key,
+      kind,
+      verdictOf(result),
+      revision?.slice(0, 8) ?? "-",
+      endedAt?.replace(/\.\d+/, "") ?? "-",
+      note,
+    ].map((cell) => style(cell));
   });
   return table([["RESOURCE", "KIND", "LAST OUTCOME", "REVISION", "TIME", ""], ...rows]);
 }

@@ -9,7 +9,10 @@ export type Style = (text: string, colour?: Colour) => string;
 
 export function styleFor(output: Output, env: Host["env"]): Style {
   const coloured = output.isTTY === true && !env.NO_COLOR && env.TERM !== "dumb";
-  return (text, colour) => (coloured && colour ? styleText(colour, printable(text), { validateStream: false }) : printable(text));
+  return (text, colour) =>
+    coloured && colour
+      ? styleText(colour, printable(text), { validateStream: false })
+      : printable(text);
 }
 
 export function printLines(lines: string[], output: Output): void {
@@ -30,12 +33,16 @@ export function shown(value: unknown): string {
 
 export function duration(milliseconds: number): string {
   const seconds = Math.round(milliseconds / 1000);
-  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, "0")}s`;
+  return seconds < 60
+    ? `${seconds}s`
+    : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, "0")}s`;
 }
 
 /** Lines up all columns but the last. */
 export function table(rows: string[][]): string[] {
-  const widths = (rows[0] ?? []).map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0));
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
   return rows.map((row) =>
     row
       .map((cell, column) => cell.padEnd(widths[column] ?? 0))

@@ -1,4 +1,9 @@
-import { succeeded, type Change, type PropertyChange, type Result } from "../../core/results/results.ts";
+import {
+  succeeded,
+  type Change,
+  type PropertyChange,
+  type Result,
+} from "../../core/results/results.ts";
 import { shown, type Colour } from "./style.ts";
 
 export const SIGNS: Record<Change["action"], string> = {
@@ -15,12 +20,17 @@ export function verdictOf({ outcome, action, drift }: Result): string {
 
 /** Whether there is nothing to read about it. */
 export function isCalm(result: Result): boolean {
-  return ["unchanged", "no change", "in-sync"].includes(verdictOf(result)) && !result.warnings && !result.reason;
+  return (
+    ["unchanged", "no change", "in-sync"].includes(verdictOf(result)) &&
+    !result.warnings &&
+    !result.reason
+  );
 }
 
 export function colourOf(result: Result): Colour {
   if (isCalm(result)) return "dim";
-  if (result.planId || result.outcome === "skipped" || result.drift || result.action === "unknown") return "yellow";
+  if (result.planId || result.outcome === "skipped" || result.drift || result.action === "unknown")
+    return "yellow";
   return succeeded(result) ? "green" : "red";
 }
 
@@ -29,18 +39,30 @@ export function tally(results: Result[]): string {
   const counts = new Map<string, number>();
   for (const result of results) {
     const word =
-      result.action && result.action !== "none" && result.action !== "unknown" ? `to ${result.action}` : verdictOf(result);
+      result.action && result.action !== "none" && result.action !== "unknown"
+        ? `to ${result.action}`
+        : verdictOf(result);
     counts.set(word, (counts.get(word) ?? 0) + 1);
   }
-  return [...counts].map(([word, amount]) => `${amount} ${word}`).join(", ") || "Nothing is declared";
+  return (
+    [...counts].map(([word, amount]) => `${amount} ${word}`).join(", ") || "Nothing is declared"
+  );
 }
 
 export function remarksOf({ action, destructive, note }: Change): string {
-  const replacement = action === "replace" ? "will be replaced" : action === "may-replace" ? "may be replaced" : undefined;
+  const replacement =
+    action === "replace"
+      ? "will be replaced"
+      : action === "may-replace"
+        ? "may be replaced"
+        : undefined;
   return [replacement, destructive && "destructive", note].filter(Boolean).join(", ");
 }
 
 export function propertyText({ path, before, after }: PropertyChange): string {
-  const side = (value: unknown): string => (value === undefined || value === null ? "(none)" : shown(value));
-  return before === undefined && after === undefined ? path : `${path}: ${side(before)} -> ${side(after)}`;
+  const side = (value: unknown): string =>
+    value === undefined || value === null ? "(none)" : shown(value);
+  return before === undefined && after === undefined
+    ? path
+    : `${path}: ${side(before)} -> ${side(after)}`;
 }

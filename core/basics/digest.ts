@@ -7,7 +7,9 @@ export function sha256(text: string): string {
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonical(value: unknown): string {
   return JSON.stringify(value ?? null, (_, item: unknown) =>
-    isMap(item) ? Object.fromEntries(Object.entries(item).toSorted(([a], [b]) => (a < b ? -1 : 1))) : item,
+    isMap(item)
+      ? Object.fromEntries(Object.entries(item).toSorted(([a], [b]) => (a < b ? -1 : 1)))
+      : item,
   );
 }
 
@@ -27,5 +29,7 @@ export function isMap(value: unknown): value is Record<string, unknown> {
 
 /** A copy without some of its optional fields. */
 export function without<Value extends object>(value: Value, fields: string[]): Value {
-  return Object.fromEntries(Object.entries(value).filter(([field]) => !fields.includes(field))) as Value;
+  return Object.fromEntries(
+    Object.entries(value).filter(([field]) => !fields.includes(field)),
+  ) as Value;
 }

@@ -1,4 +1,7 @@
-/** One resource's share of a failure. `path` runs from the deployed resource down through nested ones. */
+/**
+ * One resource's share of a failure. `path` runs from the deployed resource down through nested
+ * ones.
+ */
 export interface Cause {
   path: string;
   type: string;
@@ -15,7 +18,10 @@ export interface Failure {
   message: string;
   hint: string;
   causes?: Cause[];
-  /** The parts of a message that lists several problems. Any other line break in a message is someone else's text. */
+  /**
+   * The parts of a message that lists several problems. Any other line break in a message is
+   * someone else's text.
+   */
   lines?: string[];
   /** `input`: refused before anything was touched. `transient`: the same request may work later. */
   nature?: "input" | "transient";
@@ -31,19 +37,28 @@ export class StackhandError extends Error {
   }
 }
 
-/** The request itself is wrong. Start `message` with the place, such as `stackhand.yaml:12:`, where there is one. */
+/**
+ * The request itself is wrong. Start `message` with the place, such as `stackhand.yaml:12:`, where
+ * there is one.
+ */
 export function badInput(code: string, message: string, hint: string): StackhandError {
   return new StackhandError({ code, message, hint, nature: "input" });
 }
 
 /** The request cannot be carried out as things stand, and trying again will not help. */
-export function refusal(code: string, message: string, hint: string, causes?: Cause[]): StackhandError {
+export function refusal(
+  code: string,
+  message: string,
+  hint: string,
+  causes?: Cause[],
+): StackhandError {
   return new StackhandError({ code, message, hint, ...(causes?.length ? { causes } : {}) });
 }
 
 /** Throttling, an outage or a lost reply. The state machine runs the step again. */
 export function transient(code: string, message: string): StackhandError {
-  const hint = "Check the connection and run it again. The next run goes on from what the cloud shows.";
+  const hint =
+    "Check the connection and run it again. The next run goes on from what the cloud shows.";
   return new StackhandError({ code, message, hint, nature: "transient" });
 }
 
@@ -55,7 +70,10 @@ export function isBadInput(error: unknown): boolean {
   return error instanceof StackhandError && error.failure.nature === "input";
 }
 
-/** Keeps only the name and message of a foreign error: SDK errors carry the request, secrets and all. */
+/**
+ * Keeps only the name and message of a foreign error: SDK errors carry the request, secrets and
+ * all.
+ */
 export function failureOf(error: unknown): Failure {
   if (error instanceof StackhandError) return error.failure;
   const { name, message } = error instanceof Error ? error : new Error(String(error));
@@ -71,5 +89,10 @@ export function combined([first, ...others]: [Failure, ...Failure[]]): Stackhand
   const lines = [...messages.slice(0, MAX_LISTED), ...more];
   const hints = new Map([first, ...others].map(({ code, hint }) => [code, hint]));
   const hint = [...hints.values()].join(" ");
-  return new StackhandError({ ...first, message: lines.join("\n"), hint, ...(lines.length > 1 && { lines }) });
+  return new StackhandError({
+    ...first,
+    message: lines.join("\n"),
+    hint,
+    ...(lines.length > 1 && { lines }),
+  });
 }

@@ -2,11 +2,18 @@
 export const LIMITS = {
   fileBytes: 4 * 1024 * 1024,
   nesting: 100,
-  /** Keys and values in one file, with all that its aliases repeat. Long text counts once for each 64 characters. */
+  /**
+   * Keys and values in one file, with all that its aliases repeat. Long text counts once for each
+   * 64 characters.
+   */
   values: 400_000,
   resources: 5_000,
   nestedTemplateDepth: 10,
 };
 
 /** What Step Functions takes, which the embedded engine enforces too. */
-export const ENGINE_LIMITS = { payloadBytes: 262_144, historyEvents: 25_000, causeCharacters: 32_768 };
+export const ENGINE_LIMITS = {
+  payloadBytes: 262_144,
+  historyEvents: 25_000,
+  causeCharacters: 32_768,
+};

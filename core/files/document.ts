@@ -7,7 +7,10 @@ import { pairsOf, parseYaml, Tagged, type Span } from "./yaml.ts";
 export type Path = (string | number)[];
 
 export interface Document {
-  /** Scalars are their source text, so that `012345670123`, `1.10` and `yes` stay as typed. Only null keeps its type. */
+  /**
+   * Scalars are their source text, so that `012345670123`, `1.10` and `yes` stay as typed. Only
+   * null keeps its type.
+   */
   value: unknown;
   /** `FILE:LINE` of the path, or of the nearest part of it that is there. */
   at(path: Path): string;
@@ -52,27 +55,38 @@ export function readDocument(file: TextFile, dialect: Dialect = {}): Document {
     }
     if (node instanceof Tagged) {
       if (tags) return longForm(node.name, convert(node.value, path, typed, tags));
-      const hint = "Put a value that starts with ! in quotes. A reference is written { $output: KEY.OUTPUT }.";
+      const hint =
+        "Put a value that starts with ! in quotes. A reference is written { $output: KEY.OUTPUT }.";
       throw badInput("BrokenFile", `${at(path)}: a YAML tag (!) has no meaning here`, hint);
     }
     const embedded = !tags && dialect.embedded?.(path) === true;
     const inside = typed || embedded || dialect.typed?.(path) === true;
-    if (Array.isArray(node)) return node.map((item, index) => convert(item, [...path, index], inside, tags));
+    if (Array.isArray(node))
+      return node.map((item, index) => convert(item, [...path, index], inside, tags));
     const map: Record<string, unknown> = {};
     for (const [key, item] of Object.entries(node)) {
       if (key === "[object Object]" || key === "__proto__") {
-        throw badInput("BrokenFile", `${at(path)}: a key is not plain text`, "Put text that has {{ }} in it in quotes.");
+        throw badInput(
+          "BrokenFile",
+          `${at(path)}: a key is not plain text`,
+          "Put text that has {{ }} in it in quotes.",
+        );
       }
       map[key] = convert(item, [...path, key], inside, tags || embedded);
     }
     return embedded ? JSON.stringify(map, undefined, 1) : map;
   }
 
-  return { value: convert(root.value, [], false, dialect.tags === true), at, range: (path) => finder.rangeOf(path) };
+  return {
+    value: convert(root.value, [], false, dialect.tags === true),
+    at,
+    range: (path) => finder.rangeOf(path),
+  };
 }
 
 function longForm(name: string, value: unknown): unknown {
-  if (name === "GetAtt" && typeof value === "string") return { "Fn::GetAtt": value.split(/\.(.*)/s, 2) };
+  if (name === "GetAtt" && typeof value === "string")
+    return { "Fn::GetAtt": value.split(/\.(.*)/s, 2) };
   return { [name === "Ref" || name === "Condition" ? name : `Fn::${name}`]: value ?? "" };
 }
 
@@ -96,7 +110,10 @@ class Finder {
 
   lineOf(path: Path): number {
     const { offset } = this.#find(path);
-    const starts = (this.#lineStarts ??= [0, ...Array.from(this.#text.matchAll(/\n/g), ({ index }) => index + 1)]);
+    const starts = (this.#lineStarts ??= [
+      0,
+      ...Array.from(this.#text.matchAll(/\n/g), ({ index }) => index + 1),
+    ]);
     let [low, high] = [0, starts.length];
     while (high - low > 1) {
       const middle = (low + high) >> 1;

@@ -30,21 +30,31 @@ export function asTextFile({ location, bytes, version }: ReadFile): TextFile {
   const damaged = text.search(/[\uFFFD\0]/);
   if (damaged < 0) return { location, text, version };
   const line = text.slice(0, damaged).split("\n").length;
-  throw badInput("BadEncoding", `${location}:${line}: this is not UTF-8 text`, "Save the file as UTF-8.");
+  throw badInput(
+    "BadEncoding",
+    `${location}:${line}: this is not UTF-8 text`,
+    "Save the file as UTF-8.",
+  );
 }
 
-const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const escaped = (character: string): string =>
+  `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
-/** CI systems obey `##[error]`, `##vso[...]` and the like anywhere in a line. The escape means the same inside JSON. */
+/**
+ * CI systems obey `##[error]`, `##vso[...]` and the like anywhere in a line. The escape means the
+ * same inside JSON.
+ */
 export function withoutLogCommands(text: string): string {
   return text.replace(/(?<=#)#(?=\w*\[)/g, escaped);
 }
 
 /**
- * Puts text on one line, and shows control and direction characters as escapes, so that text from a file or a cloud cannot steer
- * what displays it. GitHub obeys a line that starts with `::`.
+ * Puts text on one line, and shows control and direction characters as escapes, so that text from a
+ * file or a cloud cannot steer what displays it. GitHub obeys a line that starts with `::`.
  */
 export function printable(text: string): string {
-  const oneLine = text.replace(/[\t\r\n]+/g, " ").replace(/[\p{Cc}\u2028\u2029\u202A-\u202E\u2066-\u2069]/gu, escaped);
+  const oneLine = text
+    .replace(/[\t\r\n]+/g, " ")
+    .replace(/[\p{Cc}\u2028\u2029\u202A-\u202E\u2066-\u2069]/gu, escaped);
   return withoutLogCommands(oneLine).replace(/(?<=^\s*):(?=:[a-z][\w-]*(?:::|\s|$))/i, escaped);
 }

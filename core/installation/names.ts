@@ -10,7 +10,10 @@ export function assertInstallationName(name: string): void {
   throw badInput("BadOption", `"${name}" cannot be an installation's name`, hint);
 }
 
-/** Where an installation is. The names of all its parts follow from this, so nothing has to be looked up. */
+/**
+ * Where an installation is. The names of all its parts follow from this, so nothing has to be
+ * looked up.
+ */
 export interface Address {
   name: string;
   partition: string;
@@ -46,7 +49,13 @@ export type Metric =
   | "EventsLost";
 
 /** The ledger table's attributes, and the partitions that it has besides the ledger's own. */
-export const TABLE = { partition: "pk", sort: "sk", expiry: "expiresAt", wakeups: "wakeup", missing: "missing" } as const;
+export const TABLE = {
+  partition: "pk",
+  sort: "sk",
+  expiry: "expiresAt",
+  wakeups: "wakeup",
+  missing: "missing",
+} as const;
 
 export interface Names {
   bucket: string;
@@ -55,7 +64,9 @@ export interface Names {
   logGroup: string;
   deployRole: string;
   deployRoleArn: string;
-  /** The handlers' roles share a path, so that another account can trust them all and nothing else. */
+  /**
+   * The handlers' roles share a path, so that another account can trust them all and nothing else.
+   */
   rolePath: string;
   handlerRolesArn: string;
   part(part: string): string;

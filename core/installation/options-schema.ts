@@ -3,7 +3,8 @@ import { badInput } from "../basics/errors.ts";
 import { roleArn, word } from "../manifest/fields.ts";
 import type { StackhandOptions } from "./options.ts";
 
-const like = (pattern: RegExp, what: string): z.ZodString => z.string().regex(pattern, `must be ${what}`);
+const like = (pattern: RegExp, what: string): z.ZodString =>
+  z.string().regex(pattern, `must be ${what}`);
 
 function whole(least: number, most: number): z.ZodNumber {
   const message = `must be a whole number from ${least} to ${most}`;
@@ -16,13 +17,17 @@ const optionsSchema: z.ZodType<StackhandOptions> = z
   .strictObject({
     deployPolicies: z.array(policy),
     driftPolicies: z.array(policy),
-    assumableRoles: z.array(like(/^arn:[a-z-]+:iam::(\d{12}|\*):role\/.+/, "the ARN of an IAM role")),
+    assumableRoles: z.array(
+      like(/^arn:[a-z-]+:iam::(\d{12}|\*):role\/.+/, "the ARN of an IAM role"),
+    ),
     passableRoles: z.array(roleArn),
     secrets: z.array(word),
     parameters: z.array(word),
     kmsKeys: z.array(like(/^arn:[a-z-]+:kms:[^:]+:\d{12}:key\/.+/, "the ARN of a KMS key")),
     templateBuckets: z.array(like(/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/, "a bucket's name")),
-    forwarding: z.array(like(/^\d{12}\/[a-z]+(-[a-z]+)+-\d+$/, "ACCOUNT/REGION, such as 111122223333/eu-west-1")),
+    forwarding: z.array(
+      like(/^\d{12}\/[a-z]+(-[a-z]+)+-\d+$/, "ACCOUNT/REGION, such as 111122223333/eu-west-1"),
+    ),
     manageVpcs: z.boolean(),
     azureTenant: word,
     azureClient: word,
@@ -37,12 +42,26 @@ const optionsSchema: z.ZodType<StackhandOptions> = z
   })
   .partial()
   .superRefine((options, context) => {
-    if (!options.azureTenant && !options.azureClient && !options.azureSubscription && !options.azureSecret) return;
+    if (
+      !options.azureTenant &&
+      !options.azureClient &&
+      !options.azureSubscription &&
+      !options.azureSecret
+    )
+      return;
     for (const field of ["azureTenant", "azureClient"] as const)
-      if (!options[field]) context.addIssue({ code: "custom", path: [field], message: "is needed to sign in to Azure" });
+      if (!options[field])
+        context.addIssue({
+          code: "custom",
+          path: [field],
+          message: "is needed to sign in to Azure",
+        });
   });
 
-/** Returns the options that are set. `isDeferred` tells a value that is only known at deployment, and so cannot be checked. */
+/**
+ * Returns the options that are set. `isDeferred` tells a value that is only known at deployment,
+ * and so cannot be checked.
+ */
 export function checkOptions(
   options: StackhandOptions,
   isDeferred: (value: unknown) => boolean = () => false,
@@ -50,8 +69,13 @@ export function checkOptions(
 ): StackhandOptions {
   const issues = optionsSchema.safeParse(options, { reportInput: true }).error?.issues ?? [];
   const issue = issues.find(({ code, input }) => code !== "invalid_format" || !isDeferred(input));
-  if (!issue) return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+  if (!issue)
+    return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
   const given = typeof issue.input === "string" ? `, not "${issue.input}"` : "";
   const place = issue.path.length > 0 ? `${labelOf(String(issue.path[0]))} ` : "";
-  throw badInput("BadOption", `${place}${issue.message}${given}`, "docs/install.md lists the options.");
+  throw badInput(
+    "BadOption",
+    `${place}${issue.message}${given}`,
+    "docs/install.md lists the options.",
+  );
 }

@@ -1,4 +1,6 @@
-/** What an installation may do, and when. With none of these it can change nothing in the account. */
+/**
+ * What an installation may do, and when. With none of these it can change nothing in the account.
+ */
 export interface StackhandOptions {
   /** Managed policies, by ARN, for the role that CloudFormation deploys with. */
   readonly deployPolicies?: string[];
@@ -25,7 +27,10 @@ export interface StackhandOptions {
   readonly azureClient?: string;
   /** For `azure` resources that name no subscription. */
   readonly azureSubscription?: string;
-  /** The Secrets Manager secret with the application's client secret. Without it, sign-in is by federation. */
+  /**
+   * The Secrets Manager secret with the application's client secret. Without it, sign-in is by
+   * federation.
+   */
   readonly azureSecret?: string;
   /** An SNS topic, by ARN, that gets the events as text, and the alarms. */
   readonly topic?: string;

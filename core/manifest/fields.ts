@@ -1,29 +1,47 @@
 import * as z from "zod";
 
-// The reader hands every scalar over as its source text, so the fields that are not text convert it here.
-export const TRUTHS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
+// The reader hands every scalar over as its source text, so the fields that are not text convert it
+// here.
+export const TRUTHS: Record<string, boolean> = {
+  true: true,
+  yes: true,
+  on: true,
+  false: false,
+  no: false,
+  off: false,
+};
 
 export function truthOf(value: unknown): unknown {
-  return typeof value === "string" && Object.hasOwn(TRUTHS, value.toLowerCase()) ? TRUTHS[value.toLowerCase()] : value;
+  return typeof value === "string" && Object.hasOwn(TRUTHS, value.toLowerCase())
+    ? TRUTHS[value.toLowerCase()]
+    : value;
 }
 
 export const flag = z.preprocess(truthOf, z.boolean("must be true or false"));
 
 export const word = z.string().min(1, "must not be empty");
 
-const outputReference = z.strictObject({ $output: z.string().regex(/^[^.]+\..+$/, "must look like KEY.OUTPUT") });
+const outputReference = z.strictObject({
+  $output: z.string().regex(/^[^.]+\..+$/, "must look like KEY.OUTPUT"),
+});
 const ssmReference = z.strictObject({ $ssm: word });
 const secretReference = z.strictObject({ $secret: word });
 
 export const reference = z.union([outputReference, ssmReference, secretReference]);
 export type WrittenReference = z.infer<typeof reference>;
 
-/** Text, or a reference that is no secret. */
-export const text = z.union([z.string(), outputReference, ssmReference], "must be text, { $output }, { $ssm } or { $env }");
+/** Text, or a reference to something that is not secret. */
+export const text = z.union(
+  [z.string(), outputReference, ssmReference],
+  "must be text, { $output }, { $ssm } or { $env }",
+);
 
 export const keep = z.strictObject({ $keep: z.preprocess(truthOf, z.literal(true)) });
 
-const tagValue = z.union([...text.options, keep], "must be text, null, { $output }, { $ssm }, { $env } or { $keep: true }");
+const tagValue = z.union(
+  [...text.options, keep],
+  "must be text, null, { $output }, { $ssm }, { $env } or { $keep: true }",
+);
 
 export const tags = z
   .record(word, tagValue.nullable())
@@ -44,14 +62,19 @@ export const commonFields = {
     .optional()
     .describe("Approves losses ahead: true, or the paths and types that may go"),
   timeoutMinutes: z
-    .preprocess((value) => (typeof value === "string" ? Number(value) : value), z.int(MINUTES).min(1, MINUTES).max(1440, MINUTES))
+    .preprocess(
+      (value) => (typeof value === "string" ? Number(value) : value),
+      z.int(MINUTES).min(1, MINUTES).max(1440, MINUTES),
+    )
     .optional()
     .describe("How long an operation may take before it is cancelled"),
   wait: flag.optional().describe("false ends the run once the operation has started"),
   suspend: flag.optional().describe("Leaves the resource alone, unless --only names it"),
 };
 
-export const roleArn = z.string().regex(/^arn:[a-z-]+:iam::\d{12}:role\/.+/, "must be the ARN of an IAM role");
+export const roleArn = z
+  .string()
+  .regex(/^arn:[a-z-]+:iam::\d{12}:role\/.+/, "must be the ARN of an IAM role");
 
 export const awsFields = {
   region: z

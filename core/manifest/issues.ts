@@ -4,37 +4,78 @@ import { badInput, type StackhandError } from "../basics/errors.ts";
 import type { Path } from "../files/document.ts";
 import { suggest } from "./spellings.ts";
 
-const SHAPES: Record<string, string> = { string: "text", array: "a list", object: "a map", record: "a map" };
+const SHAPES: Record<string, string> = {
+  string: "text",
+  array: "a list",
+  object: "a map",
+  record: "a map",
+};
 
-/** Parses a value, or throws one message with the place and the fix. It never quotes a value, which may be a secret. */
-export function parseWith<Schema extends z.ZodType>(schema: Schema, value: unknown, at: (path: Path) => string): z.infer<Schema> {
+/**
+ * Parses a value, or throws one message with the place and the fix. It never quotes a value, which
+ * may be a secret.
+ */
+export function parseWith<Schema extends z.ZodType>(
+  schema: Schema,
+  value: unknown,
+  at: (path: Path) => string,
+): z.infer<Schema> {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   // A misspelt key also makes the right one missing, and the misspelling is the cause.
   const { issues } = parsed.error;
-  throw explain(issues.find((issue) => issue.code === "unrecognized_keys") ?? issues[0]!, schema, value, at);
+  throw explain(
+    issues.find((issue) => issue.code === "unrecognized_keys") ?? issues[0]!,
+    schema,
+    value,
+    at,
+  );
 }
 
-function explain(issue: z.core.$ZodIssue, schema: z.ZodType, value: unknown, at: (path: Path) => string): StackhandError {
+function explain(
+  issue: z.core.$ZodIssue,
+  schema: z.ZodType,
+  value: unknown,
+  at: (path: Path) => string,
+): StackhandError {
   const path = issue.path as Path;
-  const given = path.reduce<unknown>((node, part) => (node as Record<string, unknown> | undefined)?.[part], value);
+  const given = path.reduce<unknown>(
+    (node, part) => (node as Record<string, unknown> | undefined)?.[part],
+    value,
+  );
   if (issue.code === "unrecognized_keys") {
     const key = issue.keys[0] ?? "";
     const valid = keysAt(schema, path);
-    const hint = suggest(key, valid.length > 0 ? valid : ["$output", "$ssm", "$secret", "$env", "$keep"]);
+    const hint = suggest(
+      key,
+      valid.length > 0 ? valid : ["$output", "$ssm", "$secret", "$env", "$keep"],
+    );
     return badInput("UnknownKey", `${at([...path, key])}: unknown key "${key}"`, hint);
   }
   const field = `${at(path)}: ${path.join(".") || "the input"}`;
   if (given === undefined) return badInput("BadValue", `${field} is missing`, "Add it.");
   if (given === null)
-    return badInput("BadValue", `${field} is empty`, "Give it a value ([] for an empty list), or leave it out.");
+    return badInput(
+      "BadValue",
+      `${field} is empty`,
+      "Give it a value ([] for an empty list), or leave it out.",
+    );
   if (isMap(given) && "$secret" in given && path[0] !== "parameters") {
-    return badInput("SecretNotAllowed", `${field} would show the secret`, "Use $secret only for a NoEcho or secure parameter.");
+    return badInput(
+      "SecretNotAllowed",
+      `${field} would show the secret`,
+      "Use $secret only for a NoEcho or secure parameter.",
+    );
   }
   let problem = issue.message;
   if (issue.code === "invalid_value") problem = `must be one of: ${issue.values.join(", ")}`;
-  if (issue.code === "invalid_type" && issue.expected in SHAPES) problem = `must be ${SHAPES[issue.expected]}`;
-  return badInput("BadValue", `${field} ${problem}`, "Correct the value. docs/manifest.md lists each field.");
+  if (issue.code === "invalid_type" && issue.expected in SHAPES)
+    problem = `must be ${SHAPES[issue.expected]}`;
+  return badInput(
+    "BadValue",
+    `${field} ${problem}`,
+    "Correct the value. docs/manifest.md lists each field.",
+  );
 }
 
 function keysAt(schema: unknown, path: Path): string[] {

@@ -9,17 +9,28 @@ export interface Reference {
 
 function referenceOf(value: unknown, path: Path): Reference | undefined {
   const [source, ...others] = isMap(value) ? Object.keys(value) : [];
-  if (others.length > 0 || (source !== "$output" && source !== "$ssm" && source !== "$secret")) return undefined;
+  if (others.length > 0 || (source !== "$output" && source !== "$ssm" && source !== "$secret"))
+    return undefined;
   return { source, name: String((value as Record<string, unknown>)[source]), path };
 }
 
 /** Copies a value, with each reference in it replaced. */
-export function replaceReferences(value: unknown, replace: (reference: Reference) => unknown, path: Path = []): unknown {
-  if (Array.isArray(value)) return value.map((item, index) => replaceReferences(item, replace, [...path, index]));
+export function replaceReferences(
+  value: unknown,
+  replace: (reference: Reference) => unknown,
+  path: Path = [],
+): unknown {
+  if (Array.isArray(value))
+    return value.map((item, index) => replaceReferences(item, replace, [...path, index]));
   if (!isMap(value)) return value;
   const reference = referenceOf(value, path);
   if (reference) return replace(reference);
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, replaceReferences(item, replace, [...path, key])]));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [
+      key,
+      replaceReferences(item, replace, [...path, key]),
+    ]),
+  );
 }
 
 export function referencesIn(value: unknown): Reference[] {

@@ -14,22 +14,42 @@ export type Spec<Fields = SharedFields> = Fields & { name: string };
 export interface Loaded<S = Spec, Source = unknown> {
   /** With `parametersFile` merged in, and without the fields that name files. */
   spec: S;
-  /** What else the kind needs, such as the template. It is part of the revision, so it holds no parameter values or paths. */
+  /**
+   * What else the kind needs, such as the template. It is part of the revision, so it holds no
+   * parameter values or paths.
+   */
   source: Source;
-  /** What is stored in place of a `source` that has a literal secret, such as a NoEcho parameter's default. It is never deployed. */
+  /**
+   * What is stored in place of a `source` that has a literal secret, such as a NoEcho parameter's
+   * default. It is never deployed.
+   */
   publicSource?: Source;
-  /** The keys of `spec.parameters`, given or not, that are NoEcho or secure. Only these may take a `$secret`. */
+  /**
+   * The keys of `spec.parameters`, given or not, that are NoEcho or secure. Only these may take a
+   * `$secret`.
+   */
   sensitive?: string[];
   /** The keys of `spec.parameters` that came from `parametersFile`. */
   fromFile?: string[];
-  /** The parameters from `defaults` that were left out because its template does not declare them. */
+  /**
+   * The parameters from `defaults` that were left out because its template does not declare them.
+   */
   unusedDefaults?: string[];
-  /** Names that it offers to, and takes from, other resources in the same scope. They order a rollout. */
+  /**
+   * Names that it offers to, and takes from, other resources in the same scope. They order a
+   * rollout.
+   */
   exports?: string[];
   imports?: string[];
-  /** The names of all its outputs, where they are known before it is deployed. `NAME.*` stands for any part of a list or map. */
+  /**
+   * The names of all its outputs, where they are known before it is deployed. `NAME.*` stands for
+   * any part of a list or map.
+   */
   outputNames?: string[];
-  /** How its deletion differs from a plain one: the parts that it leaves, and whether it takes the resource's scope with it. */
+  /**
+   * How its deletion differs from a plain one: the parts that it leaves, and whether it takes the
+   * resource's scope with it.
+   */
   deletion?: { leaves?: string[]; takesScope?: boolean };
 }
 
@@ -58,7 +78,10 @@ export interface Origin {
   source: string;
   /** Names the versions of all files that the source reads. */
   version: string;
-  /** The S3 version of each of this resource's own files, by key. `null` is a file that would count if it were there. */
+  /**
+   * The S3 version of each of this resource's own files, by key. `null` is a file that would count
+   * if it were there.
+   */
   files: Record<string, string | null>;
 }
 
@@ -80,6 +103,9 @@ export function isAbsent({ spec }: Pick<Loaded, "spec">): boolean {
 }
 
 /** Whether the field at a path is, or is inside, a NoEcho or secure parameter. */
-export function isSensitive({ sensitive = [] }: Loaded, [field, name]: (string | number)[]): boolean {
+export function isSensitive(
+  { sensitive = [] }: Loaded,
+  [field, name]: (string | number)[],
+): boolean {
   return field === "parameters" && sensitive.includes(String(name));
 }

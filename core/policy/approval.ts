@@ -6,7 +6,10 @@ import { identityIn, type Ask, type RunOptions } from "../runs/request.ts";
 
 export const PLAN_ID = /^[0-9a-f]{8}-[0-9a-f]{20}$/;
 
-/** A plan id starts with its resource's mark, so that an approval that no longer fits is noticed rather than ignored. */
+/**
+ * A plan id starts with its resource's mark, so that an approval that no longer fits is noticed
+ * rather than ignored.
+ */
 export function isPlanFor(planId: string, identity: string): boolean {
   return planId.startsWith(`${digest(identity, 8)}-`);
 }
@@ -39,11 +42,16 @@ export interface Verdict {
   approval: "none" | "given" | "stale";
 }
 
-function isAllowedAhead({ resource, options }: Ask, { path, type, id, aliases = [] }: Change): boolean {
+function isAllowedAhead(
+  { resource, options }: Ask,
+  { path, type, id, aliases = [] }: Change,
+): boolean {
   const { allowDestroy } = resource.spec;
   if (!options.policy.honoursAllowDestroy) return false;
   if (!Array.isArray(allowDestroy)) return allowDestroy === true;
-  return allowDestroy.some((name) => [path, type, id, ...aliases].includes(name) || path.startsWith(`${name}/`));
+  return allowDestroy.some(
+    (name) => [path, type, id, ...aliases].includes(name) || path.startsWith(`${name}/`),
+  );
 }
 
 export function judge(facts: Case): Verdict {
@@ -51,14 +59,22 @@ export function judge(facts: Case): Verdict {
   const { options } = request;
   const identity = identityIn(request);
   const losses = proposal.changes.filter((change) => change.destructive);
-  const bound = [facts.revision, proposal.action, proposal.id, proposal.fingerprint, losses.map(lossKey).toSorted()];
+  const bound = [
+    facts.revision,
+    proposal.action,
+    proposal.id,
+    proposal.fingerprint,
+    losses.map(lossKey).toSorted(),
+  ];
   const planId = `${digest(identity, 8)}-${digest([identity, bound])}`;
   const goesOn = facts.started || proposal.continues === true;
   const isOffered = !goesOn && isApproved(options, identity);
   const approval = !isOffered ? "none" : options.approve.includes(planId) ? "given" : "stale";
   if (options.yes && proposal.action === "delete") return { planId, approval };
   const approved = new Set(proposal.continues ? facts.approvedLosses : []);
-  const open = losses.filter((change) => !isAllowedAhead(request, change) && !approved.has(lossKey(change)));
+  const open = losses.filter(
+    (change) => !isAllowedAhead(request, change) && !approved.has(lossKey(change)),
+  );
   const reason = open.length > 0 ? describeLosses(open) : goesOn ? undefined : otherReason(facts);
   return { planId, approval, reason };
 }
@@ -71,12 +87,19 @@ function describeLosses(losses: Change[]): string {
   return `It ${verb} ${harm} ${named.join(", ")}${more}.`;
 }
 
-function otherReason({ proposal, request: { options }, record, decided }: Case): string | undefined {
+function otherReason({
+  proposal,
+  request: { options },
+  record,
+  decided,
+}: Case): string | undefined {
   if (options.destroy) return "It would be deleted.";
   if (!options.policy.fromBucket) return undefined;
-  // An intent to create that this very run recorded does not make another's resource of that name ours.
+  // An intent to create that this very run recorded does not make another's resource of that name
+  // ours.
   const isOurs = record.managed === proposal.id || (record.managed === true && !decided);
-  if (proposal.id !== undefined && !isOurs) return "It already exists, and Stackhand has never managed it.";
+  if (proposal.id !== undefined && !isOurs)
+    return "It already exists, and Stackhand has never managed it.";
   const hasVanished = proposal.action === "create" && record.existed;
   return hasVanished ? "It vanished. Making it again does not bring its data back." : undefined;
 }

@@ -17,16 +17,22 @@ export interface Graph {
 }
 
 /**
- * Puts resources in order, and throws for a reference to nothing. `places` has undefined for one that could not be located.
- * With `destroy`, all are ordered for their deletion.
+ * Puts resources in order, and throws for a reference to nothing. `places` has undefined for one
+ * that could not be located. With `destroy`, all are ordered for their deletion.
  */
-export function buildGraph(resources: Declared[], places: (Place | undefined)[], destroy = false): Graph {
+export function buildGraph(
+  resources: Declared[],
+  places: (Place | undefined)[],
+  destroy = false,
+): Graph {
   const needs = addImpliedEdges(
     statedEdges(resources),
     resources,
     places.map((place) => place?.scope),
   );
-  const identities = places.map((place, index) => place && identityOf(resources[index]!.spec.kind, place));
+  const identities = places.map(
+    (place, index) => place && identityOf(resources[index]!.spec.kind, place),
+  );
   return {
     waitsFor: workOrder(needs, (index) => destroy || isAbsent(resources[index]!)),
     twins: findTwins(resources, identities),
@@ -39,7 +45,10 @@ function statedEdges(resources: Declared[]): Edges {
   return resources.map((resource) => {
     const { spec, at, key, prefix = "" } = resource;
     const outputs = referencesIn(spec).filter((reference) => reference.source === "$output");
-    const wanted = [...(spec.dependsOn ?? []).map((name) => [name]), ...outputs.map((reference) => splitOutput(reference.name))];
+    const wanted = [
+      ...(spec.dependsOn ?? []).map((name) => [name]),
+      ...outputs.map((reference) => splitOutput(reference.name)),
+    ];
     const needs = wanted.map(([name = "", output]) => {
       const index = indexes.get(prefix + name);
       if (index === undefined) {
@@ -52,11 +61,19 @@ function statedEdges(resources: Declared[]): Edges {
       if (isAbsent(resource)) return index;
       if (isAbsent(resources[index]!)) {
         const hint = `Remove the reference, or make ${key} absent too.`;
-        throw badInput("NeedsAbsent", `${at}: ${key} needs ${name}, which is declared absent`, hint);
+        throw badInput(
+          "NeedsAbsent",
+          `${at}: ${key} needs ${name}, which is declared absent`,
+          hint,
+        );
       }
       const offered = resources[index]?.outputNames;
       if (output !== undefined && offered && !offered.some((known) => covers(known, output))) {
-        throw badInput("UnknownOutput", `${at}: ${name} has no output "${output}"`, suggest(output, offered));
+        throw badInput(
+          "UnknownOutput",
+          `${at}: ${name} has no output "${output}"`,
+          suggest(output, offered),
+        );
       }
       return index;
     });
@@ -65,7 +82,11 @@ function statedEdges(resources: Declared[]): Edges {
 }
 
 /** Adds the dependencies that exports and imports imply. */
-function addImpliedEdges(edges: Edges, resources: Declared[], scopes: (string | undefined)[]): Edges {
+function addImpliedEdges(
+  edges: Edges,
+  resources: Declared[],
+  scopes: (string | undefined)[],
+): Edges {
   const exporters = new Map<string, number>();
   for (const [index, { exports = [] }] of resources.entries()) {
     for (const name of exports) exporters.set(`${scopes[index]} ${name}`, index);
@@ -93,28 +114,43 @@ function workOrder(needs: Edges, goes: (index: number) => boolean): Edges {
 
 export function dependantsOf(edges: Edges): number[][] {
   const dependants: number[][] = edges.map(() => []);
-  for (const [index, needed] of edges.entries()) for (const other of needed) dependants[other]?.push(index);
+  for (const [index, needed] of edges.entries())
+    for (const other of needed) dependants[other]?.push(index);
   return dependants;
 }
 
 /** The resources that a cycle keeps from ever starting, and a failure that spells one cycle out. */
-export function findCycle(edges: Edges, resources: Declared[]): { stuck: number[]; failure: Failure } | undefined {
+export function findCycle(
+  edges: Edges,
+  resources: Declared[],
+): { stuck: number[]; failure: Failure } | undefined {
   const dependants = dependantsOf(edges);
   const waiting = edges.map((needed) => needed.length);
   const free = [...waiting.keys()].filter((index) => waiting[index] === 0);
-  for (const index of free) for (const other of dependants[index] ?? []) if (--waiting[other]! === 0) free.push(other);
+  for (const index of free)
+    for (const other of dependants[index] ?? []) if (--waiting[other]! === 0) free.push(other);
   const stuck = [...waiting.keys()].filter((index) => waiting[index]! > 0);
   if (stuck.length === 0) return undefined;
   const walked = new Set<number>();
   let index = stuck[0]!;
-  for (; !walked.has(index); index = edges[index]!.find((other) => waiting[other]! > 0)!) walked.add(index);
-  const cycle = [...[...walked].slice([...walked].indexOf(index)), index].map((member) => resources[member]!);
+  for (; !walked.has(index); index = edges[index]!.find((other) => waiting[other]! > 0)!)
+    walked.add(index);
+  const cycle = [...[...walked].slice([...walked].indexOf(index)), index].map(
+    (member) => resources[member]!,
+  );
   const message = `${cycle[0]?.at}: these resources wait for each other: ${cycle.map(({ key }) => key).join(" -> ")}`;
-  return { stuck, failure: badInput("Cycle", message, "Remove one dependsOn, $output or import from the circle.").failure };
+  return {
+    stuck,
+    failure: badInput("Cycle", message, "Remove one dependsOn, $output or import from the circle.")
+      .failure,
+  };
 }
 
 /** A failure for each resource that shares its identity with another. */
-function findTwins(resources: Declared[], identities: (string | undefined)[]): Map<number, Failure> {
+function findTwins(
+  resources: Declared[],
+  identities: (string | undefined)[],
+): Map<number, Failure> {
   const first = new Map<string, number>();
   const twins = new Map<number, Failure>();
   for (const [index, identity] of identities.entries()) {
@@ -123,7 +159,11 @@ function findTwins(resources: Declared[], identities: (string | undefined)[]): M
     if (other === undefined) continue;
     const [a, b] = [resources[other]!, resources[index]!];
     const message = `${b.at}: ${b.key} declares the same ${b.spec.kind}, "${b.spec.name}", as ${a.key} (${a.at})`;
-    const { failure } = badInput("DeclaredTwice", message, "Keep one declaration, or give them different names.");
+    const { failure } = badInput(
+      "DeclaredTwice",
+      message,
+      "Keep one declaration, or give them different names.",
+    );
     twins.set(other, failure).set(index, failure);
   }
   return twins;
@@ -133,5 +173,9 @@ export function assertOnlyDeclared(only: string[], resources: Declared[]): void 
   const keys = resources.map(({ key }) => key);
   const stray = only.find((key) => !keys.includes(key));
   if (stray !== undefined)
-    throw badInput("UnknownReference", `--only names "${stray}", which is not declared`, suggest(stray, keys));
+    throw badInput(
+      "UnknownReference",
+      `--only names "${stray}", which is not declared`,
+      suggest(stray, keys),
+    );
 }

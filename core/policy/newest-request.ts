@@ -8,7 +8,10 @@ import { deletionRevisionOf } from "./revision.ts";
 
 type Asked = Pick<Ask, "resource" | "options">;
 
-/** Names what is declared for a resource, before any reference is resolved. The files' versions stand in for a literal secret. */
+/**
+ * Names what is declared for a resource, before any reference is resolved. The files' versions
+ * stand in for a literal secret.
+ */
 export function declarationOf(resource: Declared): string {
   const { spec, source, sourceDigest, sealed, origin } = withoutLiterals(resource);
   return digest([spec, sourceDigest ?? source, sealed && origin?.files], 12);
@@ -20,43 +23,70 @@ export function isNewest({ newest }: ResourceRecord, { options, resource }: Aske
   return resource.origin !== undefined && newest?.version === resource.origin.version;
 }
 
-/** The run that makes this one's request out of date, if there is one. No clock is asked: `withAcceptance` settled the order. */
+/**
+ * The run that makes this one's request out of date, if there is one. No clock is asked:
+ * `withAcceptance` settled the order.
+ */
 export function supersededBy(record: ResourceRecord, request: Asked): string | undefined {
   return isNewest(record, request) ? undefined : record.newest?.run;
 }
 
 /** The record with this request as the newest, or undefined if it is to stay as it is. */
-export function withAcceptance(record: ResourceRecord, request: Asked, now: number): ResourceRecord | undefined {
+export function withAcceptance(
+  record: ResourceRecord,
+  request: Asked,
+  now: number,
+): ResourceRecord | undefined {
   const { resource, options } = request;
   const { newest } = record;
   const askedByPerson = !options.policy.unattended;
   if (isOwnedByAnother(record, resource)) return undefined;
   if (isNewest(record, request)) {
-    return newest?.cancelled && askedByPerson ? { ...record, newest: { ...newest, cancelled: undefined } } : undefined;
+    return newest?.cancelled && askedByPerson
+      ? { ...record, newest: { ...newest, cancelled: undefined } }
+      : undefined;
   }
-  // An approval repeats a request that was accepted before, so any other request in the ledger came after it.
+  // An approval repeats a request that was accepted before, so any other request in the ledger came
+  // after it.
   if (newest && options.repeated) return undefined;
   // The bucket suspends a resource so that direct runs can work on it.
   if (resource.origin && resource.spec.suspend && newest?.version === undefined) return undefined;
-  // A request that is dated after this moment, and is in the ledger already, came earlier and had a wrong clock.
-  if (newest && newest.requestedAt > options.requestedAt && newest.requestedAt <= now) return undefined;
+  // A request that is dated after this moment, and is in the ledger already, came earlier and had a
+  // wrong clock.
+  if (newest && newest.requestedAt > options.requestedAt && newest.requestedAt <= now)
+    return undefined;
 
   const declaration = declarationOf(resource);
-  const stillCancelled = newest?.cancelled === true && newest.declaration === declaration && !askedByPerson;
+  const stillCancelled =
+    newest?.cancelled === true && newest.declaration === declaration && !askedByPerson;
   const { acceptedAs: run, requestedAt } = options;
   const version = resource.origin?.version;
-  return { ...record, newest: { run, requestedAt, version, declaration, cancelled: stillCancelled || undefined } };
+  return {
+    ...record,
+    newest: { run, requestedAt, version, declaration, cancelled: stillCancelled || undefined },
+  };
 }
 
-/** If an approval comes to nothing, as when its run is aborted, the next sweep is to ask for it again. */
-export function withApprovalTaken(record: ResourceRecord, { options }: Asked): ResourceRecord | undefined {
+/**
+ * If an approval comes to nothing, as when its run is aborted, the next sweep is to ask for it
+ * again.
+ */
+export function withApprovalTaken(
+  record: ResourceRecord,
+  { options }: Asked,
+): ResourceRecord | undefined {
   const { last } = record;
   if (!last?.planId || !options.approve.includes(last.planId)) return undefined;
   return { ...record, last: { ...last, held: undefined, planId: undefined } };
 }
 
-/** Keeps sweeps from carrying out the files of a run that was cancelled before it had applied them. */
-export function withCancellation(record: ResourceRecord, request: Asked): ResourceRecord | undefined {
+/**
+ * Keeps sweeps from carrying out the files of a run that was cancelled before it had applied them.
+ */
+export function withCancellation(
+  record: ResourceRecord,
+  request: Asked,
+): ResourceRecord | undefined {
   const { newest } = record;
   const isOpen = newest && !newest.settled && isNewest(record, request);
   return isOpen ? { ...record, newest: { ...newest, cancelled: true } } : undefined;
@@ -66,13 +96,27 @@ export function wasCancelled(record: ResourceRecord, request: Asked): boolean {
   return record.newest?.cancelled === true && isNewest(record, request);
 }
 
-/** Notes that a run has been given these files, so that another upload does not start it again. An approval takes on no files. */
-export function withSourceVersion(record: ResourceRecord, { resource, options }: Asked): ResourceRecord {
-  return options.approve.length > 0 && resource.origin ? record : { ...record, sourceVersion: resource.origin?.version };
+/**
+ * Notes that a run has been given these files, so that another upload does not start it again. An
+ * approval does not count as that, since it carries out only one plan.
+ */
+export function withSourceVersion(
+  record: ResourceRecord,
+  { resource, options }: Asked,
+): ResourceRecord {
+  return options.approve.length > 0 && resource.origin
+    ? record
+    : { ...record, sourceVersion: resource.origin?.version };
 }
 
-/** Whether this very `state: absent` of the bucket's has been carried out. It then spares a later resource of that name. */
-export function isDeletionDone({ spent, spentRevision, last }: ResourceRecord, { resource, options }: Asked): boolean {
+/**
+ * Whether this very `state: absent` of the bucket's has been carried out. It then spares a later
+ * resource of that name.
+ */
+export function isDeletionDone(
+  { spent, spentRevision, last }: ResourceRecord,
+  { resource, options }: Asked,
+): boolean {
   if (!spent || !isAbsent(resource) || !options.policy.fromBucket) return false;
   const doneRevision = spentRevision ?? last?.revision;
   return doneRevision === undefined || doneRevision === deletionRevisionOf(resource);
@@ -87,5 +131,9 @@ export function assertOwner(record: ResourceRecord, resource: Declared): void {
   if (!isOwnedByAnother(record, resource)) return;
   const source = record.owner?.source;
   const hint = `Change ${source} instead, or set suspend: true there first.`;
-  throw refusal("DeclaredInBucket", `${resource.key} is declared by ${source} in the installation's bucket`, hint);
+  throw refusal(
+    "DeclaredInBucket",
+    `${resource.key} is declared by ${source} in the installation's bucket`,
+    hint,
+  );
 }

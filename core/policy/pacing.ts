@@ -1,19 +1,28 @@
 /** The timer that covers a lost event. */
 export const EVENT_TIMER_SECONDS = 60;
 
-/** How long a run follows an operation when the resource sets no `timeoutMinutes`. It then lets go, and cancels nothing. */
+/**
+ * How long a run follows an operation when the resource sets no `timeoutMinutes`. It then lets go,
+ * and cancels nothing.
+ */
 export const DEFAULT_TIMEOUT_MINUTES = 24 * 60;
 
 /** How long a run follows the rollback of an operation that it cancelled. */
 export const CANCEL_GRACE_MINUTES = 120;
 
-/** Past this many rounds a run polls only every few minutes, so that the longest one fits into an execution's history. */
+/**
+ * Past this many rounds a run polls only every few minutes, so that the longest one fits into an
+ * execution's history.
+ */
 export const FRUGAL_AFTER_ROUNDS = 1300;
 
 /** Rounds after which a rollout goes on in a fresh execution. */
 export const ROUNDS_PER_EXECUTION = 1000;
 
-/** How often the first execution of a long rollout looks at the one that goes on for it, in case it is never woken. */
+/**
+ * How often the first execution of a long rollout looks at the one that goes on for it, in case it
+ * is never woken.
+ */
 export const CONTINUATION_TIMER_SECONDS = 3600;
 
 /** Seconds until the next timed poll: 2 s for two minutes, 5 s for half an hour, then slower. */

@@ -10,8 +10,17 @@ export function initialProgress(items: Item[]): Progress {
   return { waiting, ready, running: {}, ended: {}, queued: {}, changed: 0 };
 }
 
-/** Notes an item's result, and makes ready those that waited only for it. A second result for it is ignored. */
-export function markEnded({ items }: Schedule, progress: Progress, index: number, result: Result, delegated: boolean): void {
+/**
+ * Notes an item's result, and makes ready those that waited only for it. A second result for it is
+ * ignored.
+ */
+export function markEnded(
+  { items }: Schedule,
+  progress: Progress,
+  index: number,
+  result: Result,
+  delegated: boolean,
+): void {
   if (progress.ended[index]) return;
   progress.ended[index] = { result, delegated };
   delete progress.running[index];
@@ -22,17 +31,32 @@ export function markEnded({ items }: Schedule, progress: Progress, index: number
 }
 
 export function leftAlone({ role }: Item): KindResult {
-  return { outcome: "skipped", changed: false, reason: role === "suspended" ? "It is suspended." : "It was not selected." };
+  return {
+    outcome: "skipped",
+    changed: false,
+    reason: role === "suspended" ? "It is suspended." : "It was not selected.",
+  };
 }
 
 /** The result of a ready item that must not start, or undefined if it may. */
-export function reasonNotToStart(item: Item, { items, options }: Schedule, progress: Progress): KindResult | undefined {
+export function reasonNotToStart(
+  item: Item,
+  { items, options }: Schedule,
+  progress: Progress,
+): KindResult | undefined {
   if (item.role !== "work" && !item.supplies) return leftAlone(item);
   if (item.problem) return { outcome: "failed", changed: false, error: item.problem };
   if (progress.cancelled || progress.paused) {
-    return { outcome: "cancelled", changed: false, reason: "The run was cancelled before it began." };
+    return {
+      outcome: "cancelled",
+      changed: false,
+      reason: "The run was cancelled before it began.",
+    };
   }
-  const dependencies = item.waitsFor.map((index) => ({ ...items[index]!, result: progress.ended[index]!.result }));
+  const dependencies = item.waitsFor.map((index) => ({
+    ...items[index]!,
+    result: progress.ended[index]!.result,
+  }));
 
   // A dependency that is only read has no result of its own to show why it could not be.
   const unread = dependencies.find(({ role, result }) => role === "read" && result.error);

@@ -7,7 +7,13 @@ import { steeringOf, type Revisions } from "./revision.ts";
 
 const MAX_STORED_OUTPUT_CHARACTERS = 50_000;
 const AS_DECLARED: ReadonlySet<Outcome> = new Set(["created", "updated", "deleted", "unchanged"]);
-const NOT_RETRIED: ReadonlySet<Outcome> = new Set(["rolled-back", "failed", "timed-out", "cancelled", "needs-approval"]);
+const NOT_RETRIED: ReadonlySet<Outcome> = new Set([
+  "rolled-back",
+  "failed",
+  "timed-out",
+  "cancelled",
+  "needs-approval",
+]);
 
 export interface Finished {
   run: string;
@@ -17,8 +23,15 @@ export interface Finished {
   result: KindResult & { outcome: Outcome };
 }
 
-/** What the ledger remembers before a change is sent, so that what a dead run created is still known to be ours. */
-export function withChangeDecided(record: ResourceRecord, action: string, id: string | undefined): ResourceRecord | undefined {
+/**
+ * What the ledger remembers before a change is sent, so that what a dead run created is still known
+ * to be ours.
+ */
+export function withChangeDecided(
+  record: ResourceRecord,
+  action: string,
+  id: string | undefined,
+): ResourceRecord | undefined {
   const managed = action === "create" ? true : (id ?? true);
   // A later `state: absent` is about what we make now, however this run ends.
   const spent = action === "delete" && record.spent;
@@ -27,7 +40,10 @@ export function withChangeDecided(record: ResourceRecord, action: string, id: st
 }
 
 /** What the ledger remembers once a run has ended. */
-export function withResult(record: ResourceRecord, { run, at, request, revisions, result }: Finished): ResourceRecord {
+export function withResult(
+  record: ResourceRecord,
+  { run, at, request, revisions, result }: Finished,
+): ResourceRecord {
   const { resource } = request;
   const { outcome, id, outputs = {}, changed, error, planId, fingerprint } = result;
   const { revision, declared, hasLiteralSecret } = revisions;
@@ -41,17 +57,36 @@ export function withResult(record: ResourceRecord, { run, at, request, revisions
     // A run over one file does not see what it needs from the others.
     const earlierNeeds = record.last?.declared === declared ? (record.last.needs ?? []) : [];
     const needs = [...new Set([...earlierNeeds, ...(request.needs ?? [])])];
-    const notRetried = NOT_RETRIED.has(outcome) && !mayPass && { held: true, steering: steeringOf(resource), needs };
-    return { ...record, last: { ...last, ...notRetried }, managed, applied: changed ? undefined : record.applied };
+    const notRetried = NOT_RETRIED.has(outcome) &&
+      !mayPass && { held: true, steering: steeringOf(resource), needs };
+    return {
+      ...record,
+      last: { ...last, ...notRetried },
+      managed,
+      applied: changed ? undefined : record.applied,
+    };
   }
   const newest =
-    record.newest && isNewest(record, request) ? { ...record.newest, settled: true, cancelled: undefined } : record.newest;
+    record.newest && isNewest(record, request)
+      ? { ...record.newest, settled: true, cancelled: undefined }
+      : record.newest;
   if (isAbsent(resource)) {
     const gone = { managed: undefined, applied: undefined, marks: undefined, existed: false };
     return { ...record, ...gone, newest, last, spent: true, spentRevision: revision };
   }
-  const stored = JSON.stringify(outputs).length <= MAX_STORED_OUTPUT_CHARACTERS ? outputs : undefined;
+  const stored =
+    JSON.stringify(outputs).length <= MAX_STORED_OUTPUT_CHARACTERS ? outputs : undefined;
   const applied = { revision, declared, id, fingerprint, filesVersion, outputs: stored };
   const marks = resource.patch ? record.marks : result.marks;
-  return { ...record, newest, last, managed: id, applied, marks, existed: true, spent: false, spentRevision: undefined };
+  return {
+    ...record,
+    newest,
+    last,
+    managed: id,
+    applied,
+    marks,
+    existed: true,
+    spent: false,
+    spentRevision: undefined,
+  };
 }

@@ -3,19 +3,26 @@ import type { Installation } from "../ports/ports.ts";
 export type Mode = "apply" | "plan" | "drift" | "status";
 
 /**
- * Who asked, as events and history name it. `direct` brings its own declaration. The others carry out the bucket's: on a
- * person's `request`, after an `upload`, or in a `sweep`.
+ * Who asked, as events and history name it. `direct` brings its own declaration. The others carry
+ * out the bucket's: on a person's `request`, after an `upload`, or in a `sweep`.
  */
 export type Trigger = "direct" | "request" | "upload" | "sweep";
 
-/** How a run behaves. It is worked out once, as the run begins, and nothing else looks at the trigger. */
+/**
+ * How a run behaves. It is worked out once, as the run begins, and nothing else looks at the
+ * trigger.
+ */
 export interface RunPolicy {
   /**
-   * It carries out the bucket's files, which other runs read too. So a problem stops only its own resource, `state: absent`
-   * deletes only once, and taking over or remaking a resource needs approval.
+   * It carries out the bucket's files, which other runs read too. So a problem stops only its own
+   * resource, `state: absent` deletes only once, and taking over or remaking a resource needs
+   * approval.
    */
   fromBucket: boolean;
-  /** Nobody is watching: it obeys a pause and an earlier cancellation, retries nothing that failed, and reports only news. */
+  /**
+   * Nobody is watching: it obeys a pause and an earlier cancellation, retries nothing that failed,
+   * and reports only news.
+   */
   unattended: boolean;
   /** It leaves what is busy to the next sweep, where any other run would wait. */
   skipsBusy: boolean;

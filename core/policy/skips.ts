@@ -1,13 +1,21 @@
 import type { ResourceRecord } from "../ports/records.ts";
 import type { KindResult } from "../results/results.ts";
 
-/** The reasons for which an unattended run skips a resource. Its dependants are skipped too, and none is reported as a problem. */
+/**
+ * The reasons for which an unattended run skips a resource. Its dependants are skipped too, and
+ * none is reported as a problem.
+ */
 export const QUIET_CODES: ReadonlySet<string | undefined> = new Set(["Busy", "Held", "SweepLimit"]);
 
 const RETRY_HINT = "Change its files, or run `stackhand retry`.";
 
 function skipped(code: string, message: string, hint: string): KindResult {
-  return { outcome: "skipped", changed: false, reason: message, error: { code, message, hint, nature: "transient" } };
+  return {
+    outcome: "skipped",
+    changed: false,
+    reason: message,
+    error: { code, message, hint, nature: "transient" },
+  };
 }
 
 export function busy(who: string): KindResult {
@@ -16,7 +24,11 @@ export function busy(who: string): KindResult {
 
 export function notRetried({ last }: ResourceRecord): KindResult {
   const hint = last?.planId ? `Run \`stackhand approve ${last.planId}\`.` : RETRY_HINT;
-  return skipped("Held", `This revision ended as ${last?.outcome} in ${last?.run}, and is not tried again unasked.`, hint);
+  return skipped(
+    "Held",
+    `This revision ended as ${last?.outcome} in ${last?.run}, and is not tried again unasked.`,
+    hint,
+  );
 }
 
 export function cancelledEarlier(): KindResult {

@@ -5,8 +5,9 @@ import { assertOwner, isDeletionDone, supersededBy } from "./newest-request.ts";
 import { revisionsOf, steeringOf } from "./revision.ts";
 
 /**
- * What the ledger alone says of a resource. `not-retried` and `quick-check` hold only if the request's references still give
- * `revision`. `deploy`, which gives the resource an execution of its own, is always safe.
+ * What the ledger alone says of a resource. `not-retried` and `quick-check` hold only if the
+ * request's references still give `revision`. `deploy`, which gives the resource an execution of
+ * its own, is always safe.
  */
 export type Triage =
   | { verdict: "deploy" }
@@ -14,7 +15,10 @@ export type Triage =
   | { verdict: "locked"; lock: Lock }
   | { verdict: "not-retried" | "quick-check"; revision?: string; trustsLedger: boolean };
 
-/** `run` is the `deploy` run that the resource would get. It throws for a resource that is not the request's to change. */
+/**
+ * `run` is the `deploy` run that the resource would get. It throws for a resource that is not the
+ * request's to change.
+ */
 export function triage(run: string, request: Request, record: ResourceRecord): Triage {
   const { mode, policy } = request.options;
   const { lock, last, applied } = record;
@@ -26,7 +30,8 @@ export function triage(run: string, request: Request, record: ResourceRecord): T
 
   const { declared, hasLiteralSecret } = revisionsOf(request);
   const declaresSame = (earlier: typeof last | typeof applied): boolean =>
-    earlier?.declared === declared && (!hasLiteralSecret || earlier.filesVersion === request.resource.origin?.version);
+    earlier?.declared === declared &&
+    (!hasLiteralSecret || earlier.filesVersion === request.resource.origin?.version);
 
   if (mode === "apply" && last?.held && declaresSame(last) && !deservesRetry(request, last)) {
     // What awaits approval is planned again once a day, since the deployed side may have changed.
@@ -43,8 +48,11 @@ function deservesRetry(request: Request, last: NonNullable<ResourceRecord["last"
   const { resource, options, needs = [] } = request;
   const { fromBucket, unattended } = options.policy;
   // An approval asks for its own resource only, not for another try at whatever else has failed.
-  const isAsked = !unattended && (!fromBucket || options.approve.length === 0 || isApproved(options, identityIn(request)));
-  // An importer that failed for want of an export gets another try once the exporter has been uploaded.
+  const isAsked =
+    !unattended &&
+    (!fromBucket || options.approve.length === 0 || isApproved(options, identityIn(request)));
+  // An importer that failed for want of an export gets another try once the exporter has been
+  // uploaded.
   const hasNewDependency = needs.some((need) => !last.needs?.includes(need));
   return isAsked || hasNewDependency || last.steering !== steeringOf(resource);
 }

@@ -11,14 +11,20 @@ export interface Proposal {
   first?: Verb;
   /** The resource that exists now. */
   id?: string;
-  /** Names the deployed state for the plan id: the same from any machine, until the resource changes. */
+  /**
+   * Names the deployed state for the plan id: the same from any machine, until the resource
+   * changes.
+   */
   fingerprint?: string;
   changes: Change[];
   parameters?: Record<string, PlannedParameter>;
   /** The outputs that will keep their values. In a plan, dependants see the others as unknown. */
   outputs?: Outputs;
   warnings?: string[];
-  /** It is what remains of this run's earlier proposal, so losses approved for that one stay approved. */
+  /**
+   * It is what remains of this run's earlier proposal, so losses approved for that one stay
+   * approved.
+   */
   continues?: boolean;
 }
 
@@ -46,6 +52,13 @@ export type Step<StepState = unknown> =
   | { next: "propose"; proposal: Proposal; stepState: StepState }
   /** Goes on with work that was already proposed. */
   | { next: "act"; verb: Verb; stepState: StepState }
-  /** Calls `plan` (or `drift`) again, at once or after a pause. With `untidy`, a run that is stopped first lets the pause end. */
-  | { next: "plan"; stepState: StepState; pause?: { status: string; seconds?: number; untidy?: boolean } }
+  /**
+   * Calls `plan` (or `drift`) again, at once or after a pause. With `untidy`, a run that is stopped
+   * first lets the pause end.
+   */
+  | {
+      next: "plan";
+      stepState: StepState;
+      pause?: { status: string; seconds?: number; untidy?: boolean };
+    }
   | Wait<StepState>;

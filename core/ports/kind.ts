@@ -7,18 +7,30 @@ import type { KindTypes, ReadContext, StepContext, Target, WriteContext } from "
 import type { Step } from "./kind-step.ts";
 import type { Ports } from "./ports.ts";
 
-/** What is known of a kind before its code and its SDK are loaded. `kinds/registry.ts` lists one for each kind. */
+/**
+ * What is known of a kind before its code and its SDK are loaded. `kinds/registry.ts` lists one for
+ * each kind.
+ */
 export interface KindDescriptor {
   schema: z.ZodObject;
-  /** The fields that say where a resource lives. Two resources that agree in these share a scope. */
+  /**
+   * The fields that say where a resource lives. Two resources that agree in these share a scope.
+   */
   scopeFields: string[];
-  /** The fields in which a whole document may be written as a map. The kind gets it as JSON text. */
+  /**
+   * The fields in which a whole document may be written as a map. The kind gets it as JSON text.
+   */
   documentFields?: string[];
   /** The handler that makes all its changes. Without one, `create`, `update` and `delete` do. */
   changeHandler?: "vpc-sync";
-  /** It reads a parameter's JSON text as a map or a list, so the provider may repeat any one part of a secret. */
+  /**
+   * It reads a parameter's JSON text as a map or a list, so the provider may repeat any one part of
+   * a secret.
+   */
   readsJsonParameters?: true;
-  /** Its quick check compares everything, and so shows when someone has put a failure right by hand. */
+  /**
+   * Its quick check compares everything, and so shows when someone has put a failure right by hand.
+   */
   quickCheckIsComplete?: true;
   load(): Promise<unknown>;
 }
@@ -27,9 +39,14 @@ export interface KindDescriptor {
 export interface Reader {
   /** Reads a file that the manifest names, or one that the file at `beside` names. */
   read(location: string, beside?: string): Promise<TextFile>;
-  /** The file and line of a field of this resource, such as `at("subnets", 2, "cidr")`, for the start of a message. */
+  /**
+   * The file and line of a field of this resource, such as `at("subnets", 2, "cidr")`, for the
+   * start of a message.
+   */
   at(...path: (string | number)[]): string;
-  /** Whether a field, or one of the `parameters` or `tags`, comes from the manifest's `defaults`. */
+  /**
+   * Whether a field, or one of the `parameters` or `tags`, comes from the manifest's `defaults`.
+   */
   isDefault(field: string, name?: string): boolean;
 }
 
@@ -46,14 +63,21 @@ export interface Finding<Listed = never> {
 }
 
 /**
- * What the one lifecycle needs from a kind of resource. Any method may run twice, or in a new process, and none sleeps on an
- * operation: it returns a `wait`. The context that a method takes says whether it may change anything.
+ * What the one lifecycle needs from a kind of resource. Any method may run twice, or in a new
+ * process, and none sleeps on an operation: it returns a `wait`. The context that a method takes
+ * says whether it may change anything.
  */
 export interface Kind<T extends KindTypes = KindTypes> extends Partial<Extras<T>> {
-  /** Reads and checks all that can be checked without the cloud. With `state: absent`, files are optional. */
+  /**
+   * Reads and checks all that can be checked without the cloud. With `state: absent`, files are
+   * optional.
+   */
   load(spec: T["spec"], reader: Reader): Promise<Loaded<T["spec"], T["source"]>>;
   locate(resource: Declared<T["spec"], T["source"]>, ports: Ports): Promise<T["place"]>;
-  /** The deployed resource's id and outputs, or undefined if there is none. The spec's references may be UNKNOWN. */
+  /**
+   * The deployed resource's id and outputs, or undefined if there is none. The spec's references
+   * may be UNKNOWN.
+   */
   read(context: ReadContext<T>): Promise<{ id: string; outputs: Outputs } | undefined>;
   /** Observes and proposes. It finishes as `unchanged` when there is nothing to do. */
   plan(context: StepContext<T>): Promise<Step<T["stepState"]>>;
@@ -66,16 +90,34 @@ export interface Kind<T extends KindTypes = KindTypes> extends Partial<Extras<T>
 
 /** What a kind can do without. */
 interface Extras<T extends KindTypes> {
-  /** Checks all declared resources of this kind against each other, those that the run leaves alone included. */
+  /**
+   * Checks all declared resources of this kind against each other, those that the run leaves alone
+   * included.
+   */
   relate(resources: Located<T>[], ports: Ports): Promise<Map<string, Finding>>;
-  /** Reads all of a rollout's resources of this kind at once, before any change. Only an explicit run stops for a problem. */
+  /**
+   * Reads all of a rollout's resources of this kind at once, before any change. Only an explicit
+   * run stops for a problem.
+   */
   list(resources: Located<T>[], ports: Ports): Promise<Map<string, Finding<T["listed"]>>>;
-  /** A cheap read that spares an execution. It returns the `unchanged` result only if the resource is surely as last applied. */
+  /**
+   * A cheap read that spares an execution. It returns the `unchanged` result only if the resource
+   * is surely as last applied.
+   */
   quickCheck(context: ReadContext<T>): Promise<KindResult | undefined>;
-  /** The deployed outputs with no secret masked, for a sensitive parameter of another resource. They are never stored. */
+  /**
+   * The deployed outputs with no secret masked, for a sensitive parameter of another resource. They
+   * are never stored.
+   */
   reveal(target: Target<T>): Promise<Outputs | undefined>;
-  /** Calls the running operation off, and returns a wait to follow that to its end. Undefined if the cloud goes on working. */
+  /**
+   * Calls the running operation off, and returns a wait to follow that to its end. Undefined if the
+   * cloud goes on working.
+   */
   cancel(context: WriteContext<T>): Promise<Step<T["stepState"]> | undefined>;
-  /** Removes what the run would leave behind. Called however a run with a step state or pending intents ends. */
+  /**
+   * Removes what the run would leave behind. Called however a run with a step state or pending
+   * intents ends.
+   */
   tidy(context: StepContext<T>): Promise<void>;
 }

@@ -17,7 +17,13 @@ export function decodeItem<Value>(text: string): { key: string; value: Value } |
   }
   if (!isMap(item) || typeof item.format !== "number") return undefined;
   if (item.format > LEDGER_FORMAT) {
-    throw refusal("LedgerTooNew", `The ledger has format ${item.format}, which a later release wrote`, "Upgrade Stackhand.");
+    throw refusal(
+      "LedgerTooNew",
+      `The ledger has format ${item.format}, which a later release wrote`,
+      "Upgrade Stackhand.",
+    );
   }
-  return typeof item.key === "string" && isMap(item.value) ? { key: item.key, value: item.value as Value } : undefined;
+  return typeof item.key === "string" && isMap(item.value)
+    ? { key: item.key, value: item.value as Value }
+    : undefined;
 }

@@ -8,7 +8,10 @@ export interface Clock {
   sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
 }
 
-/** An AWS account and region, as a resource names them. Omitted parts come from the SDK's own settings. */
+/**
+ * An AWS account and region, as a resource names them. Omitted parts come from the SDK's own
+ * settings.
+ */
 export interface AwsScope {
   region?: string;
   assumeRole?: string;
@@ -16,9 +19,10 @@ export interface AwsScope {
 
 export interface Aws {
   /**
-   * A shared SDK client. Its calls keep to an adaptive budget for each action, account and region. A throttled call is sent
-   * again. After a 5xx or a lost reply only reads and calls whose input holds a token are sent again; the others, and calls
-   * out of attempts, throw a transient error. A denial or missing credentials throw a coded error. The rest are the SDK's own.
+   * A shared SDK client. Its calls keep to an adaptive budget for each action, account and region.
+   * A throttled call is sent again. After a 5xx or a lost reply only reads and calls whose input
+   * holds a token are sent again; the others, and calls out of attempts, throw a transient error. A
+   * denial or missing credentials throw a coded error. The rest are the SDK's own.
    */
   client<Client>(make: new (config: never) => Client, scope: AwsScope): Client;
   region(scope: AwsScope): Promise<string>;
@@ -43,11 +47,19 @@ export interface Versioned<Value> {
 export interface Ledger {
   get<Table extends keyof Tables>(table: Table, key: string): Promise<Versioned<Tables[Table]>>;
   /** Writes only if the item is still at `version`, and says whether it did. */
-  put<Table extends keyof Tables>(table: Table, key: string, value: Tables[Table], version: number): Promise<boolean>;
+  put<Table extends keyof Tables>(
+    table: Table,
+    key: string,
+    value: Tables[Table],
+    version: number,
+  ): Promise<boolean>;
   list<Table extends keyof Tables>(table: Table): Promise<Map<string, Tables[Table]>>;
 }
 
-/** A path of `[A-Za-z0-9._-]` parts, which knows the type of the item that it names. `core/runs/stored.ts` makes them. */
+/**
+ * A path of `[A-Za-z0-9._-]` parts, which knows the type of the item that it names.
+ * `core/runs/stored.ts` makes them.
+ */
 export type StoreKey<Value> = string & { readonly holds: Value };
 
 /** JSON that is too large or too private for a state's payload. */
@@ -57,7 +69,10 @@ export interface Store {
   /** The names directly inside a folder, which is given without a closing slash. */
   list(folder: string): Promise<string[]>;
   remove(key: string): Promise<void>;
-  /** When the item was written, by the clock that dates the bucket's files. Undefined if there is none. */
+  /**
+   * When the item was written, by the clock that dates the bucket's files. Undefined if there is
+   * none.
+   */
   writtenAt(key: string): Promise<number | undefined>;
   /** Where a person finds the item. */
   url(key: string): string;
@@ -65,8 +80,8 @@ export interface Store {
 
 export interface Files {
   /**
-   * Reads a path or an S3 URL. A path is relative to the file at `beside`. It throws a bad-input error that names the file,
-   * and refuses one that is too large before reading it.
+   * Reads a path or an S3 URL. A path is relative to the file at `beside`. It throws a bad-input
+   * error that names the file, and refuses one that is too large before reading it.
    */
   read(location: string, beside?: string): Promise<ReadFile>;
 }
@@ -90,7 +105,10 @@ export interface Watch extends AwsScope {
 }
 
 export interface Wakeups {
-  /** Whether this stack's status changes reach us. Where they do not, the state machine polls on a timer. */
+  /**
+   * Whether this stack's status changes reach us. Where they do not, the state machine polls on a
+   * timer.
+   */
   covers(watch: Watch): boolean;
   /** Keeps a run's task token, or completes it at once if `wake` came first. */
   wait(run: string, token: string, watch?: Watch): Promise<void>;
@@ -119,7 +137,9 @@ export interface Installation {
   bucket: string;
   /** The private bucket behind `Store`, where templates are staged too. */
   workBucket: string;
-  /** The role that CloudFormation gets when neither the resource nor the deployed stack names one. */
+  /**
+   * The role that CloudFormation gets when neither the resource nor the deployed stack names one.
+   */
   deployRoleArn: string;
   quietSeconds: number;
   maxSweepChanges: number;

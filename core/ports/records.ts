@@ -1,6 +1,9 @@
 import type { Outcome, Outputs } from "../results/results.ts";
 
-/** The version of all that the ledger stores. An item of a later version is refused, never guessed at. */
+/**
+ * The version of all that the ledger stores. An item of a later version is refused, never guessed
+ * at.
+ */
 export const LEDGER_FORMAT = 1;
 
 export interface Lock {
@@ -28,7 +31,9 @@ export interface Applied {
   revision: string;
   /** The revision without the values behind `$ssm` and `$secret`, which sweeps do not read. */
   declared: string;
-  /** Names the files of a resource with a literal secret, whose revision cannot show a change to it. */
+  /**
+   * Names the files of a resource with a literal secret, whose revision cannot show a change to it.
+   */
   filesVersion?: string;
   id?: string;
   fingerprint?: string;
@@ -36,20 +41,29 @@ export interface Applied {
   outputs?: Outputs;
 }
 
-/** All that is remembered of one resource, under its identity. The names of the fields are part of the ledger's format. */
+/**
+ * All that is remembered of one resource, under its identity. The names of the fields are part of
+ * the ledger's format.
+ */
 export interface ResourceRecord {
   lock?: Lock;
   /** The newest request so far. Older ones end as superseded. */
   newest?: Acceptance;
   /** When a run last held the lock. What was seen before then may be out of date. */
   touchedAt?: number;
-  /** The id of the resource that we manage; `true` from the moment we set out to create it until its id is known. */
+  /**
+   * The id of the resource that we manage; `true` from the moment we set out to create it until its
+   * id is known.
+   */
   managed?: string | true;
   /** It was deployed, and we have not deleted it: if it is missing, it vanished. */
   existed?: boolean;
   /** The deletion is done: `state: absent` has been carried out. */
   spent?: boolean;
-  /** The revision that was carried out then. Another, such as one that adds `deleteGroup`, has more to do. */
+  /**
+   * The revision that was carried out then. Another, such as one that adds `deleteGroup`, has more
+   * to do.
+   */
   spentRevision?: string;
   applied?: Applied;
   last?: {
@@ -59,7 +73,9 @@ export interface ResourceRecord {
     revision?: string;
     declared?: string;
     filesVersion?: string;
-    /** Running the same inputs again would end the same way, so unattended runs do not retry them. */
+    /**
+     * Running the same inputs again would end the same way, so unattended runs do not retry them.
+     */
     held?: boolean;
     /** Names the inputs that steered the run, such as `timeoutMinutes`. */
     steering?: string;

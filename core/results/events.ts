@@ -8,7 +8,10 @@ export interface Subject {
   identity: string;
 }
 
-/** What a run publishes. `progress` and `result` are for a terminal; an installation publishes the rest as events. */
+/**
+ * What a run publishes. `progress` and `result` are for a terminal; an installation publishes the
+ * rest as events.
+ */
 export type RunEvent =
   | ({ type: "progress"; status: string; id?: string } & Subject)
   | ({ type: "result"; result: Result } & Subject)

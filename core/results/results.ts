@@ -28,7 +28,10 @@ export interface PropertyChange {
 /** One part of a resource that a plan would touch, or that has drifted. */
 export interface Change {
   action: "add" | "modify" | "replace" | "may-replace" | "remove";
-  /** Where the part is inside the resource, such as `Data/Table` or `subnets/web-a`. `allowDestroy` matches it, or a parent. */
+  /**
+   * Where the part is inside the resource, such as `Data/Table` or `subnets/web-a`. `allowDestroy`
+   * matches it, or a parent.
+   */
   path: string;
   type: string;
   /** The provider's id of the part that exists now. */
@@ -47,7 +50,7 @@ export interface PlannedParameter {
   from: string;
 }
 
-/** One entry of the story of an operation, such as a CloudFormation event. */
+/** One event of an operation, such as a CloudFormation event. */
 export interface OperationEvent {
   at?: string;
   logicalId?: string;
@@ -56,7 +59,10 @@ export interface OperationEvent {
   reason?: string;
 }
 
-/** What a run says about one resource. `apply` gives `outcome`, `plan` gives `action`, and `drift` gives `drift`. */
+/**
+ * What a run says about one resource. `apply` gives `outcome`, `plan` gives `action`, and `drift`
+ * gives `drift`.
+ */
 interface Findings {
   outcome?: Outcome;
   action?: Action;
@@ -75,13 +81,25 @@ interface Findings {
   warnings?: string[];
 }
 
-/** A result as a kind or a step gives it. The lifecycle masks the secrets in it, and makes a `Result` of it. */
+/**
+ * A result as a kind or a step gives it. The lifecycle masks the secrets in it, and makes a
+ * `Result` of it.
+ */
 export interface KindResult extends Findings {
-  /** Changes whenever anyone changes the deployed resource. Holds no secret. Leave it out when in doubt. */
+  /**
+   * Changes whenever anyone changes the deployed resource. Holds no secret. Leave it out when in
+   * doubt.
+   */
   fingerprint?: string;
-  /** Marks of the values that the manifest declares, for the ledger. They cover a value that was already there when declared. */
+  /**
+   * Marks of the values that the manifest declares, for the ledger. They cover a value that was
+   * already there when declared.
+   */
   marks?: string[];
-  /** Further fields for the result's JSON: a stack's `resources`, a VPC's `subnets`, a deployment's `instances`. */
+  /**
+   * Further fields for the result's JSON: a stack's `resources`, a VPC's `subnets`, a deployment's
+   * `instances`.
+   */
   details?: Record<string, unknown>;
 }
 
@@ -93,7 +111,10 @@ export interface Result extends Findings {
   startedAt?: string;
   endedAt?: string;
   events?: OperationEvent[];
-  /** From `status`: the run that gave the outcome, the run that has the lock, and the file of the bucket that declares it. */
+  /**
+   * From `status`: the run that gave the outcome, the run that has the lock, and the file of the
+   * bucket that declares it.
+   */
   run?: string;
   lockedBy?: string;
   declaredBy?: string;
@@ -116,7 +137,14 @@ export interface RunResult {
   warnings?: string[];
 }
 
-const GOOD: ReadonlySet<Outcome | undefined> = new Set([undefined, "created", "updated", "deleted", "unchanged", "started"]);
+const GOOD: ReadonlySet<Outcome | undefined> = new Set([
+  undefined,
+  "created",
+  "updated",
+  "deleted",
+  "unchanged",
+  "started",
+]);
 
 /** Whether the resource is as it was asked to be. One that was left out on purpose counts. */
 export function succeeded(result: Pick<Result, "outcome" | "dependency" | "error">): boolean {
@@ -134,10 +162,14 @@ export const EXIT = { done: 0, failed: 1, badInput: 2, needsApproval: 3, differe
 export function exitCode(run: RunResult, failOnDifferences = false): number {
   if (run.error) return run.error.nature === "input" ? EXIT.badInput : EXIT.failed;
   const results = Object.values(run.resources);
-  const broken = results.filter((result) => !succeeded(result) && result.outcome !== "needs-approval" && !result.dependency);
+  const broken = results.filter(
+    (result) => !succeeded(result) && result.outcome !== "needs-approval" && !result.dependency,
+  );
   if (broken.length > 0) {
     const untouched = !results.some((result) => result.changed);
-    return untouched && broken.every((result) => result.error?.nature === "input") ? EXIT.badInput : EXIT.failed;
+    return untouched && broken.every((result) => result.error?.nature === "input")
+      ? EXIT.badInput
+      : EXIT.failed;
   }
   if (results.some((result) => result.outcome === "needs-approval")) return EXIT.needsApproval;
   if (!run.ok) return EXIT.failed;

@@ -8,7 +8,12 @@ export function statusOf(kind: string, { last, applied, lock, owner }: ResourceR
     changed: false,
     id: applied?.id,
     outputs: applied?.outputs ?? {},
-    ...(last && { outcome: last.outcome, revision: last.revision, endedAt: new Date(last.at).toISOString(), run: last.run }),
+    ...(last && {
+      outcome: last.outcome,
+      revision: last.revision,
+      endedAt: new Date(last.at).toISOString(),
+      run: last.run,
+    }),
     ...(last?.planId && { planId: last.planId }),
     ...(lock && { lockedBy: lock.run }),
     ...(owner && { declaredBy: owner.source }),

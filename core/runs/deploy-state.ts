@@ -17,7 +17,10 @@ export interface Carried {
   status: string;
   /** A change has reached the cloud. */
   started: boolean;
-  /** When the first change was decided on. `timeoutMinutes` counts from here, and before that from the start. */
+  /**
+   * When the first change was decided on. `timeoutMinutes` counts from here, and before that from
+   * the start.
+   */
   decidedAt?: number;
   id?: string;
   stepState?: unknown;
@@ -48,7 +51,10 @@ export type DeployState = Carried & Phase;
 interface Transition {
   /** The state of the machine that the phase enters. */
   state: string;
-  /** A newer request stops a run that is planning or changing. One that is following an operation goes on to its true end. */
+  /**
+   * A newer request stops a run that is planning or changing. One that is following an operation
+   * goes on to its true end.
+   */
   stage: "planning" | "changing" | "following";
   leadsTo: Phase["next"][];
 }
@@ -58,7 +64,10 @@ const WAITS = ["wait-for-event", "sleep"] as const;
 const AFTER_A_STEP: Phase["next"][] = ["plan", "pause", ...CHANGES, ...WAITS, "finish"];
 const AFTER_A_POLL: Phase["next"][] = [...AFTER_A_STEP, "rolling-back"];
 
-/** The machine's routes, and so its diagram, are made from this table. Each step is held to it. */
+/**
+ * The machine's routes, and so its diagram, are made from this table. A step that tries another
+ * transition throws.
+ */
 export const TRANSITIONS: Record<Phase["next"], Transition> = {
   create: { state: "Create", stage: "changing", leadsTo: AFTER_A_STEP },
   update: { state: "Update", stage: "changing", leadsTo: AFTER_A_STEP },

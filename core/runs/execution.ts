@@ -25,7 +25,10 @@ export type Received<State> = State & {
   fault?: Fault;
 };
 
-/** The state with which a machine ends. `output` is the execution's output, or the cause of its failure. */
+/**
+ * The state with which a machine ends. `output` is the execution's output, or the cause of its
+ * failure.
+ */
 export interface LastState {
   next: "succeed" | "fail";
   output: object;

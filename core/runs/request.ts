@@ -47,7 +47,10 @@ export interface Request extends Ask {
   resolved?: ResolvedReferences;
   /** For an approval, names the declaration as it was read this time. */
   declaration?: string;
-  /** The versions of the bucket's files that it and its dependencies were read from. It changes nothing once one has a new version. */
+  /**
+   * The versions of the bucket's files that it and its dependencies were read from. It changes
+   * nothing once one has a new version.
+   */
   files?: Origin["files"];
   /** Marks of the resources that it waited for. */
   needs?: string[];

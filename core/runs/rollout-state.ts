@@ -35,7 +35,10 @@ export interface Item {
   dependants: number[];
   /** For each `$output` in it, the item that gives the value. */
   suppliers: Record<string, number>;
-  /** `read` and `suspended` items are left alone. Only their outputs are read, and only if `supplies`. */
+  /**
+   * `read` and `suspended` items are left alone. Only their outputs are read, and only if
+   * `supplies`.
+   */
   role: "work" | "read" | "suspended";
   supplies: boolean;
   problem?: Failure;
@@ -67,7 +70,10 @@ export interface Progress {
   running: Record<number, { execution: string; since: number }>;
   /** `delegated` results are brief: the whole is with the `deploy` execution. */
   ended: Record<number, { result: Result; delegated: boolean }>;
-  /** Ready items that need an execution, and wait until it is known whether the run may make more changes. */
+  /**
+   * Ready items that need an execution, and wait until it is known whether the run may make more
+   * changes.
+   */
   queued: Record<number, true>;
   changed: number;
   /** With either of these, nothing more is started. */

@@ -19,10 +19,7 @@ function inFolder<Value>(folder: string): (name: string) => StoreKey<Value> {
 }
 
 /** The folders that are listed. */
-export const FOLDERS = {
-  inbox: (run: string): string => `runs/${run}/inbox`,
-  secrets: "secrets",
-};
+export const FOLDERS = { inbox: (run: string): string => `runs/${run}/inbox`, secrets: "secrets" };
 
 /** Every item of the store, and its type. */
 export const STORED = {
@@ -39,8 +36,10 @@ export const STORED = {
   schedule: inRun<Schedule>("schedule"),
   progress: inRun<Progress>("progress"),
   /** Where a `deploy` execution leaves its result in brief, for its rollout. */
-  inbox: (run: string, index: number | string): StoreKey<Result> => keyOf(`${FOLDERS.inbox(run)}/${index}`),
-  handover: (run: string, leg: number): StoreKey<Handover> => keyOf(`runs/${run}/continuation-${leg}`),
+  inbox: (run: string, index: number | string): StoreKey<Result> =>
+    keyOf(`${FOLDERS.inbox(run)}/${index}`),
+  handover: (run: string, leg: number): StoreKey<Handover> =>
+    keyOf(`runs/${run}/continuation-${leg}`),
 
   /** The result of a `rollout` or `reconcile`, of a `deploy`, and of a `describe`. */
   result: inRun<RunResult>("result"),
@@ -64,6 +63,9 @@ export interface ResultsByMachine {
   describe: Description;
 }
 
-export function resultKeyOf<Machine extends MachineName>(_machine: Machine, run: string): StoreKey<ResultsByMachine[Machine]> {
+export function resultKeyOf<Machine extends MachineName>(
+  _machine: Machine,
+  run: string,
+): StoreKey<ResultsByMachine[Machine]> {
   return keyOf(STORED.result(run));
 }

@@ -24,7 +24,9 @@ export function literalSecrets(resource: Declared): Values {
 function masked(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(masked);
   if (!isMap(value)) return MASK;
-  return isReference(value) ? value : Object.fromEntries(Object.entries(value).map(([key, item]) => [key, masked(item)]));
+  return isReference(value)
+    ? value
+    : Object.fromEntries(Object.entries(value).map(([key, item]) => [key, masked(item)]));
 }
 
 function withParameters({ spec }: Declared, values: Values): Declared["spec"] {
@@ -56,14 +58,30 @@ export function literalsOf(resource: Declared): Literals | undefined {
 export function withoutLiterals(resource: Declared): Declared {
   const literals = resource.sealed ? undefined : literalsOf(resource);
   if (!literals) return resource;
-  const masks = Object.entries(literals.parameters).map(([name, value]) => [name, masked(value)] as const);
-  const source = "source" in literals && { source: resource.publicSource, sourceDigest: digest(resource.source) };
-  return { ...resource, ...source, spec: withParameters(resource, Object.fromEntries(masks)), sealed: true };
+  const masks = Object.entries(literals.parameters).map(
+    ([name, value]) => [name, masked(value)] as const,
+  );
+  const source = "source" in literals && {
+    source: resource.publicSource,
+    sourceDigest: digest(resource.source),
+  };
+  return {
+    ...resource,
+    ...source,
+    spec: withParameters(resource, Object.fromEntries(masks)),
+    sealed: true,
+  };
 }
 
 /** Puts back what `withoutLiterals` took out. Without the values, the resource stays sealed. */
 export function withLiterals(resource: Declared, literals: Literals | undefined): Declared {
   if (!resource.sealed || !literals) return resource;
   const { parameters, source = resource.source } = literals;
-  return { ...resource, source, spec: withParameters(resource, parameters), sealed: undefined, sourceDigest: undefined };
+  return {
+    ...resource,
+    source,
+    spec: withParameters(resource, parameters),
+    sealed: undefined,
+    sourceDigest: undefined,
+  };
 }

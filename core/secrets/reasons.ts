@@ -1,9 +1,13 @@
 import { MASK } from "./redact.ts";
 
-// A provider's reason for a failure can quote a secret that this run was never given: one that is kept, or one that is being
-// replaced. There is no value to search for, so the reason is shown only as far as its words are known to be no secret.
+// A provider's reason for a failure can quote a secret that this run was never given: one that is
+// kept, or one that is being replaced. There is no value to search for, so the reason is shown only
+// as far as its words are known not to be secret.
 
-/** Words that providers' messages are made of. Favourite passwords and user names, such as "password" and "admin", are not. */
+/**
+ * Words that providers' messages are made of. Favourite passwords and user names, such as
+ * "password" and "admin", are not.
+ */
 const COMMON_WORDS = new Set(
   `a able about accepted access account action active add added address after again against alarm alias all allow allowed
   allows alphanumeric already also an and another any api application applied are argument arn as ascii assume assumed at attach
@@ -65,6 +69,8 @@ export function withKnownWordsOnly(reason: string, publicWords: ReadonlySet<stri
     return known ? word : `${opening}${MASK}${closing}`;
   };
   // The provider's own pieces are the odd ones, since the pattern that splits at them is one group.
-  const pieces = reason.split(PIECES).map((piece, index) => (index % 2 === 1 ? piece : piece.replace(/\S+/g, maskWord)));
+  const pieces = reason
+    .split(PIECES)
+    .map((piece, index) => (index % 2 === 1 ? piece : piece.replace(/\S+/g, maskWord)));
   return pieces.join("").replace(/\*{4}(?:\s+\*{4})+/g, MASK);
 }

@@ -4,7 +4,10 @@ export const MASK = "****";
 
 export type Redact = <T>(value: T) => T;
 
-/** Below this length a secret is masked only as a whole word, or it would shred text that merely contains it. */
+/**
+ * Below this length a secret is masked only as a whole word, or it would shred text that merely
+ * contains it.
+ */
 const SHORT = 6;
 const UNMISTAKABLE_LENGTH = 12;
 
@@ -25,20 +28,40 @@ const OWN_FIELDS = new Set([
 /** Fields under which every key is the user's. */
 const USER_FIELDS = new Set(["outputs", "value", "before", "after"]);
 /** Fields that hold what a provider said or showed, in which a secret can stand anywhere. */
-const QUOTING_FIELDS = new Set(["reason", "message", "lines", "note", "warnings", "before", "after"]);
+const QUOTING_FIELDS = new Set([
+  "reason",
+  "message",
+  "lines",
+  "note",
+  "warnings",
+  "before",
+  "after",
+]);
 
-/** The texts that would give a secret value away: itself, its leaves and items, and how JSON and URLs quote it. */
+/**
+ * The texts that would give a secret value away: itself, its leaves and items, and how JSON and
+ * URLs quote it.
+ */
 function spellings(secret: unknown): string[] {
-  if (typeof secret === "object" && secret !== null) return Object.values(secret).flatMap(spellings);
+  if (typeof secret === "object" && secret !== null)
+    return Object.values(secret).flatMap(spellings);
   if (typeof secret !== "string" && typeof secret !== "number") return [];
   const plain = String(secret);
   const parts = plain.split(/[,\n]/).filter((part) => part.trim().length >= SHORT);
   const quoted = JSON.stringify(plain).slice(1, -1);
-  const encoded = [encodeURIComponent(Buffer.from(plain).toString()), JSON.stringify(quoted).slice(1, -1)];
-  return [plain, plain.trim(), quoted, ...encoded, ...parts.map((part) => part.trim())].filter(Boolean);
+  const encoded = [
+    encodeURIComponent(Buffer.from(plain).toString()),
+    JSON.stringify(quoted).slice(1, -1),
+  ];
+  return [plain, plain.trim(), quoted, ...encoded, ...parts.map((part) => part.trim())].filter(
+    Boolean,
+  );
 }
 
-/** Whether a text cannot turn up in a name or an address by chance, as `postgres` or `shop-prod-eu1` can. */
+/**
+ * Whether a text cannot turn up in a name or an address by chance, as `postgres` or `shop-prod-eu1`
+ * can.
+ */
 function isUnmistakable(text: string): boolean {
   const mixed = /[^\w.-]/.test(text) || (/\d/.test(text) && /[a-z]/i.test(text));
   const isWords = /^([a-z]+\d*|\d+)([_.-]([a-z]+\d*|\d+))+$/i.test(text);
@@ -56,9 +79,10 @@ function maskerOf(texts: string[]): (text: string) => string {
 }
 
 /**
- * Returns a function that masks the given secrets in any JSON value. It is the second line of defence: each kind follows where
- * secrets flow in a template, and hides the outputs and ids that they reach. So outside of messages and property values, only
- * a secret that cannot be there by chance is masked.
+ * Returns a function that masks the given secrets in any JSON value. It is the second line of
+ * defence: each kind follows where secrets flow in a template, and hides the outputs and ids that
+ * they reach. So outside of messages and property values, only a secret that cannot be there by
+ * chance is masked.
  */
 export function redactor(secrets: unknown[]): Redact {
   const texts = [...new Set(secrets.flatMap(spellings))].toSorted((a, b) => b.length - a.length);
@@ -68,7 +92,8 @@ export function redactor(secrets: unknown[]): Redact {
 
   function mask(value: unknown, inside: { users: boolean; quoting: boolean }): unknown {
     if (typeof value === "string") return inside.quoting ? maskAll(value) : maskUnmistakable(value);
-    if (typeof value === "number") return inside.quoting && texts.includes(String(value)) ? MASK : value;
+    if (typeof value === "number")
+      return inside.quoting && texts.includes(String(value)) ? MASK : value;
     if (Array.isArray(value)) return value.map((item) => mask(item, inside));
     if (!isMap(value)) return value;
     const entries = Object.entries(value).map(([key, item]) => {

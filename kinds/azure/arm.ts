@@ -30,7 +30,9 @@ export interface Observation {
 }
 
 /** What it takes to find a deployment. */
-type Address = Pick<AzureReading, "ports" | "place"> & { spec: Pick<DeploymentSpec, "name" | "resourceGroup"> };
+type Address = Pick<AzureReading, "ports" | "place"> & {
+  spec: Pick<DeploymentSpec, "name" | "resourceGroup">;
+};
 
 /** How many calls one step makes at a time. */
 export const CONCURRENCY = 8;
@@ -60,7 +62,11 @@ export class Arm {
     return new Arm(context, session, await session.resources(context.place.subscription));
   }
 
-  private constructor({ place, spec }: Address, session: Session, client: ResourceManagementClient) {
+  private constructor(
+    { place, spec }: Address,
+    session: Session,
+    client: ResourceManagementClient,
+  ) {
     this.session = session;
     this.groupId = `/subscriptions/${place.subscription}/resourceGroups/${spec.resourceGroup}`;
     this.#client = client;
@@ -87,11 +93,15 @@ export class Arm {
   async patchTags(operation: "Merge" | "Delete", tags: Record<string, string>): Promise<void> {
     if (Object.keys(tags).length === 0) return;
     const patch = { operation, properties: { tags } };
-    await this.session.start((options) => this.#client.tagsOperations.beginUpdateAtScope(this.groupId.slice(1), patch, options));
+    await this.session.start((options) =>
+      this.#client.tagsOperations.beginUpdateAtScope(this.groupId.slice(1), patch, options),
+    );
   }
 
   deleteGroup(): Promise<Reply> {
-    return this.session.start((options) => this.#client.resourceGroups.beginDelete(this.#group, options));
+    return this.session.start((options) =>
+      this.#client.resourceGroups.beginDelete(this.#group, options),
+    );
   }
 
   contents(): Promise<GenericResource[]> {
@@ -99,7 +109,10 @@ export class Arm {
   }
 
   async deployment(): Promise<DeploymentExtended | undefined> {
-    const deployment = await unlessAbsent(this.#client.deployments.get(this.#group, this.#name), NO_DEPLOYMENT);
+    const deployment = await unlessAbsent(
+      this.#client.deployments.get(this.#group, this.#name),
+      NO_DEPLOYMENT,
+    );
     this.#latest = { deployment };
     return deployment;
   }
@@ -113,7 +126,9 @@ export class Arm {
     return all(this.#client.deployments.listByResourceGroup(this.#group));
   }
 
-  /** Whether any deployment is at work in the group. What it builds would be in no list of losses. */
+  /**
+   * Whether any deployment is at work in the group. What it builds would be in no list of losses.
+   */
   async isBusy(): Promise<boolean> {
     return (await this.history()).some((deployment) => standingOf(deployment) === "running");
   }
@@ -137,7 +152,9 @@ export class Arm {
   }
 
   validate(deployment: Deployment): Promise<Reply> {
-    return this.session.start((options) => this.#client.deployments.beginValidate(this.#group, this.#name, deployment, options));
+    return this.session.start((options) =>
+      this.#client.deployments.beginValidate(this.#group, this.#name, deployment, options),
+    );
   }
 
   whatIf({ properties }: Deployment): Promise<Reply> {
@@ -152,19 +169,29 @@ export class Arm {
 
   /** Removes an entry from the group's history, and no resource. */
   async deleteRecord(name = this.#name): Promise<void> {
-    await unlessAbsent(this.session.start((options) => this.#client.deployments.beginDelete(this.#group, name, options)));
+    await unlessAbsent(
+      this.session.start((options) =>
+        this.#client.deployments.beginDelete(this.#group, name, options),
+      ),
+    );
   }
 
   follow(url: string): Promise<Reply> {
     return this.session.send(this.#subscription, "GET", url);
   }
 
-  /** Any deployment by its id, since a nested one may be in another group, subscription or scope. */
+  /**
+   * Any deployment by its id, since a nested one may be in another group, subscription or scope.
+   */
   async deploymentAt(id: string): Promise<DeploymentExtended> {
-    return (await this.follow(`${id}?api-version=${this.#client.apiVersion}`)).body as DeploymentExtended;
+    return (await this.follow(`${id}?api-version=${this.#client.apiVersion}`))
+      .body as DeploymentExtended;
   }
 
-  /** Read by URL, since the SDK has a different method for each scope that a nested deployment can be in. */
+  /**
+   * Read by URL, since the SDK has a different method for each scope that a nested deployment can
+   * be in.
+   */
   async operations(deploymentId: string): Promise<Operation[]> {
     const path = parseId(deploymentId).group
       ? deploymentId.replace(/\/providers\/Microsoft\.Resources(?=\/deployments\/)/i, "")
@@ -193,25 +220,41 @@ export class Arm {
 
   async deleteResource(id: string): Promise<Reply> {
     const version = await this.#apiVersion(id);
-    return this.session.start((options) => this.#client.resources.beginDeleteById(pathOf(id), version, options));
+    return this.session.start((options) =>
+      this.#client.resources.beginDeleteById(pathOf(id), version, options),
+    );
   }
 
-  /** The newest stable version of the type, or of its nearest parent: providers leave many child types unlisted. */
+  /**
+   * The newest stable version of the type, or of its nearest parent: providers leave many child
+   * types unlisted.
+   */
   async #apiVersion(id: string): Promise<string> {
     const [namespace = "", ...path] = parseId(id).type.toLowerCase().split("/");
-    if (!this.#providers.has(namespace)) this.#providers.set(namespace, this.#client.providers.get(namespace));
+    if (!this.#providers.has(namespace))
+      this.#providers.set(namespace, this.#client.providers.get(namespace));
     const { resourceTypes = [] } = await this.#providers.get(namespace)!;
     for (let length = path.length; length > 0; length--) {
-      const type = resourceTypes.find(({ resourceType }) => same(resourceType, path.slice(0, length).join("/")));
+      const type = resourceTypes.find(({ resourceType }) =>
+        same(resourceType, path.slice(0, length).join("/")),
+      );
       const versions = (type?.apiVersions ?? []).toSorted();
-      const version = versions.findLast((candidate) => /^[\d-]+$/.test(candidate)) ?? versions.at(-1);
+      const version =
+        versions.findLast((candidate) => /^[\d-]+$/.test(candidate)) ?? versions.at(-1);
       if (version) return version;
     }
-    throw refusal("UnknownResourceType", `Azure lists no API version for ${id}`, "Delete the group, with `deleteGroup: true`.");
+    throw refusal(
+      "UnknownResourceType",
+      `Azure lists no API version for ${id}`,
+      "Delete the group, with `deleteGroup: true`.",
+    );
   }
 }
 
-/** The SDK puts an id into the URL as it is, where a `?` or `#` in a name would cut it short and name another resource. */
+/**
+ * The SDK puts an id into the URL as it is, where a `?` or `#` in a name would cut it short and
+ * name another resource.
+ */
 function pathOf(id: string): string {
   return id.slice(1).replace(/[%?#]/g, encodeURIComponent);
 }

@@ -8,7 +8,9 @@ export type DeploymentSpec = Spec<AzureSpec>;
 export interface Source {
   /** Missing with `templateLink`, and perhaps with `state: absent`. */
   template?: Record<string, unknown>;
-  /** The keys of `parameters` that hold a Key Vault reference. Every other key holds a bare value. */
+  /**
+   * The keys of `parameters` that hold a Key Vault reference. Every other key holds a bare value.
+   */
   vaulted: string[];
   /** The keys of `parameters` whose values are kept out of sight. */
   sensitive: string[];
@@ -24,7 +26,7 @@ export interface Review {
   vault?: string;
   /** Nothing seen so far differs from the last successful deployment. */
   same: boolean;
-  /** Which input may have moved unseen, and so is deployed again. */
+  /** Which input may have changed unseen, and so is deployed again. */
   doubt?: "literal" | "vault" | "linked-secret";
 }
 
@@ -57,7 +59,9 @@ export interface RemovingState {
   records: string[];
   /** The one deletion that is followed to its end while the others go on. */
   following?: { target: string; url: string };
-  /** The error code of each deletion that Azure accepted and then failed, since anything last went. */
+  /**
+   * The error code of each deletion that Azure accepted and then failed, since anything last went.
+   */
   stuck?: Record<string, string>;
 }
 
@@ -103,5 +107,9 @@ export type AzureStep = Step<StepState>;
 
 /** Plans afresh, after a pause if there is something to wait for. */
 export function lookAgain(status?: string): AzureStep {
-  return { next: "plan", stepState: { phase: "observe" }, ...(status ? { pause: { status } } : {}) };
+  return {
+    next: "plan",
+    stepState: { phase: "observe" },
+    ...(status ? { pause: { status } } : {}),
+  };
 }

@@ -31,13 +31,20 @@ export function watch(
   basis: string,
 ): AzureStep {
   const since = context.ports.clock.now();
-  const stepState = { phase: "running", verb, basis, correlationId: basisOf(deployment), since } as const;
+  const stepState = {
+    phase: "running",
+    verb,
+    basis,
+    correlationId: basisOf(deployment),
+    since,
+  } as const;
   return { next: "wait", stepState, status: "deploying", id: deployment.id, last: true };
 }
 
 export async function createGroup(context: AzureWriting, arm: Arm): Promise<AzureStep> {
   if (!(await arm.group())) await arm.createGroup(context.spec.location!, tagsForNewGroup(context));
-  // Going on by way of `act` tells the lifecycle that something has changed, however the next plan ends.
+  // Going on by way of `act` tells the lifecycle that something has changed, however the next plan
+  // ends.
   return { next: "act", verb: "create", stepState: { phase: "observe" } };
 }
 
@@ -48,17 +55,30 @@ export async function tagGroup(context: AzureWriting, arm: Arm): Promise<AzureSt
   return { next: "finish", result: await success(context, arm, deployment, "updated") };
 }
 
-export async function deploy(context: AzureWriting, arm: Arm, stepState: DeployingState): Promise<AzureStep> {
+export async function deploy(
+  context: AzureWriting,
+  arm: Arm,
+  stepState: DeployingState,
+): Promise<AzureStep> {
   const { spec, ports } = context;
   const { group, deployment: last } = await arm.observe();
-  if (last?.tags?.[TAG.token] === stepState.token) return watch(context, last, stepState.verb, stepState.basis);
-  if (!group || isGoing(group) || basisOf(last) !== stepState.basis || ports.clock.now() - stepState.plannedAt > PLAN_LIFE_MS)
+  if (last?.tags?.[TAG.token] === stepState.token)
+    return watch(context, last, stepState.verb, stepState.basis);
+  if (
+    !group ||
+    isGoing(group) ||
+    basisOf(last) !== stepState.basis ||
+    ports.clock.now() - stepState.plannedAt > PLAN_LIFE_MS
+  )
     return lookAgain();
   const { deployment } = await buildRequest(context, arm, last);
   const secretPlaces = await secretPlaceTags(context, arm, last);
   const tagged = tagChanges(context, arm.groupId, group.tags).length > 0;
   await mergeTags(context, arm, group.tags);
-  if (stepState.contents && ((await arm.isBusy()) || stepState.contents !== digestOfContents(await arm.contents())))
+  if (
+    stepState.contents &&
+    ((await arm.isBusy()) || stepState.contents !== digestOfContents(await arm.contents()))
+  )
     return lookAgain();
   const tags = {
     ...deployment.tags,
@@ -69,33 +89,58 @@ export async function deploy(context: AzureWriting, arm: Arm, stepState: Deployi
   };
   const reply = await orRefusal(arm.deploy({ ...deployment, tags }));
   if (reply instanceof Refused) {
-    // It may be our own first attempt, which the read above did not show yet. Acting again finds out.
+    // It may be our own first attempt, which the read above did not show yet. Acting again finds
+    // out.
     if (reply.failure.code === "DeploymentActive")
       return { next: "wait", stepState, idle: !tagged, status: "waiting for another deployment" };
     const error = { ...reply.failure, causes: causesOf(reply.body, spec.name, DEPLOYMENT_TYPE) };
     return { next: "finish", result: { outcome: "failed", changed: tagged, id: last?.id, error } };
   }
   const started = reply.body as DeploymentExtended | undefined;
-  if (!started || !basisOf(started)) throw transient("AzureUnreachable", "Azure's answer did not name the deployment");
+  if (!started || !basisOf(started))
+    throw transient("AzureUnreachable", "Azure's answer did not name the deployment");
   return watch(context, started, stepState.verb, stepState.basis);
 }
 
 function unseen(name: string, found: DeploymentExtended | undefined): Failure {
   const hint = "See who else works on this deployment, then apply it again.";
   return found
-    ? { code: "DeploymentReplaced", message: `Another deployment took the name ${name} before the end of ours was seen`, hint }
-    : { code: "DeploymentVanished", message: `The record of ${name} was deleted before its end was seen`, hint };
+    ? {
+        code: "DeploymentReplaced",
+        message: `Another deployment took the name ${name} before the end of ours was seen`,
+        hint,
+      }
+    : {
+        code: "DeploymentVanished",
+        message: `The record of ${name} was deleted before its end was seen`,
+        hint,
+      };
 }
 
-export async function pollDeployment(context: AzureContext, arm: Arm, stepState: RunningState): Promise<AzureStep> {
+export async function pollDeployment(
+  context: AzureContext,
+  arm: Arm,
+  stepState: RunningState,
+): Promise<AzureStep> {
   const found = await arm.deployment();
-  const waiting: AzureStep = { next: "wait", stepState, status: "deploying", id: found?.id, last: true };
+  const waiting: AzureStep = {
+    next: "wait",
+    stepState,
+    status: "deploying",
+    id: found?.id,
+    last: true,
+  };
   if (!found || basisOf(found) !== stepState.correlationId) {
     const stale = !found || basisOf(found) === stepState.basis;
     if (stale && context.ports.clock.now() - stepState.since < LAG_MS) return waiting;
     return {
       next: "finish",
-      result: { outcome: "failed", changed: true, id: found?.id, error: unseen(context.spec.name, found) },
+      result: {
+        outcome: "failed",
+        changed: true,
+        id: found?.id,
+        error: unseen(context.spec.name, found),
+      },
     };
   }
   const standing = standingOf(found);
@@ -103,7 +148,10 @@ export async function pollDeployment(context: AzureContext, arm: Arm, stepState:
   const outcome = stepState.verb === "create" ? "created" : "updated";
   return {
     next: "finish",
-    result: standing === "succeeded" ? await success(context, arm, found, outcome) : await diagnose(arm, found),
+    result:
+      standing === "succeeded"
+        ? await success(context, arm, found, outcome)
+        : await diagnose(arm, found),
   };
 }
 
@@ -115,7 +163,9 @@ export async function cancelDeployment(
 ): Promise<AzureStep | undefined> {
   const found = await arm.deployment();
   const ours =
-    stepState.phase === "running" ? basisOf(found) === stepState.correlationId : found?.tags?.[TAG.token] === stepState.token;
+    stepState.phase === "running"
+      ? basisOf(found) === stepState.correlationId
+      : found?.tags?.[TAG.token] === stepState.token;
   if (!found || !ours) return undefined;
   const answer = standingOf(found) === "running" ? await orRefusal(arm.cancel()) : undefined;
   // A conflict means that it has just ended, which the next poll will see.

@@ -7,22 +7,34 @@ import { orRefusal, Refused } from "./faults.ts";
 import { DEPLOYMENT_TYPE, parseId, same } from "./ids.ts";
 import { wasGiven } from "./parameter-marks.ts";
 import { expectedValues, type Inputs } from "./request.ts";
-import { follow, SECRET, type Flow, type NestedRecord } from "./template-flow.ts";
+import { follow, type Flow, type NestedRecord } from "./template-flow.ts";
+import { SECRET } from "./unknown.ts";
 
-// Gathers what `follow` needs: for the deployment that Azure has, and for the one that the manifest declares.
+// Gathers what `follow` needs: for the deployment that Azure has, and for the one that the manifest
+// declares.
 
 const MAX_DEPTH = 8;
 
-/** The deployments that this one nested. One that cannot be read, or is another run's by now, has no template. */
-async function nestedRecords(arm: Arm, parent: DeploymentExtended, depth = 0): Promise<NestedRecord[]> {
+/**
+ * The deployments that this one nested. One that cannot be read, or is another run's by now, has no
+ * template.
+ */
+async function nestedRecords(
+  arm: Arm,
+  parent: DeploymentExtended,
+  depth = 0,
+): Promise<NestedRecord[]> {
   const operations = depth < MAX_DEPTH ? await orRefusal(arm.operations(parent.id!)) : [];
   const targets =
-    operations instanceof Refused ? [] : operations.flatMap(({ properties }) => properties?.targetResource?.id ?? []);
+    operations instanceof Refused
+      ? []
+      : operations.flatMap(({ properties }) => properties?.targetResource?.id ?? []);
   const ids = [...new Set(targets)].filter((id) => same(parseId(id).type, DEPLOYMENT_TYPE));
   return pLimit(CONCURRENCY).map(ids, async (id): Promise<NestedRecord> => {
     const { name } = parseId(id);
     const record = await orRefusal(arm.deploymentAt(id));
-    if (record instanceof Refused || basisOf(record) !== basisOf(parent)) return { name, linked: true, children: [] };
+    if (record instanceof Refused || basisOf(record) !== basisOf(parent))
+      return { name, linked: true, children: [] };
     const linked = record.properties?.templateLink !== undefined;
     const template = linked ? await arm.templateOf(record) : undefined;
     return { name, linked, template, children: await nestedRecords(arm, record, depth + 1) };
@@ -43,8 +55,8 @@ async function followWithLinks(
 }
 
 /**
- * What a record deployed, or undefined if Azure will not show its template. `isCurrent` says that it is known to be the
- * manifest's, which saves a call.
+ * What a record deployed, or undefined if Azure will not show its template. `isCurrent` says that
+ * it is known to be the manifest's, which saves a call.
  */
 export async function deployedFlow(
   source: Source,
@@ -53,15 +65,27 @@ export async function deployedFlow(
   isCurrent = false,
 ): Promise<Flow | undefined> {
   const template = (isCurrent ? source.template : undefined) ?? (await arm.templateOf(record));
-  const given = Object.entries(echoesOf(record)).filter(([name]) => wasGiven(name, record) !== false);
+  const given = Object.entries(echoesOf(record)).filter(
+    ([name]) => wasGiven(name, record) !== false,
+  );
   const values = given.map(([name, { value, reference }]) => {
     return [name, reference || source.sensitive.some((key) => same(key, name)) ? SECRET : value];
   });
-  return template && followWithLinks(arm, record, template, Object.fromEntries(values) as Record<string, unknown>);
+  return (
+    template &&
+    followWithLinks(arm, record, template, Object.fromEntries(values) as Record<string, unknown>)
+  );
 }
 
-/** What the manifest would deploy, or undefined if its template is a link. Links inside it are taken to be as last deployed. */
-export async function declaredFlow(inputs: Inputs, arm: Arm, last: DeploymentExtended | undefined): Promise<Flow | undefined> {
+/**
+ * What the manifest would deploy, or undefined if its template is a link. Links inside it are taken
+ * to be as last deployed.
+ */
+export async function declaredFlow(
+  inputs: Inputs,
+  arm: Arm,
+  last: DeploymentExtended | undefined,
+): Promise<Flow | undefined> {
   const { template } = inputs.source;
   return template && followWithLinks(arm, last, template, expectedValues(inputs, last));
 }

@@ -4,7 +4,10 @@ import { MARK_LENGTH, splitMarks } from "../../core/policy/ownership.ts";
 
 export type Standing = "running" | "succeeded" | "failed" | "cancelled";
 
-/** Azure's states are an open set, so one that is not listed counts as running, under the run's deadline. */
+/**
+ * Azure's states are an open set, so one that is not listed counts as running, under the run's
+ * deadline.
+ */
 const ENDED = new Map<string | undefined, Standing>([
   ["Succeeded", "succeeded"],
   ["Failed", "failed"],
@@ -19,7 +22,10 @@ export const TAG = {
   vault: "stackhand-vault",
   token: "stackhand-token",
   action: "stackhand-action",
-  /** Followed by a number. Marks the parameters that were given, which Azure echoes no differently from defaults. */
+  /**
+   * Followed by a number. Marks the parameters that were given, which Azure echoes no differently
+   * from defaults.
+   */
   given: "stackhand-given-",
   /** Followed by a number. Marks the values that a manifest set. */
   declared: "stackhand-declared-",

@@ -33,27 +33,46 @@ function causesIn({ operationId, properties = {} }: Operation, parent: string): 
   });
 }
 
-/** Reads one deployment's operations. What cannot be read becomes a warning, and the parent's own account is used. */
-async function inspect(arm: Arm, id: string, path: string, correlationId: string, depth: number): Promise<Findings> {
+/**
+ * Reads one deployment's operations. What cannot be read becomes a warning, and the parent's own
+ * account is used.
+ */
+async function inspect(
+  arm: Arm,
+  id: string,
+  path: string,
+  correlationId: string,
+  depth: number,
+): Promise<Findings> {
   const findings: Findings = { causes: [], built: [], warnings: [] };
   try {
     // Nested deployments often have fixed names, so this one may be another run's by now.
     if (depth > 0 && basisOf(await arm.deploymentAt(id)) !== correlationId) return findings;
     for (const operation of await arm.operations(id)) {
-      const { targetResource, provisioningState, provisioningOperation } = operation.properties ?? {};
+      const { targetResource, provisioningState, provisioningOperation } =
+        operation.properties ?? {};
       const target = targetResource?.id;
       const nested = target !== undefined && same(parseId(target).type, DEPLOYMENT_TYPE);
       const follow = nested && depth < MAX_DEPTH && provisioningOperation !== "Read";
-      const inner = follow ? await inspect(arm, target, `${path}/${parseId(target).name}`, correlationId, depth + 1) : undefined;
+      const inner = follow
+        ? await inspect(arm, target, `${path}/${parseId(target).name}`, correlationId, depth + 1)
+        : undefined;
       findings.built.push(...(inner?.built ?? []));
       findings.warnings.push(...(inner?.warnings ?? []));
       if (provisioningState === "Failed")
         findings.causes.push(...(inner?.causes.length ? inner.causes : causesIn(operation, path)));
-      if (target && !nested && provisioningState === "Succeeded" && provisioningOperation === "Create")
+      if (
+        target &&
+        !nested &&
+        provisioningState === "Succeeded" &&
+        provisioningOperation === "Create"
+      )
         findings.built.push(target);
     }
   } catch (error) {
-    findings.warnings.push(`The operations of ${path} could not be read: ${failureOf(error).message}`);
+    findings.warnings.push(
+      `The operations of ${path} could not be read: ${failureOf(error).message}`,
+    );
   }
   return findings;
 }
@@ -62,13 +81,22 @@ async function inspect(arm: Arm, id: string, path: string, correlationId: string
 export async function diagnose(arm: Arm, deployment: DeploymentExtended): Promise<KindResult> {
   const { id = "", name = "" } = deployment;
   const { built, warnings, causes: found } = await inspect(arm, id, name, basisOf(deployment), 0);
-  const causes = found.length > 0 ? found : causesOf(deployment.properties?.error, name, DEPLOYMENT_TYPE);
+  const causes =
+    found.length > 0 ? found : causesOf(deployment.properties?.error, name, DEPLOYMENT_TYPE);
   const names = built.map((item) => parseId(item).name);
-  const listed = names.slice(0, 10).join(", ") + (names.length > 10 ? ` and ${names.length - 10} more` : "");
-  const left = built.length > 0 ? ` Azure does not roll back, so these stay as it deployed them: ${listed}.` : "";
+  const listed =
+    names.slice(0, 10).join(", ") + (names.length > 10 ? ` and ${names.length - 10} more` : "");
+  const left =
+    built.length > 0
+      ? ` Azure does not roll back, so these stay as it deployed them: ${listed}.`
+      : "";
   const error =
     standingOf(deployment) === "cancelled"
-      ? { code: "DeploymentCancelled", message: `${name} was cancelled.${left}`, hint: "Apply it again to finish it." }
+      ? {
+          code: "DeploymentCancelled",
+          message: `${name} was cancelled.${left}`,
+          hint: "Apply it again to finish it.",
+        }
       : {
           code: "DeploymentFailed",
           message: `${name} failed: ${(causes[0]?.reason ?? "Azure gave no reason").replace(/\.?$/, ".")}${left}`,

@@ -11,17 +11,27 @@ function finish(result: Omit<KindResult, "changed">): AzureStep {
   return { next: "finish", result: { changed: false, ...result } };
 }
 
-/** Azure can only compare its resources with a template that is sent to it, so this is drift from the manifest as it is now. */
+/**
+ * Azure can only compare its resources with a template that is sent to it, so this is drift from
+ * the manifest as it is now.
+ */
 export async function drift(context: AzureContext, arm: Arm): Promise<AzureStep> {
   const { group, deployment } = await arm.observe();
   if (context.spec.state === "absent") {
-    return finish({ drift: (context.spec.deleteGroup ? group : deployment) ? "drifted" : "in-sync", id: deployment?.id });
+    return finish({
+      drift: (context.spec.deleteGroup ? group : deployment) ? "drifted" : "in-sync",
+      id: deployment?.id,
+    });
   }
   if (!group || !deployment) return finish({ drift: "absent" });
   const { id } = deployment;
   if (standingOf(deployment) === "running") return lookAgain("waiting for a deployment to end");
   if (context.unknown.length > 0)
-    return finish({ drift: "unknown", id, reason: `${context.unknown.join(", ")} is not known yet` });
+    return finish({
+      drift: "unknown",
+      id,
+      reason: `${context.unknown.join(", ")} is not known yet`,
+    });
   const request = await buildRequest(context, arm, deployment);
   const found = await forecast(context, arm, request, { basis: basisOf(deployment), same: false });
   if ("next" in found) return found;
@@ -29,5 +39,11 @@ export async function drift(context: AzureContext, arm: Arm): Promise<AzureStep>
   const failed = standingOf(deployment) !== "succeeded";
   const warnings = [...found.warnings, ...(failed ? ["The last deployment did not succeed."] : [])];
   const verdict = changes.length > 0 ? "drifted" : found.partial || failed ? "unknown" : "in-sync";
-  return finish({ drift: verdict, id, outputs: await outputsOf(context.source, arm, deployment), changes, warnings });
+  return finish({
+    drift: verdict,
+    id,
+    outputs: await outputsOf(context.source, arm, deployment),
+    changes,
+    warnings,
+  });
 }

@@ -23,7 +23,8 @@ export function parseExpression(text: string): Expression | undefined {
 
   function operand(): Expression {
     const token = next();
-    if (token.startsWith("'")) return { kind: "literal", value: token.slice(1, -1).replaceAll("''", "'") };
+    if (token.startsWith("'"))
+      return { kind: "literal", value: token.slice(1, -1).replaceAll("''", "'") };
     if (/^-?\d+$/.test(token)) return { kind: "literal", value: Number(token) };
     const name = take(".") ? `${token}.${next()}` : token;
     const args: Expression[] = [];
@@ -38,7 +39,8 @@ export function parseExpression(text: string): Expression | undefined {
   function expression(): Expression {
     let result = operand();
     for (;;) {
-      if (take(".")) result = { kind: "member", of: result, key: { kind: "literal", value: next() } };
+      if (take("."))
+        result = { kind: "member", of: result, key: { kind: "literal", value: next() } };
       else if (take("[")) {
         result = { kind: "member", of: result, key: expression() };
         expect("]");

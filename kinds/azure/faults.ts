@@ -18,15 +18,21 @@ const WRAPPERS = new Set([
 ]);
 
 const HINTS: Record<string, string> = {
-  AuthorizationFailed: "Give the identity that signs in a role, such as Contributor, on the scope that the message names.",
+  AuthorizationFailed:
+    "Give the identity that signs in a role, such as Contributor, on the scope that the message names.",
   ScopeLocked: "Remove the lock that the message names, then run it again.",
-  SubscriptionNotFound: "Check `subscription` or AZURE_SUBSCRIPTION_ID, and that the identity belongs to its tenant.",
-  DeploymentQuotaExceeded: "Delete old entries from the group's deployment history. That deletes no resources.",
+  SubscriptionNotFound:
+    "Check `subscription` or AZURE_SUBSCRIPTION_ID, and that the identity belongs to its tenant.",
+  DeploymentQuotaExceeded:
+    "Delete old entries from the group's deployment history. That deletes no resources.",
 };
 
 /** A link's signature is a credential, and Azure's messages repeat links whole. */
 function withoutSignatures(message: string): string {
-  return message.replace(/([?&](?:sig|token|X-Amz-Signature|X-Amz-Security-Token)=)[^&\s'"]+/gi, `$1${MASK}`);
+  return message.replace(
+    /([?&](?:sig|token|X-Amz-Signature|X-Amz-Security-Token)=)[^&\s'"]+/gi,
+    `$1${MASK}`,
+  );
 }
 
 function parsed(text: unknown): unknown {
@@ -44,26 +50,42 @@ function textOf(node: Record<string, unknown>, key: string): string | undefined 
 }
 
 function walk(node: unknown): Leaf[] {
-  if (typeof node === "string") return parsed(node) ? walk(parsed(node)) : node ? [{ reason: node }] : [];
+  if (typeof node === "string")
+    return parsed(node) ? walk(parsed(node)) : node ? [{ reason: node }] : [];
   if (Array.isArray(node)) return node.flatMap(walk);
   if (!isMap(node)) return [];
   const envelope = field(node, "error");
   if (isMap(envelope)) return walk(envelope);
-  const [code, message, target] = [textOf(node, "code"), textOf(node, "message"), textOf(node, "target")];
+  const [code, message, target] = [
+    textOf(node, "code"),
+    textOf(node, "message"),
+    textOf(node, "target"),
+  ];
   const embedded = walk(parsed(message));
   const details = walk(field(node, "details"));
   const own = { code, reason: message ?? code ?? "", target };
   // Some providers repeat the code and the message as separate details.
-  const inner = [...embedded, ...details.filter(({ reason }) => reason !== message && reason !== code)];
+  const inner = [
+    ...embedded,
+    ...details.filter(({ reason }) => reason !== message && reason !== code),
+  ];
   if (inner.length === 0) return own.reason ? [own] : [];
   const informative =
-    message && embedded.length === 0 && !WRAPPERS.has(code ?? "") && inner.every((leaf) => leaf.reason === leaf.code);
-  return [...(informative ? [own] : []), ...inner.map((leaf) => ({ ...leaf, code: leaf.code ?? code }))];
+    message &&
+    embedded.length === 0 &&
+    !WRAPPERS.has(code ?? "") &&
+    inner.every((leaf) => leaf.reason === leaf.code);
+  return [
+    ...(informative ? [own] : []),
+    ...inner.map((leaf) => ({ ...leaf, code: leaf.code ?? code })),
+  ];
 }
 
 /** The real causes in an ARM error, which may lie under wrappers and inside strings of JSON. */
 export function leavesOf(error: unknown): Leaf[] {
-  const distinct = new Map(walk(error).map((leaf) => [`${leaf.code} ${leaf.reason} ${leaf.target}`, leaf]));
+  const distinct = new Map(
+    walk(error).map((leaf) => [`${leaf.code} ${leaf.reason} ${leaf.target}`, leaf]),
+  );
   return [...distinct.values()].map(({ code, reason, target }) => ({
     ...(code ? { code } : {}),
     reason: withoutSignatures(reason),
@@ -75,7 +97,10 @@ export function causesOf(error: unknown, path: string, type: string): Cause[] {
   return leavesOf(error).map((leaf) => ({ path, type, ...leaf }));
 }
 
-/** Azure answered no. It stands in for the SDK's errors, which carry the request with its parameters and token. */
+/**
+ * Azure answered no. It stands in for the SDK's errors, which carry the request with its parameters
+ * and token.
+ */
 export class Refused extends StackhandError {
   readonly status: number;
   readonly body: unknown;
@@ -92,9 +117,15 @@ export class Refused extends StackhandError {
     this.body = body;
   }
 
-  /** The thing asked for is not there. A 404 for a wrong subscription, type or endpoint proves nothing of the sort. */
+  /**
+   * The thing asked for is not there. A 404 for a wrong subscription, type or endpoint proves
+   * nothing of the sort.
+   */
   get absent(): boolean {
-    return this.status === 404 && !/^(AzureRefused|.*Subscription.*|Invalid.*|NoRegisteredProvider.*)$/.test(this.failure.code);
+    return (
+      this.status === 404 &&
+      !/^(AzureRefused|.*Subscription.*|Invalid.*|NoRegisteredProvider.*)$/.test(this.failure.code)
+    );
   }
 }
 
@@ -103,7 +134,12 @@ export class Throttled extends StackhandError {
   readonly seconds: number;
 
   constructor(seconds: number) {
-    super(transient("AzureThrottled", `Azure is throttling requests, and asks for a pause of ${seconds} s`).failure);
+    super(
+      transient(
+        "AzureThrottled",
+        `Azure is throttling requests, and asks for a pause of ${seconds} s`,
+      ).failure,
+    );
     this.seconds = seconds;
   }
 }
@@ -115,12 +151,16 @@ export function unrecognised(status: number): StackhandError {
   );
 }
 
-/** Undefined only where Azure says that there is no such thing, with one of `codes` if those are known. */
+/**
+ * Undefined only where Azure says that there is no such thing, with one of `codes` if those are
+ * known.
+ */
 export async function unlessAbsent<T>(call: Promise<T>, codes?: string[]): Promise<T | undefined> {
   try {
     return await call;
   } catch (error) {
-    if (error instanceof Refused && error.absent && (codes?.includes(error.failure.code) ?? true)) return undefined;
+    if (error instanceof Refused && error.absent && (codes?.includes(error.failure.code) ?? true))
+      return undefined;
     throw error;
   }
 }

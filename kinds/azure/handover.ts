@@ -13,22 +13,31 @@ import { DEPLOYMENT_TYPE, describeId, field, mayBeNamed, parseId, same } from ".
 import type { Inputs } from "./request.ts";
 import type { Written } from "./template-flow.ts";
 
-// A deletion spares what another deployment's record lists. It cannot see what another is only about to deploy, as when a
-// deployment is renamed, so that is looked for before the run begins.
+// A deletion spares what another deployment's record lists. It cannot see what another is only
+// about to deploy, as when a deployment is renamed, so that is looked for before the run begins.
 
 type Member = Located<AzureTypes>;
 
 /** References are not resolved yet, so each is taken to have the value that it had last time. */
 function inputsOf({ spec, source, at }: Member, record: DeploymentExtended | undefined): Inputs {
   const entries = Object.entries(spec.parameters ?? {}).map(([name, value]) => {
-    return [name, referencesIn(value).length > 0 ? (field(echoesOf(record), name)?.value ?? UNKNOWN) : value];
+    return [
+      name,
+      referencesIn(value).length > 0 ? (field(echoesOf(record), name)?.value ?? UNKNOWN) : value,
+    ];
   });
   const resolved = { ...spec, parameters: Object.fromEntries(entries) } as Inputs["spec"];
   return { spec: resolved, source, at, origins: {}, revision: "", patch: false, marks: [] };
 }
 
 function identityOf({ type, name, group, body }: Written): string {
-  return canonical([type, name, group, field(body, "copy"), field(body, "condition")]).toLowerCase();
+  return canonical([
+    type,
+    name,
+    group,
+    field(body, "copy"),
+    field(body, "condition"),
+  ]).toLowerCase();
 }
 
 /** Whether deleting the resource at this id may take one that the template writes. */
@@ -36,12 +45,24 @@ function mayTake(id: string, { type, name, group, unread }: Written): boolean {
   if (typeof group === "string" && !same(group, parseId(id).group)) return false;
   if (same(type, DEPLOYMENT_TYPE)) return unread !== undefined;
   const depth = parseId(id).type.split("/").length;
-  const ancestor = (text: string, length: number): string => text.split("/").slice(0, length).join("/");
-  return mayBeNamed(id, ancestor(type, depth), typeof name === "string" ? ancestor(name, depth - 1) : name);
+  const ancestor = (text: string, length: number): string =>
+    text.split("/").slice(0, length).join("/");
+  return mayBeNamed(
+    id,
+    ancestor(type, depth),
+    typeof name === "string" ? ancestor(name, depth - 1) : name,
+  );
 }
 
-/** The first of these resources that the member may declare, although its record does not list it yet. */
-async function firstWanted(ids: string[], member: Member, ports: Ports): Promise<string | undefined> {
+/**
+ * The first of these resources that the member may declare, although its record does not list it
+ * yet.
+ */
+async function firstWanted(
+  ids: string[],
+  member: Member,
+  ports: Ports,
+): Promise<string | undefined> {
   const arm = await Arm.open({ ...member, ports });
   const record = await arm.deployment();
   const done = record && standingOf(record) === "succeeded" ? record : undefined;
@@ -50,16 +71,24 @@ async function firstWanted(ids: string[], member: Member, ports: Ports): Promise
   const declared = await declaredFlow(inputsOf(member, record), arm, record);
   if (!declared) {
     const { uri, id } = done?.properties?.templateLink ?? {};
-    return same((uri ?? id)?.split("?")[0], member.spec.templateLink?.split("?")[0]) ? undefined : exposed[0];
+    return same((uri ?? id)?.split("?")[0], member.spec.templateLink?.split("?")[0])
+      ? undefined
+      : exposed[0];
   }
   const deployed = done && (await deployedFlow(member.source, arm, done));
   const recorded = new Set(deployed?.resources.map(identityOf));
-  const coming = declared.resources.filter((resource) => !resource.skipped && !recorded.has(identityOf(resource)));
+  const coming = declared.resources.filter(
+    (resource) => !resource.skipped && !recorded.has(identityOf(resource)),
+  );
   return exposed.find((id) => coming.some((resource) => mayTake(id, resource)));
 }
 
 /** Why a deployment cannot be deleted yet, given those that stay in its group. */
-export async function handoverProblem(going: Member, staying: Member[], ports: Ports): Promise<Failure | undefined> {
+export async function handoverProblem(
+  going: Member,
+  staying: Member[],
+  ports: Ports,
+): Promise<Failure | undefined> {
   try {
     const arm = await Arm.open({ ...going, ports });
     const record = await arm.deployment();

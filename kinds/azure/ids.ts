@@ -22,7 +22,10 @@ export function field<T>(map: Record<string, T> | undefined, name: string): T | 
   return Object.entries(map ?? {}).find(([key]) => same(key, name))?.[1];
 }
 
-/** An id is a run of pairs. The last `providers` pair starts the type, which matters for one resource attached to another. */
+/**
+ * An id is a run of pairs. The last `providers` pair starts the type, which matters for one
+ * resource attached to another.
+ */
 export function parseId(id: string): ResourceId {
   const parts = id.split("/").filter(Boolean);
   const parsed: ResourceId = { type: "", name: parts.at(-1) ?? "" };
@@ -40,7 +43,10 @@ export function isInside(id: string, parent: string): boolean {
   return id.toLowerCase().startsWith(`${parent.toLowerCase()}/`);
 }
 
-/** Whether a template's resource may be the one at this id. A name that is not text is one that could not be worked out. */
+/**
+ * Whether a template's resource may be the one at this id. A name that is not text is one that
+ * could not be worked out.
+ */
 export function mayBeNamed(id: string, type: string, name: unknown): boolean {
   const [, ...pairs] = (id.split(/\/providers\//i).at(-1) ?? "").split("/");
   const names = pairs.filter((_, index) => index % 2 === 1).join("/");

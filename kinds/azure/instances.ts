@@ -25,31 +25,57 @@ const COMPUTE_API = "2024-07-01";
 async function interfacesOf(arm: Arm, id: string): Promise<string[]> {
   const machine = await arm.resource(id, COMPUTE_API);
   if (!machine) throw new Error("it does not exist");
-  const interfaces = section(machine.properties, "networkProfile").networkInterfaces as { id: string }[] | undefined;
+  const interfaces = section(machine.properties, "networkProfile").networkInterfaces as
+    | { id: string }[]
+    | undefined;
   return (interfaces ?? []).map((item) => item.id);
 }
 
 async function addressIdsOf(arm: Arm, id: string): Promise<string[]> {
   const { subscription = "", group = "", name } = parseId(id);
-  const { ipConfigurations = [] } = await (await arm.session.network(subscription)).networkInterfaces.get(group, name);
-  return ipConfigurations.flatMap(({ publicIPAddress }) => (publicIPAddress?.id ? [publicIPAddress.id] : []));
+  const { ipConfigurations = [] } = await (
+    await arm.session.network(subscription)
+  ).networkInterfaces.get(group, name);
+  return ipConfigurations.flatMap(({ publicIPAddress }) =>
+    publicIPAddress?.id ? [publicIPAddress.id] : [],
+  );
 }
 
 async function addressAt(arm: Arm, id: string): Promise<PublicIp[]> {
   const { subscription = "", group = "", name } = parseId(id);
   const found = await (await arm.session.network(subscription)).publicIPAddresses.get(group, name);
   const { domainNameLabel, fqdn } = found.dnsSettings ?? {};
-  return [{ name, id, address: found.ipAddress, allocationMethod: found.publicIPAllocationMethod, domainNameLabel, fqdn }];
+  return [
+    {
+      name,
+      id,
+      address: found.ipAddress,
+      allocationMethod: found.publicIPAllocationMethod,
+      domainNameLabel,
+      fqdn,
+    },
+  ];
 }
 
-/** The machines among these resources. The deployment has succeeded whatever happens here, so a fault is only a warning. */
-export async function findInstances(arm: Arm, ids: string[]): Promise<{ instances: Instance[]; warnings: string[] }> {
+/**
+ * The machines among these resources. The deployment has succeeded whatever happens here, so a
+ * fault is only a warning.
+ */
+export async function findInstances(
+  arm: Arm,
+  ids: string[],
+): Promise<{ instances: Instance[]; warnings: string[] }> {
   const limit = pLimit(CONCURRENCY);
   const warnings: string[] = [];
-  async function lookUp<T>(targets: string[], read: (arm: Arm, id: string) => Promise<T[]>): Promise<T[]> {
+  async function lookUp<T>(
+    targets: string[],
+    read: (arm: Arm, id: string) => Promise<T[]>,
+  ): Promise<T[]> {
     const attempt = (id: string): Promise<T[]> =>
       read(arm, id).catch((error: unknown) => {
-        warnings.push(`Addresses may be missing, because ${id} could not be read: ${failureOf(error).message}`);
+        warnings.push(
+          `Addresses may be missing, because ${id} could not be read: ${failureOf(error).message}`,
+        );
         return [];
       });
     return (await limit.map(targets, attempt)).flat();

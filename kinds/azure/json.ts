@@ -1,15 +1,28 @@
-import { getNodeValue, parse, parseTree, printParseErrorCode, visit, type Node } from "jsonc-parser";
+import {
+  getNodeValue,
+  parse,
+  parseTree,
+  printParseErrorCode,
+  visit,
+  type Node,
+} from "jsonc-parser";
 import { canonical } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import type { TextFile } from "../../core/files/text.ts";
 
 const COMMENT_OR_STRING = /\/\/[^\n]*|\/\*[\s\S]*?\*\/|"[^"\\]*(?:\\[\s\S][^"\\]*)*"/g;
 
-/** ARM lets a string span lines, and JSON does not. The breaks are repeated after the string, so later lines keep their numbers. */
+/**
+ * ARM lets a string span lines, and JSON does not. The breaks are repeated after the string, so
+ * later lines keep their numbers.
+ */
 function closeStrings(text: string): string {
   return text.replace(COMMENT_OR_STRING, (token) => {
     if (!token.startsWith('"')) return token;
-    return token.replace(/[\n\r\t]/g, (blank) => JSON.stringify(blank).slice(1, -1)) + token.replace(/[^\n]/g, "");
+    return (
+      token.replace(/[\n\r\t]/g, (blank) => JSON.stringify(blank).slice(1, -1)) +
+      token.replace(/[^\n]/g, "")
+    );
   });
 }
 
@@ -49,7 +62,11 @@ export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false 
       },
       onLiteralValue(value: unknown, _offset, _length, line) {
         if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return;
-        refuse(line, "this number is too large to send without rounding it", "Write it as text, and convert it with int().");
+        refuse(
+          line,
+          "this number is too large to send without rounding it",
+          "Write it as text, and convert it with int().",
+        );
       },
     },
     options,
@@ -57,7 +74,11 @@ export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false 
   const clash = uniqueKeys ? firstClash(parseTree(text, [], options)) : undefined;
   if (clash) {
     const line = text.slice(0, clash.offset).split("\n").length - 1;
-    refuse(line, `${String(clash.value)} is given twice, with different values`, "Remove one of the two.");
+    refuse(
+      line,
+      `${String(clash.value)} is given twice, with different values`,
+      "Remove one of the two.",
+    );
   }
   return parse(text, [], options);
 }

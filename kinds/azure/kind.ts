@@ -3,7 +3,14 @@ import type { Verb } from "../../core/ports/kind-step.ts";
 import type { Kind } from "../../core/ports/kind.ts";
 import { Arm } from "./arm.ts";
 import { conceal } from "./conceal.ts";
-import { lookAgain, type AzureContext, type AzureStep, type AzureTypes, type AzureWriting, type StepState } from "./context.ts";
+import {
+  lookAgain,
+  type AzureContext,
+  type AzureStep,
+  type AzureTypes,
+  type AzureWriting,
+  type StepState,
+} from "./context.ts";
 import { cancelDeployment, createGroup, deploy, pollDeployment, tagGroup } from "./deploy.ts";
 import { drift } from "./drift.ts";
 import { Throttled } from "./faults.ts";
@@ -14,7 +21,11 @@ import { planDeployment, quickCheck } from "./plan.ts";
 import { pollGroup, pollResources, removeGroup, removeResources } from "./remove.ts";
 import { checkGroups } from "./shared-groups.ts";
 
-type Stage<Context = AzureContext> = (context: Context, arm: Arm, stepState: StepState) => Promise<AzureStep>;
+type Stage<Context = AzureContext> = (
+  context: Context,
+  arm: Arm,
+  stepState: StepState,
+) => Promise<AzureStep>;
 
 const plan: Stage = async (context, arm) => {
   if (context.spec.state === "absent") return planRemoval(context, arm);
@@ -58,7 +69,9 @@ async function concealed<Context extends AzureContext>(
     throw new StackhandError((await conceal(context, arm, { error: error.failure })).error);
   });
   if (step.next === "finish") return { ...step, result: await conceal(context, arm, step.result) };
-  return step.next === "propose" ? { ...step, proposal: await conceal(context, arm, step.proposal) } : step;
+  return step.next === "propose"
+    ? { ...step, proposal: await conceal(context, arm, step.proposal) }
+    : step;
 }
 
 /** Turns a long Retry-After into a wait of the state machine's. */
@@ -73,7 +86,9 @@ function staged<Context extends AzureContext>(
     } catch (error) {
       if (!(error instanceof Throttled)) throw error;
       const pause = { status: "throttled by Azure", seconds: error.seconds };
-      return resume === "plan" ? { next: "plan", stepState, pause } : { next: "wait", stepState, idle: true, ...pause };
+      return resume === "plan"
+        ? { next: "plan", stepState, pause }
+        : { next: "wait", stepState, idle: true, ...pause };
     }
   };
 }
@@ -82,7 +97,9 @@ export const azure: Kind<AzureTypes> = {
   load,
 
   async locate({ spec }, ports) {
-    const subscription = (spec.subscription ?? ports.azure.env.AZURE_SUBSCRIPTION_ID)?.toLowerCase();
+    const subscription = (
+      spec.subscription ?? ports.azure.env.AZURE_SUBSCRIPTION_ID
+    )?.toLowerCase();
     if (!subscription) {
       throw badInput(
         "MissingSubscription",
@@ -90,7 +107,11 @@ export const azure: Kind<AzureTypes> = {
         "Give `subscription`, or set AZURE_SUBSCRIPTION_ID.",
       );
     }
-    return { subscription, scope: `${subscription}/${spec.resourceGroup.toLowerCase()}`, name: spec.name.toLowerCase() };
+    return {
+      subscription,
+      scope: `${subscription}/${spec.resourceGroup.toLowerCase()}`,
+      name: spec.name.toLowerCase(),
+    };
   },
 
   relate: checkGroups,
@@ -98,7 +119,12 @@ export const azure: Kind<AzureTypes> = {
   async read(context) {
     const arm = await Arm.open(context);
     const deployment = await arm.deployment();
-    return deployment && { id: deployment.id!, outputs: await outputsOf(context.source, arm, deployment) };
+    return (
+      deployment && {
+        id: deployment.id!,
+        outputs: await outputsOf(context.source, arm, deployment),
+      }
+    );
   },
 
   reveal: async (target) => revealOutputs(target.source, await Arm.open(target)),

@@ -20,7 +20,10 @@ import {
 } from "./template.ts";
 import { convert, holds } from "./values.ts";
 
-/** A linked template is not seen until Azure fetches it. `checkLinkedSecrets` then refuses what this guess got wrong. */
+/**
+ * A linked template is not seen until Azure fetches it. `checkLinkedSecrets` then refuses what this
+ * guess got wrong.
+ */
 const SECRET_NAME = /(password|passwd|pwd|secret|token|connectionstring|key|keydata)$/i;
 
 interface Entry {
@@ -34,11 +37,20 @@ interface Entry {
 }
 
 function checkFields(spec: DeploymentSpec, reader: Reader): void {
-  const own = Object.keys(spec.parameters ?? {}).filter((key) => !reader.isDefault("parameters", key));
+  const own = Object.keys(spec.parameters ?? {}).filter(
+    (key) => !reader.isDefault("parameters", key),
+  );
   const refuse = (key: string, problem: string, hint: string): Error =>
     badInput("InvalidManifest", `${reader.at(key)}: ${problem}`, hint);
-  const templates = (["template", "templateBody", "templateLink"] as const).filter((key) => spec[key] !== undefined);
-  if (templates.length > 1) throw refuse(templates[1]!, `${templates.join(" and ")} exclude each other`, "Keep one of them.");
+  const templates = (["template", "templateBody", "templateLink"] as const).filter(
+    (key) => spec[key] !== undefined,
+  );
+  if (templates.length > 1)
+    throw refuse(
+      templates[1]!,
+      `${templates.join(" and ")} exclude each other`,
+      "Keep one of them.",
+    );
   if (templates.length === 0 && spec.state !== "absent") {
     throw refuse("kind", "there is no template", "Give template, templateBody or templateLink.");
   }
@@ -50,22 +62,34 @@ function checkFields(spec: DeploymentSpec, reader: Reader): void {
     );
   }
   if (spec.templateLink && !/^(https?:\/\/|\/subscriptions\/)/i.test(spec.templateLink)) {
-    throw refuse("templateLink", "templateLink must be a URL or a template spec's id", "For a path or an S3 URL, use template.");
+    throw refuse(
+      "templateLink",
+      "templateLink must be a URL or a template spec's id",
+      "For a path or an S3 URL, use template.",
+    );
   }
   if (spec.parametersLink && !/^https?:\/\//i.test(spec.parametersLink)) {
-    throw refuse("parametersLink", "parametersLink must be a URL", "For a path or an S3 URL, use parametersFile.");
+    throw refuse(
+      "parametersLink",
+      "parametersLink must be a URL",
+      "For a path or an S3 URL, use parametersFile.",
+    );
   }
   const reserved = Object.keys(spec.tags ?? {}).find(isMarker);
-  if (reserved) throw refuse("tags", `the tag ${reserved} is reserved`, "Use a name that starts another way.");
+  if (reserved)
+    throw refuse("tags", `the tag ${reserved} is reserved`, "Use a name that starts another way.");
   if (!/^(?!\.+$)[\w().-]{1,64}$/.test(spec.name)) {
-    const hint = "Set `name` to at most 64 letters, digits, hyphens, underscores, dots and round brackets.";
+    const hint =
+      "Set `name` to at most 64 letters, digits, hyphens, underscores, dots and round brackets.";
     throw refuse("name", `Azure does not take "${spec.name}" as a deployment's name`, hint);
   }
 }
 
 async function readTemplate(spec: DeploymentSpec, reader: Reader): Promise<Source["template"]> {
   if (spec.template) return parseTemplate(await reader.read(spec.template));
-  return spec.templateBody ? parseTemplate({ location: reader.at("templateBody"), text: spec.templateBody }) : undefined;
+  return spec.templateBody
+    ? parseTemplate({ location: reader.at("templateBody"), text: spec.templateBody })
+    : undefined;
 }
 
 /** Azure reads parameter names without case, so two spellings of one must agree. */
@@ -74,17 +98,30 @@ function withoutTwins(entries: Entry[]): Entry[] {
     const first = entries.find(({ key }) => same(key, entry.key))!;
     if (canonical(first.given) === canonical(entry.given)) return first === entry;
     const hint = "Azure reads parameter names without case. Remove one of the two.";
-    throw badInput("InvalidParameter", `${entry.at}: parameter ${entry.key} is given twice, with different values`, hint);
+    throw badInput(
+      "InvalidParameter",
+      `${entry.at}: parameter ${entry.key} is given twice, with different values`,
+      hint,
+    );
   });
 }
 
 async function readFileEntries(location: string, reader: Reader): Promise<Entry[]> {
   const file = await reader.read(location);
   const { entries, wrapped } = parseParameterFile(file);
-  return Object.entries(entries).map(([key, given]) => ({ key, given, at: file.location, fromFile: true, wrapped }));
+  return Object.entries(entries).map(([key, given]) => ({
+    key,
+    given,
+    at: file.location,
+    fromFile: true,
+    wrapped,
+  }));
 }
 
-/** The nearer source wins: what the resource itself names beats `defaults`, and at either level `parameters` beats the file. */
+/**
+ * The nearer source wins: what the resource itself names beats `defaults`, and at either level
+ * `parameters` beats the file.
+ */
 async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[]> {
   if (spec.parametersLink) return [];
   const listed = Object.entries(spec.parameters ?? {}).map(([key, given]) => {
@@ -97,7 +134,10 @@ async function readEntries(spec: DeploymentSpec, reader: Reader): Promise<Entry[
       shared: reader.isDefault("parameters", key),
     };
   });
-  const [own, shared] = [listed.filter((entry) => !entry.shared), listed.filter((entry) => entry.shared)];
+  const [own, shared] = [
+    listed.filter((entry) => !entry.shared),
+    listed.filter((entry) => entry.shared),
+  ];
   const filed = spec.parametersFile ? await readFileEntries(spec.parametersFile, reader) : [];
   const sources = reader.isDefault("parametersFile") ? [own, shared, filed] : [own, filed, shared];
   const ranked = sources.flatMap(withoutTwins);
@@ -108,30 +148,53 @@ function declarationFor({ key, at }: Entry, declarations: Declaration[]): Declar
   const names = declarations.map(({ name }) => name);
   const found = declarations.find(({ name }) => same(name, key));
   if (found) return found;
-  const hint = names.length > 0 ? `Did you mean ${closest(key, names)}?` : "The template takes no parameters. Remove it.";
+  const hint =
+    names.length > 0
+      ? `Did you mean ${closest(key, names)}?`
+      : "The template takes no parameters. Remove it.";
   throw badInput("UnknownParameter", `${at}: the template has no parameter ${key}`, hint);
 }
 
-function checkEntry({ key, at, given, wrapped }: Entry, value: unknown, vaulted: boolean, declaration?: Declaration): void {
+function checkEntry(
+  { key, at, given, wrapped }: Entry,
+  value: unknown,
+  vaulted: boolean,
+  declaration?: Declaration,
+): void {
   const refuse = (problem: string, hint: string): Error =>
     badInput("InvalidParameter", `${at}: parameter ${key} ${problem}`, hint);
   if (keep.safeParse(value).success) return;
   if (holds(value, ["$keep"]))
-    throw refuse("can be kept only by { $keep: true } as its whole value", "Write that, or give a value.");
+    throw refuse(
+      "can be kept only by { $keep: true } as its whole value",
+      "Write that, or give a value.",
+    );
   if (vaulted) {
     if (section(value, "keyVault").id && isMap(value) && value.secretName) return;
     throw refuse("has an incomplete Key Vault reference", "Give `keyVault.id` and `secretName`.");
   }
-  if (wrapped && isMap(given) && value === given) throw refuse("has neither `value` nor `reference`", 'Write { "value": ... }.');
-  if (!declaration || value === null || holds(value, ["$output", "$ssm", "$secret", "$env"])) return;
+  if (wrapped && isMap(given) && value === given)
+    throw refuse("has neither `value` nor `reference`", 'Write { "value": ... }.');
+  if (!declaration || value === null || holds(value, ["$output", "$ssm", "$secret", "$env"]))
+    return;
   if (typeof value === "number" && declaration.type?.endsWith("string")) {
-    throw refuse("takes text, and is given a number", "Put it in quotes, so that it arrives as it is written.");
+    throw refuse(
+      "takes text, and is given a number",
+      "Put it in quotes, so that it arrives as it is written.",
+    );
   }
   convert(value, declaration, at);
 }
 
-/** Leaves bare values in `parameters`, so that the lifecycle sees each secret and reference for what it is. */
-function assemble(spec: DeploymentSpec, template: Source["template"], entries: Entry[]): Loaded<DeploymentSpec, Source> {
+/**
+ * Leaves bare values in `parameters`, so that the lifecycle sees each secret and reference for what
+ * it is.
+ */
+function assemble(
+  spec: DeploymentSpec,
+  template: Source["template"],
+  entries: Entry[],
+): Loaded<DeploymentSpec, Source> {
   const declarations = template && declarationsOf(template);
   const parameters: Record<string, unknown> = {};
   const source: Source = { template, vaulted: [], sensitive: [], secrets: [] };
@@ -145,12 +208,16 @@ function assemble(spec: DeploymentSpec, template: Source["template"], entries: E
     const secret = holds(value, ["$secret"]);
     if (secret) source.secrets.push(entry.key);
     if (vaulted) source.vaulted.push(entry.key);
-    else if (declaration ? declaration.secure : secret || SECRET_NAME.test(entry.key)) source.sensitive.push(entry.key);
+    else if (declaration ? declaration.secure : secret || SECRET_NAME.test(entry.key))
+      source.sensitive.push(entry.key);
   }
   const fromFile = entries.filter((entry) => entry.fromFile).map(({ key }) => key);
   const outputNames = template && plainOutputsOf(template);
   const publicTemplate = template && withoutSecureDefaults(template);
-  const publicSource = canonical(publicTemplate) === canonical(template) ? undefined : { ...source, template: publicTemplate };
+  const publicSource =
+    canonical(publicTemplate) === canonical(template)
+      ? undefined
+      : { ...source, template: publicTemplate };
   return {
     spec: without({ ...spec, parameters }, ["template", "templateBody", "parametersFile"]),
     deletion: { takesScope: spec.deleteGroup },
@@ -162,7 +229,10 @@ function assemble(spec: DeploymentSpec, template: Source["template"], entries: E
   };
 }
 
-/** Masks the defaults of secure parameters, in nested templates too. An expression is no secret itself. */
+/**
+ * Masks the defaults of secure parameters, in nested templates too. An expression is not itself a
+ * secret.
+ */
 function withoutSecureDefaults<Node>(node: Node): Node {
   if (Array.isArray(node)) return node.map(withoutSecureDefaults) as Node;
   if (!isMap(node)) return node;
@@ -170,25 +240,42 @@ function withoutSecureDefaults<Node>(node: Node): Node {
   const isSecure = typeof type === "string" && isSecureType(type);
   const entries = Object.entries(node).map(([key, value]) => {
     const isLiteral = !isUnevaluated(value) && !['""', "{}", "null"].includes(canonical(value));
-    return [key, isSecure && same(key, "defaultValue") && isLiteral ? MASK : withoutSecureDefaults(value)];
+    return [
+      key,
+      isSecure && same(key, "defaultValue") && isLiteral ? MASK : withoutSecureDefaults(value),
+    ];
   });
   return Object.fromEntries(entries) as Node;
 }
 
-function unusedDefaults({ parameters = {} }: DeploymentSpec, declarations: Declaration[], reader: Reader): string[] {
+function unusedDefaults(
+  { parameters = {} }: DeploymentSpec,
+  declarations: Declaration[],
+  reader: Reader,
+): string[] {
   const shared = Object.keys(parameters).filter((key) => reader.isDefault("parameters", key));
   return shared.filter((key) => !declarations.some(({ name }) => same(name, key)));
 }
 
-export async function load(spec: DeploymentSpec, reader: Reader): Promise<Loaded<DeploymentSpec, Source>> {
+export async function load(
+  spec: DeploymentSpec,
+  reader: Reader,
+): Promise<Loaded<DeploymentSpec, Source>> {
   checkFields(spec, reader);
   try {
     const template = await readTemplate(spec, reader);
     const loaded = assemble(spec, template, await readEntries(spec, reader));
-    return { ...loaded, unusedDefaults: template && unusedDefaults(spec, declarationsOf(template), reader) };
+    return {
+      ...loaded,
+      unusedDefaults: template && unusedDefaults(spec, declarationsOf(template), reader),
+    };
   } catch (error) {
     // A deletion goes by Azure's own list, so the files may be gone already.
     if (spec.state !== "absent" || !isBadInput(error)) throw error;
-    return assemble(spec, undefined, await readEntries({ ...spec, parametersFile: undefined }, reader));
+    return assemble(
+      spec,
+      undefined,
+      await readEntries({ ...spec, parametersFile: undefined }, reader),
+    );
   }
 }

@@ -20,23 +20,36 @@ function parseYaml(file: TextFile): unknown {
 }
 
 export function parseParameterFile(file: TextFile): ParameterFile {
-  const content = /\.ya?ml$/i.test(file.location) ? parseYaml(file) : parseArmJson(file, CODE, { uniqueKeys: true });
+  const content = /\.ya?ml$/i.test(file.location)
+    ? parseYaml(file)
+    : parseArmJson(file, CODE, { uniqueKeys: true });
   const refuse = (problem: string): Error =>
-    badInput(CODE, `${file.location}: ${problem}`, "Name an ARM parameter file, or a map from names to values.");
+    badInput(
+      CODE,
+      `${file.location}: ${problem}`,
+      "Name an ARM parameter file, or a map from names to values.",
+    );
   if (!isMap(content)) throw refuse("this is not a map of parameters");
   const inner = field(content, "parameters");
-  const labelled = field(content, "$schema") !== undefined || field(content, "contentVersion") !== undefined;
-  if (labelled && field(content, "resources") !== undefined) throw refuse("this is a template, not a parameter file");
+  const labelled =
+    field(content, "$schema") !== undefined || field(content, "contentVersion") !== undefined;
+  if (labelled && field(content, "resources") !== undefined)
+    throw refuse("this is a template, not a parameter file");
   if (labelled && !isMap(inner)) throw refuse("the file has no `parameters` map");
-  const enveloped = isMap(inner) && (labelled || (Object.keys(content).length === 1 && !("value" in inner)));
+  const enveloped =
+    isMap(inner) && (labelled || (Object.keys(content).length === 1 && !("value" in inner)));
   return enveloped ? { entries: inner, wrapped: labelled } : { entries: content, wrapped: false };
 }
 
 /**
- * Tells a bare value from `{ value }` and `{ reference }`. Outside an ARM file, a map whose only key is `value` is a wrapper,
- * unless the parameter takes a map and the wrapper holds none.
+ * Tells a bare value from `{ value }` and `{ reference }`. Outside an ARM file, a map whose only
+ * key is `value` is a wrapper, unless the parameter takes a map and the wrapper holds none.
  */
-export function unwrap(entry: unknown, type: string | undefined, wrapped: boolean): { value: unknown; vaulted: boolean } {
+export function unwrap(
+  entry: unknown,
+  type: string | undefined,
+  wrapped: boolean,
+): { value: unknown; vaulted: boolean } {
   if (!isMap(entry)) return { value: entry, vaulted: false };
   const reference = section(entry, "reference");
   if (field(reference, "keyVault") !== undefined) return { value: reference, vaulted: true };
@@ -44,5 +57,8 @@ export function unwrap(entry: unknown, type: string | undefined, wrapped: boolea
   const alone = Object.keys(entry).every((key) => /^(value|metadata|type)$/i.test(key));
   const takesMap = type?.endsWith("object") === true;
   const bare = takesMap && (!isMap(value) || Object.keys(entry).length > 1);
-  return { value: value !== undefined && (wrapped || (alone && !bare)) ? value : entry, vaulted: false };
+  return {
+    value: value !== undefined && (wrapped || (alone && !bare)) ? value : entry,
+    vaulted: false,
+  };
 }

@@ -10,24 +10,39 @@ import { readHistory, shareOf } from "./ownership.ts";
 import { loss } from "./what-if.ts";
 
 function nothingToDo(warnings: string[] = []): AzureStep {
-  return { next: "finish", result: { outcome: "unchanged", changed: false, ...(warnings.length > 0 ? { warnings } : {}) } };
+  return {
+    next: "finish",
+    result: { outcome: "unchanged", changed: false, ...(warnings.length > 0 ? { warnings } : {}) },
+  };
 }
 
 function noList({ spec }: AzureContext, why: string): Error {
-  const hint = "Apply it until it succeeds, and then delete it; or delete the whole group with `deleteGroup: true`.";
-  return refusal("NoResourceList", `Azure has no list of what ${spec.name} deployed, because ${why}. Nothing was deleted`, hint);
+  const hint =
+    "Apply it until it succeeds, and then delete it; or delete the whole group with `deleteGroup: true`.";
+  return refusal(
+    "NoResourceList",
+    `Azure has no list of what ${spec.name} deployed, because ${why}. Nothing was deleted`,
+    hint,
+  );
 }
 
 function harmless(id: string, groupId: string): Change {
   return { action: "remove", ...describeId(id, groupId), id };
 }
 
-async function proposeGroupRemoval(arm: Arm, last: DeploymentExtended | undefined): Promise<AzureStep> {
+async function proposeGroupRemoval(
+  arm: Arm,
+  last: DeploymentExtended | undefined,
+): Promise<AzureStep> {
   if (await arm.isBusy()) return lookAgain("waiting for another deployment");
   const ids = (await arm.contents()).map(({ id }) => id!).toSorted();
   const listed = last ? listedBy(last) : [];
   const losses = ids.map((id) =>
-    loss(id, arm.groupId, listed.some((own) => same(own, id)) ? undefined : "This deployment does not list it"),
+    loss(
+      id,
+      arm.groupId,
+      listed.some((own) => same(own, id)) ? undefined : "This deployment does not list it",
+    ),
   );
   const outside = listed.filter((id) => !isInside(id, arm.groupId) && !same(id, arm.groupId));
   return {
@@ -43,10 +58,13 @@ async function proposeGroupRemoval(arm: Arm, last: DeploymentExtended | undefine
   };
 }
 
-/** Azure trims old history by itself, so a missing record does not show that the resources are gone. */
+/**
+ * Azure trims old history by itself, so a missing record does not show that the resources are gone.
+ */
 async function withoutRecord(context: AzureContext, arm: Arm): Promise<AzureStep> {
   if (context.pending?.emptied || (await arm.contents()).length === 0) return nothingToDo();
-  if (context.applied?.fingerprint) throw noList(context, "its record is gone from the group's history");
+  if (context.applied?.fingerprint)
+    throw noList(context, "its record is gone from the group's history");
   return nothingToDo([
     `There is no deployment ${context.spec.name}. What the group ${context.spec.resourceGroup} holds is left in place.`,
   ]);
@@ -66,18 +84,35 @@ export async function planRemoval(context: AzureContext, arm: Arm): Promise<Azur
   const roots = own.filter((id) => !own.some((other) => isInside(id, other)));
   const found = await pLimit(CONCURRENCY).map(roots, (id) => arm.resource(id));
   const present = roots.filter((_, index) => found[index]);
-  // A part goes with its parent. The group's listing adds the parts, such as databases, that no template put there.
-  const parts = [...own, ...(await arm.contents()).map(({ id }) => id!).filter((id) => !own.some((other) => same(id, other)))];
-  const doomed = [...present, ...parts.filter((id) => present.some((root) => isInside(id, root)))].toSorted();
+  // A part goes with its parent. The group's listing adds the parts, such as databases, that no
+  // template put there.
+  const parts = [
+    ...own,
+    ...(await arm.contents())
+      .map(({ id }) => id!)
+      .filter((id) => !own.some((other) => same(id, other))),
+  ];
+  const doomed = [
+    ...present,
+    ...parts.filter((id) => present.some((root) => isInside(id, root))),
+  ].toSorted();
   return {
     next: "propose",
     proposal: {
       action: "delete",
       id: last.id,
       fingerprint: fingerprintOf(last),
-      changes: [...doomed.map((id) => loss(id, arm.groupId)), ...[...nested, last.id!].map((id) => harmless(id, arm.groupId))],
+      changes: [
+        ...doomed.map((id) => loss(id, arm.groupId)),
+        ...[...nested, last.id!].map((id) => harmless(id, arm.groupId)),
+      ],
       warnings: spared.map(({ id, why }) => `${id} is left in place: ${why}.`),
     },
-    stepState: { phase: "remove", basis: basisOf(last), targets: present.map(shortId), records: nested.map(shortId) },
+    stepState: {
+      phase: "remove",
+      basis: basisOf(last),
+      targets: present.map(shortId),
+      records: nested.map(shortId),
+    },
   };
 }

@@ -3,7 +3,13 @@ import { badInput } from "../../core/basics/errors.ts";
 import type { Proposal } from "../../core/ports/kind-step.ts";
 import type { Change, KindResult } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
-import { lookAgain, type AzureContext, type AzureReading, type AzureStep, type Review } from "./context.ts";
+import {
+  lookAgain,
+  type AzureContext,
+  type AzureReading,
+  type AzureStep,
+  type Review,
+} from "./context.ts";
 import { watch } from "./deploy.ts";
 import { basisOf, fingerprintOf, isGoing, standingOf, TAG } from "./deployment.ts";
 import { tagChanges, tagWarnings } from "./group-tags.ts";
@@ -13,7 +19,7 @@ import { ask, forecast, openQuestion } from "./preview.ts";
 import { buildRequest, checkLinkedSecrets, type Request } from "./request.ts";
 import { success } from "./success.ts";
 import { resourcesOf } from "./template.ts";
-import { DOUBTS, mayHaveMovedInside, review, reviewLinks, usesLinks } from "./up-to-date.ts";
+import { DOUBTS, mayHaveChangedInside, review, reviewLinks, usesLinks } from "./up-to-date.ts";
 import { whatIfFailure } from "./what-if.ts";
 
 interface Scene {
@@ -24,17 +30,30 @@ interface Scene {
   request: Request;
 }
 
-function locationWarnings({ location, resourceGroup }: AzureContext["spec"], group: ResourceGroup): string[] {
-  if (!location || same(location.replaceAll(" ", ""), group.location.replaceAll(" ", ""))) return [];
-  return [`The group ${resourceGroup} is in ${group.location} and cannot move, so location: ${location} has no effect.`];
+function locationWarnings(
+  { location, resourceGroup }: AzureContext["spec"],
+  group: ResourceGroup,
+): string[] {
+  if (!location || same(location.replaceAll(" ", ""), group.location.replaceAll(" ", "")))
+    return [];
+  return [
+    `The group ${resourceGroup} is in ${group.location} and cannot move, so location: ${location} has no effect.`,
+  ];
 }
 
-/** What-if needs the group. So an apply creates it and plans again, and a plan lists the template's resources as written. */
+/**
+ * What-if needs the group. So an apply creates it and plans again, and a plan lists the template's
+ * resources as written.
+ */
 async function proposeGroup(context: AzureContext, arm: Arm): Promise<AzureStep> {
   const { spec, source, at } = context;
   if (!spec.location) {
     const hint = "Give `location`, such as westeurope, to have it created.";
-    throw badInput("MissingLocation", `${at}: the resource group ${spec.resourceGroup} does not exist`, hint);
+    throw badInput(
+      "MissingLocation",
+      `${at}: the resource group ${spec.resourceGroup} does not exist`,
+      hint,
+    );
   }
   const written = resourcesOf(source.template ?? {}).map((resource): Change => {
     const type = String(field(resource, "type"));
@@ -46,7 +65,9 @@ async function proposeGroup(context: AzureContext, arm: Arm): Promise<AzureStep>
     parameters: (await buildRequest(context, arm, undefined)).parameters,
     warnings:
       context.mode === "plan"
-        ? ["What-if cannot run until the group exists, so resources are listed as the template writes them."]
+        ? [
+            "What-if cannot run until the group exists, so resources are listed as the template writes them.",
+          ]
         : [],
   };
   return { next: "propose", proposal, stepState: { phase: "create-group" } };
@@ -73,7 +94,10 @@ async function settle(scene: Scene, last: DeploymentExtended): Promise<AzureStep
   const { context, arm } = scene;
   const proposal = baseProposal(scene);
   if (proposal.changes.length === 0)
-    return { next: "finish", result: await success(context, arm, last, "unchanged", proposal.warnings) };
+    return {
+      next: "finish",
+      result: await success(context, arm, last, "unchanged", proposal.warnings),
+    };
   return {
     next: "propose",
     proposal: { ...proposal, outputs: await outputsOf(context.source, arm, last, true) },
@@ -93,12 +117,15 @@ async function reviewAll(scene: Scene): Promise<Review | AzureStep> {
   const open = openQuestion(context, basisOf(last));
   if (open?.phase === "what-if") return open;
   const seen = open ?? (await review(context, arm, request, last));
-  const fetches = seen.same ? !context.trustsLedger && usesLinks(context) : context.spec.templateLink !== undefined;
+  const fetches = seen.same
+    ? !context.trustsLedger && usesLinks(context)
+    : context.spec.templateLink !== undefined;
   if (!fetches) return seen;
   const answer = await ask(context, arm, "validate", request, seen);
   if ("next" in answer) return answer;
   const validated = (answer.body ?? {}) as DeploymentExtended & { error?: unknown };
-  if (validated.error || !validated.properties) throw whatIfFailure(validated.error, context.spec.name);
+  if (validated.error || !validated.properties)
+    throw whatIfFailure(validated.error, context.spec.name);
   if (context.spec.templateLink) checkLinkedSecrets(context, validated);
   return reviewLinks(context, seen, last, validated);
 }
@@ -108,8 +135,10 @@ async function decide(scene: Scene): Promise<AzureStep> {
   const seen = await reviewAll(scene);
   if ("next" in seen) return seen;
   const current = seen.same ? last : undefined;
-  if (current && !(!context.trustsLedger && (await mayHaveMovedInside(context, arm, current)))) return settle(scene, current);
-  if (context.spec.mode === "complete" && (await arm.isBusy())) return lookAgain("waiting for another deployment");
+  if (current && !(!context.trustsLedger && (await mayHaveChangedInside(context, arm, current))))
+    return settle(scene, current);
+  if (context.spec.mode === "complete" && (await arm.isBusy()))
+    return lookAgain("waiting for another deployment");
   const found = await forecast(context, arm, request, seen);
   if ("next" in found) return found;
   if (current && found.certain.length === 0 && !found.partial) return settle(scene, current);
@@ -142,7 +171,12 @@ export async function planDeployment(context: AzureContext, arm: Arm): Promise<A
   const scene = { context, arm, group, last, request: await buildRequest(context, arm, last) };
   if (running) {
     if (!isOurs(scene, running)) return lookAgain("waiting for another deployment");
-    return watch(context, running, running.tags?.[TAG.action] === "create" ? "create" : "update", "");
+    return watch(
+      context,
+      running,
+      running.tags?.[TAG.action] === "create" ? "create" : "update",
+      "",
+    );
   }
   if (context.unknown.length === 0) return decide(scene);
   const proposal = baseProposal(scene);
@@ -155,11 +189,13 @@ export async function planDeployment(context: AzureContext, arm: Arm): Promise<A
 /** Two reads, for a deployment whose every input can be seen. */
 export async function quickCheck(context: AzureReading, arm: Arm): Promise<KindResult | undefined> {
   const { group, deployment: last } = await arm.observe();
-  if (!group || isGoing(group) || !last || fingerprintOf(last) !== context.applied?.fingerprint) return undefined;
+  if (!group || isGoing(group) || !last || fingerprintOf(last) !== context.applied?.fingerprint)
+    return undefined;
   if (tagChanges(context, arm.groupId, group.tags).length > 0) return undefined;
   if (!context.trustsLedger) {
-    if (usesLinks(context) || (await mayHaveMovedInside(context, arm, last))) return undefined;
-    if (!(await review(context, arm, await buildRequest(context, arm, last), last)).same) return undefined;
+    if (usesLinks(context) || (await mayHaveChangedInside(context, arm, last))) return undefined;
+    if (!(await review(context, arm, await buildRequest(context, arm, last), last)).same)
+      return undefined;
   }
   return success(context, arm, last, "unchanged", locationWarnings(context.spec, group));
 }

@@ -26,15 +26,35 @@ function deleted(id: string | undefined): AzureStep {
   return { next: "finish", result: { outcome: "deleted", changed: true, id } };
 }
 
-function blocked(id: string | undefined, changed: boolean, message: string, causes: Cause[]): AzureStep {
+function blocked(
+  id: string | undefined,
+  changed: boolean,
+  message: string,
+  causes: Cause[],
+): AzureStep {
   const hint = "Remove the lock or the use that the causes name, then delete it again.";
-  return { next: "finish", result: { outcome: "failed", changed, id, error: { code: "DeleteFailed", message, hint, causes } } };
+  return {
+    next: "finish",
+    result: {
+      outcome: "failed",
+      changed,
+      id,
+      error: { code: "DeleteFailed", message, hint, causes },
+    },
+  };
 }
 
-/** How a deletion that Azure accepted stands. It reports a failure either as a refusal or as a status. */
-async function progressOf(arm: Arm, url: string): Promise<"running" | "ended" | { error: unknown }> {
+/**
+ * How a deletion that Azure accepted stands. It reports a failure either as a refusal or as a
+ * status.
+ */
+async function progressOf(
+  arm: Arm,
+  url: string,
+): Promise<"running" | "ended" | { error: unknown }> {
   const reply = await orRefusal(arm.follow(url));
-  if (reply instanceof Refused) return reply.status === 404 || reply.status === 403 ? "ended" : { error: reply.body };
+  if (reply instanceof Refused)
+    return reply.status === 404 || reply.status === 403 ? "ended" : { error: reply.body };
   const status = isMap(reply.body) ? reply.body.status : undefined;
   if (status === "Failed" || status === "Canceled") return { error: reply.body };
   return reply.url || (typeof status === "string" && status !== "Succeeded") ? "running" : "ended";
@@ -50,32 +70,52 @@ async function removeRecords(
   await context.savePending({ emptied: true });
   await removeMarker(context, arm);
   const nested = stepState.records.length > 0 ? await arm.history() : [];
-  for (const { id, name } of nested) if (stepState.records.includes(shortId(id!))) await arm.deleteRecord(name);
+  for (const { id, name } of nested)
+    if (stepState.records.includes(shortId(id!))) await arm.deleteRecord(name);
   await arm.deleteRecord();
   if (!(await arm.deployment())) return deleted(record.id);
-  return { next: "wait", stepState: { ...stepState, targets: [], records: [] }, status: "deleting its record", last: true };
+  return {
+    next: "wait",
+    stepState: { ...stepState, targets: [], records: [] },
+    status: "deleting its record",
+    last: true,
+  };
 }
 
 /**
- * One round of deletions. Azure gives no order, so all that remain are tried, and those that are still in use are tried
- * again once something else has gone. It fails when a round can start nothing.
+ * One round of deletions. Azure gives no order, so all that remain are tried, and those that are
+ * still in use are tried again once something else has gone. It fails when a round can start
+ * nothing.
  */
-export async function removeResources(context: AzureWriting, arm: Arm, stepState: RemovingState): Promise<AzureStep> {
+export async function removeResources(
+  context: AzureWriting,
+  arm: Arm,
+  stepState: RemovingState,
+): Promise<AzureStep> {
   const record = await arm.deployment();
-  if (!record && (stepState.targets.length === 0 || context.pending?.emptied || !(await arm.group())))
+  if (
+    !record &&
+    (stepState.targets.length === 0 || context.pending?.emptied || !(await arm.group()))
+  )
     return deleted(context.applied?.id);
   if (!record || basisOf(record) !== stepState.basis) return lookAgain();
   const limit = pLimit(CONCURRENCY);
   const ids = [...new Map(listedBy(record).map((id) => [shortId(id), id]))].filter(([target]) =>
     stepState.targets.includes(target),
   );
-  const seen = await limit.map(ids, async ([target, id]) => ({ target, id, resource: await arm.resource(id) }));
+  const seen = await limit.map(ids, async ([target, id]) => ({
+    target,
+    id,
+    resource: await arm.resource(id),
+  }));
   const left = seen.filter(({ resource }) => resource);
   if (left.length === 0) return removeRecords(context, arm, stepState, record);
 
   const progressed = left.length < stepState.targets.length;
   const stuck = progressed ? {} : (stepState.stuck ?? {});
-  const idle = left.filter(({ resource }) => resource?.properties?.provisioningState !== "Deleting");
+  const idle = left.filter(
+    ({ resource }) => resource?.properties?.provisioningState !== "Deleting",
+  );
   const causes: Cause[] = [];
   const started: { target: string; url?: string }[] = [];
   await context.assertWriter();
@@ -92,7 +132,8 @@ export async function removeResources(context: AzureWriting, arm: Arm, stepState
         target: id,
       });
     const reply = await orRefusal(unlessAbsent(arm.deleteResource(id)));
-    if (reply instanceof Refused) causes.push(...causesOf(reply.body, path, type).map((cause) => ({ ...cause, target: id })));
+    if (reply instanceof Refused)
+      causes.push(...causesOf(reply.body, path, type).map((cause) => ({ ...cause, target: id })));
     else started.push({ target, url: reply?.url });
   });
   if (started.length === 0 && idle.length === left.length) {
@@ -111,23 +152,39 @@ export async function removeResources(context: AzureWriting, arm: Arm, stepState
 export async function pollResources(arm: Arm, stepState: RemovingState): Promise<AzureStep> {
   const { following, ...rest } = stepState;
   const progress = following ? await progressOf(arm, following.url) : "ended";
-  if (progress === "running") return { next: "wait", stepState, status: `deleting ${stepState.targets.length}` };
+  if (progress === "running")
+    return { next: "wait", stepState, status: `deleting ${stepState.targets.length}` };
   if (!following || progress === "ended") return { next: "act", verb: "delete", stepState: rest };
-  const stuck = { ...stepState.stuck, [following.target]: leavesOf(progress.error)[0]?.code ?? "Failed" };
+  const stuck = {
+    ...stepState.stuck,
+    [following.target]: leavesOf(progress.error)[0]?.code ?? "Failed",
+  };
   return { next: "act", verb: "delete", stepState: { ...rest, stuck } };
 }
 
-export async function removeGroup(context: AzureWriting, arm: Arm, stepState: RemovingGroupState): Promise<AzureStep> {
+export async function removeGroup(
+  context: AzureWriting,
+  arm: Arm,
+  stepState: RemovingGroupState,
+): Promise<AzureStep> {
   const group = await arm.group();
   if (!group) return deleted(arm.groupId);
   let url: string | undefined;
   if (!isGoing(group)) {
-    if ((await arm.isBusy()) || (await arm.contents()).some(({ id }) => !stepState.targets.includes(shortId(id!))))
+    if (
+      (await arm.isBusy()) ||
+      (await arm.contents()).some(({ id }) => !stepState.targets.includes(shortId(id!)))
+    )
       return lookAgain();
     url = (await arm.deleteGroup()).url;
   }
   const since = context.ports.clock.now();
-  return { next: "wait", stepState: { phase: "group-going", url, since }, status: "deleting the group", last: true };
+  return {
+    next: "wait",
+    stepState: { phase: "group-going", url, since },
+    status: "deleting the group",
+    last: true,
+  };
 }
 
 export async function pollGroup(
@@ -140,10 +197,19 @@ export async function pollGroup(
   const waiting: AzureStep = { next: "wait", stepState, status: "deleting the group", last: true };
   if (isGoing(group)) return waiting;
   const progress = stepState.url ? await progressOf(arm, stepState.url) : "ended";
-  if (progress === "running" || (progress === "ended" && context.ports.clock.now() - stepState.since < LAG_MS)) return waiting;
+  if (
+    progress === "running" ||
+    (progress === "ended" && context.ports.clock.now() - stepState.since < LAG_MS)
+  )
+    return waiting;
   // It may have gone between the two reads.
   if (!(await arm.group())) return deleted(arm.groupId);
   const name = context.spec.resourceGroup;
   const causes = progress === "ended" ? [] : causesOf(progress.error, name, GROUP_TYPE);
-  return blocked(arm.groupId, true, `The group ${name} is still there: ${causes[0]?.reason ?? "Azure gave no reason"}`, causes);
+  return blocked(
+    arm.groupId,
+    true,
+    `The group ${name} is still there: ${causes[0]?.reason ?? "Azure gave no reason"}`,
+    causes,
+  );
 }

@@ -1,7 +1,7 @@
 import { isMap } from "../../core/basics/digest.ts";
 
-// A proxy or a gateway can answer in Azure's place, with a page or with nothing. The SDK turns such a reply into an empty
-// object or an empty list, which would read as "there is nothing there".
+// A proxy or a gateway can answer in Azure's place, with a page or with nothing. The SDK turns such
+// a reply into an empty object or an empty list, which would read as "there is nothing there".
 
 type Json = Record<string, unknown>;
 
@@ -18,7 +18,8 @@ const GROUP = "/subscriptions/[^/]+/resourcegroups/[^/]+";
 const DEPLOYMENT = "/providers/Microsoft\\.Resources/deployments/[^/]+";
 const LISTS = `${GROUP}/resources|/providers/Microsoft\\.Resources/deployments|/deployments/[^/]+/operations`;
 
-const hasProperty = (name: string) => (body: Json) => isMap(body.properties) && body.properties[name] !== undefined;
+const hasProperty = (name: string) => (body: Json) =>
+  isMap(body.properties) && body.properties[name] !== undefined;
 
 /** What a good reply holds, by method and path. The first row that fits is used. */
 const SHAPES: [request: RegExp, isWhole: (body: Json) => boolean][] = [
@@ -27,8 +28,14 @@ const SHAPES: [request: RegExp, isWhole: (body: Json) => boolean][] = [
   [new RegExp(`^GET .*(${LISTS})$`, "i"), ({ value }) => Array.isArray(value)],
   [new RegExp(`^POST .*${DEPLOYMENT}/exportTemplate$`, "i"), ({ template }) => isMap(template)],
   [/^PATCH .*\/tags\/default$/i, ({ properties }) => isMap(properties)],
-  [/^GET \/subscriptions\/[^/]+\/providers\/[^/]+$/i, ({ resourceTypes }) => Array.isArray(resourceTypes)],
-  [/^GET .*\/Microsoft\.Network\/(networkInterfaces|publicIPAddresses)\/[^/]+$/i, ({ id }) => Boolean(id)],
+  [
+    /^GET \/subscriptions\/[^/]+\/providers\/[^/]+$/i,
+    ({ resourceTypes }) => Array.isArray(resourceTypes),
+  ],
+  [
+    /^GET .*\/Microsoft\.Network\/(networkInterfaces|publicIPAddresses)\/[^/]+$/i,
+    ({ id }) => Boolean(id),
+  ],
 ];
 
 /** Resource Manager's own codes for a 404. Providers have theirs, or send no body. */
@@ -44,12 +51,19 @@ function bodyOf(text: string): Json | undefined {
   }
 }
 
-/** Whether a success or a 404 is one that Azure would send to this request. Other replies are never taken for a verdict. */
+/**
+ * Whether a success or a 404 is one that Azure would send to this request. Other replies are never
+ * taken for a verdict.
+ */
 export function isRecognised({ method, path, status, text, correlationId }: Exchange): boolean {
   if (status >= 400 && status !== 404) return true;
   const body = bodyOf(text);
   if (!body) return false;
-  if (status === 404) return correlationId !== undefined || (isMap(body.error) && OWN_NOT_FOUND.test(String(body.error.code)));
+  if (status === 404)
+    return (
+      correlationId !== undefined ||
+      (isMap(body.error) && OWN_NOT_FOUND.test(String(body.error.code)))
+    );
   // A write that is accepted for later has no body yet.
   if (status === 202 && method === "PATCH") return true;
   const request = `${method} ${path.replace(/\/+$/, "")}`;

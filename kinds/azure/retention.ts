@@ -1,106 +1,39 @@
 import { canonical, isMap } from "../../core/basics/digest.ts";
-import { field, same } from "./ids.ts";
-import { isUnevaluated } from "./template.ts";
+import { same } from "./ids.ts";
+import {
+  amount,
+  amountOf,
+  at,
+  expiry,
+  FOREVER,
+  inEach,
+  itemsAt,
+  lessOf,
+  protection,
+  shorter,
+  type Measure,
+  type Rule,
+} from "./retention-rules.ts";
 
-// The changes in place that make a data service keep less. A setting that a template omits counts at Azure's default, because
-// a deployment resets it. So a default that what-if shows as removed is no loss, and a longer time that is taken out is one.
-
-/** How much the properties keep, in any one unit. Undefined when they do not say, and NaN when it cannot be worked out. */
-type Measure = (properties: unknown) => number | undefined;
-/** Whether going from the first properties to the second may discard data. */
-type Rule = (before: unknown, after: unknown) => boolean;
-
-const FOREVER = Infinity;
-const DAYS: Record<string, number> = { Y: 365, M: 365 / 12, W: 7, D: 1 };
-const DAYS_IN_TIME: Record<string, number> = { H: 1 / 24, M: 1 / 1440, S: 1 / 86_400 };
-/** Service Bus writes "never" as the longest time that .NET has. */
-const LONGEST_DAYS = 10_675_199;
-
-/** An expression stands for all that is inside it. */
-function at(value: unknown, path: string): unknown {
-  const step = (parent: unknown, key: string): unknown =>
-    isMap(parent) ? field(parent, key) : isUnevaluated(parent) ? parent : undefined;
-  return path.split(".").reduce(step, value) ?? undefined;
-}
-
-function daysIn(text: string, units: Record<string, number>): number {
-  return [...text.matchAll(/([\d.]+)([A-Z])/g)].reduce((sum, [, count, unit]) => sum + Number(count) * (units[unit!] ?? NaN), 0);
-}
-
-/** A number, a switch as 1 or 0, or one of Azure's ways to write a time, in days. */
-function amountOf(value: unknown): number {
-  if (isMap(value)) return amountOf(at(value, "count")) * (DAYS[String(at(value, "durationType"))[0]!.toUpperCase()] ?? NaN);
-  const text = String(value as string).toUpperCase();
-  if (/^(TRUE|ENABLED|ON|ALWAYSON)$/.test(text)) return 1;
-  if (/^(FALSE|DISABLED|OFF)$/.test(text)) return 0;
-  const [, date, time = ""] = /^P([\d.YMWD]*)(?:T(.*))?$/.exec(text) ?? [];
-  if (date === undefined) return Number(/^CONTINUOUS(\d+)DAYS$/.exec(text)?.[1] ?? text);
-  const days = daysIn(date, DAYS) + daysIn(time, DAYS_IN_TIME);
-  return days >= LONGEST_DAYS ? FOREVER : days;
-}
-
-/** `unset` is Azure's default, where that is known. `endless` lists the numbers that mean for ever. */
-function amount(path: string, unset?: number, endless: number[] = []): Measure {
-  return (properties) => {
-    const value = at(properties, path);
-    if (value === undefined) return unset;
-    return endless.includes(amountOf(value)) ? FOREVER : amountOf(value);
-  };
-}
-
-/** For a setting that counts only while a switch is on. `off` is how much is kept otherwise. */
-function whileOn(path: string, measure: Measure, off: number): Measure {
-  return (properties) => {
-    const on = amount(path, 0)(properties);
-    return on === 0 ? off : on === 1 ? measure(properties) : NaN;
-  };
-}
-
-function lessOf(measure: Measure): Rule {
-  return (before, after) => {
-    const [was, will] = [measure(before), measure(after)];
-    return was !== undefined && will !== undefined && was !== 0 && will !== FOREVER && !(will >= was);
-  };
-}
-
-function itemsAt(properties: unknown, path: string): unknown[] {
-  const list = at(properties, path);
-  return Array.isArray(list) ? list : list === undefined ? [] : [list];
-}
-
-/** Applies a rule to each item of a list, matched by a key. An item that is added or removed is compared with nothing. */
-function inEach(path: string, key: string, rule: Rule): Rule {
-  return (before, after) => {
-    const [was, will] = [itemsAt(before, path), itemsAt(after, path)];
-    const keyOf = (item: unknown): string => canonical(at(item, key)).toLowerCase();
-    const find = (items: unknown[], wanted: string): unknown => items.find((item) => keyOf(item) === wanted);
-    return [...was, ...will].map(keyOf).some((name) => rule(find(was, name), find(will, name)));
-  };
-}
-
-const shorter = (path: string, unset?: number, endless?: number[]): Record<string, Rule> => ({
-  [path]: lessOf(amount(path, unset, endless)),
-});
-
-/** A policy that protects data for some days, and keeps nothing while it is off. */
-const protection = (path: string, switchKey = "enabled", daysKey = "days", unset?: number): Record<string, Rule> => ({
-  [path]: lessOf(whileOn(`${path}.${switchKey}`, amount(`${path}.${daysKey}`, unset), 0)),
-});
-
-/** A policy that deletes data after some days, and keeps all while it is off. */
-const expiry = (path: string, switchKey: string, unset: number, endless?: number[]): Record<string, Rule> => ({
-  [path]: lessOf(whileOn(`${path}.${switchKey}`, amount(`${path}.days`, unset, endless), FOREVER)),
-});
+// The changes in place that make a data service keep less. A setting that a template omits counts
+// at Azure's default, because a deployment resets it. So a default that what-if shows as removed
+// loses nothing, while taking out a longer time does.
 
 const WORKSPACE_DAYS = 30;
 
-/** A table keeps data for the longer of its two times, and follows its workspace where it gives neither. */
+/**
+ * A table keeps data for the longer of its two times, and follows its workspace where it gives
+ * neither.
+ */
 const tableKeepsLess: Rule = (before, after) => {
   const keys = ["retentionInDays", "totalRetentionInDays"];
-  const timesOf = (table: unknown): number[] => keys.map((key) => amount(key, -1)(table)!).filter((days) => days !== -1);
+  const timesOf = (table: unknown): number[] =>
+    keys.map((key) => amount(key, -1)(table)!).filter((days) => days !== -1);
   const followed = keys.every((key) => at(before, `${key}AsDefault`) === true);
   if (followed && timesOf(after).length === 0) return false;
-  return lessOf((table) => (timesOf(table).length > 0 ? Math.max(...timesOf(table)) : WORKSPACE_DAYS))(before, after);
+  return lessOf((table) =>
+    timesOf(table).length > 0 ? Math.max(...timesOf(table)) : WORKSPACE_DAYS,
+  )(before, after);
 };
 
 /** Azure shows both of these, and a template gives either. */
@@ -117,13 +50,21 @@ interface Deletion {
 }
 
 function deletionsIn(properties: unknown): Deletion[] {
-  const rules = itemsAt(properties, "policy.rules").filter((rule) => amount("enabled", 1)(rule) !== 0);
+  const rules = itemsAt(properties, "policy.rules").filter(
+    (rule) => amount("enabled", 1)(rule) !== 0,
+  );
   return rules.flatMap((rule) =>
     ["baseBlob", "snapshot", "version"].flatMap((blobs) => {
       const action = at(rule, `definition.actions.${blobs}.delete`) ?? {};
-      const ages = Object.entries(isMap(action) ? action : { unknown: action }).filter(([, days]) => days !== null);
+      const ages = Object.entries(isMap(action) ? action : { unknown: action }).filter(
+        ([, days]) => days !== null,
+      );
       const filters = at(rule, "definition.filters");
-      return ages.map(([age, days]) => ({ condition: `${blobs} ${age}`, days: amountOf(days), filters }));
+      return ages.map(([age, days]) => ({
+        condition: `${blobs} ${age}`,
+        days: amountOf(days),
+        filters,
+      }));
     }),
   );
 }
@@ -140,7 +81,8 @@ function covers(old: Deletion, fresh: Deletion): boolean {
     lists("blobTypes"),
     lists("blobIndexMatch"),
   ];
-  const isInside = (prefix: string): boolean => oldPrefixes.some((outer) => prefix.startsWith(outer));
+  const isInside = (prefix: string): boolean =>
+    oldPrefixes.some((outer) => prefix.startsWith(outer));
   return (
     same(old.condition, fresh.condition) &&
     old.days <= fresh.days &&
@@ -153,12 +95,19 @@ function covers(old: Deletion, fresh: Deletion): boolean {
 const deletesMore: Rule = (before, after) =>
   deletionsIn(after).some((fresh) => !deletionsIn(before).some((old) => covers(old, fresh)));
 
-const BACKUP_TIMES = ["", "dailySchedule.", "weeklySchedule.", "monthlySchedule.", "yearlySchedule."].map((schedule) =>
-  lessOf(amount(`retentionPolicy.${schedule}retentionDuration`, 0)),
-);
+const BACKUP_TIMES = [
+  "",
+  "dailySchedule.",
+  "weeklySchedule.",
+  "monthlySchedule.",
+  "yearlySchedule.",
+].map((schedule) => lessOf(amount(`retentionPolicy.${schedule}retentionDuration`, 0)));
 const backupsKeptLess: Rule = (before, after) => BACKUP_TIMES.some((rule) => rule(before, after));
 
-/** The types, in lower case and without `microsoft.`, and their rules by the property that a plan names. */
+/**
+ * The types, in lower case and without `microsoft.`, and their rules by the property that a plan
+ * names.
+ */
 const TABLE: [types: RegExp, rules: Record<string, Rule>][] = [
   [/^operationalinsights\/workspaces$/, shorter("retentionInDays", WORKSPACE_DAYS)],
   [/^operationalinsights\/workspaces\/tables$/, { totalRetentionInDays: tableKeepsLess }],
@@ -168,11 +117,18 @@ const TABLE: [types: RegExp, rules: Record<string, Rule>][] = [
   [/^sql\/\w+\/databases\/backupshorttermretentionpolicies$/, shorter("retentionDays", 7)],
   [
     /^sql\/\w+\/databases\/backuplongtermretentionpolicies$/,
-    { ...shorter("weeklyRetention", 0), ...shorter("monthlyRetention", 0), ...shorter("yearlyRetention", 0) },
+    {
+      ...shorter("weeklyRetention", 0),
+      ...shorter("monthlyRetention", 0),
+      ...shorter("yearlyRetention", 0),
+    },
   ],
   [
     /^dbfor(postgresql|mysql|mariadb)\/(flexible)?servers$/,
-    { ...shorter("backup.backupRetentionDays", 7), ...shorter("storageProfile.backupRetentionDays", 7) },
+    {
+      ...shorter("backup.backupRetentionDays", 7),
+      ...shorter("storageProfile.backupRetentionDays", 7),
+    },
   ],
   [
     /^storage\/storageaccounts\/blobservices$/,
@@ -187,7 +143,10 @@ const TABLE: [types: RegExp, rules: Record<string, Rule>][] = [
   // Shares are protected for a week unless someone says otherwise.
   [
     /^storage\/storageaccounts\/fileservices$/,
-    { ...shorter("shareDeleteRetentionPolicy.enabled", 1), ...shorter("shareDeleteRetentionPolicy.days", 7) },
+    {
+      ...shorter("shareDeleteRetentionPolicy.enabled", 1),
+      ...shorter("shareDeleteRetentionPolicy.days", 7),
+    },
   ],
   [/^storage\/storageaccounts\/managementpolicies$/, { "policy.rules": deletesMore }],
   [
@@ -202,13 +161,20 @@ const TABLE: [types: RegExp, rules: Record<string, Rule>][] = [
     {
       ...shorter("resource.defaultTtl", FOREVER, [-1, 0]),
       ...shorter("resource.analyticalStorageTtl", 0, [-1]),
-      "resource.indexes": inEach("resource.indexes", "key", lessOf(amount("options.expireAfterSeconds", FOREVER, [-1]))),
+      "resource.indexes": inEach(
+        "resource.indexes",
+        "key",
+        lessOf(amount("options.expireAfterSeconds", FOREVER, [-1])),
+      ),
     },
   ],
   [/^sql\/\w+(\/databases)?\/(extended)?auditingsettings$/, shorter("retentionDays", FOREVER, [0])],
   [
     /^cache\/redis$/,
-    { ...shorter("redisConfiguration.rdb-backup-enabled", 0), ...shorter("redisConfiguration.aof-backup-enabled", 0) },
+    {
+      ...shorter("redisConfiguration.rdb-backup-enabled", 0),
+      ...shorter("redisConfiguration.aof-backup-enabled", 0),
+    },
   ],
   [/^eventhub\/namespaces\/eventhubs$/, { retentionDescription: lessOf(hubHours) }],
   [
@@ -217,7 +183,11 @@ const TABLE: [types: RegExp, rules: Record<string, Rule>][] = [
   ],
   [
     /^keyvault\/(vaults|managedhsms)$/,
-    { ...shorter("softDeleteRetentionInDays", 90), ...shorter("enableSoftDelete", 1), ...shorter("enablePurgeProtection") },
+    {
+      ...shorter("softDeleteRetentionInDays", 90),
+      ...shorter("enableSoftDelete", 1),
+      ...shorter("enablePurgeProtection"),
+    },
   ],
   [/^appconfiguration\/configurationstores$/, shorter("softDeleteRetentionInDays", 7)],
   [
@@ -252,18 +222,27 @@ const TABLE: [types: RegExp, rules: Record<string, Rule>][] = [
       policyRules: inEach(
         "policyRules",
         "name",
-        inEach("lifecycles", "sourceDataStore.dataStoreType", lessOf(amount("deleteAfter.duration", 0))),
+        inEach(
+          "lifecycles",
+          "sourceDataStore.dataStoreType",
+          lessOf(amount("deleteAfter.duration", 0)),
+        ),
       ),
     },
   ],
   [
     /^netapp\/netappaccounts\/backuppolicies$/,
-    { ...shorter("dailyBackupsToKeep"), ...shorter("weeklyBackupsToKeep"), ...shorter("monthlyBackupsToKeep") },
+    {
+      ...shorter("dailyBackupsToKeep"),
+      ...shorter("weeklyBackupsToKeep"),
+      ...shorter("monthlyBackupsToKeep"),
+    },
   ],
 ];
 
 /** These hold no data of their own. A new one changes how its parent's data is kept. */
-const SETTINGS = /\/(managementpolicies|backupshorttermretentionpolicies|fileservices|backupconfig|workspaces\/tables)$/i;
+const SETTINGS =
+  /\/(managementpolicies|backupshorttermretentionpolicies|fileservices|backupconfig|workspaces\/tables)$/i;
 
 function rulesFor(type: string): Record<string, Rule> | undefined {
   const short = type.toLowerCase().replace(/^microsoft\./, "");
@@ -278,9 +257,14 @@ export function governsParent(type: string): boolean {
   return SETTINGS.test(type);
 }
 
-/** The properties by which a resource would keep less data, or may, because their values cannot be worked out. */
+/**
+ * The properties by which a resource would keep less data, or may, because their values cannot be
+ * worked out.
+ */
 export function shortenedBy(type: string, before: unknown, after: unknown): string[] {
-  return Object.entries(rulesFor(type) ?? {}).flatMap(([path, rule]) => (rule(before, after) ? [`properties.${path}`] : []));
+  return Object.entries(rulesFor(type) ?? {}).flatMap(([path, rule]) =>
+    rule(before, after) ? [`properties.${path}`] : [],
+  );
 }
 
 export function retentionNote(paths: string[]): string {

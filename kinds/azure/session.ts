@@ -5,7 +5,10 @@ import type { Azure, Ports } from "../../core/ports/ports.ts";
 import { credentialFor } from "./sign-in.ts";
 import { retryAfter, transportPolicy, type Response } from "./transport.ts";
 
-/** The first answer to a call that starts a long operation, or a later one from the URL that follows it. */
+/**
+ * The first answer to a call that starts a long operation, or a later one from the URL that follows
+ * it.
+ */
 export interface Reply {
   body: unknown;
   /** Where to ask next. Undefined once the operation has ended. */
@@ -22,7 +25,10 @@ type SendRequest = Parameters<ResourceManagementClient["sendRequest"]>[0];
 
 const sessions = new WeakMap<Azure, Session>();
 
-/** The SDK clients of one process. They are loaded on first use, because loading them takes longer than most commands. */
+/**
+ * The SDK clients of one process. They are loaded on first use, because loading them takes longer
+ * than most commands.
+ */
 export class Session {
   readonly #ports: Ports;
   readonly #endpoint: string;
@@ -37,7 +43,9 @@ export class Session {
 
   private constructor(ports: Ports) {
     this.#ports = ports;
-    this.#endpoint = (ports.azure.env.STACKHAND_AZURE_ENDPOINT || "https://management.azure.com").replace(/\/+$/, "");
+    this.#endpoint = (
+      ports.azure.env.STACKHAND_AZURE_ENDPOINT || "https://management.azure.com"
+    ).replace(/\/+$/, "");
     if (!this.#endpoint.startsWith("https://") || !URL.canParse(this.#endpoint)) {
       throw badInput(
         "InvalidEndpoint",
@@ -51,24 +59,36 @@ export class Session {
     const { azure, clock } = this.#ports;
     const policy = transportPolicy(this.#endpoint, clock, () => sessions.delete(azure));
     const additionalPolicies = [{ policy, position: "perRetry" }];
-    return { ...azure.clientOptions, endpoint: this.#endpoint, retryOptions: { maxRetries: 0 }, additionalPolicies };
+    return {
+      ...azure.clientOptions,
+      endpoint: this.#endpoint,
+      retryOptions: { maxRetries: 0 },
+      additionalPolicies,
+    };
   }
 
   async resources(subscription: string): Promise<ResourceManagementClient> {
     const { ResourceManagementClient: Client } = await import("@azure/arm-resources");
-    const client = this.#resources.get(subscription) ?? new Client(credentialFor(this.#ports), subscription, this.#options());
+    const client =
+      this.#resources.get(subscription) ??
+      new Client(credentialFor(this.#ports), subscription, this.#options());
     this.#resources.set(subscription, client);
     return client;
   }
 
   async network(subscription: string): Promise<NetworkManagementClient> {
     const { NetworkManagementClient: Client } = await import("@azure/arm-network");
-    const client = this.#networks.get(subscription) ?? new Client(credentialFor(this.#ports), subscription, this.#options());
+    const client =
+      this.#networks.get(subscription) ??
+      new Client(credentialFor(this.#ports), subscription, this.#options());
     this.#networks.set(subscription, client);
     return client;
   }
 
-  /** Runs one of the SDK's `begin...` calls as far as Azure's first answer. Its poller would ask again at once, and hide that answer. */
+  /**
+   * Runs one of the SDK's `begin...` calls as far as Azure's first answer. Its poller would ask
+   * again at once, and hide that answer.
+   */
   async start(begin: (options: StartOptions) => Promise<unknown>): Promise<Reply> {
     const stop = new AbortController();
     let first: Response | undefined;
@@ -82,7 +102,10 @@ export class Session {
     return this.#reply(first!);
   }
 
-  /** Calls a URL or a path through the client's pipeline, so that any process can follow a long operation. */
+  /**
+   * Calls a URL or a path through the client's pipeline, so that any process can follow a long
+   * operation.
+   */
   async send(subscription: string, method: "GET" | "POST", location: string): Promise<Reply> {
     const { createPipelineRequest } = await import("@azure/core-rest-pipeline");
     const url = new URL(location, this.#endpoint).href;
@@ -92,7 +115,10 @@ export class Session {
 
   #reply(response: Response, asked?: string): Reply {
     const { status, headers, bodyAsText } = response;
-    const url = status === 202 ? (headers.get("location") ?? headers.get("azure-asyncoperation") ?? asked) : undefined;
+    const url =
+      status === 202
+        ? (headers.get("location") ?? headers.get("azure-asyncoperation") ?? asked)
+        : undefined;
     const body: unknown = bodyAsText?.trim() ? JSON.parse(bodyAsText) : undefined;
     return { body, url, seconds: retryAfter(response, this.#ports.clock) };
   }

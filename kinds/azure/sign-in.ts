@@ -1,10 +1,19 @@
 import type { AccessToken, TokenCredential } from "@azure/identity";
 import { failureOf, StackhandError, transient } from "../../core/basics/errors.ts";
 import type { Ports } from "../../core/ports/ports.ts";
-import { assertIssuedTo, assertMeantForAz, assertNotEmpty, assertSpeltRight, signInFailure } from "./settings.ts";
+import {
+  assertIssuedTo,
+  assertMeantForAz,
+  assertNotEmpty,
+  assertSpeltRight,
+  signInFailure,
+} from "./settings.ts";
 
-/** What sign-in errors say when the fault is the network's or the service's, not the credential's. */
-const PASSING = /network_error|endpoints_resolution_error|temporarily_unavailable|server_error|ECONN|ETIMEDOUT|EAI_AGAIN/;
+/**
+ * What sign-in errors say when the fault is the network's or the service's, not the credential's.
+ */
+const PASSING =
+  /network_error|endpoints_resolution_error|temporarily_unavailable|server_error|ECONN|ETIMEDOUT|EAI_AGAIN/;
 
 function setting(ports: Ports, name: string): string {
   const value = ports.azure.env[name];
@@ -13,25 +22,36 @@ function setting(ports: Ports, name: string): string {
 }
 
 async function storedSecret(ports: Ports, id: string): Promise<string> {
-  const { SecretsManagerClient, GetSecretValueCommand } = await import("@aws-sdk/client-secrets-manager");
-  const { SecretString } = await ports.aws.client(SecretsManagerClient, {}).send(new GetSecretValueCommand({ SecretId: id }));
-  if (!SecretString) throw signInFailure(`The secret ${id} holds no text`, "Store the client secret as plain text.");
+  const { SecretsManagerClient, GetSecretValueCommand } =
+    await import("@aws-sdk/client-secrets-manager");
+  const { SecretString } = await ports.aws
+    .client(SecretsManagerClient, {})
+    .send(new GetSecretValueCommand({ SecretId: id }));
+  if (!SecretString)
+    throw signInFailure(`The secret ${id} holds no text`, "Store the client secret as plain text.");
   return SecretString.trim();
 }
 
 async function webIdentityToken(ports: Ports): Promise<string> {
   const { STSClient, GetWebIdentityTokenCommand } = await import("@aws-sdk/client-sts");
-  const command = new GetWebIdentityTokenCommand({ Audience: ["api://AzureADTokenExchange"], SigningAlgorithm: "RS256" });
+  const command = new GetWebIdentityTokenCommand({
+    Audience: ["api://AzureADTokenExchange"],
+    SigningAlgorithm: "RS256",
+  });
   try {
     return (await ports.aws.client(STSClient, {}).send(command)).WebIdentityToken!;
   } catch (error) {
     if (failureOf(error).code !== "OutboundWebIdentityFederationDisabledException") throw error;
-    const hint = "Turn it on with `aws iam enable-outbound-web-identity-federation`, or sign in with a client secret.";
+    const hint =
+      "Turn it on with `aws iam enable-outbound-web-identity-federation`, or sign in with a client secret.";
     throw signInFailure("Outbound identity federation is off in this AWS account", hint);
   }
 }
 
-/** Each way is chosen by a setting. The SDK's chain of defaults is not used, because it probes a metadata address. */
+/**
+ * Each way is chosen by a setting. The SDK's chain of defaults is not used, because it probes a
+ * metadata address.
+ */
 async function chooseCredential(ports: Ports): Promise<TokenCredential> {
   const identity = await import("@azure/identity");
   const { env, clientOptions } = ports.azure;
@@ -42,16 +62,32 @@ async function chooseCredential(ports: Ports): Promise<TokenCredential> {
     disableInstanceDiscovery: Boolean(authorityHost),
     retryOptions: { maxRetries: 0 },
   };
-  const app = (): [string, string] => [setting(ports, "AZURE_TENANT_ID"), setting(ports, "AZURE_CLIENT_ID")];
+  const app = (): [string, string] => [
+    setting(ports, "AZURE_TENANT_ID"),
+    setting(ports, "AZURE_CLIENT_ID"),
+  ];
   if (ports.installation) {
     const [tenant, client] = app();
     const secretId = env.STACKHAND_AZURE_SECRET_ID;
-    if (secretId) return new identity.ClientSecretCredential(tenant, client, await storedSecret(ports, secretId), options);
-    // Fetched here, since the SDK would wrap an AWS fault in its own error and lose whether it is worth retrying.
+    if (secretId)
+      return new identity.ClientSecretCredential(
+        tenant,
+        client,
+        await storedSecret(ports, secretId),
+        options,
+      );
+    // Fetched here, since the SDK would wrap an AWS fault in its own error and lose whether it is
+    // worth retrying.
     const assertion = await webIdentityToken(ports);
-    return new identity.ClientAssertionCredential(tenant, client, () => Promise.resolve(assertion), options);
+    return new identity.ClientAssertionCredential(
+      tenant,
+      client,
+      () => Promise.resolve(assertion),
+      options,
+    );
   }
-  if (env.AZURE_CLIENT_SECRET) return new identity.ClientSecretCredential(...app(), env.AZURE_CLIENT_SECRET, options);
+  if (env.AZURE_CLIENT_SECRET)
+    return new identity.ClientSecretCredential(...app(), env.AZURE_CLIENT_SECRET, options);
   if (env.AZURE_CLIENT_CERTIFICATE_PATH) {
     const certificate = {
       certificatePath: env.AZURE_CLIENT_CERTIFICATE_PATH,
@@ -94,7 +130,10 @@ async function signIn(ports: Ports, scopes: string | string[]): Promise<AccessTo
   }
 }
 
-/** The clients keep a token until it nears its end. Each new one starts from the settings, so a rotated secret is picked up. */
+/**
+ * The clients keep a token until it nears its end. Each new one starts from the settings, so a
+ * rotated secret is picked up.
+ */
 export function credentialFor(ports: Ports): TokenCredential {
   return { getToken: (scopes) => signIn(ports, scopes) };
 }

@@ -19,7 +19,10 @@ export async function success(
   const outputs = await outputsOf(context.source, arm, deployment, true);
   const resources = listedBy(deployment);
   // Nobody reads the addresses from a plan, or from a sweep that found nothing to do.
-  const found = context.mode === "apply" && (changed || !context.trustsLedger) ? await findInstances(arm, resources) : undefined;
+  const found =
+    context.mode === "apply" && (changed || !context.trustsLedger)
+      ? await findInstances(arm, resources)
+      : undefined;
   const warnings = [...notes, ...(found?.warnings ?? [])];
   return {
     outcome,

@@ -1,62 +1,34 @@
-import { canonical, digest, isMap } from "../../core/basics/digest.ts";
+import { canonical, isMap } from "../../core/basics/digest.ts";
 import { parseExpression, type Expression } from "./expression.ts";
 import { DEPLOYMENT_TYPE, field, same } from "./ids.ts";
 import { isText, PURE } from "./pure-functions.ts";
-import { declarationsOf, isExpression, isSecureType, joinPath, section, securePathsOf } from "./template.ts";
+import { declarationsOf, isExpression, isSecureType, section, securePathsOf } from "./template.ts";
+import {
+  COPY_INDEX,
+  derived,
+  isKnownMap,
+  isSecret,
+  member,
+  SECRET,
+  secretsIn,
+  Unknown,
+  type Json,
+  type Target,
+} from "./unknown.ts";
 
-// Follows values through a template, as far as that can be done without Azure. What cannot be worked out is an `Unknown`,
-// which remembers where a secret stands inside it. Every rule about where a secret flows is in this file.
-
-type Json = Record<string, unknown>;
-
-/** Where in a value a secret stands: keys in lower case, joined by dots, without the indexes of lists. "" is the whole value. */
-type Paths = string[];
+// Follows values through a template, as far as that can be done without Azure. What cannot be
+// worked out is an `Unknown`, which remembers where a secret stands inside it.
 
 /** A reference can lead to another, so the template is read again until nothing new turns up. */
 const MAX_ROUNDS = 20;
-/** Past this, a value counts as one secret. It bounds the work on resources that seem to refer to each other. */
-const MAX_PATHS = 200;
-
-const [FIXED, MOVING] = ["[fixed(", "[moving("];
-
-/** Whether this is the text of an `Unknown` that has one value for as long as the text stays. */
-export function isFixed(text: unknown): boolean {
-  return typeof text === "string" && text.startsWith(FIXED);
-}
-
-interface Target {
-  type?: string;
-  name: unknown;
-}
-
-export class Unknown {
-  /** Equal for one expression over the same inputs. It looks like any expression that what-if leaves unevaluated. */
-  readonly text: string;
-  readonly secrets: Paths;
-  /** The resource that it is the id of. */
-  target?: Target;
-
-  /** `mayMove` says that it is read at run time, so that equal text does not make an equal value. */
-  constructor(origin: unknown, secrets: Paths = [], mayMove = false) {
-    const distinct = [...new Set(secrets)];
-    const source = canonical(origin);
-    this.text = `${mayMove || source.includes(MOVING) ? MOVING : FIXED}'${digest(source)}')]`;
-    this.secrets = distinct.includes("") || distinct.length > MAX_PATHS ? [""] : distinct;
-  }
-
-  toJSON(): string {
-    return this.text;
-  }
-}
-
-export const SECRET = new Unknown("secret", [""], true);
-const COPY_INDEX = new Unknown("copyIndex");
-
 /** A resource as its template writes it. One in a copy loop stands for all of its copies. */
 export interface Written {
   type: string;
   name: unknown;
-  /** With its expressions worked out. A deployment's `properties` hold its outputs, as `reference` gives them. */
+  /**
+   * With its expressions worked out. A deployment's `properties` hold its outputs, as `reference`
+   * gives them.
+   */
   body: Json;
   /** It is in a nested deployment. */
   nested: boolean;
@@ -98,46 +70,18 @@ interface Setting extends Pick<Written, "nested" | "group" | "skipped"> {
   found: Written[];
 }
 
-export function secretsIn(value: unknown): Paths {
-  if (value instanceof Unknown) return value.secrets;
-  if (Array.isArray(value)) return value.flatMap(secretsIn);
-  if (!isMap(value)) return [];
-  return Object.entries(value).flatMap(([key, item]) => secretsIn(item).map((path) => joinPath(key, path)));
-}
-
-export function isSecret(value: unknown): boolean {
-  return secretsIn(value).length > 0;
-}
-
-export function isKnownMap(value: unknown): value is Json {
-  return isMap(value) && !(value instanceof Unknown);
-}
-
-/** A value that is made from these, and so gives away any secret in them. */
-function derived(origin: unknown, inputs: unknown[]): Unknown {
-  return new Unknown(origin, isSecret(inputs) ? [""] : []);
-}
-
-function member(value: unknown, key: unknown): unknown {
-  const origin = ["member", value, key];
-  if (isSecret(key)) return derived(origin, [key]);
-  if (Array.isArray(value) && typeof key === "number" && key in value) return value[key];
-  if (isKnownMap(value) && typeof key === "string") return field(value, key) ?? null;
-  if (isKnownMap(value)) return new Unknown(origin, secretsIn(Object.values(value)));
-  const paths = secretsIn(value);
-  if (typeof key === "number" || key === COPY_INDEX || Array.isArray(value)) return new Unknown(origin, paths);
-  // A computed key may be a list's index, or any key of a map.
-  if (typeof key !== "string") return new Unknown(origin, [...paths, ...paths.map((path) => path.replace(/^[^.]*\.?/, ""))]);
-  const prefix = `${key.toLowerCase()}.`;
-  const inside = paths.filter((path) => path === "" || `${path}.`.startsWith(prefix));
-  return new Unknown(
-    origin,
-    inside.map((path) => path.slice(prefix.length)),
-  );
-}
-
 /** These hand on their arguments' parts where they are, so the parts beside a secret stay plain. */
-const KEEPS_PARTS = new Set(["union", "concat", "coalesce", "first", "last", "skip", "take", "flatten", "shallowmerge"]);
+const KEEPS_PARTS = new Set([
+  "union",
+  "concat",
+  "coalesce",
+  "first",
+  "last",
+  "skip",
+  "take",
+  "flatten",
+  "shallowmerge",
+]);
 
 function call(name: string, args: unknown[], scope: Scope): unknown {
   if (name === "parameters" || name === "variables") return scope[name](args[0]);
@@ -153,9 +97,13 @@ function call(name: string, args: unknown[], scope: Scope): unknown {
   if (KEEPS_PARTS.has(name)) return new Unknown(origin, secretsIn(args));
   const result = derived(origin, args);
   // This is how one copy of a resource is named, as in `format('disks[{0}]', copyIndex())`.
-  if (name === "format") result.target = typeof args[0] === "string" ? scope.symbol(args[0]) : undefined;
-  const at = args.findLastIndex((arg) => typeof arg === "string" && /^\w+\.[\w.]+\/[\w/]+$/.test(arg));
-  if (name.endsWith("resourceid") && at >= 0) result.target = { type: String(args[at]), name: joinNames(args.slice(at + 1)) };
+  if (name === "format")
+    result.target = typeof args[0] === "string" ? scope.symbol(args[0]) : undefined;
+  const at = args.findLastIndex(
+    (arg) => typeof arg === "string" && /^\w+\.[\w.]+\/[\w/]+$/.test(arg),
+  );
+  if (name.endsWith("resourceid") && at >= 0)
+    result.target = { type: String(args[at]), name: joinNames(args.slice(at + 1)) };
   return result;
 }
 
@@ -164,26 +112,43 @@ function joinNames(names: unknown[]): unknown {
   return names.every(isText) ? names.join("/") : derived(names, names);
 }
 
-/** A resource shows the secrets that were written into it, under the same keys. What its provider adds is plain. */
+/**
+ * A resource shows the secrets that were written into it, under the same keys. What its provider
+ * adds is plain.
+ */
 function reference(origin: unknown, [target, ...rest]: unknown[], scope: Scope): unknown {
-  const found = typeof target === "string" ? scope.symbol(target) : target instanceof Unknown ? target.target : undefined;
+  const found =
+    typeof target === "string"
+      ? scope.symbol(target)
+      : target instanceof Unknown
+        ? target.target
+        : undefined;
   const { type, name } = found ?? { name: target };
-  const pool = scope.earlier.filter((resource) => type === undefined || same(resource.type, type.replace(/\/$/, "")));
+  const pool = scope.earlier.filter(
+    (resource) => type === undefined || same(resource.type, type.replace(/\/$/, "")),
+  );
   const isNamed = (resource: Written): boolean =>
     typeof name === "string" && typeof resource.name === "string"
       ? `/${name}`.toLowerCase().endsWith(`/${resource.name}`.toLowerCase())
       : canonical(resource.name) === canonical(name);
   const named = pool.filter(isNamed);
-  const possible = named.length > 0 ? named : pool.filter((other) => typeof name !== "string" || typeof other.name !== "string");
+  const possible =
+    named.length > 0
+      ? named
+      : pool.filter((other) => typeof name !== "string" || typeof other.name !== "string");
   // Addresses and ids are made from a resource's name.
-  if (isSecret([target, name, named.map((resource) => resource.name)])) return new Unknown(origin, [""]);
+  if (isSecret([target, name, named.map((resource) => resource.name)]))
+    return new Unknown(origin, [""]);
   const whole = new Unknown(origin, secretsIn(possible.map(({ body }) => body)), true);
-  return rest.some((arg) => typeof arg === "string" && same(arg, "full")) ? whole : member(whole, "properties");
+  return rest.some((arg) => typeof arg === "string" && same(arg, "full"))
+    ? whole
+    : member(whole, "properties");
 }
 
 function compute(expression: Expression, scope: Scope): unknown {
   if (expression.kind === "literal") return expression.value;
-  if (expression.kind === "member") return member(compute(expression.of, scope), compute(expression.key, scope));
+  if (expression.kind === "member")
+    return member(compute(expression.of, scope), compute(expression.key, scope));
   const args = expression.args.map((arg) => compute(arg, scope));
   return call(expression.name, args, scope);
 }
@@ -211,11 +176,15 @@ function evaluate(value: unknown, scope: Scope): unknown {
   }
   if (Array.isArray(value)) return value.map((item) => evaluate(item, scope));
   if (isMap(value)) {
-    const entries = entriesOf(value).map(([key, item]) => [evaluate(key, scope), evaluate(item, scope)] as const);
+    const entries = entriesOf(value).map(
+      ([key, item]) => [evaluate(key, scope), evaluate(item, scope)] as const,
+    );
     const isNamed = ([key]: (typeof entries)[number]): boolean => typeof key === "string";
     // A secret under a computed key could be found under any.
     if (isSecret(entries.filter((entry) => !isNamed(entry)))) return derived(entries, entries);
-    return Object.fromEntries(entries.map(([key, item]) => [typeof key === "string" ? key : canonical(key), item]));
+    return Object.fromEntries(
+      entries.map(([key, item]) => [typeof key === "string" ? key : canonical(key), item]),
+    );
   }
   if (typeof value !== "string") return value;
   if (!isExpression(value)) return value.replace(/^\[(?=\[[\s\S]*\]$)/, "");
@@ -223,7 +192,9 @@ function evaluate(value: unknown, scope: Scope): unknown {
   return expression ? compute(expression, scope) : new Unknown(value, [""]);
 }
 
-/** Looks names up without case, and works each value out once. A computed name may be any of them. */
+/**
+ * Looks names up without case, and works each value out once. A computed name may be any of them.
+ */
 function lookUp(definitions: [string, () => unknown][]): (name: unknown) => unknown {
   const makers = new Map(definitions.map(([name, make]) => [name.toLowerCase(), make]));
   const values = new Map<string, unknown>();
@@ -236,19 +207,29 @@ function lookUp(definitions: [string, () => unknown][]): (name: unknown) => unkn
     return values.get(name);
   };
   return (name) =>
-    typeof name === "string" ? valueOf(name.toLowerCase()) : new Unknown(name, secretsIn([...makers.keys()].map(valueOf)));
+    typeof name === "string"
+      ? valueOf(name.toLowerCase())
+      : new Unknown(name, secretsIn([...makers.keys()].map(valueOf)));
 }
 
 function scopeOf(template: Json, given: (name: string) => unknown, earlier: Written[]): Scope {
-  const parameters = declarationsOf(template).map(({ name, secure, defaultValue }): [string, () => unknown] => [
-    name,
-    () => {
-      const fallback = evaluate(defaultValue, scope);
-      if (secure) return new Unknown(name, [...securePathsOf(template, name), ...secretsIn([given(name), fallback])], true);
-      // Azure repeats a default that is made from a secret as if it had been given, so the two cannot be told apart.
-      return isSecret(fallback) ? SECRET : (given(name) ?? fallback ?? new Unknown(name));
-    },
-  ]);
+  const parameters = declarationsOf(template).map(
+    ({ name, secure, defaultValue }): [string, () => unknown] => [
+      name,
+      () => {
+        const fallback = evaluate(defaultValue, scope);
+        if (secure)
+          return new Unknown(
+            name,
+            [...securePathsOf(template, name), ...secretsIn([given(name), fallback])],
+            true,
+          );
+        // Azure repeats a default that is made from a secret as if it had been given, so the two
+        // cannot be told apart.
+        return isSecret(fallback) ? SECRET : (given(name) ?? fallback ?? new Unknown(name));
+      },
+    ],
+  );
   const variables = entriesOf(section(template, "variables"));
   const scope: Scope = {
     parameters: lookUp(parameters),
@@ -256,7 +237,10 @@ function scopeOf(template: Json, given: (name: string) => unknown, earlier: Writ
     symbol(name) {
       const resource = field(section(template, "resources"), name.replace(/\[.*\]$/, ""));
       if (!isMap(resource)) return undefined;
-      return { type: String(field(resource, "type")), name: evaluate(field(resource, "name"), scope) };
+      return {
+        type: String(field(resource, "type")),
+        name: evaluate(field(resource, "name"), scope),
+      };
     },
     earlier,
   };
@@ -282,8 +266,12 @@ function readResources(holder: Json, template: Json, setting: Setting, parent?: 
     if (!isMap(definition) || definition.existing === true) continue;
     const written = String(evaluate(field(definition, "type"), setting.scope));
     const isDeployment = same(written, DEPLOYMENT_TYPE);
-    const sent = Object.entries(definition).filter(([key]) => !NOT_SENT.test(key) && !(isDeployment && same(key, "properties")));
-    const body: Json = Object.fromEntries(sent.map(([key, value]) => [key, evaluate(value, setting.scope)]));
+    const sent = Object.entries(definition).filter(
+      ([key]) => !NOT_SENT.test(key) && !(isDeployment && same(key, "properties")),
+    );
+    const body: Json = Object.fromEntries(
+      sent.map(([key, value]) => [key, evaluate(value, setting.scope)]),
+    );
     const relative = parent !== undefined && !written.includes(".");
     const resource: Written = {
       type: relative ? `${parent.type}/${written}` : written,
@@ -294,7 +282,8 @@ function readResources(holder: Json, template: Json, setting: Setting, parent?: 
       skipped: setting.skipped || field(body, "condition") === false,
     };
     setting.found.push(resource);
-    if (isDeployment) readDeployment(resource, section(definition, "properties"), template, setting);
+    if (isDeployment)
+      readDeployment(resource, section(definition, "properties"), template, setting);
     readResources(definition, template, setting, resource);
   }
 }
@@ -304,13 +293,24 @@ function readDeployment(resource: Written, properties: Json, parent: Json, outer
   const passed = evaluate(field(properties, "parameters") ?? {}, outer.scope);
   const given = (parameter: string): unknown => {
     const entry = member(passed, parameter);
-    if (entry === null) return field(properties, "parametersLink") ? new Unknown(parameter) : undefined;
+    if (entry === null)
+      return field(properties, "parametersLink") ? new Unknown(parameter) : undefined;
     return isKnownMap(entry) && field(entry, "reference") ? SECRET : member(entry, "value");
   };
   const inline = field(properties, "template");
-  const records = outer.records.filter((record) => typeof name !== "string" || same(record.name, name));
-  const setting = { ...outer, nested: true, group, skipped, records: records.flatMap(({ children }) => children) };
-  const templates = isMap(inline) ? [inline] : records.filter(({ linked }) => linked).map(({ template }) => template);
+  const records = outer.records.filter(
+    (record) => typeof name !== "string" || same(record.name, name),
+  );
+  const setting = {
+    ...outer,
+    nested: true,
+    group,
+    skipped,
+    records: records.flatMap(({ children }) => children),
+  };
+  const templates = isMap(inline)
+    ? [inline]
+    : records.filter(({ linked }) => linked).map(({ template }) => template);
   if (templates.length === 0 || templates.includes(undefined)) {
     const inputs = isKnownMap(passed) ? Object.keys(passed).map(given) : passed;
     const takesSecret = isSecret(inputs) || field(properties, "parametersLink") !== undefined;
@@ -320,7 +320,9 @@ function readDeployment(resource: Written, properties: Json, parent: Json, outer
     return;
   }
   const chosen = field(section(properties, "expressionEvaluationOptions"), "scope");
-  const isOuter = isMap(inline) && (typeof chosen === "string" ? same(chosen, "outer") : !field(parent, "languageVersion"));
+  const isOuter =
+    isMap(inline) &&
+    (typeof chosen === "string" ? same(chosen, "outer") : !field(parent, "languageVersion"));
   const outputs = templates.map((template) => {
     const scope = isOuter ? outer.scope : scopeOf(template!, given, outer.scope.earlier);
     const values = Object.entries(readTemplate(template!, { ...setting, scope }));
@@ -331,12 +333,19 @@ function readDeployment(resource: Written, properties: Json, parent: Json, outer
 
 /** Works a template out for these values. A parameter that is not among them takes its default. */
 export function follow(template: Json, values: Json, records: NestedRecord[] = []): Flow {
-  const secretsOf = (resources: Written[]): string => resources.flatMap(({ body }) => secretsIn(body)).join(" ");
+  const secretsOf = (resources: Written[]): string =>
+    resources.flatMap(({ body }) => secretsIn(body)).join(" ");
   let earlier: Written[] = [];
   for (let round = 1; ; round++) {
     const scope = scopeOf(template, (name) => field(values, name), earlier);
     const found: Written[] = [];
-    const outputs = readTemplate(template, { scope, records, found, nested: false, skipped: false });
+    const outputs = readTemplate(template, {
+      scope,
+      records,
+      found,
+      nested: false,
+      skipped: false,
+    });
     if (round === MAX_ROUNDS || secretsOf(found) === secretsOf(earlier)) {
       const parameters = declarationsOf(template).map(({ name }) => [name, scope.parameters(name)]);
       return { parameters: Object.fromEntries(parameters) as Json, resources: found, outputs };

@@ -16,7 +16,15 @@ export interface Declaration {
   allowed?: unknown[];
 }
 
-const PARAMETER_TYPES = ["string", "securestring", "int", "bool", "array", "object", "secureobject"];
+const PARAMETER_TYPES = [
+  "string",
+  "securestring",
+  "int",
+  "bool",
+  "array",
+  "object",
+  "secureobject",
+];
 const MAX_BYTES = 4 * 1024 * 1024;
 
 export function section(parent: unknown, name: string): Json {
@@ -39,8 +47,10 @@ export function isUnevaluated(value: unknown): boolean {
 }
 
 export function parseTemplate(file: TextFile): Json {
-  const refuse = (problem: string, hint: string): Error => badInput("InvalidTemplate", `${file.location}: ${problem}`, hint);
-  if (/\.bicep$/i.test(file.location)) throw refuse("Bicep is not read", "Run `bicep build`, and name the JSON that it writes.");
+  const refuse = (problem: string, hint: string): Error =>
+    badInput("InvalidTemplate", `${file.location}: ${problem}`, hint);
+  if (/\.bicep$/i.test(file.location))
+    throw refuse("Bicep is not read", "Run `bicep build`, and name the JSON that it writes.");
   const template = parseArmJson(file, "InvalidTemplate");
   const resources = isMap(template) ? field(template, "resources") : undefined;
   if (!isMap(template) || (isMap(resources) && !field(template, "languageVersion"))) {
@@ -50,14 +60,32 @@ export function parseTemplate(file: TextFile): Json {
     );
   }
   if (!Array.isArray(resources) && !isMap(resources)) {
-    throw refuse("the template has no `resources`", "Name an ARM template. A parameter file goes in `parametersFile`.");
+    throw refuse(
+      "the template has no `resources`",
+      "Name an ARM template. A parameter file goes in `parametersFile`.",
+    );
   }
-  const scope = /(subscription|managementGroup|tenant)DeploymentTemplate/i.exec(String(field(template, "$schema")))?.[1];
-  if (scope) throw refuse(`the template is for ${scope} scope`, "Only templates for a resource group can be deployed.");
-  const odd = declarationsOf(template).find(({ type }) => type !== undefined && !PARAMETER_TYPES.includes(type));
-  if (odd) throw refuse(`parameter ${odd.name} has the unknown type "${odd.type}"`, `Use one of ${PARAMETER_TYPES.join(", ")}.`);
+  const scope = /(subscription|managementGroup|tenant)DeploymentTemplate/i.exec(
+    String(field(template, "$schema")),
+  )?.[1];
+  if (scope)
+    throw refuse(
+      `the template is for ${scope} scope`,
+      "Only templates for a resource group can be deployed.",
+    );
+  const odd = declarationsOf(template).find(
+    ({ type }) => type !== undefined && !PARAMETER_TYPES.includes(type),
+  );
+  if (odd)
+    throw refuse(
+      `parameter ${odd.name} has the unknown type "${odd.type}"`,
+      `Use one of ${PARAMETER_TYPES.join(", ")}.`,
+    );
   if (Buffer.byteLength(JSON.stringify(template)) > MAX_BYTES) {
-    throw refuse("the template is over Azure's limit of 4 MB", "Split it into several resources, or use linked templates.");
+    throw refuse(
+      "the template is over Azure's limit of 4 MB",
+      "Split it into several resources, or use linked templates.",
+    );
   }
   return template;
 }
@@ -71,14 +99,20 @@ function lineage(template: Json, declaration: Json, seen: Json[] = []): Json[] {
   return lineage(template, target, [...seen, declaration]);
 }
 
-/** The types that a type is made of, each with its key if it has one. A default or an allowed value is data, whatever keys it has. */
+/**
+ * The types that a type is made of, each with its key if it has one. A default or an allowed value
+ * is data, whatever keys it has.
+ */
 function partsOf(type: Json): [key: string, part: unknown][] {
   const unnamed = [
     ...Object.values(section(section(type, "discriminator"), "mapping")),
     field(type, "items"),
     field(type, "prefixItems"),
   ];
-  return [...Object.entries(section(type, "properties")), ...unnamed.flat().map((part): [string, unknown] => ["", part])];
+  return [
+    ...Object.entries(section(type, "properties")),
+    ...unnamed.flat().map((part): [string, unknown] => ["", part]),
+  ];
 }
 
 function holdsSecret(template: Json, node: unknown, seen = new Set<unknown>()): boolean {
@@ -86,19 +120,28 @@ function holdsSecret(template: Json, node: unknown, seen = new Set<unknown>()): 
   seen.add(node);
   return lineage(template, node).some((step) => {
     const parts = [...partsOf(step).map(([, part]) => part), field(step, "additionalProperties")];
-    return isSecureType(field(step, "type")) || parts.some((part) => holdsSecret(template, part, seen));
+    return (
+      isSecureType(field(step, "type")) || parts.some((part) => holdsSecret(template, part, seen))
+    );
   });
 }
 
-/** Where a parameter's type has secure parts, as keys in lower case, joined by dots. "" is the whole value. */
+/**
+ * Where a parameter's type has secure parts, as keys in lower case, joined by dots. "" is the whole
+ * value.
+ */
 export function securePathsOf(template: Json, parameter: string): string[] {
   const pathsIn = (node: unknown, outer: Json[]): string[] => {
     if (!isMap(node) || !holdsSecret(template, node)) return [];
     return lineage(template, node).flatMap((step) => {
       const isWhole =
-        outer.includes(step) || isSecureType(field(step, "type")) || holdsSecret(template, field(step, "additionalProperties"));
+        outer.includes(step) ||
+        isSecureType(field(step, "type")) ||
+        holdsSecret(template, field(step, "additionalProperties"));
       if (isWhole) return [""];
-      return partsOf(step).flatMap(([key, part]) => pathsIn(part, [...outer, step]).map((path) => joinPath(key, path)));
+      return partsOf(step).flatMap(([key, part]) =>
+        pathsIn(part, [...outer, step]).map((path) => joinPath(key, path)),
+      );
     });
   };
   return pathsIn(section(section(template, "parameters"), parameter), []);
@@ -113,8 +156,13 @@ export function declarationsOf(template: Json): Declaration[] {
   return Object.keys(parameters).map((name) => {
     const declaration = section(parameters, name);
     const steps = lineage(template, declaration);
-    const first = (key: string): unknown => steps.map((step) => field(step, key)).find((value) => value !== undefined);
-    const [type, allowed, defaultValue] = [first("type"), first("allowedValues"), field(declaration, "defaultValue")];
+    const first = (key: string): unknown =>
+      steps.map((step) => field(step, key)).find((value) => value !== undefined);
+    const [type, allowed, defaultValue] = [
+      first("type"),
+      first("allowedValues"),
+      field(declaration, "defaultValue"),
+    ];
     return {
       name,
       type: typeof type === "string" ? type.toLowerCase() : undefined,
@@ -126,18 +174,26 @@ export function declarationsOf(template: Json): Declaration[] {
   });
 }
 
-/** The names of the outputs that are not secure, and of their parts, as the template spells them. */
+/**
+ * The names of the outputs that are not secure, and of their parts, as the template spells them.
+ */
 export function plainOutputsOf(template: Json): string[] {
   const outputs = section(template, "outputs");
   return Object.keys(outputs).flatMap((name) => {
     const type = field(section(outputs, name), "type");
-    return isSecureType(type) ? [] : /^(string|int|bool)$/i.test(String(type)) ? [name] : [name, `${name}.*`];
+    return isSecureType(type)
+      ? []
+      : /^(string|int|bool)$/i.test(String(type))
+        ? [name]
+        : [name, `${name}.*`];
   });
 }
 
 /** The template's own resources, as written: a list, or a map in language version 2. */
 export function resourcesOf(template: Json): Json[] {
-  return Object.values((field(template, "resources") ?? []) as object).filter((item) => isMap(item) && item.existing !== true);
+  return Object.values((field(template, "resources") ?? []) as object).filter(
+    (item) => isMap(item) && item.existing !== true,
+  );
 }
 
 /** The `properties` of every nested deployment that is written in the template, at any depth. */
@@ -148,10 +204,16 @@ function nestedDeployments(template: Json): Json[] {
     .flatMap((properties) => [properties, ...nestedDeployments(section(properties, "template"))]);
 }
 
-/** Whether it links to a file that can change while the template does not. A URL with a commit hash cannot. */
+/**
+ * Whether it links to a file that can change while the template does not. A URL with a commit hash
+ * cannot.
+ */
 export function hasMovingLinks(template: Json): boolean {
   return nestedDeployments(template)
-    .flatMap((properties) => [field(properties, "templateLink"), field(properties, "parametersLink")])
+    .flatMap((properties) => [
+      field(properties, "templateLink"),
+      field(properties, "parametersLink"),
+    ])
     .some((link) => isMap(link) && !/^https:.*\/[0-9a-f]{40}\//.test(String(link.uri)));
 }
 

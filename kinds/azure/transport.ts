@@ -4,7 +4,9 @@ import type { Clock } from "../../core/ports/ports.ts";
 import { Refused, Throttled, unrecognised } from "./faults.ts";
 import { isRecognised } from "./replies.ts";
 
-type Policy = NonNullable<ResourceManagementClientOptionalParams["additionalPolicies"]>[number]["policy"];
+type Policy = NonNullable<
+  ResourceManagementClientOptionalParams["additionalPolicies"]
+>[number]["policy"];
 export type Response = Awaited<ReturnType<Policy["sendRequest"]>>;
 
 const ATTEMPTS = 3;
@@ -15,11 +17,17 @@ const LONGEST_SLEEP_SECONDS = 5;
 export function retryAfter(response: Response, clock: Clock): number | undefined {
   const header = response.headers.get("retry-after");
   if (!header) return undefined;
-  const seconds = /^\d+$/.test(header) ? Number(header) : Math.ceil((Date.parse(header) - clock.now()) / 1000);
+  const seconds = /^\d+$/.test(header)
+    ? Number(header)
+    : Math.ceil((Date.parse(header) - clock.now()) / 1000);
   return seconds > 0 ? seconds : undefined;
 }
 
-function isFromAzure(method: string, path: string, { status, bodyAsText, headers }: Response): boolean {
+function isFromAzure(
+  method: string,
+  path: string,
+  { status, bodyAsText, headers }: Response,
+): boolean {
   return isRecognised({
     method,
     path,
@@ -30,10 +38,14 @@ function isFromAzure(method: string, path: string, { status, bodyAsText, headers
 }
 
 /**
- * Takes the place of the SDK's retries, which sleep without limit and send a write again after a 500. Every fault leaves here
- * as one of our own errors.
+ * Takes the place of the SDK's retries, which sleep without limit and send a write again after a
+ * 500. Every fault leaves here as one of our own errors.
  */
-export function transportPolicy(endpoint: string, clock: Clock, onRejectedToken: () => void): Policy {
+export function transportPolicy(
+  endpoint: string,
+  clock: Clock,
+  onRejectedToken: () => void,
+): Policy {
   return {
     name: "stackhandTransport",
     async sendRequest(request, next) {
@@ -50,23 +62,31 @@ export function transportPolicy(endpoint: string, clock: Clock, onRejectedToken:
       for (let attempt = 1; ; attempt++) {
         const response = await next(request).catch((error: unknown) => failureOf(error).message);
         const answered = typeof response !== "string";
-        if (answered && !isFromAzure(request.method, pathname, response)) throw unrecognised(response.status);
+        if (answered && !isFromAzure(request.method, pathname, response))
+          throw unrecognised(response.status);
         if (answered && response.status < 400) return response;
         if (answered && response.status === 401) {
           onRejectedToken();
           const { message } = new Refused(401, response.bodyAsText ?? "");
-          throw refusal("AzureSignInFailed", message, "Sign in again, and check that the tenant is the subscription's.");
+          throw refusal(
+            "AzureSignInFailed",
+            message,
+            "Sign in again, and check that the tenant is the subscription's.",
+          );
         }
         const throttled = answered && response.status === 429;
         if (answered && !throttled && response.status !== 408 && response.status < 500) {
           throw new Refused(response.status, response.bodyAsText ?? "");
         }
         const seconds = (answered && retryAfter(response, clock)) || attempt;
-        if (seconds > LONGEST_SLEEP_SECONDS || (throttled && attempt === ATTEMPTS)) throw new Throttled(seconds);
+        if (seconds > LONGEST_SLEEP_SECONDS || (throttled && attempt === ATTEMPTS))
+          throw new Throttled(seconds);
         if (!throttled && (request.method !== "GET" || attempt === ATTEMPTS)) {
           throw transient(
             "AzureUnreachable",
-            answered ? `Azure answered ${response.status}` : `No answer from ${origin}: ${response}`,
+            answered
+              ? `Azure answered ${response.status}`
+              : `No answer from ${origin}: ${response}`,
           );
         }
         await clock.sleep(seconds * 1000);

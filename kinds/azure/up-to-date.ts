@@ -11,30 +11,49 @@ import { hasMovingLinks, hasMovingSecrets, isSecureType } from "./template.ts";
 const VAULT_API = "2023-07-01";
 
 export const DOUBTS: Record<NonNullable<Review["doubt"]>, string> = {
-  literal: "A secure parameter is given as plain text, which cannot be compared, so it is deployed again. Use $secret.",
-  vault: "The version of a Key Vault secret could not be read, so it is deployed again. Give secretVersion.",
-  "linked-secret": "A secure value behind parametersLink cannot be compared, so it is deployed again. Use parametersFile.",
+  literal:
+    "A secure parameter is given as plain text, which cannot be compared, so it is deployed again. Use $secret.",
+  vault:
+    "The version of a Key Vault secret could not be read, so it is deployed again. Give secretVersion.",
+  "linked-secret":
+    "A secure value behind parametersLink cannot be compared, so it is deployed again. Use parametersFile.",
 };
 
-/** Names the newest versions of the secrets that the request does not pin. Resource Manager shows a version, and never a value. */
+/**
+ * Names the newest versions of the secrets that the request does not pin. Resource Manager shows a
+ * version, and never a value.
+ */
 async function vaultVersions(arm: Arm, request: Request): Promise<string | undefined> {
   const versions: unknown[] = [];
   for (const { reference } of Object.values(request.deployment.properties.parameters ?? {})) {
     if (!reference || reference.secretVersion) continue;
-    const secret = await orRefusal(arm.resource(`${reference.keyVault.id}/secrets/${reference.secretName}`, VAULT_API));
-    const version = secret instanceof Refused ? undefined : secret?.properties?.secretUriWithVersion;
+    const secret = await orRefusal(
+      arm.resource(`${reference.keyVault.id}/secrets/${reference.secretName}`, VAULT_API),
+    );
+    const version =
+      secret instanceof Refused ? undefined : secret?.properties?.secretUriWithVersion;
     if (!version) return undefined;
     versions.push(version);
   }
   return digest(versions);
 }
 
-/** The template that was deployed last, given that the input is the same. Undefined where Azure will not show a linked one. */
-async function templateOf({ source }: AzureReading, arm: Arm, last: DeploymentExtended): Promise<Source["template"]> {
+/**
+ * The template that was deployed last, given that the input is the same. Undefined where Azure will
+ * not show a linked one.
+ */
+async function templateOf(
+  { source }: AzureReading,
+  arm: Arm,
+  last: DeploymentExtended,
+): Promise<Source["template"]> {
   return source.template ?? arm.templateOf(last);
 }
 
-/** Compares the request with the last deployment, as far as that can be done without asking Azure to fetch links. */
+/**
+ * Compares the request with the last deployment, as far as that can be done without asking Azure to
+ * fetch links.
+ */
 export async function review(
   context: AzureReading,
   arm: Arm,
@@ -42,13 +61,17 @@ export async function review(
   last: DeploymentExtended | undefined,
 ): Promise<Review> {
   const basis = basisOf(last);
-  const stamped = last !== undefined && standingOf(last) === "succeeded" && last.tags?.[TAG.inputs] === request.stamp;
+  const stamped =
+    last !== undefined &&
+    standingOf(last) === "succeeded" &&
+    last.tags?.[TAG.inputs] === request.stamp;
   if (stamped && context.trustsLedger && !context.hasLiteralSecret) return { basis, same: true };
   const vault = await vaultVersions(arm, request);
   if (!stamped) return { basis, vault, same: false };
   if (context.hasLiteralSecret) return { basis, vault, same: false, doubt: "literal" };
   const template = await templateOf(context, arm, last);
-  if (!vault || (template && hasMovingSecrets(template))) return { basis, vault, same: false, doubt: "vault" };
+  if (!vault || (template && hasMovingSecrets(template)))
+    return { basis, vault, same: false, doubt: "vault" };
   return { basis, vault, same: vault === last.tags?.[TAG.vault] };
 }
 
@@ -67,14 +90,24 @@ export function reviewLinks(
   const hash = validated.properties?.templateHash;
   if (!hash || hash !== last?.properties?.templateHash) return { ...before, same: false };
   if (!context.spec.parametersLink) return before;
-  if (canonical(echoesOf(validated)) !== canonical(echoesOf(last))) return { ...before, same: false };
+  if (canonical(echoesOf(validated)) !== canonical(echoesOf(last)))
+    return { ...before, same: false };
   const secure = Object.values(echoesOf(validated)).some(({ type }) => isSecureType(type));
   return secure ? { ...before, same: false, doubt: "linked-secret" } : before;
 }
 
-/** Whether a template that is itself unchanged may link to one that is not. Only what-if looks inside those. */
-export async function mayHaveMovedInside(context: AzureReading, arm: Arm, last: DeploymentExtended): Promise<boolean> {
+/**
+ * Whether a template that is itself unchanged may link to one that is not. Only what-if looks
+ * inside those.
+ */
+export async function mayHaveChangedInside(
+  context: AzureReading,
+  arm: Arm,
+  last: DeploymentExtended,
+): Promise<boolean> {
   const template = await templateOf(context, arm, last);
   if (template) return hasMovingLinks(template);
-  return (last.properties?.providers ?? []).some(({ namespace }) => same(namespace, "Microsoft.Resources"));
+  return (last.properties?.providers ?? []).some(({ namespace }) =>
+    same(namespace, "Microsoft.Resources"),
+  );
 }

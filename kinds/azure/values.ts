@@ -8,7 +8,8 @@ function fromJson(value: unknown): unknown {
   if (typeof value !== "string") return value;
   try {
     return JSON.parse(value, (_, item: unknown) => {
-      if (typeof item === "number" && Math.abs(item) > Number.MAX_SAFE_INTEGER) throw new RangeError("It would be rounded");
+      if (typeof item === "number" && Math.abs(item) > Number.MAX_SAFE_INTEGER)
+        throw new RangeError("It would be rounded");
       return item;
     });
   } catch {
@@ -17,7 +18,9 @@ function fromJson(value: unknown): unknown {
 }
 
 function toText(value: unknown): unknown {
-  return typeof value === "string" || typeof value === "number" || typeof value === "boolean" ? String(value) : undefined;
+  return typeof value === "string" || typeof value === "number" || typeof value === "boolean"
+    ? String(value)
+    : undefined;
 }
 
 function toInteger(value: unknown): unknown {
@@ -61,7 +64,11 @@ export function convert(value: unknown, { name, type, allowed }: Declaration, at
   if (!rule) return value;
   const converted = rule[1](value);
   if (converted === undefined) {
-    throw badInput("InvalidParameter", `${at}: parameter ${name} must be ${rule[0]}`, `Give it a value of type ${type}.`);
+    throw badInput(
+      "InvalidParameter",
+      `${at}: parameter ${name} must be ${rule[0]}`,
+      `Give it a value of type ${type}.`,
+    );
   }
   if (
     allowed &&
@@ -69,7 +76,11 @@ export function convert(value: unknown, { name, type, allowed }: Declaration, at
     !allowed.some((item) => same(JSON.stringify(item), JSON.stringify(converted)))
   ) {
     const hint = `Use one of ${allowed.map((item) => JSON.stringify(item)).join(", ")}.`;
-    throw badInput("InvalidParameter", `${at}: the template does not allow this value of parameter ${name}`, hint);
+    throw badInput(
+      "InvalidParameter",
+      `${at}: the template does not allow this value of parameter ${name}`,
+      hint,
+    );
   }
   return converted;
 }
@@ -77,5 +88,7 @@ export function convert(value: unknown, { name, type, allowed }: Declaration, at
 /** Whether a value holds one of these references, such as `$secret`, at any depth. */
 export function holds(value: unknown, references: string[]): boolean {
   if (typeof value !== "object" || value === null) return false;
-  return Object.entries(value).some(([key, item]) => references.includes(key) || holds(item, references));
+  return Object.entries(value).some(
+    ([key, item]) => references.includes(key) || holds(item, references),
+  );
 }

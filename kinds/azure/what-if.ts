@@ -11,7 +11,11 @@ import { isUnevaluated, section } from "./template.ts";
 interface Answer {
   status?: string;
   error?: unknown;
-  properties?: { changes?: WhatIfChange[]; potentialChanges?: WhatIfChange[]; diagnostics?: { level?: string }[] };
+  properties?: {
+    changes?: WhatIfChange[];
+    potentialChanges?: WhatIfChange[];
+    diagnostics?: { level?: string }[];
+  };
 }
 
 export interface Forecast {
@@ -30,10 +34,13 @@ export const INCOMPLETE = "What-if is incomplete: ";
 
 function flatten(delta: WhatIfPropertyChange[] | undefined, prefix = ""): PropertyChange[] {
   return (delta ?? []).flatMap(({ path, propertyChangeType, before, after, children }) => {
-    const full = /^\d+$/.test(path) ? `${prefix}[${path}]` : [prefix, path].filter(Boolean).join(".");
+    const full = /^\d+$/.test(path)
+      ? `${prefix}[${path}]`
+      : [prefix, path].filter(Boolean).join(".");
     if (propertyChangeType === "NoEffect" || isMarker(path.replace(/^tags\./i, ""))) return [];
     if (children?.length) return flatten(children, full);
-    // Azure leaves a secure parameter unevaluated, and what stands there now would be the last secret.
+    // Azure leaves a secure parameter unevaluated, and what stands there now would be the last
+    // secret.
     const shown = isUnevaluated(after) ? {} : { before: withoutMarkers(before ?? undefined) };
     return [{ path: full, ...shown, after: withoutMarkers(after ?? undefined) }];
   });
@@ -50,22 +57,36 @@ function namesOf(list: unknown): string[] {
   );
 }
 
-/** The items of a list property that the change drops, by the whole resource where Azure sends it and by the delta too. */
+/**
+ * The items of a list property that the change drops, by the whole resource where Azure sends it
+ * and by the delta too.
+ */
 function dropped(change: WhatIfChange, list: string): string[] {
   const entry = change.delta?.find(({ path }) => same(path, `properties.${list}`));
   if (entry?.propertyChangeType === "NoEffect") return [];
   const steps = entry?.children?.length ? entry.children : entry ? [entry] : [];
-  const before = [...namesOf(section(change.before, "properties")[list]), ...steps.flatMap((step) => namesOf(step.before))];
-  const after = [...namesOf(section(change.after, "properties")[list]), ...steps.flatMap((step) => namesOf(step.after))];
+  const before = [
+    ...namesOf(section(change.before, "properties")[list]),
+    ...steps.flatMap((step) => namesOf(step.before)),
+  ];
+  const after = [
+    ...namesOf(section(change.after, "properties")[list]),
+    ...steps.flatMap((step) => namesOf(step.after)),
+  ];
   return [...new Set(before)].filter((name) => !after.some((kept) => same(kept, name)));
 }
 
-/** Deploying a network replaces its list of subnets, even in incremental mode. Peerings go only if the template lists others. */
+/**
+ * Deploying a network replaces its list of subnets, even in incremental mode. Peerings go only if
+ * the template lists others.
+ */
 function networkLosses(change: WhatIfChange, id: string, groupId: string): Change[] {
   if (!same(parseId(id).type, NETWORK_TYPE)) return [];
   const lists = [
     "subnets",
-    ...("virtualNetworkPeerings" in section(change.after, "properties") ? ["virtualNetworkPeerings"] : []),
+    ...("virtualNetworkPeerings" in section(change.after, "properties")
+      ? ["virtualNetworkPeerings"]
+      : []),
   ];
   return lists.flatMap((list) =>
     dropped(change, list).map((name) =>
@@ -75,10 +96,19 @@ function networkLosses(change: WhatIfChange, id: string, groupId: string): Chang
 }
 
 export function loss(id: string, groupId: string, note?: string): Change {
-  return { action: "remove", ...describeId(id, groupId), id, destructive: true, ...(note ? { note } : {}) };
+  return {
+    action: "remove",
+    ...describeId(id, groupId),
+    id,
+    destructive: true,
+    ...(note ? { note } : {}),
+  };
 }
 
-function retentionLoss({ before, after, delta = [] }: WhatIfChange, type: string): Pick<Change, "destructive" | "note"> {
+function retentionLoss(
+  { before, after, delta = [] }: WhatIfChange,
+  type: string,
+): Pick<Change, "destructive" | "note"> {
   const ignored = delta.filter(({ propertyChangeType }) => propertyChangeType === "NoEffect");
   const paths = shortenedBy(type, before?.properties, after?.properties).filter(
     (path) => !ignored.some((entry) => same(entry.path, path)),
@@ -95,14 +125,23 @@ function translate(change: WhatIfChange, groupId: string, created: string[]): Ch
     case "Ignore":
       return [];
     case "Create": {
-      const governsData = governsParent(subject.type) && !created.some((parent) => isInside(id, parent));
-      return [{ action: "add", ...subject, ...(governsData && retentionLoss(change, subject.type)) }];
+      const governsData =
+        governsParent(subject.type) && !created.some((parent) => isInside(id, parent));
+      return [
+        { action: "add", ...subject, ...(governsData && retentionLoss(change, subject.type)) },
+      ];
     }
     case "Delete":
       return [loss(id, groupId, "Complete mode deletes what the template lacks")];
     case "Modify": {
       const properties = flatten(change.delta);
-      const modified: Change = { action: "modify", ...subject, id, properties, ...retentionLoss(change, subject.type) };
+      const modified: Change = {
+        action: "modify",
+        ...subject,
+        id,
+        properties,
+        ...retentionLoss(change, subject.type),
+      };
       return [...(properties.length > 0 ? [modified] : []), ...networkLosses(change, id, groupId)];
     }
     default: {
@@ -114,20 +153,42 @@ function translate(change: WhatIfChange, groupId: string, created: string[]): Ch
   }
 }
 
-/** What-if reports what it could not expand as ignored, and knows nothing of what came after it. Complete mode may delete either. */
-function unaccounted(reported: WhatIfChange[], contents: GenericResource[], groupId: string): Change[] {
-  const typeOf = new Map(reported.map(({ resourceId, changeType }) => [resourceId?.toLowerCase(), changeType]));
+/**
+ * What-if reports what it could not expand as ignored, and knows nothing of what came after it.
+ * Complete mode may delete either.
+ */
+function unaccounted(
+  reported: WhatIfChange[],
+  contents: GenericResource[],
+  groupId: string,
+): Change[] {
+  const typeOf = new Map(
+    reported.map(({ resourceId, changeType }) => [resourceId?.toLowerCase(), changeType]),
+  );
   const fate = (id: string | undefined): string => (id && typeOf.get(id.toLowerCase())) || "Ignore";
   return contents
-    .filter(({ id, managedBy }) => fate(id) === "Ignore" && ["Ignore", "Delete"].includes(fate(managedBy)))
-    .map(({ id }) => loss(id!, groupId, "What-if does not account for it, so complete mode may delete it"));
+    .filter(
+      ({ id, managedBy }) =>
+        fate(id) === "Ignore" && ["Ignore", "Delete"].includes(fate(managedBy)),
+    )
+    .map(({ id }) =>
+      loss(id!, groupId, "What-if does not account for it, so complete mode may delete it"),
+    );
 }
 
-/** A network that what-if calls ignored may be in the part that it could not expand, and be deployed without its subnets. */
+/**
+ * A network that what-if calls ignored may be in the part that it could not expand, and be deployed
+ * without its subnets.
+ */
 function unseenNetworks(reported: WhatIfChange[], groupId: string): Change[] {
-  const ids = reported.flatMap(({ changeType, resourceId }) => (changeType === "Ignore" && resourceId ? [resourceId] : []));
-  const note = "What-if could not expand the whole template, so it may deploy this network without its subnets";
-  return ids.filter((id) => same(parseId(id).type, NETWORK_TYPE)).map((id) => ({ ...loss(id, groupId, note), action: "modify" }));
+  const ids = reported.flatMap(({ changeType, resourceId }) =>
+    changeType === "Ignore" && resourceId ? [resourceId] : [],
+  );
+  const note =
+    "What-if could not expand the whole template, so it may deploy this network without its subnets";
+  return ids
+    .filter((id) => same(parseId(id).type, NETWORK_TYPE))
+    .map((id) => ({ ...loss(id, groupId, note), action: "modify" }));
 }
 
 function withoutNoise(change: Change): Change[] {
@@ -136,29 +197,60 @@ function withoutNoise(change: Change): Change[] {
   return properties.length > 0 ? [{ ...change, properties }] : [];
 }
 
-export function whatIfFailure(error: unknown, name: string, hint = "Fix what the causes name, then run it again."): Error {
+export function whatIfFailure(
+  error: unknown,
+  name: string,
+  hint = "Fix what the causes name, then run it again.",
+): Error {
   const causes = causesOf(error, name, DEPLOYMENT_TYPE);
-  return refusal("WhatIfFailed", `Azure could not preview ${name}: ${causes[0]?.reason ?? "it gave no reason"}`, hint, causes);
+  return refusal(
+    "WhatIfFailed",
+    `Azure could not preview ${name}: ${causes[0]?.reason ?? "it gave no reason"}`,
+    hint,
+    causes,
+  );
 }
 
-/** Reads a finished what-if. `contents` is what the group holds, in complete mode. A failed one throws, since it has no changes. */
-export function readWhatIf(body: unknown, name: string, groupId: string, contents: GenericResource[] = []): Forecast {
+/**
+ * Reads a finished what-if. `contents` is what the group holds, in complete mode. A failed one
+ * throws, since it has no changes.
+ */
+export function readWhatIf(
+  body: unknown,
+  name: string,
+  groupId: string,
+  contents: GenericResource[] = [],
+): Forecast {
   const { status, error, properties } = (body ?? {}) as Answer;
-  if (status !== "Succeeded" || error || !Array.isArray(properties?.changes ?? properties?.potentialChanges))
+  if (
+    status !== "Succeeded" ||
+    error ||
+    !Array.isArray(properties?.changes ?? properties?.potentialChanges)
+  )
     throw whatIfFailure(error, name);
   const [definite, potential] = [properties?.changes ?? [], properties?.potentialChanges ?? []];
   const idsOf = (wanted: (type: string) => boolean): string[] =>
-    [...definite, ...potential].flatMap(({ changeType, resourceId }) => (resourceId && wanted(changeType) ? [resourceId] : []));
+    [...definite, ...potential].flatMap(({ changeType, resourceId }) =>
+      resourceId && wanted(changeType) ? [resourceId] : [],
+    );
   const created = idsOf((type) => type === "Create");
   const sure = definite.flatMap((change) => translate(change, groupId, created));
   const possible = potential
     .flatMap((change) => translate(change, groupId, created))
     .map((change) => ({ ...change, note: "It may not happen" }));
   const diagnostics = (properties?.diagnostics ?? []).filter(({ level }) => level !== "Info");
-  const unsure = definite.some(({ changeType }) => changeType === "Deploy" || changeType === "Unsupported");
-  const unseen = diagnostics.length > 0 && contents.length === 0 ? unseenNetworks(definite, groupId) : [];
+  const unsure = definite.some(
+    ({ changeType }) => changeType === "Deploy" || changeType === "Unsupported",
+  );
+  const unseen =
+    diagnostics.length > 0 && contents.length === 0 ? unseenNetworks(definite, groupId) : [];
   return {
-    changes: [...sure, ...possible, ...unseen, ...unaccounted([...definite, ...potential], contents, groupId)],
+    changes: [
+      ...sure,
+      ...possible,
+      ...unseen,
+      ...unaccounted([...definite, ...potential], contents, groupId),
+    ],
     certain: sure.flatMap(withoutNoise),
     partial: unsure || possible.length > 0 || diagnostics.length > 0,
     ...(diagnostics.length > 0 && { expanded: idsOf((type) => type !== "Ignore") }),

@@ -9,13 +9,20 @@ import { isTransient } from "../../core/basics/errors.ts";
 import { clientOf, describeStack, fingerprintOf } from "./api.ts";
 import { onFailureOf } from "./change-set.ts";
 import { deploymentFor, roleFor } from "./desired.ts";
-import { hasMoved, isNameTaken, isNothingToUpdate, isTokenUsed } from "./error-texts.ts";
+import { isNameTaken, isNothingToUpdate, isPlanOutdated, isTokenUsed } from "./error-texts.ts";
 import { storyOf } from "./events.ts";
 import { updatePending } from "./intents.ts";
 import { applySettings, setProtection } from "./settings.ts";
 import { phaseOf } from "./statuses.ts";
 import { operationFor, planAfresh, settled, waitOn } from "./steps.ts";
-import type { Deployed, Operation, OperationVerb, StackContext, StackStep, StepState } from "./types.ts";
+import type {
+  Deployed,
+  Operation,
+  OperationVerb,
+  StackContext,
+  StackStep,
+  StepState,
+} from "./types.ts";
 import { withOptionsLeft } from "./verdict.ts";
 
 const FIRST_STATUS = {
@@ -33,21 +40,30 @@ export async function act(context: StackContext): Promise<StackStep> {
   if (!stack) return planAfresh(context);
   const StackName = stack.id;
   const moved = fingerprintOf(stack) !== stepState.fingerprint;
-  if (stepState.step === "settings") return moved ? planAfresh(context) : finishWithSettings(context, stack);
+  if (stepState.step === "settings")
+    return moved ? planAfresh(context) : finishWithSettings(context, stack);
   const RoleARN = roleFor(context, stack);
   const DisableRollback = spec.disableRollback === true || phaseOf(stack.status) === "half-done";
   const operation = operationFor(context, verbOf(stepState, stack), stack);
-  // The plan, and any approval, was for the stack as it was then. Only our own first attempt may have moved it.
-  if (moved) return (await attach(context, StackName, context.pending?.started ?? operation)) ?? planAfresh(context);
+  // The plan, and any approval, was for the stack as it was then. Only our own first attempt may
+  // have changed it.
+  if (moved)
+    return (
+      (await attach(context, StackName, context.pending?.started ?? operation)) ??
+      planAfresh(context)
+    );
 
   return start(context, operation, stack, async (ClientRequestToken) => {
     const common = { StackName, ClientRequestToken };
-    if (stepState.step === "continue") await client.send(new ContinueUpdateRollbackCommand({ ...common, RoleARN }));
+    if (stepState.step === "continue")
+      await client.send(new ContinueUpdateRollbackCommand({ ...common, RoleARN }));
     if (stepState.step === "delete") {
       // The protection came with a create that failed, and guards nothing.
       if (stepState.planAgain && stack.protected && phaseOf(stack.status) === "empty")
         await setProtection(context, StackName, false);
-      await client.send(new DeleteStackCommand({ ...common, RoleARN, RetainResources: stepState.retain }));
+      await client.send(
+        new DeleteStackCommand({ ...common, RoleARN, RetainResources: stepState.retain }),
+      );
     }
     if (stepState.step === "update") {
       const deployment = await deploymentFor(context, stack, stepState.carryover);
@@ -63,7 +79,11 @@ export async function act(context: StackContext): Promise<StackStep> {
     if (stepState.step === "execute") {
       const updating = operation.verb === "update";
       await client.send(
-        new ExecuteChangeSetCommand({ ...common, ChangeSetName: stepState.changeSet, ...(updating && { DisableRollback }) }),
+        new ExecuteChangeSetCommand({
+          ...common,
+          ChangeSetName: stepState.changeSet,
+          ...(updating && { DisableRollback }),
+        }),
       );
     }
     return StackName;
@@ -95,7 +115,10 @@ function create(context: StackContext): Promise<StackStep> {
   });
 }
 
-/** Makes the call that starts an operation. A repeat of it can be answered in many ways, so the events decide. */
+/**
+ * Makes the call that starts an operation. A repeat of it can be answered in many ways, so the
+ * events decide.
+ */
 async function start(
   context: StackContext,
   operation: Operation,
@@ -109,22 +132,32 @@ async function start(
     if (isTransient(error)) throw error;
     const stackId =
       stack?.id ??
-      (hasMoved(error) || isTokenUsed(error) ? (await describeStack(clientOf(context), context.place.name))?.id : undefined);
+      (isPlanOutdated(error) || isTokenUsed(error)
+        ? (await describeStack(clientOf(context), context.place.name))?.id
+        : undefined);
     if (stackId && isTokenUsed(error)) return follow(context, stackId, operation);
-    const expected = hasMoved(error) || isTokenUsed(error) || isNothingToUpdate(error);
+    const expected = isPlanOutdated(error) || isTokenUsed(error) || isNothingToUpdate(error);
     const attached = expected && stackId ? await attach(context, stackId, operation) : undefined;
     if (attached) return attached;
-    // A name that is taken shows a stack that reads may still hide, so the next run must doubt them too.
+    // "The name is taken" proves that a stack exists, though reads may not show it yet. The intent
+    // stays, so that the next run distrusts those reads too.
     if (!isNameTaken(error)) await updatePending(context, { started: undefined });
     if (!expected) throw error;
     if (!stack || !isNothingToUpdate(error)) return planAfresh(context);
     if (phaseOf(stack.status) === "half-done") throw error;
     if (context.stepState?.settings) return finishWithSettings(context, stack);
-    return { next: "finish", result: withOptionsLeft(context, stack, await settled(context, stack)) };
+    return {
+      next: "finish",
+      result: withOptionsLeft(context, stack, await settled(context, stack)),
+    };
   }
 }
 
-async function attach(context: StackContext, stackId: string, operation: Operation): Promise<StackStep | undefined> {
+async function attach(
+  context: StackContext,
+  stackId: string,
+  operation: Operation,
+): Promise<StackStep | undefined> {
   if (!operation.token.endsWith(context.stepId)) return undefined;
   const { events } = await storyOf(clientOf(context), stackId, operation);
   return events.length > 0 ? follow(context, stackId, operation) : undefined;
@@ -133,8 +166,18 @@ async function attach(context: StackContext, stackId: string, operation: Operati
 function follow(context: StackContext, stackId: string, operation: Operation): StackStep {
   const { stepState: earlier = {} } = context;
   const changeSet = earlier.step === "execute" ? undefined : earlier.changeSet;
-  const stepState = { ...earlier, stackId, operation, changeSet, doubts: 0, rollbackPublished: false };
-  const retrying = operation.verb === "delete" && !stepState.retain && Boolean(context.spec.retainResources?.length);
+  const stepState = {
+    ...earlier,
+    stackId,
+    operation,
+    changeSet,
+    doubts: 0,
+    rollbackPublished: false,
+  };
+  const retrying =
+    operation.verb === "delete" &&
+    !stepState.retain &&
+    Boolean(context.spec.retainResources?.length);
   const last = !stepState.planAgain && !stepState.settings && !retrying;
   return { ...waitOn(context, stepState, FIRST_STATUS[operation.verb]), last };
 }
@@ -143,6 +186,10 @@ async function finishWithSettings(context: StackContext, stack: Deployed): Promi
   await applySettings(context, stack.id);
   return {
     next: "finish",
-    result: withOptionsLeft(context, stack, await settled(context, stack, { outcome: context.stepState?.did ?? "updated" })),
+    result: withOptionsLeft(
+      context,
+      stack,
+      await settled(context, stack, { outcome: context.stepState?.did ?? "updated" }),
+    ),
   };
 }

@@ -5,14 +5,25 @@ import { clientFor, pagesOf } from "./api.ts";
 import { eventsOf, isStackEvent } from "./events.ts";
 import { isBusy, phaseOf } from "./statuses.ts";
 
-/** The region's busy stacks, page by page, each with whether it is rolling back. Stacks at rest cost nothing. */
-export async function* busyStacks(aws: Aws, scope: AwsScope): AsyncGenerator<{ stacks: [string, boolean][]; more: boolean }> {
+/**
+ * The region's busy stacks, page by page, each with whether it is rolling back. Stacks at rest cost
+ * nothing.
+ */
+export async function* busyStacks(
+  aws: Aws,
+  scope: AwsScope,
+): AsyncGenerator<{ stacks: [string, boolean][]; more: boolean }> {
   const StackStatusFilter = Object.keys(PHASES).filter(isBusy) as StackStatus[];
   const client = clientFor({ aws }, scope);
-  for await (const page of pagesOf((NextToken) => client.send(new ListStacksCommand({ StackStatusFilter, NextToken })))) {
+  for await (const page of pagesOf((NextToken) =>
+    client.send(new ListStacksCommand({ StackStatusFilter, NextToken })),
+  )) {
     const busy = (page.StackSummaries ?? []).filter(({ StackStatus }) => isBusy(StackStatus));
     yield {
-      stacks: busy.map(({ StackId = "", StackStatus }) => [StackId, phaseOf(StackStatus) === "rolling-back"]),
+      stacks: busy.map(({ StackId = "", StackStatus }) => [
+        StackId,
+        phaseOf(StackStatus) === "rolling-back",
+      ]),
       more: Boolean(page.NextToken),
     };
   }
@@ -21,5 +32,7 @@ export async function* busyStacks(aws: Aws, scope: AwsScope): AsyncGenerator<{ s
 /** Without the reason, which may quote a secret. */
 export async function latestEvent(aws: Aws, watch: Watch): Promise<string | undefined> {
   const { value: event } = await eventsOf(clientFor({ aws }, watch), watch.stackId).next();
-  return event && !isStackEvent(event) ? `${event.LogicalResourceId} ${event.ResourceStatus}` : undefined;
+  return event && !isStackEvent(event)
+    ? `${event.LogicalResourceId} ${event.ResourceStatus}`
+    : undefined;
 }

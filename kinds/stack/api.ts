@@ -19,10 +19,21 @@ import type { Deployed } from "./types.ts";
 export type Client = CloudFormationClient;
 
 export function clientFor(ports: Pick<Ports, "aws">, scope: AwsScope): Client {
-  return ports.aws.client(CloudFormationClient, { region: scope.region, assumeRole: scope.assumeRole });
+  return ports.aws.client(CloudFormationClient, {
+    region: scope.region,
+    assumeRole: scope.assumeRole,
+  });
 }
 
-export function clientOf({ ports, spec, place }: { ports: Ports; spec: AwsScope; place: { region: string } }): Client {
+export function clientOf({
+  ports,
+  spec,
+  place,
+}: {
+  ports: Ports;
+  spec: AwsScope;
+  place: { region: string };
+}): Client {
   return clientFor(ports, { region: place.region, assumeRole: spec.assumeRole });
 }
 
@@ -47,7 +58,10 @@ export async function allOf<Page extends { NextToken?: string }, Item>(
 }
 
 /** Turns one expected error into undefined. */
-export async function unless<Value>(expected: (error: unknown) => boolean, work: Promise<Value>): Promise<Value | undefined> {
+export async function unless<Value>(
+  expected: (error: unknown) => boolean,
+  work: Promise<Value>,
+): Promise<Value | undefined> {
   try {
     return await work;
   } catch (error) {
@@ -72,14 +86,23 @@ export function deployedOf(stack: Stack): Deployed {
     status: stack.StackStatus ?? "",
     reason: stack.StackStatusReason,
     changedAt: (stack.LastUpdatedTime ?? stack.CreationTime)?.getTime() ?? 0,
-    parameters: Object.fromEntries((stack.Parameters ?? []).map((item) => [item.ParameterKey ?? "", item.ParameterValue ?? ""])),
+    parameters: Object.fromEntries(
+      (stack.Parameters ?? []).map((item) => [item.ParameterKey ?? "", item.ParameterValue ?? ""]),
+    ),
     resolved: resolvedIn(stack.Parameters),
     tags: Object.fromEntries((stack.Tags ?? []).map((item) => [item.Key ?? "", item.Value ?? ""])),
-    outputs: Object.fromEntries(outputs.map((item) => [item.OutputKey ?? "", item.OutputValue ?? ""])),
-    exports: Object.fromEntries(outputs.flatMap((item) => (item.ExportName ? [[item.OutputKey ?? "", item.ExportName]] : []))),
+    outputs: Object.fromEntries(
+      outputs.map((item) => [item.OutputKey ?? "", item.OutputValue ?? ""]),
+    ),
+    exports: Object.fromEntries(
+      outputs.flatMap((item) => (item.ExportName ? [[item.OutputKey ?? "", item.ExportName]] : [])),
+    ),
     notificationArns: stack.NotificationARNs ?? [],
     alarms: Object.fromEntries(
-      (stack.RollbackConfiguration?.RollbackTriggers ?? []).map(({ Arn = "", Type = "" }) => [Arn, Type]),
+      (stack.RollbackConfiguration?.RollbackTriggers ?? []).map(({ Arn = "", Type = "" }) => [
+        Arn,
+        Type,
+      ]),
     ),
     monitoringMinutes: stack.RollbackConfiguration?.MonitoringTimeInMinutes,
     roleArn: stack.RoleARN,
@@ -95,14 +118,23 @@ export function fingerprintOf({ id, status, changedAt, parameters, tags }: Deplo
 }
 
 export async function describeRaw(client: Client, StackName: string): Promise<Stack | undefined> {
-  const answer = await unless(isMissingStack, client.send(new DescribeStacksCommand({ StackName })));
+  const answer = await unless(
+    isMissingStack,
+    client.send(new DescribeStacksCommand({ StackName })),
+  );
   if (answer && !answer.Stacks?.[0])
     throw transient("UnrecognisedReply", `DescribeStacks gave neither ${StackName} nor an error`);
   return answer?.Stacks?.[0];
 }
 
-/** Undefined only when CloudFormation says that there is no such stack. By id, a deleted stack is still there. */
-export async function describeStack(client: Client, nameOrId: string): Promise<Deployed | undefined> {
+/**
+ * Undefined only when CloudFormation says that there is no such stack. By id, a deleted stack is
+ * still there.
+ */
+export async function describeStack(
+  client: Client,
+  nameOrId: string,
+): Promise<Deployed | undefined> {
   const stack = await describeRaw(client, nameOrId);
   return stack && deployedOf(stack);
 }
@@ -117,7 +149,10 @@ export async function templateOf(
   TemplateStage: "Original" | "Processed" = "Original",
   ChangeSetName?: string,
 ): Promise<string> {
-  return (await client.send(new GetTemplateCommand({ StackName, TemplateStage, ChangeSetName }))).TemplateBody ?? "";
+  return (
+    (await client.send(new GetTemplateCommand({ StackName, TemplateStage, ChangeSetName })))
+      .TemplateBody ?? ""
+  );
 }
 
 export async function policyOf(client: Client, StackName: string): Promise<string | undefined> {

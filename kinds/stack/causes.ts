@@ -1,4 +1,8 @@
-import { DescribeEventsCommand, type DescribeEventsInput, type StackEvent } from "@aws-sdk/client-cloudformation";
+import {
+  DescribeEventsCommand,
+  type DescribeEventsInput,
+  type StackEvent,
+} from "@aws-sdk/client-cloudformation";
 import { isTransient, type Cause } from "../../core/basics/errors.ts";
 import { allOf, resourcesOf, unless, type Client } from "./api.ts";
 import { isNoise } from "./error-texts.ts";
@@ -11,17 +15,37 @@ const MAX_DEPTH = 10;
 const isLasting = (error: unknown): boolean => !isTransient(error);
 
 /** The real failures among events, oldest first, followed down through nested stacks. */
-export async function causesIn(client: Client, events: StackEvent[], path: string, depth = 0): Promise<Cause[]> {
-  const failed = events.filter((event) => !isStackEvent(event) && event.ResourceStatus?.endsWith("_FAILED"));
+export async function causesIn(
+  client: Client,
+  events: StackEvent[],
+  path: string,
+  depth = 0,
+): Promise<Cause[]> {
+  const failed = events.filter(
+    (event) => !isStackEvent(event) && event.ResourceStatus?.endsWith("_FAILED"),
+  );
   const causes: Cause[] = [];
   for (const event of failed.filter(
-    ({ ResourceStatusReason, ResourceType }) => !isNoise(ResourceStatusReason) || ResourceType === STACK_TYPE,
+    ({ ResourceStatusReason, ResourceType }) =>
+      !isNoise(ResourceStatusReason) || ResourceType === STACK_TYPE,
   )) {
-    const { LogicalResourceId, ResourceType: type = "", ResourceStatusReason: reason = "", PhysicalResourceId: child } = event;
-    const own = { path: `${path}/${LogicalResourceId}`, type, reason: [reason, ...hookReasons(events, event)].join(" ") };
+    const {
+      LogicalResourceId,
+      ResourceType: type = "",
+      ResourceStatusReason: reason = "",
+      PhysicalResourceId: child,
+    } = event;
+    const own = {
+      path: `${path}/${LogicalResourceId}`,
+      type,
+      reason: [reason, ...hookReasons(events, event)].join(" "),
+    };
     const nested = type === STACK_TYPE && child?.startsWith("arn:") && depth < MAX_DEPTH;
     const inside = nested
-      ? await unless(isLasting, eventsBetween(client, child ?? "", timeOf(events[0]), timeOf(event)))
+      ? await unless(
+          isLasting,
+          eventsBetween(client, child ?? "", timeOf(events[0]), timeOf(event)),
+        )
       : undefined;
     const deeper = inside ? await causesIn(client, inside, own.path, depth + 1) : [];
     causes.push(...(deeper.length > 0 ? deeper : isNoise(reason) ? [] : [own]));
@@ -29,14 +53,30 @@ export async function causesIn(client: Client, events: StackEvent[], path: strin
   return [...new Map(causes.map((cause) => [`${cause.path} ${cause.reason}`, cause])).values()];
 }
 
-/** A resource's failure only names the hooks that stopped it. Why they did is in events of their own. */
-function hookReasons(events: StackEvent[], { LogicalResourceId, ResourceStatusReason = "" }: StackEvent): string[] {
-  const failed = events.filter((event) => event.LogicalResourceId === LogicalResourceId && event.HookStatus?.endsWith("_FAILED"));
-  const named = failed.filter(({ HookType }) => HookType && ResourceStatusReason.includes(HookType));
+/**
+ * A resource's failure only names the hooks that stopped it. Why they did is in events of their
+ * own.
+ */
+function hookReasons(
+  events: StackEvent[],
+  { LogicalResourceId, ResourceStatusReason = "" }: StackEvent,
+): string[] {
+  const failed = events.filter(
+    (event) =>
+      event.LogicalResourceId === LogicalResourceId && event.HookStatus?.endsWith("_FAILED"),
+  );
+  const named = failed.filter(
+    ({ HookType }) => HookType && ResourceStatusReason.includes(HookType),
+  );
   return [...new Set(named.flatMap(({ HookStatusReason }) => HookStatusReason ?? []))];
 }
 
-async function eventsBetween(client: Client, stackId: string, from: number, to: number): Promise<StackEvent[]> {
+async function eventsBetween(
+  client: Client,
+  stackId: string,
+  from: number,
+  to: number,
+): Promise<StackEvent[]> {
   const events: StackEvent[] = [];
   for await (const event of eventsOf(client, stackId)) {
     if (timeOf(event) < from) break;
@@ -46,24 +86,33 @@ async function eventsBetween(client: Client, stackId: string, from: number, to: 
 }
 
 /** Early validation's findings, which only DescribeEvents has. */
-export async function validationCauses(client: Client, of: DescribeEventsInput, path: string, since = 0): Promise<Cause[]> {
+export async function validationCauses(
+  client: Client,
+  of: DescribeEventsInput,
+  path: string,
+  since = 0,
+): Promise<Cause[]> {
   const events = allOf(
-    (NextToken) => client.send(new DescribeEventsCommand({ ...of, Filters: { FailedEvents: true }, NextToken })),
+    (NextToken) =>
+      client.send(new DescribeEventsCommand({ ...of, Filters: { FailedEvents: true }, NextToken })),
     (page) => page.OperationEvents,
   );
   const found = ((await unless(isLasting, events)) ?? []).filter(
-    (event) => event.EventType?.endsWith("_ERROR") && (event.Timestamp?.getTime() ?? since) >= since,
+    (event) =>
+      event.EventType?.endsWith("_ERROR") && (event.Timestamp?.getTime() ?? since) >= since,
   );
-  return found.toReversed().map((event) => ({
-    path: [path, event.LogicalResourceId].filter(Boolean).join("/"),
-    type: event.ResourceType ?? STACK_TYPE,
-    reason: [
-      event.ValidationStatusReason ?? event.HookStatusReason ?? event.ResourceStatusReason,
-      event.ValidationPath && `(at ${event.ValidationPath})`,
-    ]
-      .filter(Boolean)
-      .join(" "),
-  }));
+  return found
+    .toReversed()
+    .map((event) => ({
+      path: [path, event.LogicalResourceId].filter(Boolean).join("/"),
+      type: event.ResourceType ?? STACK_TYPE,
+      reason: [
+        event.ValidationStatusReason ?? event.HookStatusReason ?? event.ResourceStatusReason,
+        event.ValidationPath && `(at ${event.ValidationPath})`,
+      ]
+        .filter(Boolean)
+        .join(" "),
+    }));
 }
 
 /** The resources that keep a stack stuck. */
@@ -71,11 +120,13 @@ export async function blockersOf(client: Client, stackId: string, path: string):
   const failed = (await resourcesOf(client, stackId)).filter(({ ResourceStatus }) =>
     /^(DELETE|UPDATE|.*ROLLBACK)_FAILED$/.test(ResourceStatus ?? ""),
   );
-  return failed.map(({ LogicalResourceId, ResourceType: type = "", ResourceStatusReason: reason = "" }) => ({
-    path: `${path}/${LogicalResourceId}`,
-    type,
-    reason,
-  }));
+  return failed.map(
+    ({ LogicalResourceId, ResourceType: type = "", ResourceStatusReason: reason = "" }) => ({
+      path: `${path}/${LogicalResourceId}`,
+      type,
+      reason,
+    }),
+  );
 }
 
 /** The logical ids, in the stack itself, of the resources that causes lie in. */

@@ -14,17 +14,24 @@ import { isMissingChangeSet, isNameTaken, isTokenUsed } from "./error-texts.ts";
 import { updatePending } from "./intents.ts";
 import type { Carryover, Deployed, StackContext } from "./types.ts";
 
-/** No run keeps a change set this long, so one of ours that is older was left by a run that died. */
+/**
+ * No run keeps a change set this long, so one of ours that is older was left by a run that died.
+ */
 const ABANDONED_MS = 3600_000;
 
-export const ON_FAILURE = { rollback: "ROLLBACK", delete: "DELETE", keep: "DO_NOTHING" } as const;
+const ON_FAILURE = { rollback: "ROLLBACK", delete: "DELETE", keep: "DO_NOTHING" } as const;
 
 export function onFailureOf({ spec }: StackContext): (typeof ON_FAILURE)[keyof typeof ON_FAILURE] {
   return ON_FAILURE[spec.onCreateFailure ?? (spec.disableRollback ? "keep" : "rollback")];
 }
 
-export async function createChangeSet(context: StackContext, stack: Deployed, carryover: Carryover): Promise<string> {
-  // A step that runs again may reuse its change set only if that was worked out against the stack as it is now.
+export async function createChangeSet(
+  context: StackContext,
+  stack: Deployed,
+  carryover: Carryover,
+): Promise<string> {
+  // A step that runs again may reuse its change set only if that was worked out against the stack
+  // as it is now.
   const name = `${TOKEN_PREFIX}${context.stepId}-${fingerprintOf(stack)}`;
   if (context.pending?.changeSet?.name !== name) await discardChangeSet(context);
   await updatePending(context, { changeSet: { stackId: stack.id, name } });
@@ -37,7 +44,10 @@ export async function createChangeSet(context: StackContext, stack: Deployed, ca
     IncludeNestedStacks: true,
     ...(creating && { ChangeSetType: "CREATE", OnStackFailure: onFailureOf(context) }),
   });
-  await unless((error) => isNameTaken(error) || isTokenUsed(error), clientOf(context).send(command));
+  await unless(
+    (error) => isNameTaken(error) || isTokenUsed(error),
+    clientOf(context).send(command),
+  );
   return name;
 }
 
@@ -52,10 +62,22 @@ export async function readChangeSet(
 ): Promise<ChangeSet> {
   const pages: DescribeChangeSetOutput[] = [];
   const read = (NextToken?: string): Promise<DescribeChangeSetOutput> =>
-    client.send(new DescribeChangeSetCommand({ ChangeSetName, StackName, NextToken, IncludePropertyValues: values }));
+    client.send(
+      new DescribeChangeSetCommand({
+        ChangeSetName,
+        StackName,
+        NextToken,
+        IncludePropertyValues: values,
+      }),
+    );
   for await (const page of pagesOf(read)) pages.push(page);
   const Changes = pages.flatMap((page) => page.Changes ?? []);
-  return { ...pages[0], Changes, NextToken: undefined, changes: Changes.flatMap((change) => change.ResourceChange ?? []) };
+  return {
+    ...pages[0],
+    Changes,
+    NextToken: undefined,
+    changes: Changes.flatMap((change) => change.ResourceChange ?? []),
+  };
 }
 
 export function listChangeSets(client: Client, StackName: string): Promise<ChangeSetSummary[]> {
@@ -66,23 +88,42 @@ export function listChangeSets(client: Client, StackName: string): Promise<Chang
 }
 
 async function remove(client: Client, StackName: string, ChangeSetName: string): Promise<void> {
-  await unless(isMissingChangeSet, client.send(new DeleteChangeSetCommand({ StackName, ChangeSetName })));
+  await unless(
+    isMissingChangeSet,
+    client.send(new DeleteChangeSetCommand({ StackName, ChangeSetName })),
+  );
 }
 
-/** Removes this run's change set, and those that dead runs of ours left. Other people's are never touched. */
+/**
+ * Removes this run's change set, and those that dead runs of ours left. Other people's are never
+ * touched.
+ */
 export async function discardChangeSet(context: StackContext): Promise<void> {
   const { stepState, pending, mode, ports } = context;
   const client = clientOf(context);
-  const own = stepState?.changeSet && stepState.stackId ? { stackId: stepState.stackId, name: stepState.changeSet } : undefined;
-  // A plan holds no lock, so the change set among the pending intents is that of a run that may still be alive.
-  const noted = mode === "apply" && pending?.changeSet?.name !== own?.name ? pending?.changeSet : undefined;
+  const own =
+    stepState?.changeSet && stepState.stackId
+      ? { stackId: stepState.stackId, name: stepState.changeSet }
+      : undefined;
+  // A plan holds no lock, so the change set among the pending intents is that of a run that may
+  // still be alive.
+  const noted =
+    mode === "apply" && pending?.changeSet?.name !== own?.name ? pending?.changeSet : undefined;
   const stackId = (own ?? noted)?.stackId;
   if (stackId === undefined) return;
   const listed = (await unless(isMissingChangeSet, listChangeSets(client, stackId))) ?? [];
-  const doomed = listed.filter(({ ChangeSetName: name = "", CreationTime, ExecutionStatus = "" }) => {
-    const abandoned = name.startsWith(TOKEN_PREFIX) && ports.clock.now() - (CreationTime?.getTime() ?? Infinity) > ABANDONED_MS;
-    return name !== own?.name && (abandoned || name === noted?.name) && !ExecutionStatus.startsWith("EXECUTE_");
-  });
+  const doomed = listed.filter(
+    ({ ChangeSetName: name = "", CreationTime, ExecutionStatus = "" }) => {
+      const abandoned =
+        name.startsWith(TOKEN_PREFIX) &&
+        ports.clock.now() - (CreationTime?.getTime() ?? Infinity) > ABANDONED_MS;
+      return (
+        name !== own?.name &&
+        (abandoned || name === noted?.name) &&
+        !ExecutionStatus.startsWith("EXECUTE_")
+      );
+    },
+  );
   if (own) await remove(client, stackId, own.name);
   for (const { ChangeSetName = "" } of doomed) await remove(client, stackId, ChangeSetName);
   await updatePending(context, { changeSet: undefined });

@@ -1,4 +1,9 @@
-import type { Parameter, Stack, StackEvent, StackResourceSummary } from "@aws-sdk/client-cloudformation";
+import type {
+  Parameter,
+  Stack,
+  StackEvent,
+  StackResourceSummary,
+} from "@aws-sdk/client-cloudformation";
 import pLimit from "p-limit";
 import type { AwsScope, Ports } from "../../core/ports/ports.ts";
 import type { Described } from "../../core/results/results.ts";
@@ -38,17 +43,23 @@ export interface DescribeOptions extends AwsScope {
 }
 
 /** One stack or all, by name. A stack that does not exist gives an empty map. */
-export async function describeStacks(options: DescribeOptions, ports: Ports): Promise<Record<string, Described>> {
+export async function describeStacks(
+  options: DescribeOptions,
+  ports: Ports,
+): Promise<Record<string, Described>> {
   const client = clientFor(ports, options);
   const stacks: Stack[] = [];
-  if (options.stack === undefined) for await (const page of listing(client)) stacks.push(...(page.Stacks ?? []));
+  if (options.stack === undefined)
+    for await (const page of listing(client)) stacks.push(...(page.Stacks ?? []));
   else stacks.push(...[await describeRaw(client, options.stack)].flatMap((stack) => stack ?? []));
   const families: Families = new Map();
   // One that is deleted between the listing and its details is left out.
   const described = await pLimit(PARALLEL_STACKS).map(stacks, (stack) =>
     unless(isMissingStack, describeOne(client, stack, options, families)),
   );
-  return Object.fromEntries(described.flatMap((facts, index) => (facts ? [[stacks[index]?.StackName ?? "", facts]] : [])));
+  return Object.fromEntries(
+    described.flatMap((facts, index) => (facts ? [[stacks[index]?.StackName ?? "", facts]] : [])),
+  );
 }
 
 /** By the id of the root, so that the stacks of one family share the reading of it. */
@@ -61,14 +72,27 @@ interface Secrets {
 
 function findIn(family: DeployedFamily, flow: SecretFlow, stackId: string): Secrets | undefined {
   if (family.id === stackId) return { family, flow };
-  const below = Object.entries(family.children).map(([logicalId, child]) => findIn(child, flow.child(logicalId), stackId));
+  const below = Object.entries(family.children).map(([logicalId, child]) =>
+    findIn(child, flow.child(logicalId), stackId),
+  );
   return below.find(Boolean);
 }
 
-/** A nested stack's plain parameter may hold its parent's secret, so the flow is followed from the root. */
-async function secretsOf(client: Client, stack: Deployed, mayShowSecret: boolean, families: Families): Promise<Secrets> {
+/**
+ * A nested stack's plain parameter may hold its parent's secret, so the flow is followed from the
+ * root.
+ */
+async function secretsOf(
+  client: Client,
+  stack: Deployed,
+  mayShowSecret: boolean,
+  families: Families,
+): Promise<Secrets> {
   const { id, rootId = id, status, parameters } = stack;
-  const unknown = { family: { template: undefined }, flow: new SecretFlow({ template: undefined, values: parameters }) };
+  const unknown = {
+    family: { template: undefined },
+    flow: new SecretFlow({ template: undefined, values: parameters }),
+  };
   if (status === "REVIEW_IN_PROGRESS" && rootId === id) return unknown;
   if (!mayShowSecret && rootId === id) return unknown;
   const read = async (): Promise<DeployedFamily | undefined> => {
@@ -79,36 +103,57 @@ async function secretsOf(client: Client, stack: Deployed, mayShowSecret: boolean
   const root = await families.get(rootId);
   const flow = new SecretFlow(root ?? { template: undefined });
   // One that its parent has let go of may still hold what the parent gave it.
-  const orphan = { ...unknown, flow: new SecretFlow({ template: undefined }, flow.any ? Object.keys(parameters) : []) };
+  const orphan = {
+    ...unknown,
+    flow: new SecretFlow({ template: undefined }, flow.any ? Object.keys(parameters) : []),
+  };
   return (root && findIn(root, flow, id)) ?? (flow.any ? orphan : unknown);
 }
 
-async function describeOne(client: Client, stack: Stack, options: DescribeOptions, families: Families): Promise<Described> {
+async function describeOne(
+  client: Client,
+  stack: Stack,
+  options: DescribeOptions,
+  families: Families,
+): Promise<Described> {
   const deployed = deployedOf(stack);
   const { id, tags } = deployed;
-  const ask = <Value>(wanted: boolean | undefined, read: () => Promise<Value>): Promise<Value> | undefined =>
-    wanted || options.all ? read() : undefined;
+  const ask = <Value>(
+    wanted: boolean | undefined,
+    read: () => Promise<Value>,
+  ): Promise<Value> | undefined => (wanted || options.all ? read() : undefined);
   const asksMore = options.all || options.events || options.resources || options.changeSets;
   const mayShowSecret = Boolean(asksMore || deployed.reason || stack.Outputs?.length);
   const [{ family, flow }, events, template, resourceList, policy, changeSets] = await Promise.all([
     secretsOf(client, deployed, mayShowSecret, families),
     ask(options.events, () => allEvents(client, id)),
-    ask(options.template, async () => (deployed.status === "REVIEW_IN_PROGRESS" ? "" : templateOf(client, id))),
+    ask(options.template, async () =>
+      deployed.status === "REVIEW_IN_PROGRESS" ? "" : templateOf(client, id),
+    ),
     ask(options.resources, () => resourcesOf(client, id)),
-    ask(options.policy, async (): Promise<unknown> => JSON.parse((await policyOf(client, id)) ?? "{}")),
+    ask(options.policy, async (): Promise<unknown> =>
+      JSON.parse((await policyOf(client, id)) ?? "{}"),
+    ),
     ask(options.changeSets, () => allChangeSets(client, id)),
   ]);
   const hasFailures = !hasSucceeded(deployed.status) && Boolean(deployed.reason || resourceList);
-  const hadSecret = flow.any || (events?.some(involvesSecret) ?? (hasFailures && (await recentlyInvolvedSecret(client, id))));
+  const hadSecret =
+    flow.any ||
+    (events?.some(involvesSecret) ?? (hasFailures && (await recentlyInvolvedSecret(client, id))));
   const screen = Screen.of(family, flow, deployed, hadSecret && (hasFailures || !flow.any));
   const outputs = maskOutputs(deployed.outputs, flow.outputs);
   const description = {
     ...stack,
     StackStatusReason: screen.reason(undefined, stack.StackStatusReason),
     Parameters: maskParameters(stack.Parameters, flow),
-    Outputs: stack.Outputs?.map((output) => ({ ...output, OutputValue: outputs[output.OutputKey ?? ""] })),
+    Outputs: stack.Outputs?.map((output) => ({
+      ...output,
+      OutputValue: outputs[output.OutputKey ?? ""],
+    })),
   };
-  const shownResources = resourceList?.map((resource) => screenResource(resource, resource.LogicalResourceId, screen));
+  const shownResources = resourceList?.map((resource) =>
+    screenResource(resource, resource.LogicalResourceId, screen),
+  );
   const facts = {
     description,
     outputs,
@@ -118,7 +163,9 @@ async function describeOne(client: Client, stack: Stack, options: DescribeOption
     template: template && withoutSecretDefaults(template),
     resources:
       shownResources &&
-      Object.fromEntries(shownResources.map((one) => [one.LogicalResourceId ?? "", one.PhysicalResourceId ?? null])),
+      Object.fromEntries(
+        shownResources.map((one) => [one.LogicalResourceId ?? "", one.PhysicalResourceId ?? null]),
+      ),
     resourceList: shownResources,
     policy,
     changeSets: changeSets?.map((changeSet) => screenChangeSet(changeSet, screen, flow)),
@@ -126,17 +173,30 @@ async function describeOne(client: Client, stack: Stack, options: DescribeOption
   return JSON.parse(JSON.stringify(facts)) as Described;
 }
 
-function maskParameters(parameters: Parameter[] | undefined, flow: SecretFlow): Parameter[] | undefined {
+function maskParameters(
+  parameters: Parameter[] | undefined,
+  flow: SecretFlow,
+): Parameter[] | undefined {
   return parameters?.map((parameter) => {
     // A dynamic reference says where a secret is, and is none itself.
-    const secret = flow.parameters.has(parameter.ParameterKey ?? "") && !parameter.ParameterValue?.startsWith("{{resolve:");
-    return secret ? { ...parameter, ParameterValue: MASK, ResolvedValue: parameter.ResolvedValue && MASK } : parameter;
+    const secret =
+      flow.parameters.has(parameter.ParameterKey ?? "") &&
+      !parameter.ParameterValue?.startsWith("{{resolve:");
+    return secret
+      ? { ...parameter, ParameterValue: MASK, ResolvedValue: parameter.ResolvedValue && MASK }
+      : parameter;
   });
 }
 
-type Reported = Pick<StackResourceSummary, "PhysicalResourceId" | "ResourceStatusReason"> & { ResourceType?: string };
+type Reported = Pick<StackResourceSummary, "PhysicalResourceId" | "ResourceStatusReason"> & {
+  ResourceType?: string;
+};
 
-function screenResource<Item extends Reported>(item: Item, logicalId: string | undefined, screen: Screen): Item {
+function screenResource<Item extends Reported>(
+  item: Item,
+  logicalId: string | undefined,
+  screen: Screen,
+): Item {
   const { PhysicalResourceId: id, ResourceType, ResourceStatusReason } = item;
   return {
     ...item,
@@ -145,17 +205,26 @@ function screenResource<Item extends Reported>(item: Item, logicalId: string | u
   };
 }
 
-/** Earlier templates are gone, so in a stack with secrets there is no telling what the ids of its earlier resources held. */
+/**
+ * Earlier templates are gone, so in a stack with secrets there is no telling what the ids of its
+ * earlier resources held.
+ */
 function screenEvents(events: StackEvent[], screen: Screen, hadSecret: boolean): StackEvent[] {
   const isPast = ({ LogicalResourceId, PhysicalResourceId, ResourceType }: StackEvent): boolean =>
-    ResourceType !== STACK_TYPE && hadSecret && deleted.has(`${LogicalResourceId} ${PhysicalResourceId}`);
+    ResourceType !== STACK_TYPE &&
+    hadSecret &&
+    deleted.has(`${LogicalResourceId} ${PhysicalResourceId}`);
   const deleted = new Set(
     events
       .filter(({ ResourceStatus }) => ResourceStatus?.startsWith("DELETE"))
       .map((event) => `${event.LogicalResourceId} ${event.PhysicalResourceId}`),
   );
   return events.map((event) => {
-    const shown = screenResource(event, isStackEvent(event) ? undefined : event.LogicalResourceId, screen);
+    const shown = screenResource(
+      event,
+      isStackEvent(event) ? undefined : event.LogicalResourceId,
+      screen,
+    );
     return {
       ...shown,
       ...(isPast(event) && { PhysicalResourceId: MASK }),
@@ -186,9 +255,15 @@ function screenChangeSet(changeSet: ChangeSet, screen: Screen, flow: SecretFlow)
 function withoutSecretDefaults(text: string): string {
   if (!parseDeployed(text)) return text;
   const { template, document } = parseTemplate({ location: "the deployed template", text });
-  const secret = Object.entries(template.parameters).filter(([, declared]) => declared.noEcho && declared.default);
-  const ranges = secret.map(([name]) => document.range(["Parameters", name, "Default"])).filter((range) => range !== undefined);
-  return ranges.toSorted(([a], [b]) => b - a).reduce((rest, [start, end]) => rest.slice(0, start) + MASK + rest.slice(end), text);
+  const secret = Object.entries(template.parameters).filter(
+    ([, declared]) => declared.noEcho && declared.default,
+  );
+  const ranges = secret
+    .map(([name]) => document.range(["Parameters", name, "Default"]))
+    .filter((range) => range !== undefined);
+  return ranges
+    .toSorted(([a], [b]) => b - a)
+    .reduce((rest, [start, end]) => rest.slice(0, start) + MASK + rest.slice(end), text);
 }
 
 async function allEvents(client: Client, stackId: string): Promise<StackEvent[]> {
@@ -199,6 +274,8 @@ async function allEvents(client: Client, stackId: string): Promise<StackEvent[]>
 
 async function allChangeSets(client: Client, stackId: string): Promise<ChangeSet[]> {
   const summaries = await listChangeSets(client, stackId);
-  const changeSets = summaries.map(({ ChangeSetId = "" }) => unless(isMissingChangeSet, readChangeSet(client, ChangeSetId)));
+  const changeSets = summaries.map(({ ChangeSetId = "" }) =>
+    unless(isMissingChangeSet, readChangeSet(client, ChangeSetId)),
+  );
   return (await Promise.all(changeSets)).filter((changeSet) => changeSet !== undefined);
 }

@@ -5,7 +5,13 @@ import type { Change, PropertyChange } from "../../core/results/results.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import { parameterList, type MergedParameters } from "./parameters.ts";
 import { templateField } from "./staging.ts";
-import { STACK_TYPE, type Carryover, type Deployed, type StackContext, type StackReading } from "./types.ts";
+import {
+  STACK_TYPE,
+  type Carryover,
+  type Deployed,
+  type StackContext,
+  type StackReading,
+} from "./types.ts";
 
 /** What a create, an update and a change set all carry. */
 type Deployment = Pick<
@@ -21,18 +27,35 @@ type Deployment = Pick<
 >;
 
 function givenTags({ spec }: StackReading, undone: string[]): [string, string | null][] {
-  const given = Object.entries(spec.tags ?? {}).filter((tag): tag is [string, string | null] => !isKeep(tag[1]));
+  const given = Object.entries(spec.tags ?? {}).filter(
+    (tag): tag is [string, string | null] => !isKeep(tag[1]),
+  );
   return [...undone.map((key): [string, null] => [key, null]), ...given];
 }
 
 /** All the tags that the stack is to have. */
-export function tagsFor(context: StackReading, stack: Deployed | undefined, undone: string[]): Record<string, string> {
-  const merged = Object.entries({ ...stack?.tags, ...Object.fromEntries(givenTags(context, undone)) });
-  return Object.fromEntries(merged.filter((tag): tag is [string, string] => tag[1] !== null && !tag[0].startsWith("aws:")));
+export function tagsFor(
+  context: StackReading,
+  stack: Deployed | undefined,
+  undone: string[],
+): Record<string, string> {
+  const merged = Object.entries({
+    ...stack?.tags,
+    ...Object.fromEntries(givenTags(context, undone)),
+  });
+  return Object.fromEntries(
+    merged.filter((tag): tag is [string, string] => tag[1] !== null && !tag[0].startsWith("aws:")),
+  );
 }
 
-/** The role is always named, so that an installation cannot borrow a stack's old role without the right to pass it. */
-export function roleFor({ spec, ports }: StackContext, stack: Deployed | undefined): string | undefined {
+/**
+ * The role is always named, so that an installation cannot borrow a stack's old role without the
+ * right to pass it.
+ */
+export function roleFor(
+  { spec, ports }: StackContext,
+  stack: Deployed | undefined,
+): string | undefined {
   if (!ports.installation || spec.assumeRole) return spec.roleArn;
   return spec.roleArn ?? stack?.roleArn ?? ports.installation.deployRoleArn;
 }
@@ -44,15 +67,22 @@ export async function deploymentFor(
   carryover?: Carryover,
 ): Promise<Deployment> {
   const { spec, source } = context;
-  const Tags = Object.entries(tagsFor(context, stack, carryover?.undoneTags ?? [])).map(([Key, Value]) => ({ Key, Value }));
+  const Tags = Object.entries(tagsFor(context, stack, carryover?.undoneTags ?? [])).map(
+    ([Key, Value]) => ({ Key, Value }),
+  );
   const topics = spec.notificationArns ?? stack?.notificationArns ?? [];
   const usual: Capability[] = [
     "CAPABILITY_IAM",
     "CAPABILITY_NAMED_IAM",
     ...(source.expands ? (["CAPABILITY_AUTO_EXPAND"] as const) : []),
   ];
-  const alarms = spec.rollbackAlarms?.map((Arn) => ({ Arn, Type: own(stack?.alarms, Arn) ?? "AWS::CloudWatch::Alarm" }));
-  const sameAlarms = canonical(spec.rollbackAlarms?.toSorted()) === canonical(Object.keys(stack?.alarms ?? {}).toSorted());
+  const alarms = spec.rollbackAlarms?.map((Arn) => ({
+    Arn,
+    Type: own(stack?.alarms, Arn) ?? "AWS::CloudWatch::Alarm",
+  }));
+  const sameAlarms =
+    canonical(spec.rollbackAlarms?.toSorted()) ===
+    canonical(Object.keys(stack?.alarms ?? {}).toSorted());
   return {
     Parameters: parameterList(context, carryover?.kept),
     ...(await templateField(context)),
@@ -61,31 +91,56 @@ export async function deploymentFor(
     NotificationARNs: topics.length > 0 || stack?.notificationArns.length ? topics : undefined,
     RoleARN: roleFor(context, stack),
     RollbackConfiguration:
-      alarms && !sameAlarms ? { RollbackTriggers: alarms, MonitoringTimeInMinutes: stack?.monitoringMinutes } : undefined,
+      alarms && !sameAlarms
+        ? { RollbackTriggers: alarms, MonitoringTimeInMinutes: stack?.monitoringMinutes }
+        : undefined,
   };
 }
 
 function differing(path: string, before: unknown, after: unknown): PropertyChange[] {
-  return after === undefined || canonical(before) === canonical(after) ? [] : [{ path, before, after }];
+  return after === undefined || canonical(before) === canonical(after)
+    ? []
+    : [{ path, before, after }];
 }
 
 /** How the tags, topics, alarms and role differ. Each of these takes an update. */
-export function optionDifferences(context: StackContext, stack: Deployed, undoneTags: string[] = []): PropertyChange[] {
+export function optionDifferences(
+  context: StackContext,
+  stack: Deployed,
+  undoneTags: string[] = [],
+): PropertyChange[] {
   const { spec } = context;
   return [
-    ...givenTags(context, undoneTags).flatMap(([key, value]) => differing(`tags.${key}`, own(stack.tags, key), value)),
-    ...differing("notificationArns", stack.notificationArns.toSorted(), spec.notificationArns?.toSorted()),
-    ...differing("rollbackAlarms", Object.keys(stack.alarms).toSorted(), spec.rollbackAlarms?.toSorted()),
+    ...givenTags(context, undoneTags).flatMap(([key, value]) =>
+      differing(`tags.${key}`, own(stack.tags, key), value),
+    ),
+    ...differing(
+      "notificationArns",
+      stack.notificationArns.toSorted(),
+      spec.notificationArns?.toSorted(),
+    ),
+    ...differing(
+      "rollbackAlarms",
+      Object.keys(stack.alarms).toSorted(),
+      spec.rollbackAlarms?.toSorted(),
+    ),
     ...differing("roleArn", stack.roleArn, spec.roleArn),
   ];
 }
 
-export function parameterDifferences({ planned }: MergedParameters, stack: Deployed): PropertyChange[] {
+export function parameterDifferences(
+  { planned }: MergedParameters,
+  stack: Deployed,
+): PropertyChange[] {
   const visible = Object.entries(planned).filter(([, { value }]) => value !== MASK);
-  return visible.flatMap(([name, { value }]) => differing(`parameters.${name}`, own(stack.parameters, name), value));
+  return visible.flatMap(([name, { value }]) =>
+    differing(`parameters.${name}`, own(stack.parameters, name), value),
+  );
 }
 
 /** A change to the stack itself, rather than to a resource in it. */
 export function stackChange(properties: PropertyChange[], note?: string): Change[] {
-  return properties.length > 0 || note ? [{ action: "modify", path: "(stack)", type: STACK_TYPE, properties, note }] : [];
+  return properties.length > 0 || note
+    ? [{ action: "modify", path: "(stack)", type: STACK_TYPE, properties, note }]
+    : [];
 }

@@ -19,41 +19,73 @@ type Detection = NonNullable<StepState["detections"]>[number];
 
 export async function drift(context: StackContext): Promise<StackStep> {
   const client = clientOf(context);
-  const finish = (result: Omit<KindResult, "changed">): StackStep => ({ next: "finish", result: { ...result, changed: false } });
+  const finish = (result: Omit<KindResult, "changed">): StackStep => ({
+    next: "finish",
+    result: { ...result, changed: false },
+  });
   let detections = context.stepState?.detections;
   if (!detections) {
     const stack = await readStack(context);
     if (context.spec.state === "absent")
-      return finish(stack ? { drift: "drifted", id: stack.id, reason: "It should be absent." } : { drift: "in-sync" });
+      return finish(
+        stack
+          ? { drift: "drifted", id: stack.id, reason: "It should be absent." }
+          : { drift: "in-sync" },
+      );
     if (!stack) return finish({ drift: "absent" });
-    const checkable = phaseOf(stack.status) === "stable" || phaseOf(stack.status) === "rollback-stuck";
-    if (!checkable) return finish({ drift: "unknown", id: stack.id, reason: `Drift cannot be checked in ${stack.status}.` });
-    // Detection does not look into nested stacks, so each gets its own. It compares one only with its own template.
+    const checkable =
+      phaseOf(stack.status) === "stable" || phaseOf(stack.status) === "rollback-stuck";
+    if (!checkable)
+      return finish({
+        drift: "unknown",
+        id: stack.id,
+        reason: `Drift cannot be checked in ${stack.status}.`,
+      });
+    // Detection does not look into nested stacks, so each gets its own. It compares one only with
+    // its own template.
     const checked = checkedUntil(context, stack) ?? 0;
-    const nested = (await readNested(client, stack.id)).map(({ path, id, touched, changedAt }): Detection => {
-      const outside = changedAt === Infinity ? "remove" : touched && changedAt >= checked ? "modify" : undefined;
-      return { path: `${path}/`, stackId: id, outside };
-    });
+    const nested = (await readNested(client, stack.id)).map(
+      ({ path, id, touched, changedAt }): Detection => {
+        const outside =
+          changedAt === Infinity
+            ? "remove"
+            : touched && changedAt >= checked
+              ? "modify"
+              : undefined;
+        return { path: `${path}/`, stackId: id, outside };
+      },
+    );
     detections = [{ path: "", stackId: stack.id }, ...nested];
   }
   const pause = { status: "detecting drift" };
   const checked = detections.filter(({ outside }) => outside !== "remove");
   if (checked.some(({ id }) => !id))
-    return { next: "plan", pause, stepState: { detections: await Promise.all(detections.map((one) => begin(client, one))) } };
+    return {
+      next: "plan",
+      pause,
+      stepState: { detections: await Promise.all(detections.map((one) => begin(client, one))) },
+    };
   const statuses = await Promise.all(
-    checked.map(({ id }) => client.send(new DescribeStackDriftDetectionStatusCommand({ StackDriftDetectionId: id }))),
+    checked.map(({ id }) =>
+      client.send(new DescribeStackDriftDetectionStatusCommand({ StackDriftDetectionId: id })),
+    ),
   );
   if (statuses.some(({ DetectionStatus }) => DetectionStatus === "DETECTION_IN_PROGRESS"))
     return { next: "plan", pause, stepState: { detections } };
 
   const drifted = checked.filter((_, index) => statuses[index]?.StackDriftStatus !== "IN_SYNC");
   const stack = await readStack(context);
-  const flow = new SecretFlow(stack && drifted.length > 0 ? await readFamily(client, stack) : { template: undefined });
+  const flow = new SecretFlow(
+    stack && drifted.length > 0 ? await readFamily(client, stack) : { template: undefined },
+  );
   const inside = await Promise.all(drifted.map((one) => differencesOf(client, one, flow)));
   const changes = [...detections.flatMap(changeFromOutside), ...inside.flat()];
   const failed = statuses.filter(({ DetectionStatus }) => DetectionStatus === "DETECTION_FAILED");
-  const warnings = failed.map(({ DetectionStatusReason }) => `Not all could be checked: ${DetectionStatusReason}`);
-  const state = changes.length > 0 ? "drifted" : failed.length + drifted.length > 0 ? "unknown" : "in-sync";
+  const warnings = failed.map(
+    ({ DetectionStatusReason }) => `Not all could be checked: ${DetectionStatusReason}`,
+  );
+  const state =
+    changes.length > 0 ? "drifted" : failed.length + drifted.length > 0 ? "unknown" : "in-sync";
   return finish({
     drift: state,
     id: stack?.id,
@@ -65,16 +97,25 @@ export async function drift(context: StackContext): Promise<StackStep> {
 
 function changeFromOutside({ path, stackId, outside }: Detection): Change[] {
   const note = `it was ${outside === "remove" ? "deleted" : "updated"} directly, not through its parent`;
-  return outside ? [{ action: outside, path: path.slice(0, -1), type: STACK_TYPE, id: stackId, note }] : [];
+  return outside
+    ? [{ action: outside, path: path.slice(0, -1), type: STACK_TYPE, id: stackId, note }]
+    : [];
 }
 
 async function begin(client: Client, detection: Detection): Promise<Detection> {
   if (detection.id || detection.outside === "remove") return detection;
-  const started = await unless(isDetectionRunning, client.send(new DetectStackDriftCommand({ StackName: detection.stackId })));
+  const started = await unless(
+    isDetectionRunning,
+    client.send(new DetectStackDriftCommand({ StackName: detection.stackId })),
+  );
   return { ...detection, id: started?.StackDriftDetectionId };
 }
 
-async function differencesOf(client: Client, { stackId: StackName, path }: Detection, rootFlow: SecretFlow): Promise<Change[]> {
+async function differencesOf(
+  client: Client,
+  { stackId: StackName, path }: Detection,
+  rootFlow: SecretFlow,
+): Promise<Change[]> {
   const drifts: StackResourceDrift[] = await allOf(
     (NextToken) =>
       client.send(
@@ -105,7 +146,11 @@ async function differencesOf(client: Client, { stackId: StackName, path }: Detec
       properties: PropertyDifferences.map(({ PropertyPath = "", ExpectedValue, ActualValue }) => {
         const parts = PropertyPath.split("/").filter(Boolean);
         const shown = flow.mayShow(id, parts[0]);
-        return { path: parts.join("."), before: shown ? ExpectedValue : MASK, after: shown ? ActualValue : MASK };
+        return {
+          path: parts.join("."),
+          before: shown ? ExpectedValue : MASK,
+          after: shown ? ActualValue : MASK,
+        };
       }),
     }),
   );

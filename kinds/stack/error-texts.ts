@@ -1,4 +1,5 @@
-// Most of CloudFormation's errors are a plain ValidationError, so only the text tells them apart. All such matching is here.
+// Most of CloudFormation's errors are a plain ValidationError, so only the text tells them apart.
+// All such matching is here.
 
 function matches(error: unknown, name: RegExp, text = /^/): boolean {
   return error instanceof Error && name.test(error.name) && text.test(error.message);
@@ -7,7 +8,8 @@ function matches(error: unknown, name: RegExp, text = /^/): boolean {
 export const isMissingStack = (error: unknown): boolean =>
   matches(error, /^ValidationError$/, /^Stack (with id )?\S+ does not exist/);
 
-export const isMissingChangeSet = (error: unknown): boolean => matches(error, /^ChangeSetNotFound/) || isMissingStack(error);
+export const isMissingChangeSet = (error: unknown): boolean =>
+  matches(error, /^ChangeSetNotFound/) || isMissingStack(error);
 
 export const isNameTaken = (error: unknown): boolean => matches(error, /^AlreadyExists/);
 
@@ -16,8 +18,10 @@ export const isTokenUsed = (error: unknown): boolean => matches(error, /^TokenAl
 export const isNothingToUpdate = (error: unknown): boolean =>
   matches(error, /^ValidationError$/, /^No updates are to be performed/);
 
-/** The stack or change set is no longer as it was when we planned. Our own first attempt may be why. */
-export const hasMoved = (error: unknown): boolean =>
+/**
+ * The stack or change set is no longer as it was when we planned. Our own first attempt may be why.
+ */
+export const isPlanOutdated = (error: unknown): boolean =>
   isNameTaken(error) ||
   isMissingChangeSet(error) ||
   matches(error, /^InvalidChangeSetStatus/) ||
@@ -27,16 +31,21 @@ export const hasMoved = (error: unknown): boolean =>
     /state and can not be updated|while in status|cannot be created again|current stack status|non-terminal/,
   );
 
-export const isNotImported = (error: unknown): boolean => matches(error, /^ValidationError$/, /is not imported by any stack/);
+export const isNotImported = (error: unknown): boolean =>
+  matches(error, /^ValidationError$/, /is not imported by any stack/);
 
 export const isDetectionRunning = (error: unknown): boolean =>
   matches(error, /^ValidationError$/, /detection is already in progress/);
 
-export const isEmptyChangeSet = (reason = ""): boolean => /didn't contain changes|^No updates are to be performed/.test(reason);
+export const isEmptyChangeSet = (reason = ""): boolean =>
+  /didn't contain changes|^No updates are to be performed/.test(reason);
 
 /** What CloudFormation says of the resources that it gave up on because another had failed. */
 export const isNoise = (reason = ""): boolean =>
   /^Resource (creation|update|deletion) cancelled|^The following resource\(s\) failed/.test(reason);
 
-/** A name that CloudFormation gives to a stack set's instances. The first group is the stack set's name. */
+/**
+ * A name that CloudFormation gives to a stack set's instances. The first group is the stack set's
+ * name.
+ */
 export const STACK_SET_INSTANCE = /^StackSet-(.+)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;

@@ -10,7 +10,10 @@ export interface Scope {
   template?: Template;
 }
 
-/** What only CloudFormation can work out. Two of them are written alike when their expressions and known inputs are. */
+/**
+ * What only CloudFormation can work out. Two of them are written alike when their expressions and
+ * known inputs are.
+ */
 export class Unknown {
   readonly expression: unknown;
 
@@ -20,7 +23,10 @@ export class Unknown {
 }
 
 export function holdsUnknown(value: unknown): boolean {
-  return value instanceof Unknown || (typeof value === "object" && value !== null && Object.values(value).some(holdsUnknown));
+  return (
+    value instanceof Unknown ||
+    (typeof value === "object" && value !== null && Object.values(value).some(holdsUnknown))
+  );
 }
 
 const MAX_CONDITION_DEPTH = 20;
@@ -31,7 +37,9 @@ function conditionOf(node: unknown, scope: Scope, depth = 0): boolean | undefine
   const [name, argument] = Object.entries(isMap(node) ? node : {})[0] ?? [];
   const { Conditions } = scope.template?.root ?? {};
   if (name === "Condition")
-    return isMap(Conditions) ? conditionOf(own(Conditions, String(argument)), scope, depth + 1) : undefined;
+    return isMap(Conditions)
+      ? conditionOf(own(Conditions, String(argument)), scope, depth + 1)
+      : undefined;
   const parts = Array.isArray(argument) ? argument : [];
   if (name === "Fn::Equals") {
     const [left, right] = parts.map((part) => resolve(part, scope));
@@ -41,7 +49,13 @@ function conditionOf(node: unknown, scope: Scope, depth = 0): boolean | undefine
   if (name === "Fn::And" && truths.includes(false)) return false;
   if (name === "Fn::Or" && truths.includes(true)) return true;
   if (truths.length === 0 || truths.includes(undefined)) return undefined;
-  return name === "Fn::Not" ? !truths[0] : name === "Fn::And" ? true : name === "Fn::Or" ? false : undefined;
+  return name === "Fn::Not"
+    ? !truths[0]
+    : name === "Fn::And"
+      ? true
+      : name === "Fn::Or"
+        ? false
+        : undefined;
 }
 
 /** Whether a named condition holds. Undefined if that takes a value which is not known. */
@@ -60,26 +74,45 @@ function substitute([pattern, variables]: unknown[], scope: Scope): unknown {
   if (!isText(pattern)) return new Unknown({ "Fn::Sub": resolve(pattern, scope) });
   const unknown: unknown[] = [];
   const text = pattern.replace(PLACEHOLDER, (placeholder, name: string) => {
-    const value = isMap(variables) && name in variables ? resolve(variables[name], scope) : reference(name, scope);
+    const value =
+      isMap(variables) && name in variables
+        ? resolve(variables[name], scope)
+        : reference(name, scope);
     if (!isText(value)) unknown.push(value);
     return isText(value) ? value : placeholder;
   });
-  return unknown.length > 0 ? new Unknown({ "Fn::Sub": [text, unknown] }) : resolve(text.replaceAll("${!", "${"), scope);
+  return unknown.length > 0
+    ? new Unknown({ "Fn::Sub": [text, unknown] })
+    : resolve(text.replaceAll("${!", "${"), scope);
 }
 
-/** The functions whose arguments are all worked out first. Each gives undefined where it cannot go on. */
+/**
+ * The functions whose arguments are all worked out first. Each gives undefined where it cannot go
+ * on.
+ */
 const FUNCTIONS: Record<string, (args: unknown[], scope: Scope) => unknown> = {
-  "Fn::Join": ([glue, parts]) => (isText(glue) && Array.isArray(parts) && parts.every(isText) ? parts.join(glue) : undefined),
+  "Fn::Join": ([glue, parts]) =>
+    isText(glue) && Array.isArray(parts) && parts.every(isText) ? parts.join(glue) : undefined,
   "Fn::Split": ([glue, text]) => (isText(glue) && isText(text) ? text.split(glue) : undefined),
-  "Fn::Select": ([index, items]) => (isText(index) && Array.isArray(items) ? items[Number(index)] : undefined),
+  "Fn::Select": ([index, items]) =>
+    isText(index) && Array.isArray(items) ? items[Number(index)] : undefined,
   "Fn::FindInMap": (keys, { template }) =>
-    keys.slice(0, 3).reduce((map, key) => (isMap(map) && isText(key) ? own(map, key) : undefined), template?.root.Mappings),
+    keys
+      .slice(0, 3)
+      .reduce(
+        (map, key) => (isMap(map) && isText(key) ? own(map, key) : undefined),
+        template?.root.Mappings,
+      ),
 };
 
-/** A piece of template with its functions worked out. What cannot be is an `Unknown`, and `AWS::NoValue` is left out. */
+/**
+ * A piece of template with its functions worked out. What cannot be is an `Unknown`, and
+ * `AWS::NoValue` is left out.
+ */
 export function resolve(node: unknown, scope: Scope): unknown {
   if (isText(node)) return node.includes("{{resolve:") ? new Unknown(node) : node;
-  if (Array.isArray(node)) return node.map((item) => resolve(item, scope)).filter((item) => item !== undefined);
+  if (Array.isArray(node))
+    return node.map((item) => resolve(item, scope)).filter((item) => item !== undefined);
   if (!isMap(node)) return node ?? undefined;
   const entries = Object.entries(node);
   const [name = "", argument] = entries[0] ?? [];
@@ -96,7 +129,11 @@ export function resolve(node: unknown, scope: Scope): unknown {
   const resolved = args.map((item) => resolve(item, scope));
   const value = own(FUNCTIONS, name)?.(resolved, scope);
   // A joined or mapped text may turn out to be a dynamic reference.
-  return value === undefined ? new Unknown({ [name]: resolved }) : isText(value) ? resolve(value, scope) : value;
+  return value === undefined
+    ? new Unknown({ [name]: resolved })
+    : isText(value)
+      ? resolve(value, scope)
+      : value;
 }
 
 /** The text that a piece of template comes to, if that is known. */

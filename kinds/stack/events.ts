@@ -13,16 +13,26 @@ export function isStackEvent({ PhysicalResourceId, StackId }: StackEvent): boole
   return PhysicalResourceId === StackId;
 }
 
-/** Stands before the step's id in the token of an operation that involves a secret. The events keep it when the template has gone. */
+/**
+ * Stands before the step's id in the token of an operation that involves a secret. The events keep
+ * it when the template has gone.
+ */
 export const SECRET_SIGN = "s";
 
 /** Whether an event belongs to an operation that may have had a secret, whoever started it. */
-export function involvesSecret({ ClientRequestToken: token = "", ResourceProperties = "" }: StackEvent): boolean {
-  const signed = token.startsWith(TOKEN_PREFIX) && token.split("-").at(-2)?.startsWith(SECRET_SIGN) === true;
+export function involvesSecret({
+  ClientRequestToken: token = "",
+  ResourceProperties = "",
+}: StackEvent): boolean {
+  const signed =
+    token.startsWith(TOKEN_PREFIX) && token.split("-").at(-2)?.startsWith(SECRET_SIGN) === true;
   return signed || ResourceProperties.includes(MASK) || refersToSecret(ResourceProperties);
 }
 
-/** Whether the operations that left a stack as it is, back to the last that succeeded, may have had a secret. */
+/**
+ * Whether the operations that left a stack as it is, back to the last that succeeded, may have had
+ * a secret.
+ */
 export async function recentlyInvolvedSecret(client: Client, stackId: string): Promise<boolean> {
   for await (const event of eventsOf(client, stackId)) {
     if (involvesSecret(event)) return true;
@@ -40,8 +50,13 @@ export function timeOf(event: StackEvent | undefined): number {
 }
 
 /** A stack's events, newest first, read only as far as the caller goes. */
-export async function* eventsOf(client: Client, StackName: string): AsyncGenerator<StackEvent, undefined> {
-  const pages = pagesOf((NextToken) => client.send(new DescribeStackEventsCommand({ StackName, NextToken })));
+export async function* eventsOf(
+  client: Client,
+  StackName: string,
+): AsyncGenerator<StackEvent, undefined> {
+  const pages = pagesOf((NextToken) =>
+    client.send(new DescribeStackEventsCommand({ StackName, NextToken })),
+  );
   for await (const page of pages) yield* page.StackEvents ?? [];
 }
 
@@ -54,24 +69,39 @@ export interface Story {
   overtaken: boolean;
 }
 
-/** A rollback or a cancellation may carry another token or none, so the operation runs from our first event to the next rest. */
-export async function storyOf(client: Client, stackId: string, { token, startedAt }: Operation): Promise<Story> {
+/**
+ * A rollback or a cancellation may carry another token or none, so the operation runs from our
+ * first event to the next rest.
+ */
+export async function storyOf(
+  client: Client,
+  stackId: string,
+  { token, startedAt }: Operation,
+): Promise<Story> {
   const newestFirst: StackEvent[] = [];
   let length = 0;
   for await (const event of eventsOf(client, stackId)) {
     const ours = event.ClientRequestToken === token;
-    if (!ours && ((length > 0 && isEnding(event)) || timeOf(event) < startedAt - CLOCK_SLACK_MS)) break;
+    if (!ours && ((length > 0 && isEnding(event)) || timeOf(event) < startedAt - CLOCK_SLACK_MS))
+      break;
     newestFirst.push(event);
     if (ours) length = newestFirst.length;
   }
   const since = newestFirst.slice(0, length).toReversed();
   const end = since.findIndex(isEnding);
   if (end < 0) return { events: since, overtaken: false };
-  return { events: since.slice(0, end + 1), endEvent: since[end], overtaken: since.slice(end + 1).some(isStackEvent) };
+  return {
+    events: since.slice(0, end + 1),
+    endEvent: since[end],
+    overtaken: since.slice(end + 1).some(isStackEvent),
+  };
 }
 
 /** The event with which the running operation began, if one is running. */
-export async function runningOperation(client: Client, stackId: string): Promise<StackEvent | undefined> {
+export async function runningOperation(
+  client: Client,
+  stackId: string,
+): Promise<StackEvent | undefined> {
   let first: StackEvent | undefined;
   for await (const event of eventsOf(client, stackId)) {
     if (isEnding(event)) break;

@@ -7,7 +7,8 @@ const isText = (value: unknown): value is string => typeof value === "string";
 /** The value of every `key` anywhere in a piece of template. */
 export function nodesIn(node: unknown, key: string, found: unknown[] = []): unknown[] {
   if (isMap(node) && key in node) found.push(node[key]);
-  if (typeof node === "object" && node !== null) for (const item of Object.values(node)) nodesIn(item, key, found);
+  if (typeof node === "object" && node !== null)
+    for (const item of Object.values(node)) nodesIn(item, key, found);
   return found;
 }
 
@@ -18,7 +19,9 @@ export function namesIn(node: unknown): Set<string> {
 
 /** The same, each with its attribute, such as `Data.Outputs.Url`. */
 export function targetsIn(node: unknown): string[] {
-  const attributes = nodesIn(node, "Fn::GetAtt").map((target) => [target].flat().filter(isText).join("."));
+  const attributes = nodesIn(node, "Fn::GetAtt").map((target) =>
+    [target].flat().filter(isText).join("."),
+  );
   const patterns = nodesIn(node, "Fn::Sub").map((argument) => [argument].flat()[0]);
   const placeholders = patterns.flatMap((text) =>
     typeof text === "string" ? [...text.matchAll(PLACEHOLDER)].map(([, name]) => name) : [],
@@ -30,6 +33,7 @@ export function targetsIn(node: unknown): string[] {
 export function textsIn(node: unknown, found: string[] = []): string[] {
   if (isText(node)) found.push(node);
   if (isMap(node)) found.push(...Object.keys(node));
-  if (typeof node === "object" && node !== null) for (const item of Object.values(node)) textsIn(item, found);
+  if (typeof node === "object" && node !== null)
+    for (const item of Object.values(node)) textsIn(item, found);
   return found;
 }

@@ -4,29 +4,51 @@ import { describeStack, resourcesOf, templateOf, type Client } from "./api.ts";
 import { maskOutputs, refersToSecret, SecretFlow, type Family } from "./secret-flow.ts";
 import { isLive } from "./statuses.ts";
 import { parseDeployed, parseTemplate } from "./template.ts";
-import { CHILD_PROPERTY, STACK_TYPE, type Deployed, type StackReading, type TemplateTree } from "./types.ts";
+import {
+  CHILD_PROPERTY,
+  STACK_TYPE,
+  type Deployed,
+  type StackReading,
+  type TemplateTree,
+} from "./types.ts";
 
-// A stack's template with those of its nested stacks, as declared or as deployed, for following secrets through them.
+// A stack's template with those of its nested stacks, as declared or as deployed, for following
+// secrets through them.
 
 export function declaredFamily(tree: TemplateTree | undefined): Family {
   if (!tree) return { template: undefined };
   const { template, document } = parseTemplate({ location: "the template", text: tree.body });
-  const children = Object.entries(tree.nested.length > 0 ? template.resources : {}).flatMap(([id, { Type }]) => {
-    const range = document.range(["Resources", id, "Properties", CHILD_PROPERTY[String(Type)] ?? ""]);
-    const child = tree.nested.find((nested) => nested.range[0] === range?.[0]);
-    return child ? [[id, declaredFamily(child.template)] as const] : [];
-  });
+  const children = Object.entries(tree.nested.length > 0 ? template.resources : {}).flatMap(
+    ([id, { Type }]) => {
+      const range = document.range([
+        "Resources",
+        id,
+        "Properties",
+        CHILD_PROPERTY[String(Type)] ?? "",
+      ]);
+      const child = tree.nested.find((nested) => nested.range[0] === range?.[0]);
+      return child ? [[id, declaredFamily(child.template)] as const] : [];
+    },
+  );
   return { template, children: Object.fromEntries(children) };
 }
 
-/** Whether a NoEcho parameter has a default, or is given text by a parent stack. `given` is what the parent passes. */
+/**
+ * Whether a NoEcho parameter has a default, or is given text by a parent stack. `given` is what the
+ * parent passes.
+ */
 export function holdsLiteralSecret({ template, children = {} }: Family, given?: unknown): boolean {
-  const isLiteral = (value: unknown): boolean => typeof value === "string" && value !== "" && !value.startsWith("{{resolve:");
+  const isLiteral = (value: unknown): boolean =>
+    typeof value === "string" && value !== "" && !value.startsWith("{{resolve:");
   const passed = isMap(given) && isMap(given.Parameters) ? given.Parameters : {};
   const secrets = Object.entries(template?.parameters ?? {}).filter(([, { noEcho }]) => noEcho);
   return (
-    secrets.some(([name, declared]) => isLiteral(declared.default) || isLiteral(own(passed, name))) ||
-    Object.entries(children).some(([id, child]) => holdsLiteralSecret(child, template?.resources[id]?.Properties))
+    secrets.some(
+      ([name, declared]) => isLiteral(declared.default) || isLiteral(own(passed, name)),
+    ) ||
+    Object.entries(children).some(([id, child]) =>
+      holdsLiteralSecret(child, template?.resources[id]?.Properties),
+    )
   );
 }
 
@@ -39,15 +61,31 @@ export interface DeployedFamily extends Family {
   children: Record<string, DeployedFamily>;
 }
 
-export async function readFamily(client: Client, { id, parameters }: Deployed): Promise<DeployedFamily> {
+export async function readFamily(
+  client: Client,
+  { id, parameters }: Deployed,
+): Promise<DeployedFamily> {
   const template = parseDeployed(await templateOf(client, id, "Processed"));
-  const nests = !template || Object.values(template.resources).some(({ Type }) => Object.hasOwn(CHILD_PROPERTY, String(Type)));
-  const nested = nests ? (await resourcesOf(client, id)).filter((one) => one.ResourceType === STACK_TYPE && isLive(one)) : [];
+  const nests =
+    !template ||
+    Object.values(template.resources).some(({ Type }) =>
+      Object.hasOwn(CHILD_PROPERTY, String(Type)),
+    );
+  const nested = nests
+    ? (await resourcesOf(client, id)).filter(
+        (one) => one.ResourceType === STACK_TYPE && isLive(one),
+      )
+    : [];
   const children = nested.map(async ({ LogicalResourceId = "", PhysicalResourceId = "" }) => {
     const child = await describeStack(client, PhysicalResourceId);
     return child ? [[LogicalResourceId, await readFamily(client, child)] as const] : [];
   });
-  return { id, template, values: parameters, children: Object.fromEntries((await Promise.all(children)).flat()) };
+  return {
+    id,
+    template,
+    values: parameters,
+    children: Object.fromEntries((await Promise.all(children)).flat()),
+  };
 }
 
 /** Whether a stack's description shows that it holds a secret. */
@@ -56,10 +94,17 @@ export function hasSecretParameters({ parameters }: Deployed): boolean {
 }
 
 /** The outputs, masked by the deployed templates. Those are read only where a secret may be. */
-export async function safeOutputsOf(client: Client, stack: Deployed, { source }: StackReading): Promise<Record<string, string>> {
+export async function safeOutputsOf(
+  client: Client,
+  stack: Deployed,
+  { source }: StackReading,
+): Promise<Record<string, string>> {
   const body = source.template?.body ?? "";
   // A child that is named by URL may hand back a secret of its own.
-  const mayHide = source.secretOutputs.length > 0 || (source.moves && (body.includes("Outputs.") || refersToSecret(body)));
-  if (Object.keys(stack.outputs).length === 0 || !(mayHide || hasSecretParameters(stack))) return stack.outputs;
+  const mayHide =
+    source.secretOutputs.length > 0 ||
+    (source.moves && (body.includes("Outputs.") || refersToSecret(body)));
+  if (Object.keys(stack.outputs).length === 0 || !(mayHide || hasSecretParameters(stack)))
+    return stack.outputs;
   return maskOutputs(stack.outputs, new SecretFlow(await readFamily(client, stack)).outputs);
 }

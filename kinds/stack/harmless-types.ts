@@ -1,16 +1,19 @@
 import { isMap } from "../../core/basics/digest.ts";
 
 /**
- * A resource is harmless to remove or replace if it holds nothing but what its template says: no stored content, no position in a
- * stream and no work in progress. Deploying the earlier template then gives everything back. The numbered copies that each release
- * makes of its own configuration (a function's version, an API's deployment, a task definition) count as configuration. A layer's
+ * A resource is harmless to remove or replace if it holds nothing but what its template says: no
+ * stored content, no position in a stream and no work in progress. Deploying the earlier template
+ * then gives everything back. The numbered copies that each release makes of its own configuration
+ * (a function's version, an API's deployment, a task definition) count as configuration. A layer's
  * version does not: other stacks name it by number, and that number never comes back.
  *
  * Every type that is not listed, custom resources and new ones included, counts as holding data.
  */
 const HARMLESS: Record<string, string> = {
-  ApiGateway: "Account Authorizer BasePathMapping Deployment GatewayResponse Method Model RequestValidator Resource Stage",
-  ApiGatewayV2: "ApiMapping Authorizer Deployment Integration IntegrationResponse Model Route RouteResponse Stage",
+  ApiGateway:
+    "Account Authorizer BasePathMapping Deployment GatewayResponse Method Model RequestValidator Resource Stage",
+  ApiGatewayV2:
+    "ApiMapping Authorizer Deployment Integration IntegrationResponse Model Route RouteResponse Stage",
   AppSync: "DataSource FunctionConfiguration GraphQLSchema Resolver",
   ApplicationAutoScaling: "ScalableTarget ScalingPolicy",
   AutoScaling: "LaunchConfiguration ScalingPolicy ScheduledAction",
@@ -27,7 +30,8 @@ const HARMLESS: Record<string, string> = {
   Events: "EventBusPolicy Rule",
   IAM: "GroupPolicy InstanceProfile ManagedPolicy Policy Role RolePolicy UserPolicy UserToGroupAddition",
   KMS: "Alias",
-  Lambda: "Alias EventInvokeConfig EventSourceMapping Function LayerVersionPermission Permission Version",
+  Lambda:
+    "Alias EventInvokeConfig EventSourceMapping Function LayerVersionPermission Permission Version",
   Logs: "MetricFilter QueryDefinition ResourcePolicy SubscriptionFilter",
   S3: "BucketPolicy",
   SNS: "Subscription Topic TopicInlinePolicy TopicPolicy",
@@ -38,7 +42,9 @@ const HARMLESS: Record<string, string> = {
 };
 
 const TYPES = new Set(
-  Object.entries(HARMLESS).flatMap(([service, names]) => names.split(" ").map((name) => `AWS::${service}::${name}`)),
+  Object.entries(HARMLESS).flatMap(([service, names]) =>
+    names.split(" ").map((name) => `AWS::${service}::${name}`),
+  ),
 );
 
 /** The property with which a listed type holds something after all. */
@@ -48,7 +54,10 @@ const HOLDS_WITH: Record<string, string> = {
   "AWS::SNS::Topic": "ArchivePolicy",
 };
 
-/** `deployed` is the resource in the deployed template, after transforms. Without it, the type alone must be enough. */
+/**
+ * `deployed` is the resource in the deployed template, after transforms. Without it, the type alone
+ * must be enough.
+ */
 export function losesNothing(type: string, deployed: Record<string, unknown> | undefined): boolean {
   const property = HOLDS_WITH[type];
   if (!TYPES.has(type) || property === undefined) return TYPES.has(type);

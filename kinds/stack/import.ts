@@ -8,7 +8,15 @@ import { buildGraph, findCycle } from "../../core/policy/graph.ts";
 import type { Reader } from "../../core/ports/kind.ts";
 import type { Aws, AwsScope } from "../../core/ports/ports.ts";
 import { MASK } from "../../core/secrets/redact.ts";
-import { clientFor, deployedOf, describeStack, listing, policyOf, templateOf, type Client } from "./api.ts";
+import {
+  clientFor,
+  deployedOf,
+  describeStack,
+  listing,
+  policyOf,
+  templateOf,
+  type Client,
+} from "./api.ts";
 import { isMissingStack } from "./error-texts.ts";
 import { load } from "./load.ts";
 import { assertOurs } from "./observe.ts";
@@ -42,13 +50,20 @@ export interface LeftOut {
 
 type Found = ImportedStack & { declared: Declared };
 
-/** The region's stacks that a manifest can declare so that a plan shows no change, and why not the others. It only reads. */
-export async function importStacks(aws: Aws, scope: AwsScope): Promise<{ stacks: ImportedStack[]; leftOut: LeftOut[] }> {
+/**
+ * The region's stacks that a manifest can declare so that a plan shows no change, and why not the
+ * others. It only reads.
+ */
+export async function importStacks(
+  aws: Aws,
+  scope: AwsScope,
+): Promise<{ stacks: ImportedStack[]; leftOut: LeftOut[] }> {
   const client = clientFor({ aws }, scope);
   // Pages can shift under a listing, and show a stack twice.
   const listed = new Map<string, Stack>();
   for await (const page of listing(client))
-    for (const stack of page.Stacks ?? []) if (phaseOf(stack.StackStatus) !== "gone") listed.set(stack.StackName ?? "", stack);
+    for (const stack of page.Stacks ?? [])
+      if (phaseOf(stack.StackStatus) !== "gone") listed.set(stack.StackName ?? "", stack);
   const outcomes = await pLimit(PARALLEL_STACKS).map([...listed.keys()].toSorted(), (name) =>
     importStack(client, listed.get(name)!).catch((error: unknown) => leftOutBy(error, name)),
   );
@@ -65,7 +80,8 @@ function leftOutBy(error: unknown, name: string): LeftOut {
   if (isMissingStack(error)) return { name, reason: "It was deleted during the import." };
   const { code, message, nature } = failureOf(error);
   if (code === "OwnedByAnother") return { name, reason: `${message}.` };
-  if (nature === "input") return { name, reason: `It cannot be declared as CloudFormation shows it: ${message}` };
+  if (nature === "input")
+    return { name, reason: `It cannot be declared as CloudFormation shows it: ${message}` };
   return { name, reason: `It could not be read: ${message}`, unread: true };
 }
 
@@ -74,14 +90,20 @@ async function importStack(client: Client, raw: Stack): Promise<Found | LeftOut>
   const { id, name, status } = stack;
   assertOurs(stack);
   if (raw.Description?.startsWith(STACK_MARK))
-    return { name, reason: "It is part of a Stackhand installation, which `stackhand install` manages." };
-  if (phaseOf(status) !== "stable") return { name, reason: `It is in ${status}. Import it once it is complete.` };
+    return {
+      name,
+      reason: "It is part of a Stackhand installation, which `stackhand install` manages.",
+    };
+  if (phaseOf(status) !== "stable")
+    return { name, reason: `It is in ${status}. Import it once it is complete.` };
   const [template, policy, isProtected] = await Promise.all([
     templateOf(client, id),
     policyOf(client, id),
     stack.protected ?? describeStack(client, id).then((described) => described?.protected),
   ]);
-  const doubtful = template.split("\n").flatMap((line, index) => (line.includes("?") ? [index + 1] : []));
+  const doubtful = template
+    .split("\n")
+    .flatMap((line, index) => (line.includes("?") ? [index + 1] : []));
   const fields = { ...fieldsOf(raw, stack), terminationProtection: isProtected || undefined };
   const { parameters, notes } = parametersOf(stack, template);
   if (doubtful.length > 0) {
@@ -95,11 +117,18 @@ async function importStack(client: Client, raw: Stack): Promise<Found | LeftOut>
   return { ...imported, declared: await readBack(imported, stack) };
 }
 
-function fieldsOf({ Capabilities = [], RollbackConfiguration }: Stack, stack: Deployed): ImportedStack["fields"] {
-  const tags = Object.entries(stack.tags).filter(([key, value]) => !/^aws:/i.test(key) && value !== "");
+function fieldsOf(
+  { Capabilities = [], RollbackConfiguration }: Stack,
+  stack: Deployed,
+): ImportedStack["fields"] {
+  const tags = Object.entries(stack.tags).filter(
+    ([key, value]) => !/^aws:/i.test(key) && value !== "",
+  );
   const alarms = Object.keys(stack.alarms);
   // A manifest cannot name a composite alarm. Omitted, the triggers stay as they are.
-  const plainAlarms = RollbackConfiguration?.RollbackTriggers?.every(({ Type }) => Type === "AWS::CloudWatch::Alarm");
+  const plainAlarms = RollbackConfiguration?.RollbackTriggers?.every(
+    ({ Type }) => Type === "AWS::CloudWatch::Alarm",
+  );
   return {
     tags: tags.length > 0 ? Object.fromEntries(tags) : undefined,
     // The default covers everything but someone's own macro.
@@ -110,7 +139,10 @@ function fieldsOf({ Capabilities = [], RollbackConfiguration }: Stack, stack: De
   };
 }
 
-function parametersOf(stack: Deployed, template: string): Pick<ImportedStack, "parameters" | "notes"> {
+function parametersOf(
+  stack: Deployed,
+  template: string,
+): Pick<ImportedStack, "parameters" | "notes"> {
   const declared = parseTemplate({ location: "template", text: template }).template.parameters;
   const names = Object.keys(stack.parameters).toSorted();
   const secret = names.filter((name) => declared[name]?.noEcho || stack.parameters[name] === MASK);
@@ -129,19 +161,34 @@ function parametersOf(stack: Deployed, template: string): Pick<ImportedStack, "p
   return { parameters: list.length > 0 ? text : undefined, notes };
 }
 
-/** Loads the stack as `plan` will, because one stack that cannot be loaded would stop the whole manifest. */
-async function readBack({ name, fields, template, parameters, policy }: ImportedStack, stack: Deployed): Promise<Declared> {
+/**
+ * Loads the stack as `plan` will, because one stack that cannot be loaded would stop the whole
+ * manifest.
+ */
+async function readBack(
+  { name, fields, template, parameters, policy }: ImportedStack,
+  stack: Deployed,
+): Promise<Declared> {
   const files = new Map(Object.entries({ template, parameters, policy }));
   const reader: Reader = {
     at: () => name,
     isDefault: () => false,
     async read(location) {
       const text = files.get(location);
-      if (text === undefined) throw badInput("NoSuchFile", `its template names the file ${location}`, "Declare it by hand.");
+      if (text === undefined)
+        throw badInput(
+          "NoSuchFile",
+          `its template names the file ${location}`,
+          "Declare it by hand.",
+        );
       return asTextFile({ location, bytes: Buffer.from(text) });
     },
   };
-  const paths = { template: "template", parametersFile: parameters && "parameters", stackPolicy: policy && "policy" };
+  const paths = {
+    template: "template",
+    parametersFile: parameters && "parameters",
+    stackPolicy: policy && "policy",
+  };
   const loaded = await load({ ...fields, ...paths, kind: "stack", name }, reader);
   assertComplete({ ...loaded, at: name }, stack);
   return { ...loaded, source: undefined, key: name, at: name };

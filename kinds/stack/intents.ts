@@ -5,5 +5,6 @@ import type { PendingIntents, StackContext } from "./types.ts";
 export async function updatePending(context: StackContext, changes: PendingIntents): Promise<void> {
   const merged = { ...context.pending, ...changes };
   const pending = Object.values(merged).some(Boolean) ? merged : undefined;
-  if (context.mode === "apply" && canonical(pending) !== canonical(context.pending)) await context.savePending(pending);
+  if (context.mode === "apply" && canonical(pending) !== canonical(context.pending))
+    await context.savePending(pending);
 }

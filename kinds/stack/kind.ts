@@ -17,7 +17,10 @@ import { restorePolicy } from "./settings.ts";
 import { holdsParameters } from "./statuses.ts";
 import type { StackContext, StackStep, StackTypes } from "./types.ts";
 
-/** After this long no read is still from before an operation, so the intent to start it has no more use. */
+/**
+ * After this long no read is still from before an operation, so the intent to start it has no more
+ * use.
+ */
 const STALE_READ_MS = 5 * 60_000;
 
 /** CloudFormation's refusal of a request can quote a secret that the request keeps. */
@@ -25,7 +28,9 @@ function screened(step: (context: StackContext) => Promise<StackStep>): typeof s
   return (context) =>
     step(context).catch(async (error: unknown) => {
       if (!(error instanceof Error) || error.name !== "ValidationError") throw error;
-      throw Object.assign(new Error((await screenOf(context)).reason(undefined, error.message)), { name: error.name });
+      throw Object.assign(new Error((await screenOf(context)).reason(undefined, error.message)), {
+        name: error.name,
+      });
     });
 }
 

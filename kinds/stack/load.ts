@@ -22,22 +22,39 @@ type LoadedStack = Loaded<StackResource, StackSource>;
 
 export async function load(spec: StackResource, reader: Reader): Promise<LoadedStack> {
   if (!/^[a-zA-Z][-a-zA-Z0-9]{0,127}$/.test(spec.name)) {
-    const hint = "A stack's name starts with a letter, and has up to 128 letters, digits and hyphens. Rename it, or set `name`.";
-    throw badInput("BadName", `${reader.at("name")}: "${spec.name}" cannot be the name of a stack`, hint);
+    const hint =
+      "A stack's name starts with a letter, and has up to 128 letters, digits and hyphens. Rename it, or set `name`.";
+    throw badInput(
+      "BadName",
+      `${reader.at("name")}: "${spec.name}" cannot be the name of a stack`,
+      hint,
+    );
   }
   const loaded = await loadPresent(spec, reader).catch((error: unknown): LoadedStack => {
-    // The template of an absent stack is only needed to order its deletion, and is often gone already.
+    // The template of an absent stack is only needed to order its deletion, and is often gone
+    // already.
     if (spec.state !== "absent" || !isBadInput(error)) throw error;
     const source = { parameters: {}, keep: [], secretOutputs: [], moves: false, expands: false };
     return { spec: { ...spec, parameters: {} }, source };
   });
-  const fileFields = ["template", "templateBody", "parametersFile", "stackPolicy", "stackPolicyDuringUpdate"];
-  return { ...loaded, spec: without(loaded.spec, fileFields), deletion: { leaves: spec.retainResources } };
+  const fileFields = [
+    "template",
+    "templateBody",
+    "parametersFile",
+    "stackPolicy",
+    "stackPolicyDuringUpdate",
+  ];
+  return {
+    ...loaded,
+    spec: without(loaded.spec, fileFields),
+    deletion: { leaves: spec.retainResources },
+  };
 }
 
 async function loadPresent(given: StackResource, reader: Reader): Promise<LoadedStack> {
   checkFields(given, reader);
-  const text = given.parametersFile === undefined ? undefined : await reader.read(given.parametersFile);
+  const text =
+    given.parametersFile === undefined ? undefined : await reader.read(given.parametersFile);
   const file = text && parseParametersFile(text);
   const { tree, template, moves, expands, nestedImports, nestedExports } = await loadTree(
     await templateFile(given, file, text, reader),
@@ -63,8 +80,12 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
   };
   const known = new Map(names.map((name) => [name, literal(name)]));
   // Exports only meet imports in their own account and region, so any stand-in for those will do.
-  known.set("AWS::StackName", given.name).set("AWS::Region", "(region)").set("AWS::AccountId", "(account)");
-  const literals = (nodes: unknown[]): string[] => nodes.flatMap((node) => evaluate(node, known) ?? []);
+  known
+    .set("AWS::StackName", given.name)
+    .set("AWS::Region", "(region)")
+    .set("AWS::AccountId", "(account)");
+  const literals = (nodes: unknown[]): string[] =>
+    nodes.flatMap((node) => evaluate(node, known) ?? []);
   const outputs = Object.values(template.outputs);
   const family = declaredFamily(tree);
   const source: StackSource = {
@@ -84,7 +105,10 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
     sensitive: names.filter((name) => template.parameters[name]?.noEcho),
     fromFile,
     unusedDefaults: Object.keys(given.parameters ?? {}).filter((name) => !names.includes(name)),
-    exports: [...literals(outputs.map(({ Export }) => (isMap(Export) ? Export.Name : undefined))), ...nestedExports],
+    exports: [
+      ...literals(outputs.map(({ Export }) => (isMap(Export) ? Export.Name : undefined))),
+      ...nestedExports,
+    ],
     imports: [...literals(nodesIn(template.root, "Fn::ImportValue")), ...nestedImports],
     outputNames: template.transforms.length > 0 ? undefined : Object.keys(template.outputs),
   };
@@ -92,14 +116,24 @@ async function loadPresent(given: StackResource, reader: Reader): Promise<Loaded
 
 function withoutTemplate(source: StackSource): StackSource {
   const parameters = Object.entries(source.parameters).map(([name, declared]) => {
-    return [name, declared.noEcho && declared.default ? { ...declared, default: MASK } : declared] as const;
+    return [
+      name,
+      declared.noEcho && declared.default ? { ...declared, default: MASK } : declared,
+    ] as const;
   });
   return { ...source, template: undefined, parameters: Object.fromEntries(parameters) };
 }
 
-function checkFields({ template, templateBody, disableRollback, onCreateFailure }: StackResource, reader: Reader): void {
+function checkFields(
+  { template, templateBody, disableRollback, onCreateFailure }: StackResource,
+  reader: Reader,
+): void {
   if (template !== undefined && templateBody !== undefined) {
-    throw badInput("BadValue", `${reader.at("templateBody")}: both template and templateBody are given`, "Keep one of the two.");
+    throw badInput(
+      "BadValue",
+      `${reader.at("templateBody")}: both template and templateBody are given`,
+      "Keep one of the two.",
+    );
   }
   if (disableRollback === true && onCreateFailure !== undefined && onCreateFailure !== "keep") {
     const message = `${reader.at("onCreateFailure")}: onCreateFailure: ${onCreateFailure} contradicts disableRollback: true`;
@@ -116,14 +150,23 @@ async function templateFile(
   if (spec.templateBody !== undefined)
     return { location: `${reader.at("templateBody")} (templateBody)`, text: spec.templateBody };
   const path = file?.templatePath;
-  if (spec.template !== undefined && (path === undefined || beatsFile(reader, "template"))) return reader.read(spec.template);
+  if (spec.template !== undefined && (path === undefined || beatsFile(reader, "template")))
+    return reader.read(spec.template);
   if (path === undefined)
-    throw badInput("NoTemplate", `${reader.at()}: ${spec.name} has no template`, "Add `template: FILE` or `templateBody`.");
-  // Git sync counts from the repository's root, which is where a manifest usually is. People also write it from the file's folder.
+    throw badInput(
+      "NoTemplate",
+      `${reader.at()}: ${spec.name} has no template`,
+      "Add `template: FILE` or `templateBody`.",
+    );
+  // Git sync counts from the repository's root, which is where a manifest usually is. People also
+  // write it from the file's folder.
   return reader.read(path).catch(() => reader.read(path, text?.location));
 }
 
-/** The nearer one wins: a resource's own field, then its own parameter file, then `defaults`, then the file that `defaults` names. */
+/**
+ * The nearer one wins: a resource's own field, then its own parameter file, then `defaults`, then
+ * the file that `defaults` names.
+ */
 function beatsFile(reader: Reader, field: string, name?: string): boolean {
   return !reader.isDefault(field, name) || reader.isDefault("parametersFile");
 }
@@ -135,14 +178,21 @@ function mergeParameters(
   reader: Reader,
 ): { parameters: NonNullable<StackSpec["parameters"]>; keep: string[]; fromFile: string[] } {
   const declared = (name: string): boolean => Object.hasOwn(template.parameters, name);
-  const filed = { ...file?.values, ...Object.fromEntries(file?.keep.map((name) => [name, { $keep: true as const }]) ?? []) };
+  const filed = {
+    ...file?.values,
+    ...Object.fromEntries(file?.keep.map((name) => [name, { $keep: true as const }]) ?? []),
+  };
   const own = Object.entries(spec.parameters ?? {}).filter(([name]) =>
-    Object.hasOwn(filed, name) ? beatsFile(reader, "parameters", name) : declared(name) || !reader.isDefault("parameters", name),
+    Object.hasOwn(filed, name)
+      ? beatsFile(reader, "parameters", name)
+      : declared(name) || !reader.isDefault("parameters", name),
   );
   const parameters: NonNullable<StackSpec["parameters"]> = { ...filed, ...Object.fromEntries(own) };
   for (const name of Object.keys(parameters)) {
     const at = (): string =>
-      own.some(([other]) => other === name) ? reader.at("parameters", name) : (file?.at(name) ?? reader.at());
+      own.some(([other]) => other === name)
+        ? reader.at("parameters", name)
+        : (file?.at(name) ?? reader.at());
     const value = parameters[name];
     if (!declared(name)) {
       throw badInput(
@@ -152,7 +202,11 @@ function mergeParameters(
       );
     }
     if (value === MASK)
-      throw badInput("MaskedValue", `${at()}: ${name} is ${MASK}, which is a mask`, "Leave it out to keep the deployed value.");
+      throw badInput(
+        "MaskedValue",
+        `${at()}: ${name} is ${MASK}, which is a mask`,
+        "Leave it out to keep the deployed value.",
+      );
     if (value === null && template.parameters[name]?.default === undefined) {
       throw badInput(
         "MissingParameter",
@@ -163,22 +217,37 @@ function mergeParameters(
   }
   const keep = Object.keys(parameters).filter((name) => isKeep(parameters[name]));
   for (const name of keep) delete parameters[name];
-  return { parameters, keep, fromFile: Object.keys(parameters).filter((name) => !own.some(([other]) => other === name)) };
+  return {
+    parameters,
+    keep,
+    fromFile: Object.keys(parameters).filter((name) => !own.some(([other]) => other === name)),
+  };
 }
 
 function checkTags(tags: Record<string, unknown>, reader: Reader): void {
   for (const [key, value] of Object.entries(tags)) {
     const tooLong = key.length > 128 || (typeof value === "string" && value.length > 256);
     if (!/^aws:/i.test(key) && value !== "" && !tooLong) continue;
-    const hint = "A key has up to 128 characters and does not start with aws:. A value has 1 to 256; null removes the tag.";
-    throw badInput("BadTag", `${reader.at("tags", key)}: CloudFormation does not take the tag "${key}"`, hint);
+    const hint =
+      "A key has up to 128 characters and does not start with aws:. A value has 1 to 256; null removes the tag.";
+    throw badInput(
+      "BadTag",
+      `${reader.at("tags", key)}: CloudFormation does not take the tag "${key}"`,
+      hint,
+    );
   }
 }
 
-async function readPolicy(given: string | undefined, field: string, reader: Reader): Promise<string | undefined> {
+async function readPolicy(
+  given: string | undefined,
+  field: string,
+  reader: Reader,
+): Promise<string | undefined> {
   if (given === undefined) return undefined;
   const inline = given.trimStart().startsWith("{") || given.includes("\n");
-  const file = inline ? { location: `${reader.at(field)} (${field})`, text: given } : await reader.read(given);
+  const file = inline
+    ? { location: `${reader.at(field)} (${field})`, text: given }
+    : await reader.read(given);
   const { value } = readDocument(file, { typed: () => true });
   if (!isMap(value) || !value.Statement)
     throw badInput("BadPolicy", `${file.location}: a stack policy needs a Statement`, "Add one.");

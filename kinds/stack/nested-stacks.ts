@@ -1,7 +1,13 @@
 import { clientOf, describeStack, fingerprintOf, resourcesOf, type Client } from "./api.ts";
 import { isLive } from "./statuses.ts";
 import { parseOwn } from "./template.ts";
-import { CHILD_PROPERTY, STACK_TYPE, type Deployed, type StackReading, type StackSource } from "./types.ts";
+import {
+  CHILD_PROPERTY,
+  STACK_TYPE,
+  type Deployed,
+  type StackReading,
+  type StackSource,
+} from "./types.ts";
 
 // Someone can update a nested stack directly, and nothing in its parent's description shows it.
 
@@ -15,19 +21,29 @@ export interface Nested {
 }
 
 export function declaredNested({ template }: StackSource): Record<string, unknown>[] {
-  return Object.values(parseOwn(template?.body).resources).filter(({ Type }) => Object.hasOwn(CHILD_PROPERTY, String(Type)));
+  return Object.values(parseOwn(template?.body).resources).filter(({ Type }) =>
+    Object.hasOwn(CHILD_PROPERTY, String(Type)),
+  );
 }
 
 /** All stacks below one, at any depth. */
 export async function readNested(client: Client, stackId: string, prefix = ""): Promise<Nested[]> {
-  const resources = (await resourcesOf(client, stackId)).filter((one) => one.ResourceType === STACK_TYPE && isLive(one));
-  const below = resources.map(async ({ LogicalResourceId, PhysicalResourceId: id = "", LastUpdatedTimestamp }) => {
-    const path = `${prefix}${LogicalResourceId}`;
-    const child = await describeStack(client, id);
-    if (!child || child.status.startsWith("DELETE")) return [{ path, id, changedAt: Infinity, touched: true }];
-    const touched = child.changedAt >= (LastUpdatedTimestamp?.getTime() ?? 0);
-    return [{ path, id, changedAt: child.changedAt, touched }, ...(await readNested(client, id, `${path}/`))];
-  });
+  const resources = (await resourcesOf(client, stackId)).filter(
+    (one) => one.ResourceType === STACK_TYPE && isLive(one),
+  );
+  const below = resources.map(
+    async ({ LogicalResourceId, PhysicalResourceId: id = "", LastUpdatedTimestamp }) => {
+      const path = `${prefix}${LogicalResourceId}`;
+      const child = await describeStack(client, id);
+      if (!child || child.status.startsWith("DELETE"))
+        return [{ path, id, changedAt: Infinity, touched: true }];
+      const touched = child.changedAt >= (LastUpdatedTimestamp?.getTime() ?? 0);
+      return [
+        { path, id, changedAt: child.changedAt, touched },
+        ...(await readNested(client, id, `${path}/`)),
+      ];
+    },
+  );
   return (await Promise.all(below)).flat();
 }
 
@@ -39,14 +55,19 @@ export function lastChangeOf(nested: Pick<Nested, "changedAt">[]): number {
   return nested.reduce((latest, { changedAt }) => Math.max(latest, changedAt), 0);
 }
 
-/** The ledger's fingerprint. For a stack with nested ones it ends with a time, by CloudFormation's clock, that none had reached. */
+/**
+ * The ledger's fingerprint. For a stack with nested ones it ends with a time, by CloudFormation's
+ * clock, that none had reached.
+ */
 export function familyFingerprint(
   { source }: StackReading,
   stack: Deployed,
   unchangedBefore: number | undefined,
 ): string | undefined {
   if (declaredNested(source).length === 0) return fingerprintOf(stack);
-  return Number.isFinite(unchangedBefore) ? `${fingerprintOf(stack)}/${unchangedBefore}` : undefined;
+  return Number.isFinite(unchangedBefore)
+    ? `${fingerprintOf(stack)}/${unchangedBefore}`
+    : undefined;
 }
 
 /** The time in the ledger's fingerprint, if that is for the stack as it is now. */

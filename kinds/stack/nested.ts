@@ -31,9 +31,17 @@ export async function loadTree(
 ): Promise<LoadedTree> {
   const bytes = Buffer.byteLength(file.text);
   if (bytes > MAX_TEMPLATE_BYTES) {
-    throw badInput("TooLarge", `${file.location}: CloudFormation takes templates of up to 1 MB`, "Split it into nested stacks.");
+    throw badInput(
+      "TooLarge",
+      `${file.location}: CloudFormation takes templates of up to 1 MB`,
+      "Split it into nested stacks.",
+    );
   }
-  if (above.includes(file.location) || above.length > LIMITS.nestedTemplateDepth || ++count.templates > MAX_TEMPLATES) {
+  if (
+    above.includes(file.location) ||
+    above.length > LIMITS.nestedTemplateDepth ||
+    ++count.templates > MAX_TEMPLATES
+  ) {
     const message = `${file.location}: templates nest in a circle, too deep or too often: ${[...above, file.location].join(" -> ")}`;
     throw badInput("TooLarge", message, "Check each TemplateURL.");
   }
@@ -53,21 +61,32 @@ export async function loadTree(
     const target = isMap(Properties) ? Properties[property] : undefined;
     const range = document.range(["Resources", id, "Properties", property]);
     if (typeof target !== "string" || isUrl(target) || target.includes("{{resolve:") || !range) {
-      // Even a pinned URL can name further templates or transforms that are not.
+      // Even a URL with a version can lead to further templates or transforms that have none.
       loaded.moves = true;
       continue;
     }
     const beside = file.location.endsWith("(templateBody)") ? undefined : file.location;
-    const child = await loadTree(await reader.read(target.trim(), beside), reader, [...above, file.location], count);
-    if (!tree.nested.some((other) => other.range[0] === range[0])) tree.nested.push({ range, template: child.tree });
+    const child = await loadTree(
+      await reader.read(target.trim(), beside),
+      reader,
+      [...above, file.location],
+      count,
+    );
+    if (!tree.nested.some((other) => other.range[0] === range[0]))
+      tree.nested.push({ range, template: child.tree });
     loaded.moves ||= child.moves;
     loaded.expands ||= child.expands;
     loaded.nestedImports.push(
       ...child.nestedImports,
       ...nodesIn(child.template.root, "Fn::ImportValue").filter((name) => typeof name === "string"),
     );
-    const exported = Object.values(child.template.outputs).map(({ Export }) => isMap(Export) && Export.Name);
-    loaded.nestedExports.push(...child.nestedExports, ...exported.filter((name) => typeof name === "string"));
+    const exported = Object.values(child.template.outputs).map(
+      ({ Export }) => isMap(Export) && Export.Name,
+    );
+    loaded.nestedExports.push(
+      ...child.nestedExports,
+      ...exported.filter((name) => typeof name === "string"),
+    );
   }
   // Someone's own macro runs their code, which is for the user to allow.
   loaded.expands &&= template.transforms.every((name) => name.startsWith("AWS::"));
@@ -90,8 +109,9 @@ function moves(template: Template): boolean {
 }
 
 /**
- * Whether any text is, or may be joined into, a dynamic reference to SSM. The two kinds of reference to a secret do not count:
- * CloudFormation reads those again only for a resource that changes anyway.
+ * Whether any text is, or may be joined into, a dynamic reference to SSM. The two kinds of
+ * reference to a secret do not count: CloudFormation reads those again only for a resource that
+ * changes anyway.
  */
 export function mayReadSsm(node: unknown): boolean {
   return textsIn(node).some((text) =>

@@ -15,33 +15,51 @@ export async function readStack(context: StackReading): Promise<Deployed | undef
   const { applied, place } = context;
   const client = clientOf(context);
   // "No such stack" may be a stale answer about one that we know of.
-  const stack = (await describeStack(client, place.name)) ?? (applied?.id ? await describeStack(client, applied.id) : undefined);
+  const stack =
+    (await describeStack(client, place.name)) ??
+    (applied?.id ? await describeStack(client, applied.id) : undefined);
   return stack && phaseOf(stack.status) !== "gone" ? stack : undefined;
 }
 
 export function assertOurs({ name, rootId }: Deployed): void {
   const stackSet = STACK_SET_INSTANCE.exec(name)?.[1];
   const owner = rootId ? `the stack ${nameIn(rootId)}` : stackSet && `the stack set ${stackSet}`;
-  if (owner) throw refusal("OwnedByAnother", `${name} belongs to ${owner}`, `Change ${owner} instead.`);
+  if (owner)
+    throw refusal("OwnedByAnother", `${name} belongs to ${owner}`, `Change ${owner} instead.`);
 }
 
 /** Whether a description is from before something that we know has happened. */
 export async function isStale(context: StackReading, stack: Deployed): Promise<boolean> {
   const { applied, pending } = context;
-  if (applied?.id === stack.id && stack.changedAt < Number.parseInt(applied.fingerprint ?? "0", 10)) return true;
+  if (applied?.id === stack.id && stack.changedAt < Number.parseInt(applied.fingerprint ?? "0", 10))
+    return true;
   const started = pending?.started;
-  if (!started || isBusy(stack.status) || (started.verb === "update" && stack.changedAt > started.after)) return false;
+  if (
+    !started ||
+    isBusy(stack.status) ||
+    (started.verb === "update" && stack.changedAt > started.after)
+  )
+    return false;
   const { events, endEvent, overtaken } = await storyOf(clientOf(context), stack.id, started);
   if (events.length === 0 || overtaken) return false;
-  return endEvent?.ResourceStatus !== stack.status || (started.verb === "update" && stack.status === "UPDATE_COMPLETE");
+  return (
+    endEvent?.ResourceStatus !== stack.status ||
+    (started.verb === "update" && stack.status === "UPDATE_COMPLETE")
+  );
 }
 
-/** Whether CloudFormation reads something for itself that can move while the template and the parameters stay the same. */
+/**
+ * Whether CloudFormation reads something for itself that can change while the template and the
+ * parameters stay the same.
+ */
 export function hasOutsideInputs({ source, spec }: StackReading, stack: Deployed): boolean {
   return source.moves || mayReadSsm([spec.parameters, stack.parameters]);
 }
 
-/** Whether the ledger shows that template and parameters are deployed as declared, and no nested stack has changed since. */
+/**
+ * Whether the ledger shows that template and parameters are deployed as declared, and no nested
+ * stack has changed since.
+ */
 export async function isAsApplied(context: StackReading, stack: Deployed): Promise<boolean> {
   const { applied, revision, trustsLedger, hasLiteralSecret, source } = context;
   const canMoveUnseen = !trustsLedger && (hasLiteralSecret || hasOutsideInputs(context, stack));
@@ -57,6 +75,10 @@ export async function quickCheck(context: StackReading): Promise<KindResult | un
   if (!seen || !(await isAsApplied(context, seen))) return undefined;
   // The ledger has the outputs of this very state, masked.
   const outputs = context.applied?.outputs as Deployed["outputs"] | undefined;
-  const stack = !seen.withoutOutputs ? seen : outputs ? { ...seen, outputs } : await readStack(context);
+  const stack = !seen.withoutOutputs
+    ? seen
+    : outputs
+      ? { ...seen, outputs }
+      : await readStack(context);
   return stack && settled(context, stack, { unchangedBefore: checkedUntil(context, stack) });
 }

@@ -13,7 +13,7 @@ export interface Update {
   before: Template | undefined;
   after: Template;
   parameters: Record<string, PlannedParameter>;
-  /** The SSM-typed parameters whose values in SSM have moved. */
+  /** The SSM-typed parameters whose values in SSM have changed. */
   reread: string[];
   changes: Change[];
 }
@@ -31,20 +31,28 @@ export function lastingOutputs(
     ...changes.filter(({ action }) => action !== "modify").map(({ path }) => path.split("/")[0]),
   ]);
   const modified = new Set(changes.map(({ path }) => path.split("/")[0]));
-  const context = (template: Template | undefined): string => canonical([template?.root.Conditions, template?.root.Mappings]);
+  const context = (template: Template | undefined): string =>
+    canonical([template?.root.Conditions, template?.root.Mappings]);
   const lasts = (key: string): boolean => {
     const output = after.outputs[key];
     if (!output || canonical(output) !== canonical(before?.outputs[key])) return false;
-    const decided = "Condition" in output || nodesIn(output, "Fn::If").length + nodesIn(output, "Fn::FindInMap").length > 0;
+    const decided =
+      "Condition" in output ||
+      nodesIn(output, "Fn::If").length + nodesIn(output, "Fn::FindInMap").length > 0;
     if (decided && (changed.length > 0 || context(before) !== context(after))) return false;
     // Only a replacement changes what Ref gives. An attribute may change with any modification.
     const ref = isMap(output.Value) && "Ref" in output.Value;
-    return ![...namesIn(output.Value)].some((name) => moved.has(name) || (!ref && modified.has(name)));
+    return ![...namesIn(output.Value)].some(
+      (name) => moved.has(name) || (!ref && modified.has(name)),
+    );
   };
   return Object.fromEntries(Object.entries(outputs).filter(([key]) => lasts(key)));
 }
 
-/** CloudFormation would start such an update, and roll it back. Only what is sure to change is refused. */
+/**
+ * CloudFormation would start such an update, and roll it back. Only what is sure to change is
+ * refused.
+ */
 export async function assertExportsFree(
   context: StackContext,
   { stack, before, after, parameters, changes }: Update,
@@ -55,12 +63,17 @@ export async function assertExportsFree(
   const known = new Map<string, string | undefined>(
     context.source.moves ? [] : plain.map(([name, { value }]) => [name, String(value)]),
   );
-  known.set("AWS::StackName", stack.name).set("AWS::Region", context.place.region).set("AWS::AccountId", context.place.account);
+  known
+    .set("AWS::StackName", stack.name)
+    .set("AWS::Region", context.place.region)
+    .set("AWS::AccountId", context.place.account);
   const knownBefore = new Map([...known, ...Object.entries(stack.parameters)]);
   const exported = Object.values(after.outputs).flatMap(({ Export, Value }) =>
     isMap(Export) ? [{ name: evaluate(Export.Name, known), Value }] : [],
   );
-  const replaced = new Set(changes.filter(({ action }) => action === "replace").map(({ path }) => path));
+  const replaced = new Set(
+    changes.filter(({ action }) => action === "replace").map(({ path }) => path),
+  );
   const moving = Object.entries(stack.exports).filter(([key, name]) => {
     const [successor, ...rivals] = exported.filter((output) => output.name === name);
     if (!successor) return exported.every((output) => output.name !== undefined);
@@ -68,7 +81,8 @@ export async function assertExportsFree(
     if (isMap(successor.Value) && replaced.has(String(successor.Value.Ref))) return true;
     const value = evaluate(successor.Value, known);
     if (value === undefined || value === stack.outputs[key]) return false;
-    // CloudFormation spells some values its own way, such as a bare 1.10, so the template must differ too.
+    // CloudFormation spells some values its own way, such as a bare 1.10, so the template must
+    // differ too.
     return mangled(value) !== mangled(evaluate(before?.outputs[key]?.Value, knownBefore) ?? "");
   });
   for (const [, name] of moving) {

@@ -28,15 +28,24 @@ function deployedValues(stack: Deployed | undefined): Map<string, string> {
   return new Map(stack && holdsParameters(stack.status) ? Object.entries(stack.parameters) : []);
 }
 
-export function assertComplete({ spec, source, at }: Declaration, stack: Deployed | undefined): void {
+export function assertComplete(
+  { spec, source, at }: Declaration,
+  stack: Deployed | undefined,
+): void {
   const deployed = deployedValues(stack);
-  const omitted = Object.entries(source.parameters).filter(([name]) => own(spec.parameters, name) === undefined);
+  const omitted = Object.entries(source.parameters).filter(
+    ([name]) => own(spec.parameters, name) === undefined,
+  );
   const missing = omitted
     .filter(([name, declared]) => declared.default === undefined && !deployed.has(name))
     .map(([name]) => name);
   if (missing.length > 0) {
     const message = `${at}: ${spec.name} needs a value for the parameter${missing.length > 1 ? "s" : ""} ${missing.join(", ")}`;
-    throw badInput("MissingParameter", message, "Add it under `parameters`, or to the parameter file.");
+    throw badInput(
+      "MissingParameter",
+      message,
+      "Add it under `parameters`, or to the parameter file.",
+    );
   }
   const exposed = omitted.find(([name, { noEcho }]) => !noEcho && deployed.get(name) === MASK)?.[0];
   if (exposed) {
@@ -45,8 +54,16 @@ export function assertComplete({ spec, source, at }: Declaration, stack: Deploye
   }
 }
 
-/** Whether two values of a parameter are one to CloudFormation, which drops the spaces around a list's commas. */
-export function isSameValue(template: Template | undefined, name: string, one: string, other: string): boolean {
+/**
+ * Whether two values of a parameter are one to CloudFormation, which drops the spaces around a
+ * list's commas.
+ */
+export function isSameValue(
+  template: Template | undefined,
+  name: string,
+  one: string,
+  other: string,
+): boolean {
   const items = (value: string): string => value.replace(/\s*,\s*/g, ",").trim();
   return one === other || (isListType(template, name) && items(one) === items(other));
 }
@@ -64,8 +81,8 @@ function standsAtDefault(template: Template | undefined, name: string, value: st
 }
 
 /**
- * An omitted parameter keeps a value that someone else set. It follows the default if it still stands at the old one, or if it is
- * among `undone`: the manifest set it, and no longer names it.
+ * An omitted parameter keeps a value that someone else set. It follows the default if it still
+ * stands at the old one, or if it is among `undone`: the manifest set it, and no longer names it.
  */
 export function mergeParameters(
   context: StackReading,
@@ -82,17 +99,26 @@ export function mergeParameters(
     const current = deployed.get(name);
     const oldDefault = before?.parameters[name]?.default;
     const sameDefault = mangled(declared.default ?? "") === oldDefault;
-    // While the default reads the same through GetTemplate, a value that merely looks like it is one that someone set.
-    const atDefault = current !== undefined && standsAtDefault(before, name, sameDefault ? current : mangled(current));
-    const canFollow = declared.default !== undefined && !declared.noEcho && !source.keep.includes(name);
+    // While the default reads the same through GetTemplate, a value that merely looks like it is
+    // one that someone set.
+    const atDefault =
+      current !== undefined &&
+      standsAtDefault(before, name, sameDefault ? current : mangled(current));
+    const canFollow =
+      declared.default !== undefined && !declared.noEcho && !source.keep.includes(name);
     const follows = canFollow && (atDefault || undone.includes(name));
-    let planned: PlannedParameter = { value: atDefault && sameDefault ? current : declared.default, from: "template default" };
-    if (given !== undefined && given !== null) planned = { value: asText(given), from: own(origins, name) ?? "manifest" };
+    let planned: PlannedParameter = {
+      value: atDefault && sameDefault ? current : declared.default,
+      from: "template default",
+    };
+    if (given !== undefined && given !== null)
+      planned = { value: asText(given), from: own(origins, name) ?? "manifest" };
     else if (given === undefined && current !== undefined && !follows) {
       planned = { value: current, from: "deployed value" };
       merged.kept.push(name);
     }
-    if (current !== undefined && isSameValue(before, name, String(planned.value), current)) planned.value = current;
+    if (current !== undefined && isSameValue(before, name, String(planned.value), current))
+      planned.value = current;
     merged.hasHiddenValues ||= declared.noEcho && given !== undefined;
     merged.planned[name] = declared.noEcho ? { ...planned, value: MASK } : planned;
   }
@@ -102,7 +128,11 @@ export function mergeParameters(
 export function parameterList({ spec, at }: StackReading, kept: string[] = []): Parameter[] {
   const given = Object.entries(spec.parameters ?? {}).flatMap(([ParameterKey, value]) => {
     if (value === MASK)
-      throw badInput("MaskedValue", `${at}: ${ParameterKey} is ${MASK}, which is a mask`, "Store the real value.");
+      throw badInput(
+        "MaskedValue",
+        `${at}: ${ParameterKey} is ${MASK}, which is a mask`,
+        "Store the real value.",
+      );
     return value === null ? [] : [{ ParameterKey, ParameterValue: asText(value) }];
   });
   return [...given, ...kept.map((ParameterKey) => ({ ParameterKey, UsePreviousValue: true }))];

@@ -16,7 +16,13 @@ import { assertSendable } from "./staging.ts";
 import { isBusy, phaseOf } from "./statuses.ts";
 import { carried, tokenStart, waitOn } from "./steps.ts";
 import { parseOwn } from "./template.ts";
-import { STACK_TYPE, type Deployed, type StackContext, type StackStep, type StepState } from "./types.ts";
+import {
+  STACK_TYPE,
+  type Deployed,
+  type StackContext,
+  type StackStep,
+  type StepState,
+} from "./types.ts";
 
 const MAX_DOUBTS = 60;
 
@@ -24,18 +30,30 @@ export async function plan(context: StackContext): Promise<StackStep> {
   const { spec, stepState = {}, listed, applied, pending } = context;
   if (stepState.reviewing) return review(context);
   const absent = spec.state === "absent";
-  // A create fails safely if the listing missed the stack, and an update reads it again before it starts.
+  // A create fails safely if the listing missed the stack, and an update reads it again before it
+  // starts.
   const trusted =
     !absent &&
     !pending &&
-    (listed === null ? !applied : listed !== undefined && phaseOf(listed.status) === "stable" && !listed.withoutOutputs);
+    (listed === null
+      ? !applied
+      : listed !== undefined && phaseOf(listed.status) === "stable" && !listed.withoutOutputs);
   const stack = trusted ? (listed ?? undefined) : await readStack(context);
   const doubts = (stepState.doubts ?? 0) + 1;
-  const young = pending?.started?.verb === "create" && context.ports.clock.now() - pending.started.startedAt < 10_000;
+  const young =
+    pending?.started?.verb === "create" &&
+    context.ports.clock.now() - pending.started.startedAt < 10_000;
   if (doubts <= MAX_DOUBTS && (stack ? await isStale(context, stack) : absent && young)) {
-    return { next: "plan", stepState: { ...stepState, doubts }, pause: { status: "waiting for a fresh read" } };
+    return {
+      next: "plan",
+      stepState: { ...stepState, doubts },
+      pause: { status: "waiting for a fresh read" },
+    };
   }
-  if (!stack) return absent ? { next: "finish", result: { outcome: "unchanged", changed: false } } : proposeCreate(context);
+  if (!stack)
+    return absent
+      ? { next: "finish", result: { outcome: "unchanged", changed: false } }
+      : proposeCreate(context);
   assertOurs(stack);
   if (isBusy(stack.status)) return join(context, stack);
   await restorePolicy(context);
@@ -56,40 +74,72 @@ export async function plan(context: StackContext): Promise<StackStep> {
   }
 }
 
-/** Attaches to the running operation if it is ours and for this revision. Any other is waited out. */
+/**
+ * Attaches to the running operation if it is ours and for this revision. Any other is waited out.
+ */
 async function join(context: StackContext, stack: Deployed): Promise<StackStep> {
-  const first = context.mode === "apply" ? await runningOperation(clientOf(context), stack.id) : undefined;
+  const first =
+    context.mode === "apply" ? await runningOperation(clientOf(context), stack.id) : undefined;
   const token = first?.ClientRequestToken ?? "";
-  const verbs = context.spec.state === "absent" ? (["delete"] as const) : (["create", "update"] as const);
+  const verbs =
+    context.spec.state === "absent" ? (["delete"] as const) : (["create", "update"] as const);
   const verb = verbs.find((candidate) => token.startsWith(tokenStart(candidate, context.revision)));
   const stepState: StepState = { ...carried(context.stepState), stackId: stack.id };
   if (!verb) return waitOn(context, stepState, stack.status);
   const operation = { token, verb, startedAt: timeOf(first), after: stack.changedAt - 1 };
-  // With a literal secret or an input that moves, the same revision may still be another request.
+  // With a literal secret or an input that changes, the same revision may still be another request.
   const planAgain = verb !== "delete" && (context.hasLiteralSecret || context.source.moves);
   const settings = verb !== "delete" && declaresSettings(context);
-  return { ...waitOn(context, { ...stepState, operation, planAgain, settings }, stack.status), last: !planAgain && !settings };
+  return {
+    ...waitOn(context, { ...stepState, operation, planAgain, settings }, stack.status),
+    last: !planAgain && !settings,
+  };
 }
 
-function stepStateFor(context: StackContext, stack: Deployed | undefined, step: StepState["step"]): StepState {
-  return { ...carried(context.stepState), step, stackId: stack?.id, fingerprint: stack && fingerprintOf(stack) };
+function stepStateFor(
+  context: StackContext,
+  stack: Deployed | undefined,
+  step: StepState["step"],
+): StepState {
+  return {
+    ...carried(context.stepState),
+    step,
+    stackId: stack?.id,
+    fingerprint: stack && fingerprintOf(stack),
+  };
 }
 
-/** A create is planned from the template: a change set would leave an empty stack behind. `shell` is deleted first. */
-function proposeCreate(context: StackContext, shell?: Deployed, removals: Change[] = []): StackStep {
+/**
+ * A create is planned from the template: a change set would leave an empty stack behind. `shell` is
+ * deleted first.
+ */
+function proposeCreate(
+  context: StackContext,
+  shell?: Deployed,
+  removals: Change[] = [],
+): StackStep {
   assertSendable(context);
   const { parameters, carryover } = mergeForCreate(context);
   const resources = Object.entries(parseOwn(context.source.template?.body).resources).filter(
     ([, { Type }]) => typeof Type === "string",
   );
   const additions = resources.map(([path, { Type, Condition }]): Change => {
-    return { action: "add", path, type: String(Type), ...(typeof Condition === "string" && { note: `if ${Condition}` }) };
+    return {
+      action: "add",
+      path,
+      type: String(Type),
+      ...(typeof Condition === "string" && { note: `if ${Condition}` }),
+    };
   });
   const replaced = shell && phaseOf(shell.status) !== "review";
   const own: Change[] = replaced
     ? [{ action: "replace", path: "(stack)", type: STACK_TYPE, note: `it is in ${shell.status}` }]
     : [];
-  const stepState = { ...stepStateFor(context, shell, shell ? "delete" : "create"), carryover, planAgain: shell !== undefined };
+  const stepState = {
+    ...stepStateFor(context, shell, shell ? "delete" : "create"),
+    carryover,
+    planAgain: shell !== undefined,
+  };
   const changes = [...own, ...removals, ...additions];
   return {
     next: "propose",
@@ -108,7 +158,8 @@ function proposeCreate(context: StackContext, shell?: Deployed, removals: Change
 async function proposeDelete(context: StackContext, stack: Deployed): Promise<StackStep> {
   if (await isProtected(context, stack)) throw protectedStack(stack.name);
   const { retain, changes } = await planRemoval(context, stack);
-  // In a plan the manifest's own importers are still there. The rollout's listing has named the others.
+  // In a plan the manifest's own importers are still there. The rollout's listing has named the
+  // others.
   if (context.mode === "apply") await assertNotImported(context, stack, changes);
   const stepState = { ...stepStateFor(context, stack, "delete"), retain };
   return {
@@ -119,36 +170,65 @@ async function proposeDelete(context: StackContext, stack: Deployed): Promise<St
 }
 
 /** CloudFormation finds a nested stack's export in use only once it has deleted the rest. */
-async function assertNotImported(context: StackContext, stack: Deployed, removals: Change[]): Promise<void> {
+async function assertNotImported(
+  context: StackContext,
+  stack: Deployed,
+  removals: Change[],
+): Promise<void> {
   const client = clientOf(context);
   const nested = removals.filter(({ type, note }) => type === STACK_TYPE && !note);
-  const family = [stack, ...(await Promise.all(nested.map(({ id = "" }) => describeStack(client, id))))];
+  const family = [
+    stack,
+    ...(await Promise.all(nested.map(({ id = "" }) => describeStack(client, id)))),
+  ];
   for (const name of family.flatMap((member) => Object.values(member?.exports ?? {}))) {
-    const outside = (await importersOf(client, name)).filter((importer) => !family.some((member) => member?.name === importer));
+    const outside = (await importersOf(client, name)).filter(
+      (importer) => !family.some((member) => member?.name === importer),
+    );
     if (outside.length > 0) throw exportInUse(stack.name, name, outside);
   }
 }
 
-async function planRemoval(context: StackContext, stack: Deployed): Promise<{ retain?: string[]; changes: Change[] }> {
-  if (phaseOf(stack.status) === "review" || phaseOf(stack.status) === "empty") return { changes: [] };
-  // CloudFormation takes the list only once a deletion has failed, and only with what is still there.
+async function planRemoval(
+  context: StackContext,
+  stack: Deployed,
+): Promise<{ retain?: string[]; changes: Change[] }> {
+  if (phaseOf(stack.status) === "review" || phaseOf(stack.status) === "empty")
+    return { changes: [] };
+  // CloudFormation takes the list only once a deletion has failed, and only with what is still
+  // there.
   const wanted = stack.status === "DELETE_FAILED" ? (context.spec.retainResources ?? []) : [];
   const resources = wanted.length > 0 ? await resourcesOf(clientOf(context), stack.id) : [];
   const left = wanted.filter((id) =>
-    resources.some(({ LogicalResourceId, ResourceStatus }) => LogicalResourceId === id && ResourceStatus !== "DELETE_COMPLETE"),
+    resources.some(
+      ({ LogicalResourceId, ResourceStatus }) =>
+        LogicalResourceId === id && ResourceStatus !== "DELETE_COMPLETE",
+    ),
   );
   const retain = left.length > 0 ? left : undefined;
-  const flowIn = (family: Family): SecretFlow => new SecretFlow({ ...family, values: stack.parameters });
-  return { retain, changes: await removalOf(clientOf(context), stack.id, { left: retain, flowIn }) };
+  const flowIn = (family: Family): SecretFlow =>
+    new SecretFlow({ ...family, values: stack.parameters });
+  return {
+    retain,
+    changes: await removalOf(clientOf(context), stack.id, { left: retain, flowIn }),
+  };
 }
 
 export function protectedStack(name: string): Error {
-  return refusal("Protected", `${name} has termination protection`, "Apply terminationProtection: false first, then delete it.");
+  return refusal(
+    "Protected",
+    `${name} has termination protection`,
+    "Apply terminationProtection: false first, then delete it.",
+  );
 }
 
 export function exportInUse(name: string, exportName: string, importers: string[]): Error {
   const message = `${name} cannot be deleted: its export ${exportName} is imported by ${importers.join(", ")}`;
-  return refusal("ExportInUse", message, "Remove the import from those stacks, or delete them first.");
+  return refusal(
+    "ExportInUse",
+    message,
+    "Remove the import from those stacks, or delete them first.",
+  );
 }
 
 async function planStuck(context: StackContext, stack: Deployed): Promise<StackStep> {
@@ -158,7 +238,12 @@ async function planStuck(context: StackContext, stack: Deployed): Promise<StackS
     const blockers = screen.causes(await blockersOf(clientOf(context), stack.id, stack.name));
     const ids = logicalIdsOf(blockers).join(", ");
     const hint = `To delete the stack and make it again, set retainResources: [${ids}] to leave those behind, or [] once they can go.`;
-    throw refusal("StackStuck", `${stack.name} is in ${stack.status}${ids && `, blocked by ${ids}`}`, hint, blockers);
+    throw refusal(
+      "StackStuck",
+      `${stack.name} is in ${stack.status}${ids && `, blocked by ${ids}`}`,
+      hint,
+      blockers,
+    );
   }
   const { retain, changes } = await planRemoval(context, stack);
   const step = proposeCreate(context, stack, changes);
@@ -170,7 +255,8 @@ async function planStuckRollback(context: StackContext, stack: Deployed): Promis
   if (context.stepState?.rollbackContinued) {
     const screen = await screenOf(context, stack);
     const blockers = screen.causes(await blockersOf(clientOf(context), stack.id, stack.name));
-    const hint = "Repair them and run it again, or skip them: aws cloudformation continue-update-rollback --resources-to-skip";
+    const hint =
+      "Repair them and run it again, or skip them: aws cloudformation continue-update-rollback --resources-to-skip";
     throw refusal(
       "RollbackStuck",
       `${stack.name} cannot roll back: ${logicalIdsOf(blockers).join(", ") || screen.reason(undefined, stack.reason)}`,
@@ -179,7 +265,10 @@ async function planStuckRollback(context: StackContext, stack: Deployed): Promis
     );
   }
   const stepState = { ...stepStateFor(context, stack, "continue"), planAgain: true };
-  const changes = stackChange([], "its stuck rollback is continued, and then the update is planned");
+  const changes = stackChange(
+    [],
+    "its stuck rollback is continued, and then the update is planned",
+  );
   return {
     next: "propose",
     stepState,

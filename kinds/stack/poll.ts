@@ -3,7 +3,7 @@ import { refusal } from "../../core/basics/errors.ts";
 import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import { clientOf, describeStack, fingerprintOf, unless } from "./api.ts";
 import { causesIn, logicalIdsOf } from "./causes.ts";
-import { hasMoved, isMissingStack, isTokenUsed } from "./error-texts.ts";
+import { isMissingStack, isPlanOutdated, isTokenUsed } from "./error-texts.ts";
 import { isStackEvent, storyOf, type Story } from "./events.ts";
 import { updatePending } from "./intents.ts";
 import { screenOf } from "./screen.ts";
@@ -15,7 +15,10 @@ import { failure, success } from "./verdict.ts";
 
 /** About five minutes of timed polls. */
 const MAX_DOUBTS = 100;
-/** After an event that no read bears out, this many timed polls follow before the next event is awaited. */
+/**
+ * After an event that no read bears out, this many timed polls follow before the next event is
+ * awaited.
+ */
 const POLLS_AFTER_EVENT = 3;
 
 const SUCCESS = {
@@ -30,38 +33,65 @@ export async function poll(context: StackContext): Promise<StackStep> {
   const { operation, stackId = "" } = stepState;
   const client = clientOf(context);
   const read = (): Promise<Story | undefined> =>
-    operation ? unless(isMissingStack, storyOf(client, stackId, operation)) : Promise.resolve(undefined);
-  const [stack, early] = await Promise.all([describeStack(client, stackId), woken ? read() : undefined]);
+    operation
+      ? unless(isMissingStack, storyOf(client, stackId, operation))
+      : Promise.resolve(undefined);
+  const [stack, early] = await Promise.all([
+    describeStack(client, stackId),
+    woken ? read() : undefined,
+  ]);
   if (!operation)
-    return stack && isBusy(stack.status) ? goOnWaiting(context, stack.status) : { next: "plan", stepState: carried(stepState) };
-  const news = !stack || !isBusy(stack.status) || (phaseOf(stack.status) === "rolling-back" && !stepState.rollbackPublished);
+    return stack && isBusy(stack.status)
+      ? goOnWaiting(context, stack.status)
+      : { next: "plan", stepState: carried(stepState) };
+  const news =
+    !stack ||
+    !isBusy(stack.status) ||
+    (phaseOf(stack.status) === "rolling-back" && !stepState.rollbackPublished);
   const story = early ?? (news ? await read() : undefined);
   if (stack?.status === "DELETE_COMPLETE" && operation.verb === "delete")
     return afterOperation(context, operation, stack, story ?? { events: [], overtaken: false });
   if (stack && story?.endEvent)
-    return isCurrent(stack, story, operation) ? afterOperation(context, operation, stack, story) : doubt(context);
+    return isCurrent(stack, story, operation)
+      ? afterOperation(context, operation, stack, story)
+      : doubt(context);
   if (!stack || !isBusy(stack.status)) return doubt(context);
-  const undoing = story?.events.some((event) => isStackEvent(event) && phaseOf(event.ResourceStatus) === "rolling-back");
+  const undoing = story?.events.some(
+    (event) => isStackEvent(event) && phaseOf(event.ResourceStatus) === "rolling-back",
+  );
   if (!story || !undoing || stepState.rollbackPublished || operation.verb === "continue")
     return goOnWaiting(context, stack.status);
-  const rollback = (await screenOf(context, stack)).causes(await causesIn(client, story.events, stack.name));
-  return { ...waitOn(context, { ...stepState, rollbackPublished: true, doubts: 0 }, stack.status), rollback };
+  const rollback = (await screenOf(context, stack)).causes(
+    await causesIn(client, story.events, stack.name),
+  );
+  return {
+    ...waitOn(context, { ...stepState, rollbackPublished: true, doubts: 0 }, stack.status),
+    rollback,
+  };
 }
 
 /** Whether the description is from after the operation's end. Outputs are taken from it. */
 function isCurrent(stack: Deployed, { endEvent, overtaken }: Story, operation: Operation): boolean {
-  const fresh = stack.changedAt > operation.after || endEvent?.ResourceStatus !== SUCCESS[operation.verb];
+  const fresh =
+    stack.changedAt > operation.after || endEvent?.ResourceStatus !== SUCCESS[operation.verb];
   return fresh && (overtaken || stack.status === endEvent?.ResourceStatus);
 }
 
 function goOnWaiting(context: StackContext, status: string): StackStep {
   const { stepState = {}, woken } = context;
-  const doubts = woken ? 1 : stepState.doubts && stepState.doubts < POLLS_AFTER_EVENT ? stepState.doubts + 1 : 0;
+  const doubts = woken
+    ? 1
+    : stepState.doubts && stepState.doubts < POLLS_AFTER_EVENT
+      ? stepState.doubts + 1
+      : 0;
   const step = waitOn(context, { ...stepState, doubts }, status);
   return doubts > 0 ? { ...step, watch: undefined } : step;
 }
 
-/** The reads disagree with each other, or with what we did. No further event will come, so a timer is used. */
+/**
+ * The reads disagree with each other, or with what we did. No further event will come, so a timer
+ * is used.
+ */
 function doubt({ stepState = {}, place }: StackContext): StackStep {
   const doubts = (stepState.doubts ?? 0) + 1;
   if (doubts > MAX_DOUBTS) {
@@ -71,27 +101,53 @@ function doubt({ stepState = {}, place }: StackContext): StackStep {
   return { next: "wait", stepState: { ...stepState, doubts }, status: "confirming" };
 }
 
-async function afterOperation(context: StackContext, operation: Operation, stack: Deployed, story: Story): Promise<StackStep> {
+async function afterOperation(
+  context: StackContext,
+  operation: Operation,
+  stack: Deployed,
+  story: Story,
+): Promise<StackStep> {
   const { stepState = {}, spec } = context;
   const { verb } = operation;
-  const good = verb === "delete" ? stack.status === SUCCESS.delete : story.endEvent?.ResourceStatus === SUCCESS[verb];
+  const good =
+    verb === "delete"
+      ? stack.status === SUCCESS.delete
+      : story.endEvent?.ResourceStatus === SUCCESS[verb];
   await restorePolicy(context);
-  await updatePending(context, { started: undefined, ...(stepState.changeSet ? {} : { changeSet: undefined }) });
-  const again = (more: StepState): StackStep => ({ next: "plan", stepState: { ...carried(stepState), ...more } });
-  if (verb === "continue") return again({ rollbackContinued: true, did: good ? "updated" : stepState.did });
+  await updatePending(context, {
+    started: undefined,
+    ...(stepState.changeSet ? {} : { changeSet: undefined }),
+  });
+  const again = (more: StepState): StackStep => ({
+    next: "plan",
+    stepState: { ...carried(stepState), ...more },
+  });
+  if (verb === "continue")
+    return again({ rollbackContinued: true, did: good ? "updated" : stepState.did });
   if (!good && verb === "delete" && stack.status === "DELETE_FAILED" && !stepState.retain) {
     const blockers = logicalIdsOf(await causesIn(clientOf(context), story.events, stack.name));
     if (blockers.length > 0 && blockers.every((id) => spec.retainResources?.includes(id))) {
       return {
         next: "act",
         verb: "delete",
-        stepState: { ...stepState, step: "delete", retain: blockers, fingerprint: fingerprintOf(stack), operation: undefined },
+        stepState: {
+          ...stepState,
+          step: "delete",
+          retain: blockers,
+          fingerprint: fingerprintOf(stack),
+          operation: undefined,
+        },
       };
     }
   }
   if (!good) return { next: "finish", result: await failure(context, verb, stack, story) };
   if (stepState.settings) await applySettings(context, stack.id);
-  const outcome = verb === "delete" ? undefined : verb === "create" || stepState.did === "created" ? "created" : "updated";
+  const outcome =
+    verb === "delete"
+      ? undefined
+      : verb === "create" || stepState.did === "created"
+        ? "created"
+        : "updated";
   if (stepState.planAgain) return again({ did: outcome });
   return { next: "finish", result: await success(context, outcome, stack, story) };
 }
@@ -104,7 +160,15 @@ export async function cancel(context: StackContext): Promise<StackStep | undefin
   const client = clientOf(context);
   const { events, endEvent } = await storyOf(client, StackName, operation);
   if (events.length === 0) return undefined;
-  const command = new CancelUpdateStackCommand({ StackName, ClientRequestToken: `${TOKEN_PREFIX}cancel-${stepId}` });
-  if (!endEvent) await unless((error) => hasMoved(error) || isTokenUsed(error), client.send(command));
-  return { next: "wait", stepState: { ...stepState, rollbackPublished: true, doubts: 0 }, status: "cancelling" };
+  const command = new CancelUpdateStackCommand({
+    StackName,
+    ClientRequestToken: `${TOKEN_PREFIX}cancel-${stepId}`,
+  });
+  if (!endEvent)
+    await unless((error) => isPlanOutdated(error) || isTokenUsed(error), client.send(command));
+  return {
+    next: "wait",
+    stepState: { ...stepState, rollbackPublished: true, doubts: 0 },
+    status: "cancelling",
+  };
 }

@@ -33,7 +33,10 @@ export const STACK_ACTIONS = {
   tidy: actions("DeleteChangeSet", "SetStackPolicy"),
 };
 
-/** Making, checking and filling the bucket in which another account's long and nested templates are staged. */
+/**
+ * Making, checking and filling the bucket in which another account's long and nested templates are
+ * staged.
+ */
 export const STAGING_ACTIONS = [
   "s3:CreateBucket",
   "s3:GetObject",

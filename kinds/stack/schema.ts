@@ -1,8 +1,20 @@
 import * as z from "zod";
-import { awsFields, commonFields, flag, keep, reference, text, word } from "../../core/manifest/fields.ts";
+import {
+  awsFields,
+  commonFields,
+  flag,
+  keep,
+  reference,
+  text,
+  word,
+} from "../../core/manifest/fields.ts";
 
-// Inside a parameter's list the reader keeps numbers and booleans, as Azure needs. A stack takes only text.
-const listItem = z.preprocess((item) => (typeof item === "number" || typeof item === "boolean" ? String(item) : item), text);
+// Inside a parameter's list the reader keeps numbers and booleans, as Azure needs. A stack takes
+// only text.
+const listItem = z.preprocess(
+  (item) => (typeof item === "number" || typeof item === "boolean" ? String(item) : item),
+  text,
+);
 
 const parameterValue = z.union(
   [z.string(), reference, keep, z.array(listItem)],
@@ -17,14 +29,20 @@ export const stackSchema = z.strictObject({
   templateBody: word.optional().describe("The template itself"),
   unverifiedTemplate: flag
     .optional()
-    .describe("Set by import where a ? may stand for a lost character. The template is never sent while this is true"),
+    .describe(
+      "Set by import where a ? may stand for a lost character. The template is never sent while this is true",
+    ),
   parameters: z
     .record(word, parameterValue.nullable())
     .optional()
-    .describe("One that is taken out returns to its default, and so does one that is null. Other people's stay"),
+    .describe(
+      "One that is taken out returns to its default, and so does one that is null. Other people's stay",
+    ),
   parametersFile: word
     .optional()
-    .describe("A parameter file of the AWS CLI, CodePipeline or Git sync, or a plain map. parameters wins over it"),
+    .describe(
+      "A parameter file of the AWS CLI, CodePipeline or Git sync, or a plain map. parameters wins over it",
+    ),
   capabilities: z
     .array(z.enum(["CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"]))
     .optional()
@@ -37,7 +55,9 @@ export const stackSchema = z.strictObject({
   roleArn: text.optional().describe("The role that CloudFormation works with"),
   stackPolicy: word.optional().describe("A path, an S3 URL or the policy itself"),
   stackPolicyDuringUpdate: word.optional().describe("A path, an S3 URL or the policy itself"),
-  terminationProtection: flag.optional().describe("Whether CloudFormation refuses to delete the stack"),
+  terminationProtection: flag
+    .optional()
+    .describe("Whether CloudFormation refuses to delete the stack"),
   disableRollback: flag.optional().describe("true leaves a failed operation as it stopped"),
   onCreateFailure: z
     .enum(["rollback", "delete", "keep"])
@@ -48,7 +68,10 @@ export const stackSchema = z.strictObject({
     .max(5, "takes at most 5 alarms")
     .optional()
     .describe("All of the CloudWatch alarms that roll an operation back"),
-  retainResources: z.array(word).optional().describe("Logical ids to leave behind when they block a deletion"),
+  retainResources: z
+    .array(word)
+    .optional()
+    .describe("Logical ids to leave behind when they block a deletion"),
 });
 
 export type StackSpec = z.infer<typeof stackSchema>;

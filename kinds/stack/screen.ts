@@ -13,7 +13,10 @@ import type { Deployed, Hidden, StackContext } from "./types.ts";
 export function hiddenBy(flow: SecretFlow): Hidden | undefined {
   const { logicalIds } = flow;
   if (!flow.any) return undefined;
-  return { ids: logicalIds.filter((id) => flow.hidesId(id)), reasons: logicalIds.filter((id) => flow.takesSecret(id)) };
+  return {
+    ids: logicalIds.filter((id) => flow.hidesId(id)),
+    reasons: logicalIds.filter((id) => flow.takesSecret(id)),
+  };
 }
 
 /** For a stack whose secret came with a template that is gone, so that any reason may quote it. */
@@ -24,7 +27,9 @@ function publicTexts({ template, children = {} }: Family): string[] {
   const parameters = Object.entries(template?.parameters ?? {});
   return [
     ...textsIn({ ...template?.root, Parameters: undefined }),
-    ...parameters.flatMap(([name, declared]) => (declared.noEcho ? [name] : [name, declared.default ?? ""])),
+    ...parameters.flatMap(([name, declared]) =>
+      declared.noEcho ? [name] : [name, declared.default ?? ""],
+    ),
     ...Object.values(children).flatMap(publicTexts),
   ];
 }
@@ -37,7 +42,11 @@ export class Screen {
   #words: Set<string> | undefined;
 
   /** `texts` gives what anyone may read. Without it, reasons are shown whole. */
-  constructor(flows: SecretFlow[], earlier: Hidden | undefined, texts: (() => string[]) | undefined) {
+  constructor(
+    flows: SecretFlow[],
+    earlier: Hidden | undefined,
+    texts: (() => string[]) | undefined,
+  ) {
     this.#flows = flows;
     this.#earlier = earlier;
     this.#texts = texts;
@@ -52,51 +61,87 @@ export class Screen {
   }
 
   id<Id extends string | undefined>(logicalId: string | undefined = "", id: Id): Id | string {
-    const hidden = this.#earlier?.ids.includes(logicalId) || this.#flows.some((flow) => flow.hidesId(logicalId));
+    const hidden =
+      this.#earlier?.ids.includes(logicalId) || this.#flows.some((flow) => flow.hidesId(logicalId));
     return id && hidden ? MASK : id;
   }
 
   /** Without a logical id, it is said of the stack as a whole. */
-  reason<Reason extends string | undefined>(logicalId: string | undefined, reason: Reason): Reason | string {
+  reason<Reason extends string | undefined>(
+    logicalId: string | undefined,
+    reason: Reason,
+  ): Reason | string {
     const { reasons = [] } = this.#earlier ?? {};
     const quotes =
       logicalId === undefined
         ? this.#earlier !== undefined || this.#flows.some(({ any }) => any)
-        : reasons === "all" || reasons.includes(logicalId) || this.#flows.some((flow) => flow.takesSecret(logicalId));
-    return reason && quotes && this.#texts ? withKnownWordsOnly(reason, (this.#words ??= wordsIn(this.#texts()))) : reason;
+        : reasons === "all" ||
+          reasons.includes(logicalId) ||
+          this.#flows.some((flow) => flow.takesSecret(logicalId));
+    return reason && quotes && this.#texts
+      ? withKnownWordsOnly(reason, (this.#words ??= wordsIn(this.#texts())))
+      : reason;
   }
 
   causes(causes: Cause[]): Cause[] {
-    return causes.map((cause) => ({ ...cause, reason: this.reason(cause.path.split("/")[1], cause.reason) }));
+    return causes.map((cause) => ({
+      ...cause,
+      reason: this.reason(cause.path.split("/")[1], cause.reason),
+    }));
   }
 }
 
 function plainValues(values: Record<string, unknown> = {}, flows: SecretFlow[]): string[] {
-  return textsIn(Object.entries(values).filter(([name]) => !flows.some(({ parameters }) => parameters.has(name))));
+  return textsIn(
+    Object.entries(values).filter(
+      ([name]) => !flows.some(({ parameters }) => parameters.has(name)),
+    ),
+  );
 }
 
-/** The screen for what is said during a run. After a success it reads the deployed templates only if there is a sign of a secret. */
+/**
+ * The screen for what is said during a run. After a success it reads the deployed templates only if
+ * there is a sign of a secret.
+ */
 export async function screenOf(context: StackContext, stack?: Deployed): Promise<Screen> {
   const { source, spec, place, stepState } = context;
   const client = clientOf(context);
   const creating = (stepState?.operation?.verb ?? stepState?.step) === "create";
-  const mayHideMore = stack && !creating && (!hasSucceeded(stack.status) || (!stepState?.hidden && hasSecretParameters(stack)));
-  const deployed = mayHideMore && stack.status !== "REVIEW_IN_PROGRESS" && (await readFamily(client, stack));
+  const mayHideMore =
+    stack &&
+    !creating &&
+    (!hasSucceeded(stack.status) || (!stepState?.hidden && hasSecretParameters(stack)));
+  const deployed =
+    mayHideMore && stack.status !== "REVIEW_IN_PROGRESS" && (await readFamily(client, stack));
   const isStuck = stack !== undefined && phaseOf(stack.status).endsWith("stuck");
-  const families = [...(source.template ? [declaredFamily(source.template)] : []), ...(deployed ? [deployed] : [])];
-  const flows = [...(source.template ? [declaredFlow(context)] : []), ...(deployed ? [new SecretFlow(deployed)] : [])];
+  const families = [
+    ...(source.template ? [declaredFamily(source.template)] : []),
+    ...(deployed ? [deployed] : []),
+  ];
+  const flows = [
+    ...(source.template ? [declaredFlow(context)] : []),
+    ...(deployed ? [new SecretFlow(deployed)] : []),
+  ];
   const texts = (): string[] => [
     place.name,
     ...families.flatMap(publicTexts),
     ...plainValues(spec.parameters, flows),
     ...plainValues(stack?.parameters, flows),
   ];
-  // A new stack has no secrets but those that this run sends, and the lifecycle masks those by their values.
+  // A new stack has no secrets but those that this run sends, and the lifecycle masks those by
+  // their values.
   const allSent = [...(flows[0]?.parameters ?? [])].every((name) => spec.parameters?.[name]);
   const reshapes = /Split|Base64/.test(JSON.stringify(source.template));
-  const exact = creating && allSent && !reshapes && !source.moves && !refersToSecret([source.template, spec.parameters]);
-  // What blocks a stuck stack may be left from an earlier operation, with a template that is neither declared nor deployed.
-  const unknownSecret = isStuck && !flows.some(({ any }) => any) && (await recentlyInvolvedSecret(client, stack.id));
+  const exact =
+    creating &&
+    allSent &&
+    !reshapes &&
+    !source.moves &&
+    !refersToSecret([source.template, spec.parameters]);
+  // What blocks a stuck stack may be left from an earlier operation, with a template that is
+  // neither declared nor deployed.
+  const unknownSecret =
+    isStuck && !flows.some(({ any }) => any) && (await recentlyInvolvedSecret(client, stack.id));
   return new Screen(
     flows,
     unknownSecret ? { ...ALL_REASONS, ids: stepState?.hidden?.ids ?? [] } : stepState?.hidden,

@@ -6,7 +6,12 @@ import type { StackContext, StagingBucket, TemplateTree } from "./types.ts";
 
 function bucketFor({ ports: { installation }, place, spec }: StackContext): StagingBucket {
   if (installation && !spec.assumeRole) {
-    return { bucket: installation.workBucket, region: installation.region, owner: installation.account, installed: true };
+    return {
+      bucket: installation.workBucket,
+      region: installation.region,
+      owner: installation.account,
+      installed: true,
+    };
   }
   return {
     bucket: `stackhand-staging-${place.account}-${place.region}`,
@@ -17,13 +22,21 @@ function bucketFor({ ports: { installation }, place, spec }: StackContext): Stag
 }
 
 /** A name under its content's hash, so that an edited child changes its parent's text too. */
-function stage(body: string, { bucket, region }: StagingBucket, uploads: Map<string, string>): string {
+function stage(
+  body: string,
+  { bucket, region }: StagingBucket,
+  uploads: Map<string, string>,
+): string {
   const key = `templates/${sha256(body)}.template`;
   uploads.set(key, body);
   return httpsUrlOf({ bucket, region, key });
 }
 
-function render({ body, nested }: TemplateTree, bucket: StagingBucket, uploads: Map<string, string>): string {
+function render(
+  { body, nested }: TemplateTree,
+  bucket: StagingBucket,
+  uploads: Map<string, string>,
+): string {
   let text = body;
   for (const { range, template } of nested.toSorted((a, b) => b.range[0] - a.range[0])) {
     const url = template.url ?? stage(render(template, bucket, uploads), bucket, uploads);
@@ -32,20 +45,31 @@ function render({ body, nested }: TemplateTree, bucket: StagingBucket, uploads: 
   return text;
 }
 
-/** The text that CloudFormation gets: the template as written, with the URLs of its local children filled in. */
+/**
+ * The text that CloudFormation gets: the template as written, with the URLs of its local children
+ * filled in.
+ */
 export function bodyOf(context: StackContext): string {
-  return context.source.template ? render(context.source.template, bucketFor(context), new Map()) : "";
+  return context.source.template
+    ? render(context.source.template, bucketFor(context), new Map())
+    : "";
 }
 
 /** An imported template may have `?` where the deployed one has characters outside ASCII. */
 export function assertSendable({ spec, at }: StackContext): void {
   if (!spec.unverifiedTemplate) return;
   const message = `${at}: this would deploy the imported template of ${spec.name}, in which a ? may stand for a lost character`;
-  throw badInput("UnverifiedTemplate", message, "Compare each ? in it with the source, then remove unverifiedTemplate.");
+  throw badInput(
+    "UnverifiedTemplate",
+    message,
+    "Compare each ? in it with the source, then remove unverifiedTemplate.",
+  );
 }
 
 /** Uploads what cannot be sent inline, and returns the request's template field. */
-export async function templateField(context: StackContext): Promise<{ TemplateBody: string } | { TemplateURL: string }> {
+export async function templateField(
+  context: StackContext,
+): Promise<{ TemplateBody: string } | { TemplateURL: string }> {
   assertSendable(context);
   const { template = { body: "", nested: [] } } = context.source;
   if (template.url) return { TemplateURL: template.url };
@@ -53,7 +77,9 @@ export async function templateField(context: StackContext): Promise<{ TemplateBo
   const uploads = new Map<string, string>();
   const body = render(template, bucket, uploads);
   const field =
-    Buffer.byteLength(body) > MAX_INLINE_BYTES ? { TemplateURL: stage(body, bucket, uploads) } : { TemplateBody: body };
+    Buffer.byteLength(body) > MAX_INLINE_BYTES
+      ? { TemplateURL: stage(body, bucket, uploads) }
+      : { TemplateBody: body };
   if (uploads.size > 0) await (await import("./upload.ts")).upload(uploads, bucket, context);
   return field;
 }

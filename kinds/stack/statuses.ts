@@ -17,11 +17,18 @@ export function hasSucceeded(status: string | undefined): boolean {
   return status === "CREATE_COMPLETE" || status === "UPDATE_COMPLETE";
 }
 
-/** Whether an update would build on what is there. In the other statuses a stack can only be made anew. */
+/**
+ * Whether an update would build on what is there. In the other statuses a stack can only be made
+ * anew.
+ */
 export function holdsParameters(status: string): boolean {
   return !["review", "empty", "stuck", "gone"].includes(phaseOf(status));
 }
 
 export function isLive({ ResourceStatus, PhysicalResourceId }: StackResourceSummary): boolean {
-  return ResourceStatus !== "DELETE_COMPLETE" && ResourceStatus !== "DELETE_SKIPPED" && Boolean(PhysicalResourceId);
+  return (
+    ResourceStatus !== "DELETE_COMPLETE" &&
+    ResourceStatus !== "DELETE_SKIPPED" &&
+    Boolean(PhysicalResourceId)
+  );
 }

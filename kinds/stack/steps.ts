@@ -8,18 +8,34 @@ import { declaredFlow, safeOutputsOf } from "./families.ts";
 import { familyFingerprint, lastChangeOf, nestedIn } from "./nested-stacks.ts";
 import { maskOutputs, refersToSecret } from "./secret-flow.ts";
 import { phaseOf } from "./statuses.ts";
-import type { Deployed, Operation, OperationVerb, StackContext, StackReading, StackStep, StepState } from "./types.ts";
+import type {
+  Deployed,
+  Operation,
+  OperationVerb,
+  StackContext,
+  StackReading,
+  StackStep,
+  StepState,
+} from "./types.ts";
 
 const MAX_RESTARTS = 60;
 
 /**
- * The token names the verb and the revision, so that a later run, with or without the ledger, can attach to the operation.
- * That of a create or an update also has the marks of what the manifest sets. Last it says whether a secret is involved.
+ * The token names the verb and the revision, so that a later run, with or without the ledger, can
+ * attach to the operation. That of a create or an update also has the marks of what the manifest
+ * sets. Last it says whether a secret is involved.
  */
-export function operationFor(context: StackContext, verb: OperationVerb, stack?: Deployed): Operation {
+export function operationFor(
+  context: StackContext,
+  verb: OperationVerb,
+  stack?: Deployed,
+): Operation {
   const { revision, stepId, ports, stepState } = context;
   const secret = stepState?.hidden !== undefined || declaredFlow(context).any ? SECRET_SIGN : "";
-  const marks = (verb === "create" || verb === "update") && stepState?.carryover ? `${stepState.carryover.marks}-` : "";
+  const marks =
+    (verb === "create" || verb === "update") && stepState?.carryover
+      ? `${stepState.carryover.marks}-`
+      : "";
   return {
     token: `${tokenStart(verb, revision)}${marks}${secret}${stepId}`,
     verb,
@@ -37,7 +53,7 @@ export function carried({ did, rollbackContinued, restarts }: StepState = {}): S
   return { did, rollbackContinued, restarts };
 }
 
-/** The stack moved between our look and our step. */
+/** The stack changed between our plan and our call. */
 export function planAfresh({ stepState = {}, place }: StackContext): StackStep {
   const restarts = (stepState.restarts ?? 0) + 1;
   if (restarts > MAX_RESTARTS) {
@@ -49,7 +65,12 @@ export function planAfresh({ stepState = {}, place }: StackContext): StackStep {
   }
   return {
     next: "plan",
-    stepState: { ...carried(stepState), stackId: stepState.stackId, changeSet: stepState.changeSet, restarts },
+    stepState: {
+      ...carried(stepState),
+      stackId: stepState.stackId,
+      changeSet: stepState.changeSet,
+      restarts,
+    },
     pause: { status: "the stack has moved" },
   };
 }
@@ -76,14 +97,21 @@ export function waitOn(
   };
 }
 
-/** The result for a stack that is as declared. `unchangedBefore` is a time that none of its nested stacks' changes has reached. */
+/**
+ * The result for a stack that is as declared. `unchangedBefore` is a time that none of its nested
+ * stacks' changes has reached.
+ */
 export async function settled(
   context: StackReading & { stepState?: StepState },
   stack: Deployed,
-  { outcome = context.stepState?.did, unchangedBefore }: { outcome?: StepState["did"]; unchangedBefore?: number } = {},
+  {
+    outcome = context.stepState?.did,
+    unchangedBefore,
+  }: { outcome?: StepState["did"]; unchangedBefore?: number } = {},
 ): Promise<KindResult> {
   const { source, trustsLedger } = context;
-  // Only the deployed templates show what a transform, a child that is named by URL or a kept reference does with a secret.
+  // Only the deployed templates show what a transform, a child that is named by URL or a kept
+  // reference does with a secret.
   const beyondSource = !trustsLedger && (source.moves || refersToSecret(stack.parameters));
   return {
     outcome: outcome ?? "unchanged",
@@ -92,7 +120,11 @@ export async function settled(
     outputs: beyondSource
       ? await safeOutputsOf(clientOf(context), stack, context)
       : maskOutputs(stack.outputs, source.secretOutputs),
-    fingerprint: familyFingerprint(context, stack, unchangedBefore ?? lastChangeOf(await nestedIn(context, stack)) + 1),
+    fingerprint: familyFingerprint(
+      context,
+      stack,
+      unchangedBefore ?? lastChangeOf(await nestedIn(context, stack)) + 1,
+    ),
     marks: ledgerMarksOf(context, stack),
   };
 }

@@ -22,7 +22,9 @@ const CACHED_TEMPLATES = 16;
 const cache = new Map<string, { template: Template; document: Document }>();
 
 function sectionOf(value: unknown): Section {
-  return Object.fromEntries(Object.entries(isMap(value) ? value : {}).map(([key, item]) => [key, isMap(item) ? item : {}]));
+  return Object.fromEntries(
+    Object.entries(isMap(value) ? value : {}).map(([key, item]) => [key, isMap(item) ? item : {}]),
+  );
 }
 
 export function parseTemplate(file: TextFile): { template: Template; document: Document } {
@@ -34,7 +36,11 @@ export function parseTemplate(file: TextFile): { template: Template; document: D
   const root = isMap(document.value) ? document.value : {};
   const parameters = Object.entries(sectionOf(root.Parameters)).map(
     ([name, { Default, NoEcho }]): [string, DeclaredParameter] => {
-      const given = Array.isArray(Default) ? Default.join(",") : typeof Default === "string" ? Default : undefined;
+      const given = Array.isArray(Default)
+        ? Default.join(",")
+        : typeof Default === "string"
+          ? Default
+          : undefined;
       return [name, { default: given, noEcho: truthOf(NoEcho) === true }];
     },
   );
@@ -58,7 +64,9 @@ export function checkTemplate(file: TextFile): { template: Template; document: D
     try {
       JSON.parse(file.text);
     } catch (error) {
-      const position = Number(/position (\d+)/.exec(String(error))?.[1] ?? file.text.search(/,\s*[\]}]/));
+      const position = Number(
+        /position (\d+)/.exec(String(error))?.[1] ?? file.text.search(/,\s*[\]}]/),
+      );
       const line = file.text.slice(0, Math.max(0, position)).split("\n").length;
       throw badInput(
         "BrokenFile",
@@ -69,7 +77,9 @@ export function checkTemplate(file: TextFile): { template: Template; document: D
   }
   if (Object.keys(parsed.template.resources).length === 0) {
     const problem =
-      parsed.document.value === null ? "the template is empty" : "a template needs at least one entry under Resources";
+      parsed.document.value === null
+        ? "the template is empty"
+        : "a template needs at least one entry under Resources";
     throw badInput(
       "EmptyTemplate",
       `${parsed.document.at(["Resources"])}: ${problem}`,
@@ -79,7 +89,10 @@ export function checkTemplate(file: TextFile): { template: Template; document: D
   return parsed;
 }
 
-/** Parses what GetTemplate gave. Its mangling can break the syntax; then nothing is known, which is never taken as safe. */
+/**
+ * Parses what GetTemplate gave. Its mangling can break the syntax; then nothing is known, which is
+ * never taken as safe.
+ */
 export function parseDeployed(text: string): Template | undefined {
   try {
     return parseTemplate({ location: "the deployed template", text }).template;

@@ -7,7 +7,10 @@ import type { StackSpec } from "./schema.ts";
 export const STACK_TYPE = "AWS::CloudFormation::Stack";
 
 /** The property of each type that names another template. */
-export const CHILD_PROPERTY: Record<string, string> = { [STACK_TYPE]: "TemplateURL", "AWS::Serverless::Application": "Location" };
+export const CHILD_PROPERTY: Record<string, string> = {
+  [STACK_TYPE]: "TemplateURL",
+  "AWS::Serverless::Application": "Location",
+};
 
 /** A template's text, and the local templates that it names. */
 export interface TemplateTree {
@@ -30,7 +33,10 @@ export interface StackSource {
   /** The parameters that are given as `$keep`, or as UsePreviousValue in a parameter file. */
   keep: string[];
   secretOutputs: string[];
-  /** It has outside inputs: what it deploys can change while the template and the parameters stay the same. */
+  /**
+   * It has outside inputs: what it deploys can change while the template and the parameters stay
+   * the same.
+   */
   moves: boolean;
   /** It uses a transform, and only AWS's own. */
   expands: boolean;
@@ -77,7 +83,10 @@ export interface Operation {
   after: number;
 }
 
-/** The logical ids of the resources whose physical ids, and whose reasons for failing, may hold a secret. */
+/**
+ * The logical ids of the resources whose physical ids, and whose reasons for failing, may hold a
+ * secret.
+ */
 export interface Hidden {
   ids: string[];
   reasons: string[] | "all";
@@ -115,7 +124,9 @@ export interface StepState {
   rollbackContinued?: boolean;
   retain?: string[];
   rollbackPublished?: boolean;
-  /** Reads in a row that seemed to be out of date, and times that the stack moved under a plan. */
+  /**
+   * Reads in a row that seemed to be out of date, and times that the stack changed under a plan.
+   */
   doubts?: number;
   restarts?: number;
   /** `outside` is what someone did to a nested stack directly. */
@@ -127,7 +138,10 @@ export interface PendingIntents {
   /** An operation that we may have started, and have not seen end. */
   started?: Operation;
   changeSet?: { stackId: string; name: string };
-  /** The policy to put back. Only release 0.1.0 set another for the length of an update, and its ledgers may still say so. */
+  /**
+   * The policy to put back. Only release 0.1.0 set another for the length of an update, and its
+   * ledgers may still say so.
+   */
   policy?: { stackId: string; body: string };
 }
 

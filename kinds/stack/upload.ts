@@ -14,7 +14,11 @@ import type { StackContext, StagingBucket } from "./types.ts";
 
 const checked = new WeakMap<S3Client, Promise<void>>();
 
-export async function upload(files: Map<string, string>, target: StagingBucket, { ports, spec }: StackContext): Promise<void> {
+export async function upload(
+  files: Map<string, string>,
+  target: StagingBucket,
+  { ports, spec }: StackContext,
+): Promise<void> {
   const client = ports.aws.client(S3Client, { region: target.region, assumeRole: spec.assumeRole });
   if (!target.installed) {
     if (!checked.has(client)) checked.set(client, ensureBucket(client, target));
@@ -24,11 +28,19 @@ export async function upload(files: Map<string, string>, target: StagingBucket, 
     });
   }
   const owned = { Bucket: target.bucket, ExpectedBucketOwner: target.owner };
-  await Promise.all([...files].map(([Key, Body]) => client.send(new PutObjectCommand({ ...owned, Key, Body }))));
+  await Promise.all(
+    [...files].map(([Key, Body]) => client.send(new PutObjectCommand({ ...owned, Key, Body }))),
+  );
 }
 
-/** The name is easy to guess, so a stranger could have made the bucket, and would then choose what we deploy. */
-async function ensureBucket(client: S3Client, { bucket: Bucket, region, owner }: StagingBucket): Promise<void> {
+/**
+ * The name is easy to guess, so a stranger could have made the bucket, and would then choose what
+ * we deploy.
+ */
+async function ensureBucket(
+  client: S3Client,
+  { bucket: Bucket, region, owner }: StagingBucket,
+): Promise<void> {
   const owned = { Bucket, ExpectedBucketOwner: owner };
   try {
     await client.send(new HeadBucketCommand(owned));
@@ -38,15 +50,29 @@ async function ensureBucket(client: S3Client, { bucket: Bucket, region, owner }:
     if (!(error instanceof Error) || !/NotFound|NoSuchBucket/.test(error.name)) {
       const hint =
         "Allow s3:ListBucket on it. If another account has the name, upload the template yourself and give its S3 URL.";
-      throw refusal("StagingBucket", `The staging bucket ${Bucket} cannot be read, or does not belong to account ${owner}`, hint);
+      throw refusal(
+        "StagingBucket",
+        `The staging bucket ${Bucket} cannot be read, or does not belong to account ${owner}`,
+        hint,
+      );
     }
   }
   const where =
-    region === "us-east-1" ? {} : { CreateBucketConfiguration: { LocationConstraint: region as BucketLocationConstraint } };
-  const raced = (error: unknown): boolean => error instanceof Error && error.name === "BucketAlreadyOwnedByYou";
+    region === "us-east-1"
+      ? {}
+      : { CreateBucketConfiguration: { LocationConstraint: region as BucketLocationConstraint } };
+  const raced = (error: unknown): boolean =>
+    error instanceof Error && error.name === "BucketAlreadyOwnedByYou";
   await unless(raced, client.send(new CreateBucketCommand({ Bucket, ...where })));
-  const block = { BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true };
-  await client.send(new PutPublicAccessBlockCommand({ ...owned, PublicAccessBlockConfiguration: block }));
+  const block = {
+    BlockPublicAcls: true,
+    BlockPublicPolicy: true,
+    IgnorePublicAcls: true,
+    RestrictPublicBuckets: true,
+  };
+  await client.send(
+    new PutPublicAccessBlockCommand({ ...owned, PublicAccessBlockConfiguration: block }),
+  );
   const partition = partitionOf(region);
   const Resource = [`arn:${partition}:s3:::${Bucket}`, `arn:${partition}:s3:::${Bucket}/*`];
   const tlsOnly = {
@@ -57,6 +83,9 @@ async function ensureBucket(client: S3Client, { bucket: Bucket, region, owner }:
     Condition: { Bool: { "aws:SecureTransport": "false" } },
   };
   await client.send(
-    new PutBucketPolicyCommand({ ...owned, Policy: JSON.stringify({ Version: "2012-10-17", Statement: [tlsOnly] }) }),
+    new PutBucketPolicyCommand({
+      ...owned,
+      Policy: JSON.stringify({ Version: "2012-10-17", Statement: [tlsOnly] }),
+    }),
   );
 }

@@ -12,28 +12,58 @@ import { settled } from "./steps.ts";
 import { STACK_TYPE, type Deployed, type OperationVerb, type StackContext } from "./types.ts";
 
 function entryOf(screen: Screen, event: Partial<StackEvent>): object {
-  const { LogicalResourceId: logicalId, PhysicalResourceId: id, ResourceType: type, ResourceStatus: status } = event;
-  return { logicalId, physicalId: type === STACK_TYPE ? id : screen.id(logicalId, id), type, status };
+  const {
+    LogicalResourceId: logicalId,
+    PhysicalResourceId: id,
+    ResourceType: type,
+    ResourceStatus: status,
+  } = event;
+  return {
+    logicalId,
+    physicalId: type === STACK_TYPE ? id : screen.id(logicalId, id),
+    type,
+    status,
+  };
 }
 
 function reasonOf(screen: Screen, event: StackEvent): string | undefined {
-  return screen.reason(isStackEvent(event) ? undefined : event.LogicalResourceId, event.ResourceStatusReason);
+  return screen.reason(
+    isStackEvent(event) ? undefined : event.LogicalResourceId,
+    event.ResourceStatusReason,
+  );
 }
 
 /** What an update removed or replaced, by its clean-up. Without a change set, nothing else says. */
 function removalsIn({ events }: Story, screen: Screen): Change[] {
-  const lasting = events.filter((event) => /^(CREATE|UPDATE)_COMPLETE$/.test(event.ResourceStatus ?? ""));
-  const gone = events.filter((event) => !isStackEvent(event) && /^DELETE_(COMPLETE|SKIPPED)$/.test(event.ResourceStatus ?? ""));
-  return gone.map(({ LogicalResourceId: path = "", PhysicalResourceId, ResourceType: type = "", ResourceStatus }) => ({
-    action: lasting.some(({ LogicalResourceId }) => LogicalResourceId === path) ? "replace" : "remove",
-    path,
-    type,
-    id: screen.id(path, PhysicalResourceId),
-    ...(ResourceStatus === "DELETE_SKIPPED" && { note: "the old one is retained" }),
-  }));
+  const lasting = events.filter((event) =>
+    /^(CREATE|UPDATE)_COMPLETE$/.test(event.ResourceStatus ?? ""),
+  );
+  const gone = events.filter(
+    (event) =>
+      !isStackEvent(event) && /^DELETE_(COMPLETE|SKIPPED)$/.test(event.ResourceStatus ?? ""),
+  );
+  return gone.map(
+    ({
+      LogicalResourceId: path = "",
+      PhysicalResourceId,
+      ResourceType: type = "",
+      ResourceStatus,
+    }) => ({
+      action: lasting.some(({ LogicalResourceId }) => LogicalResourceId === path)
+        ? "replace"
+        : "remove",
+      path,
+      type,
+      id: screen.id(path, PhysicalResourceId),
+      ...(ResourceStatus === "DELETE_SKIPPED" && { note: "the old one is retained" }),
+    }),
+  );
 }
 
-/** The stack's resources and this operation's events. A create's events name every resource, which spares a call. */
+/**
+ * The stack's resources and this operation's events. A create's events name every resource, which
+ * spares a call.
+ */
 async function detailsOf(
   context: StackContext,
   stack: Deployed,
@@ -50,7 +80,11 @@ async function detailsOf(
   if (stack.status === "CREATE_COMPLETE" && events[0]?.ResourceStatus === "CREATE_IN_PROGRESS") {
     return {
       details: {
-        resources: [...new Map(inside.map((event) => [event.LogicalResourceId, entryOf(screen, event)])).values()],
+        resources: [
+          ...new Map(
+            inside.map((event) => [event.LogicalResourceId, entryOf(screen, event)]),
+          ).values(),
+        ],
         events: shown,
       },
     };
@@ -58,13 +92,18 @@ async function detailsOf(
   try {
     return {
       details: {
-        resources: (await resourcesOf(clientOf(context), stack.id)).map((resource) => entryOf(screen, resource)),
+        resources: (await resourcesOf(clientOf(context), stack.id)).map((resource) =>
+          entryOf(screen, resource),
+        ),
         events: shown,
       },
     };
   } catch (error) {
     if (isTransient(error)) throw error;
-    return { details: { events: shown }, warnings: [`Could not list the resources: ${failureOf(error).message}`] };
+    return {
+      details: { events: shown },
+      warnings: [`Could not list the resources: ${failureOf(error).message}`],
+    };
   }
 }
 
@@ -79,11 +118,15 @@ export async function success(
   const { details, warnings = [] } = await detailsOf(context, stack, story, screen);
   if (!outcome) return { outcome: "deleted", changed: true, id: stack.id, details };
   // An update ends well even when it gives up on removing what it replaced.
-  const lastWords = new Map(story.events.map((event) => [`${event.LogicalResourceId} ${event.PhysicalResourceId}`, event]));
+  const lastWords = new Map(
+    story.events.map((event) => [`${event.LogicalResourceId} ${event.PhysicalResourceId}`, event]),
+  );
   for (const event of lastWords.values()) {
     if (event.ResourceStatus !== "DELETE_FAILED") continue;
     const id = screen.id(event.LogicalResourceId, event.PhysicalResourceId);
-    warnings.push(`${event.LogicalResourceId} (${id}) could not be deleted and is left behind: ${reasonOf(screen, event)}`);
+    warnings.push(
+      `${event.LogicalResourceId} (${id}) could not be deleted and is left behind: ${reasonOf(screen, event)}`,
+    );
   }
   const changes = outcome === "updated" ? removalsIn(story, screen) : undefined;
   const result = {
@@ -97,22 +140,40 @@ export async function success(
   return { ...result, fingerprint: undefined };
 }
 
-/** An update may pass over the stack's own options. Without a fingerprint the ledger does not take the stack to be as declared. */
-export function withOptionsLeft(context: StackContext, stack: Deployed, result: KindResult): KindResult {
-  const left = optionDifferences(context, stack, context.stepState?.carryover?.undoneTags).map(({ path }) => path);
+/**
+ * An update may pass over the stack's own options. Without a fingerprint the ledger does not take
+ * the stack to be as declared.
+ */
+export function withOptionsLeft(
+  context: StackContext,
+  stack: Deployed,
+  result: KindResult,
+): KindResult {
+  const left = optionDifferences(context, stack, context.stepState?.carryover?.undoneTags).map(
+    ({ path }) => path,
+  );
   if (left.length === 0) return result;
   const warning = `CloudFormation left ${left.join(", ")} as it was. The next run tries again.`;
   return { ...result, fingerprint: undefined, warnings: [...(result.warnings ?? []), warning] };
 }
 
-export async function failure(context: StackContext, verb: OperationVerb, stack: Deployed, story: Story): Promise<KindResult> {
+export async function failure(
+  context: StackContext,
+  verb: OperationVerb,
+  stack: Deployed,
+  story: Story,
+): Promise<KindResult> {
   const client = clientOf(context);
   const { events, endEvent } = story;
   const status = endEvent?.ResourceStatus ?? stack.status;
   const turn = events.findIndex(
-    (event, index) => index > 0 && isStackEvent(event) && /^(.*ROLLBACK|DELETE)_IN_PROGRESS$/.test(event.ResourceStatus ?? ""),
+    (event, index) =>
+      index > 0 &&
+      isStackEvent(event) &&
+      /^(.*ROLLBACK|DELETE)_IN_PROGRESS$/.test(event.ResourceStatus ?? ""),
   );
-  const [forward, back] = turn < 0 || verb === "delete" ? [events, []] : [events.slice(0, turn + 1), events.slice(turn)];
+  const [forward, back] =
+    turn < 0 || verb === "delete" ? [events, []] : [events.slice(0, turn + 1), events.slice(turn)];
   const [screen, found, blocking] = await Promise.all([
     screenOf(context, stack),
     causesIn(client, forward, stack.name),
@@ -121,24 +182,33 @@ export async function failure(context: StackContext, verb: OperationVerb, stack:
   if (found.length === 0 && verb !== "delete") {
     const { OperationId } = events[0] ?? {};
     found.push(
-      ...(await validationCauses(client, OperationId ? { OperationId } : { StackName: stack.id }, stack.name, timeOf(events[0]))),
+      ...(await validationCauses(
+        client,
+        OperationId ? { OperationId } : { StackName: stack.id },
+        stack.name,
+        timeOf(events[0]),
+      )),
     );
   }
   const [first, stuck] = [screen.causes(found), screen.causes(blocking)];
   const said = events
     .filter(isStackEvent)
-    .flatMap(({ ResourceStatusReason: reason }) => (reason && reason !== "User Initiated" ? [reason] : []));
+    .flatMap(({ ResourceStatusReason: reason }) =>
+      reason && reason !== "User Initiated" ? [reason] : [],
+    );
   const why = first[0]
     ? `${first[0].path}: ${first[0].reason}`
     : (screen.reason(undefined, said[0]) ?? "it was stopped from outside");
   const undone =
     verb !== "delete" &&
-    (status.endsWith("ROLLBACK_COMPLETE") || (phaseOf(status) === "gone" && context.spec.onCreateFailure === "delete"));
+    (status.endsWith("ROLLBACK_COMPLETE") ||
+      (phaseOf(status) === "gone" && context.spec.onCreateFailure === "delete"));
   const error = {
     ...explain(verb, status, undone, `${stack.name}`, why, verb === "delete" ? first : stuck),
     causes: [...first, ...stuck],
   };
-  const outputs = phaseOf(stack.status) === "gone" ? {} : await safeOutputsOf(client, stack, context);
+  const outputs =
+    phaseOf(stack.status) === "gone" ? {} : await safeOutputsOf(client, stack, context);
   return {
     outcome: undone ? "rolled-back" : "failed",
     changed: true,
@@ -149,7 +219,14 @@ export async function failure(context: StackContext, verb: OperationVerb, stack:
   };
 }
 
-function explain(verb: OperationVerb, status: string, undone: boolean, name: string, why: string, blockers: Cause[]): Failure {
+function explain(
+  verb: OperationVerb,
+  status: string,
+  undone: boolean,
+  name: string,
+  why: string,
+  blockers: Cause[],
+): Failure {
   const ids = logicalIdsOf(blockers).join(", ");
   if (undone)
     return {
@@ -165,7 +242,11 @@ function explain(verb: OperationVerb, status: string, undone: boolean, name: str
   }
   if (phaseOf(status) === "half-done" || phaseOf(status) === "gone") {
     const hint = "Fix the cause and run it again: it goes on from what is there.";
-    return { code: "StackFailed", message: `The ${verb} of ${name} failed, and it is in ${status}. ${why}`, hint };
+    return {
+      code: "StackFailed",
+      message: `The ${verb} of ${name} failed, and it is in ${status}. ${why}`,
+      hint,
+    };
   }
   const hint =
     status === "UPDATE_ROLLBACK_FAILED"

@@ -6,7 +6,7 @@ import { execute, type Problem, type Round } from "./execute.ts";
 import { Journal, unseenIn } from "./intents.ts";
 import { failed, later, settle } from "./plan.ts";
 import { findBlockers } from "./preflight.ts";
-import { assess, stakesOf, type StepState, type VpcTypes } from "./situation.ts";
+import { assess, lossesMarkOf, type StepState, type VpcTypes } from "./situation.ts";
 import type { Task } from "./tasks.ts";
 
 /** The same work is given up once it has been tried this often and for this long. */
@@ -18,19 +18,24 @@ const MAX_NAMED = 5;
 export async function act(context: WriteContext<VpcTypes>): Promise<Step<StepState>> {
   const { ports, stepId, pending } = context;
   // An earlier attempt at this very step wrote, and died before it could say so.
-  const stepState: StepState = { ...context.stepState, changed: context.stepState?.changed || pending?.step === stepId };
+  const stepState: StepState = {
+    ...context.stepState,
+    changed: context.stepState?.changed || pending?.step === stepId,
+  };
   const situation = await assess(context);
   const settled = await settle(context, situation, stepState);
   if (settled) return settled;
-  if (stepState.confirming || stakesOf(situation) !== stepState.proposed)
+  if (stepState.confirming || lossesMarkOf(situation) !== stepState.proposed)
     return later(stepState, "reading the network again", pauseFor(stepState));
 
   const { client, desired, network, tasks } = situation;
   const blockers = await findBlockers(client, network, tasks);
   if (blockers.length > 0) return failed(stepState, blocked(blockers));
 
-  // A deletion may be stopped half way, and a later run must still know of the creates that no read has shown yet.
-  const intents = desired.absent && network ? unseenIn(network, pending?.intents) : (pending?.intents ?? {});
+  // A deletion may be stopped half way, and a later run must still know of the creates that no read
+  // has shown yet.
+  const intents =
+    desired.absent && network ? unseenIn(network, pending?.intents) : (pending?.intents ?? {});
   const journal = new Journal({ step: stepId, intents }, (next) => context.savePending(next));
   await journal.save();
   const round = await execute(tasks, {
@@ -44,11 +49,19 @@ export async function act(context: WriteContext<VpcTypes>): Promise<Step<StepSta
   return afterRound(tasks, round, stepState, ports.clock.now());
 }
 
-function afterRound(tasks: Task[], { replies, problems, wrote }: Round, before: StepState, now: number): Step<StepState> {
+function afterRound(
+  tasks: Task[],
+  { replies, problems, wrote }: Round,
+  before: StepState,
+  now: number,
+): Step<StepState> {
   const made = (wanted: Task["action"]): string[] =>
     tasks.flatMap(({ key, action }) => (action === wanted ? (replies.get(key)?.id ?? []) : []));
   const work = digest(tasks);
-  const tried = before.tried?.work === work ? { ...before.tried, times: before.tried.times + 1 } : { work, since: now, times: 1 };
+  const tried =
+    before.tried?.work === work
+      ? { ...before.tried, times: before.tried.times + 1 }
+      : { work, since: now, times: 1 };
   const stepState: StepState = {
     ...before,
     id: before.id ?? made("CreateVpc")[0],
@@ -64,7 +77,8 @@ function afterRound(tasks: Task[], { replies, problems, wrote }: Round, before: 
   const allSent = tasks.every(({ key, action }) => !action || replies.has(key));
   const allDone = tasks.every(({ key }) => replies.has(key) && !replies.get(key)!.pending);
   // Success is what a read shows, not what the replies said.
-  if (allDone && stepState.changed) return { next: "act", verb: stepState.verb!, stepState: { ...stepState, confirming: true } };
+  if (allDone && stepState.changed)
+    return { next: "act", verb: stepState.verb!, stepState: { ...stepState, confirming: true } };
   return later(
     stepState,
     problems[0] ? `trying ${problems[0].task.subject.path} again` : "waiting for EC2",
@@ -93,17 +107,31 @@ function failureFrom(problems: Problem[]): Failure {
 }
 
 function listed(names: string[]): string {
-  return names.slice(0, MAX_NAMED).join(", ") + (names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "");
+  return (
+    names.slice(0, MAX_NAMED).join(", ") +
+    (names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "")
+  );
 }
 
 function blocked(causes: Cause[]): Failure {
   const message = `What is to be removed is still in use: ${listed(causes.map(({ path, reason }) => `${path} (${reason})`))}.`;
-  // Interfaces of deleted functions and load balancers go by themselves, so the same request may work later.
-  return { code: "NetworkInUse", message, hint: "Delete or move those, then run it again.", causes, nature: "transient" };
+  // Interfaces of deleted functions and load balancers go by themselves, so the same request may
+  // work later.
+  return {
+    code: "NetworkInUse",
+    message,
+    hint: "Delete or move those, then run it again.",
+    causes,
+    nature: "transient",
+  };
 }
 
 function unsettled(tasks: Task[]): Failure {
   const paths = [...new Set(tasks.map(({ subject }) => subject.path))];
   const hint = "Look in CloudTrail for something that undoes the change, then run it again.";
-  return { code: "NetworkUnsettled", message: `EC2 accepted the changes to ${listed(paths)}, but does not show them.`, hint };
+  return {
+    code: "NetworkUnsettled",
+    message: `EC2 accepted the changes to ${listed(paths)}, but does not show them.`,
+    hint,
+  };
 }

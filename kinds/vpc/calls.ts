@@ -18,7 +18,8 @@ function call<Input, Output>(
   Make: new (input: never) => Command<Input, Output>,
   reply: (output: Output) => Reply = () => ({}),
 ): Sender<Input> {
-  return async (client, input) => reply((await client.send(new Make(input as never) as never)) as Output);
+  return async (client, input) =>
+    reply((await client.send(new Make(input as never) as never)) as Output);
 }
 
 /** Every call that a step can make, by its IAM action. */
@@ -27,17 +28,26 @@ export const CALLS = {
   DeleteVpc: call(ec2.DeleteVpcCommand),
   ModifyVpcAttribute: call(ec2.ModifyVpcAttributeCommand),
   ModifyVpcTenancy: call(ec2.ModifyVpcTenancyCommand),
-  AssociateVpcCidrBlock: call(ec2.AssociateVpcCidrBlockCommand, ({ CidrBlockAssociation, Ipv6CidrBlockAssociation }) => {
-    const { State } = CidrBlockAssociation?.CidrBlockState ?? Ipv6CidrBlockAssociation?.Ipv6CidrBlockState ?? {};
-    return { id: (CidrBlockAssociation ?? Ipv6CidrBlockAssociation)?.AssociationId, pending: State !== "associated" };
-  }),
+  AssociateVpcCidrBlock: call(
+    ec2.AssociateVpcCidrBlockCommand,
+    ({ CidrBlockAssociation, Ipv6CidrBlockAssociation }) => {
+      const { State } =
+        CidrBlockAssociation?.CidrBlockState ?? Ipv6CidrBlockAssociation?.Ipv6CidrBlockState ?? {};
+      return {
+        id: (CidrBlockAssociation ?? Ipv6CidrBlockAssociation)?.AssociationId,
+        pending: State !== "associated",
+      };
+    },
+  ),
   DisassociateVpcCidrBlock: call(ec2.DisassociateVpcCidrBlockCommand, () => ({ pending: true })),
   CreateTags: call(ec2.CreateTagsCommand),
   DeleteTags: call(ec2.DeleteTagsCommand),
   CreateSubnet: call(ec2.CreateSubnetCommand, ({ Subnet }) => ({ id: Subnet?.SubnetId })),
   ModifySubnetAttribute: call(ec2.ModifySubnetAttributeCommand),
   DeleteSubnet: call(ec2.DeleteSubnetCommand),
-  CreateInternetGateway: call(ec2.CreateInternetGatewayCommand, (made) => ({ id: made.InternetGateway?.InternetGatewayId })),
+  CreateInternetGateway: call(ec2.CreateInternetGatewayCommand, (made) => ({
+    id: made.InternetGateway?.InternetGatewayId,
+  })),
   AttachInternetGateway: call(ec2.AttachInternetGatewayCommand),
   DetachInternetGateway: call(ec2.DetachInternetGatewayCommand),
   DeleteInternetGateway: call(ec2.DeleteInternetGatewayCommand),
@@ -53,7 +63,9 @@ export const CALLS = {
     const id = RouteTables?.[0]?.RouteTableId;
     return { id, pending: id === undefined };
   }),
-  CreateRouteTable: call(ec2.CreateRouteTableCommand, ({ RouteTable }) => ({ id: RouteTable?.RouteTableId })),
+  CreateRouteTable: call(ec2.CreateRouteTableCommand, ({ RouteTable }) => ({
+    id: RouteTable?.RouteTableId,
+  })),
   DeleteRouteTable: call(ec2.DeleteRouteTableCommand),
   CreateRoute: call(ec2.CreateRouteCommand),
   ReplaceRoute: call(ec2.ReplaceRouteCommand),

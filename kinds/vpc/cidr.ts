@@ -22,7 +22,11 @@ function firstAddress(block: string): number {
 /** This and the functions below take IPv4 blocks without host bits. */
 export function contains(outer: string, inner: string): boolean {
   const offset = firstAddress(inner) - firstAddress(outer);
-  return prefixLength(outer) <= prefixLength(inner) && offset >= 0 && offset < 2 ** (32 - prefixLength(outer));
+  return (
+    prefixLength(outer) <= prefixLength(inner) &&
+    offset >= 0 &&
+    offset < 2 ** (32 - prefixLength(outer))
+  );
 }
 
 export function overlap(a: string, b: string): boolean {

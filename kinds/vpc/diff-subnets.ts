@@ -17,13 +17,19 @@ export interface Member {
 /** Finds a subnet as a table or a NAT gateway names it. */
 export type FindMember = (name: string) => Member;
 
-export function removeSubnets(draft: Draft, natsGone: Gone, tables: { table?: Table; named: Pending[] }[]): Gone {
+export function removeSubnets(
+  draft: Draft,
+  natsGone: Gone,
+  tables: { table?: Table; named: Pending[] }[],
+): Gone {
   const { desired, network, matches, work } = draft;
   const gone: Gone = new Map();
   if (!network || !desired.subnets) return gone;
   for (const subnet of network.subnets) {
     if (!subnet.cidr || matches.subnets.has(subnet.cidr) || work.spares(subnet)) continue;
-    const nat = network.nats.find((other) => other.subnetId === subnet.id && isLive(other) && !natsGone.has(other.id));
+    const nat = network.nats.find(
+      (other) => other.subnetId === subnet.id && isLive(other) && !natsGone.has(other.id),
+    );
     if (nat) {
       const hint = "Keep the subnet, or give natGateways so that the gateway moves or goes too.";
       misfit(draft, `the subnet ${subnet.cidr} cannot go while ${nat.id} is in it`, hint);
@@ -37,23 +43,41 @@ export function removeSubnets(draft: Draft, natsGone: Gone, tables: { table?: Ta
   return gone;
 }
 
-function tellOfReplacement({ desired, network, work }: Draft, subnet: Subnet, successor: DesiredSubnet): void {
-  work.lose(subnetSubject(subnet), "replace", { properties: [{ path: "az", before: subnet.az, after: successor.az }] });
+function tellOfReplacement(
+  { desired, network, work }: Draft,
+  subnet: Subnet,
+  successor: DesiredSubnet,
+): void {
+  work.lose(subnetSubject(subnet), "replace", {
+    properties: [{ path: "az", before: subnet.az, after: successor.az }],
+  });
   const table = network?.tables.find((candidate) => subnetIdsOf(candidate).includes(subnet.id));
   if (table && !desired.routeTables?.some((entry) => entry.subnets?.includes(successor.cidr))) {
-    work.warnings.push(`The new subnet ${successor.cidr} will use the main route table, not ${table.id}: no table lists it.`);
+    work.warnings.push(
+      `The new subnet ${successor.cidr} will use the main route table, not ${table.id}: no table lists it.`,
+    );
   }
 }
 
-export function buildSubnets(draft: Draft, blocks: Map<string, Pending | undefined>, gone: Gone): FindMember {
+export function buildSubnets(
+  draft: Draft,
+  blocks: Map<string, Pending | undefined>,
+  gone: Gone,
+): FindMember {
   const members = new Map<string, Member>();
   for (const wanted of draft.desired.subnets ?? []) {
     assertInside(wanted.cidr, [...blocks.keys()], (problem, hint) => misfit(draft, problem, hint));
     const label = wanted.name ?? wanted.cidr;
     const subnet = draft.matches.subnets.get(wanted.cidr);
-    const subject = { path: `subnets/${label}`, type: TYPES.subnet, ...(subnet ? { id: subnet.id } : {}) };
+    const subject = {
+      path: `subnets/${label}`,
+      type: TYPES.subnet,
+      ...(subnet ? { id: subnet.id } : {}),
+    };
     const block = [...blocks].find(([cidr]) => contains(cidr, wanted.cidr))?.[1];
-    const id = subnet ? updateSubnet(draft, subject, wanted, subnet) : createSubnet(draft, subject, wanted, block, gone);
+    const id = subnet
+      ? updateSubnet(draft, subject, wanted, subnet)
+      : createSubnet(draft, subject, wanted, block, gone);
     members.set(wanted.cidr, { id, label, cidr: wanted.cidr });
   }
   return (name) => {
@@ -61,18 +85,36 @@ export function buildSubnets(draft: Draft, blocks: Map<string, Pending | undefin
     if (member) return member;
     const subnet = deployedSubnet(draft.network, name);
     if (!subnet)
-      misfit(draft, `there is no subnet ${name}`, "Declare it in subnets, or give the name or CIDR of a deployed one.");
+      misfit(
+        draft,
+        `there is no subnet ${name}`,
+        "Declare it in subnets, or give the name or CIDR of a deployed one.",
+      );
     return { id: subnet.id, label: name, cidr: subnet.cidr };
   };
 }
 
-function createSubnet(draft: Draft, subject: Subject, wanted: DesiredSubnet, block: Pending | undefined, gone: Gone): Ref {
+function createSubnet(
+  draft: Draft,
+  subject: Subject,
+  wanted: DesiredSubnet,
+  block: Pending | undefined,
+  gone: Gone,
+): Ref {
   const { cidr, az, publicIps } = wanted;
-  const inTheWay = draft.network?.subnets.filter((subnet) => subnet.cidr && overlap(subnet.cidr, cidr)) ?? [];
+  const inTheWay =
+    draft.network?.subnets.filter((subnet) => subnet.cidr && overlap(subnet.cidr, cidr)) ?? [];
   const cleared = inTheWay.map(
-    ({ id }) => gone.get(id) ?? misfit(draft, `the subnet ${cidr} overlaps ${id}, which a stack owns`, "Choose another range."),
+    ({ id }) =>
+      gone.get(id) ??
+      misfit(
+        draft,
+        `the subnet ${cidr} overlaps ${id}, which a stack owns`,
+        "Choose another range.",
+      ),
   );
-  if (!inTheWay.some((subnet) => subnet.cidr === cidr)) draft.work.show(subject, "add", given({ cidr, az, publicIps }));
+  if (!inTheWay.some((subnet) => subnet.cidr === cidr))
+    draft.work.show(subject, "add", given({ cidr, az, publicIps }));
   const zone = az && /-az\d+$/.test(az) ? { AvailabilityZoneId: az } : { AvailabilityZone: az };
   const input = {
     VpcId: draft.vpcId,
@@ -81,21 +123,39 @@ function createSubnet(draft: Draft, subject: Subject, wanted: DesiredSubnet, blo
     TagSpecifications: tagged("subnet", subnetTags(draft, subject, wanted)),
   };
   const id = draft.work.call(subject, "CreateSubnet", input, [block, ...cleared]);
-  if (publicIps) draft.work.call(subject, "ModifySubnetAttribute", { SubnetId: id, MapPublicIpOnLaunch: { Value: true } });
+  if (publicIps)
+    draft.work.call(subject, "ModifySubnetAttribute", {
+      SubnetId: id,
+      MapPublicIpOnLaunch: { Value: true },
+    });
   return id;
 }
 
-function subnetTags({ work, past }: Draft, subject: Subject, { name, tags }: DesiredSubnet, part?: Subnet): TagEdits {
-  const named = (edits: TagEdits): TagEdits => (name && name !== part?.id ? { Name: name, ...edits } : edits);
+function subnetTags(
+  { work, past }: Draft,
+  subject: Subject,
+  { name, tags }: DesiredSubnet,
+  part?: Subnet,
+): TagEdits {
+  const named = (edits: TagEdits): TagEdits =>
+    name && name !== part?.id ? { Name: name, ...edits } : edits;
   return tagEditsFor(work, past, { subject, part, declared: tags, named });
 }
 
 function updateSubnet(draft: Draft, subject: Subject, wanted: DesiredSubnet, subnet: Subnet): Ref {
   const { work } = draft;
   if (subnet.state === "pending") work.await(subject, "ready");
-  const properties = work.retag(subject, subnet.id, subnet.tags, subnetTags(draft, subject, wanted, subnet));
+  const properties = work.retag(
+    subject,
+    subnet.id,
+    subnet.tags,
+    subnetTags(draft, subject, wanted, subnet),
+  );
   if (wanted.publicIps !== undefined && wanted.publicIps !== subnet.publicIps) {
-    work.call(subject, "ModifySubnetAttribute", { SubnetId: subnet.id, MapPublicIpOnLaunch: { Value: wanted.publicIps } });
+    work.call(subject, "ModifySubnetAttribute", {
+      SubnetId: subnet.id,
+      MapPublicIpOnLaunch: { Value: wanted.publicIps },
+    });
     properties.push({ path: "publicIps", before: subnet.publicIps, after: wanted.publicIps });
   }
   work.modify(subject, properties);

@@ -18,7 +18,10 @@ export interface Difference {
   marks: string[];
 }
 
-/** The work that leads from the network to the desired one. Throws if there is no way, so nothing is left half done. */
+/**
+ * The work that leads from the network to the desired one. Throws if there is no way, so nothing is
+ * left half done.
+ */
 export function diff(desired: Desired, network: Network | undefined, past: Past): Difference {
   const work = new Worklist();
   if (!desired.absent) converge(work, desired, network, past);
@@ -27,9 +30,21 @@ export function diff(desired: Desired, network: Network | undefined, past: Past)
   return work;
 }
 
-function converge(work: Worklist, desired: Desired, network: Network | undefined, past: Past): void {
+function converge(
+  work: Worklist,
+  desired: Desired,
+  network: Network | undefined,
+  past: Past,
+): void {
   const matches = match(desired, network);
-  const draft: Draft = { desired, network, past, work, matches, vpcId: diffVpc(work, desired, network, past) };
+  const draft: Draft = {
+    desired,
+    network,
+    past,
+    work,
+    matches,
+    vpcId: diffVpc(work, desired, network, past),
+  };
   const natsGone = removeUnlistedNats(draft);
   const tables = ensureTables(draft);
   const subnetsGone = removeSubnets(draft, natsGone, tables);
@@ -38,13 +53,26 @@ function converge(work: Worklist, desired: Desired, network: Network | undefined
   const findMember = buildSubnets(draft, blocks, subnetsGone);
   const gateway = diffGateway(draft, natsGone);
   const nats = buildNats(draft, findMember, gateway, natsGone);
-  diffTables(draft, tables, findMember, { gateway, nats, natsGone, ipv6, blocks: [...blocks.keys()] }, subnetsGone);
+  diffTables(
+    draft,
+    tables,
+    findMember,
+    { gateway, nats, natsGone, ipv6, blocks: [...blocks.keys()] },
+    subnetsGone,
+  );
 }
 
 /** The parts of a network that stacks own, with the name of each one's stack. */
 function stackParts({ gateway, subnets, tables, nats }: Network): Map<string, string> {
-  const parts = [...(gateway ? [gateway] : []), ...subnets, ...tables, ...nats.filter(({ state }) => state !== "deleted")];
-  return new Map(parts.flatMap((part) => (owningStack(part) ? [[part.id, owningStack(part)!]] : [])));
+  const parts = [
+    ...(gateway ? [gateway] : []),
+    ...subnets,
+    ...tables,
+    ...nats.filter(({ state }) => state !== "deleted"),
+  ];
+  return new Map(
+    parts.flatMap((part) => (owningStack(part) ? [[part.id, owningStack(part)!]] : [])),
+  );
 }
 
 function assertStacksUntouched(tasks: Task[], network: Network): void {

@@ -28,10 +28,17 @@ export function misfit({ desired }: Pick<Draft, "desired">, problem: string, hin
 }
 
 export function ownedByStack(id: string, stack: string): Error {
-  return refusal("OwnedByStack", `${id} belongs to the stack ${stack}.`, "Change or delete it through that stack.");
+  return refusal(
+    "OwnedByStack",
+    `${id} belongs to the stack ${stack}.`,
+    "Change or delete it through that stack.",
+  );
 }
 
-/** The edits that give a deployed part its name. Adopting one that already bears the name writes nothing. */
+/**
+ * The edits that give a deployed part its name. Adopting one that already bears the name writes
+ * nothing.
+ */
 export function naming(part: Part, name: string | undefined, tags: TagEdits): TagEdits {
   if (name === undefined || name === part.id) return tags;
   const edits: TagEdits = { Name: name, ...tags };

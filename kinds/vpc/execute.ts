@@ -4,7 +4,12 @@ import { digest, isMap } from "../../core/basics/digest.ts";
 import { failureOf, type Failure } from "../../core/basics/errors.ts";
 import type { Clock } from "../../core/ports/ports.ts";
 import { CALLS, type ActionName, type Reply } from "./calls.ts";
-import { CONFIRMED_PATIENCE_MS, couldMakeTwin, UNCLEAR_PATIENCE_MS, type Journal } from "./intents.ts";
+import {
+  CONFIRMED_PATIENCE_MS,
+  couldMakeTwin,
+  UNCLEAR_PATIENCE_MS,
+  type Journal,
+} from "./intents.ts";
 import { setbackOf, type Setback } from "./replies.ts";
 import { phases } from "./schedule.ts";
 import { isPending, type Task } from "./tasks.ts";
@@ -15,7 +20,10 @@ const ROUND_MS = 45_000;
 const WRITER_CHECK_MS = 5000;
 /** Most new ids are known everywhere within a moment. One that is not is left to a later round. */
 const UNSEEN_PAUSES_MS = [200, 600, 1800];
-const TAKES_TOKEN: ReadonlySet<ActionName> = new Set(["CreateRouteTable", "CreateNatGateway"] as const);
+const TAKES_TOKEN: ReadonlySet<ActionName> = new Set([
+  "CreateRouteTable",
+  "CreateNatGateway",
+] as const);
 
 export interface Tools {
   client: EC2Client;
@@ -45,12 +53,14 @@ export async function execute(tasks: Task[], tools: Tools): Promise<Round> {
   const round: Round = { replies: new Map(), problems: [], wrote: false };
   const limit = pLimit(CONCURRENCY);
   const deadline = clock.now() + ROUND_MS;
-  const isDone = (key: string): boolean => round.replies.has(key) && !round.replies.get(key)!.pending;
+  const isDone = (key: string): boolean =>
+    round.replies.has(key) && !round.replies.get(key)!.pending;
   let writer = { at: clock.now(), check: Promise.resolve() };
   let halted = false;
 
   const attempt = async (task: Task): Promise<void> => {
-    if (clock.now() - writer.at > WRITER_CHECK_MS) writer = { at: clock.now(), check: tools.assertWriter() };
+    if (clock.now() - writer.at > WRITER_CHECK_MS)
+      writer = { at: clock.now(), check: tools.assertWriter() };
     await writer.check;
     if (halted || clock.now() > deadline) return;
     const guarded = couldMakeTwin(task);
@@ -62,12 +72,17 @@ export async function execute(tasks: Task[], tools: Tools): Promise<Round> {
       const reply = await send(task, round.replies, tools);
       round.replies.set(task.key, reply);
       round.wrote ||= task.action !== "DescribeRouteTables";
-      if (guarded) journal.record(task, { until: clock.now() + CONFIRMED_PATIENCE_MS, id: reply.id });
+      if (guarded)
+        journal.record(task, { until: clock.now() + CONFIRMED_PATIENCE_MS, id: reply.id });
     } catch (error) {
       const setback = setbackOf(error, task);
       if (setback === "gone") round.replies.set(task.key, {});
       else round.problems.push({ task, setback, failure: failureOf(error) });
-      if (guarded) journal.record(task, setback === "unclear" ? { until: clock.now() + UNCLEAR_PATIENCE_MS } : undefined);
+      if (guarded)
+        journal.record(
+          task,
+          setback === "unclear" ? { until: clock.now() + UNCLEAR_PATIENCE_MS } : undefined,
+        );
       round.wrote ||= setback === "unclear";
       halted ||= setback === "refused";
     }
@@ -81,17 +96,25 @@ export async function execute(tasks: Task[], tools: Tools): Promise<Round> {
   for (const phase of phases(tasks)) {
     for (const task of phase) running.set(task.key, start(task));
     // Calls in flight end before an error is thrown, so that none lands after the lock is released.
-    const broken = (await Promise.allSettled(running.values())).find((result) => result.status === "rejected");
+    const broken = (await Promise.allSettled(running.values())).find(
+      (result) => result.status === "rejected",
+    );
     if (broken) throw broken.reason;
     if (!phase.every(({ key }) => isDone(key))) break;
   }
   return round;
 }
 
-async function send(task: Task, replies: Round["replies"], { client, clock, stepId }: Tools): Promise<Reply> {
+async function send(
+  task: Task,
+  replies: Round["replies"],
+  { client, clock, stepId }: Tools,
+): Promise<Reply> {
   const action = task.action!;
   const input = withIds(task.input, replies) as object;
-  const token = TAKES_TOKEN.has(action) ? { ClientToken: digest([stepId, task.key, input], 48) } : {};
+  const token = TAKES_TOKEN.has(action)
+    ? { ClientToken: digest([stepId, task.key, input], 48) }
+    : {};
   for (let tries = 0; ; tries++) {
     try {
       return await CALLS[action](client, { ...input, ...token } as never);
@@ -106,5 +129,7 @@ async function send(task: Task, replies: Round["replies"], { client, clock, step
 function withIds(value: unknown, replies: Round["replies"]): unknown {
   if (isPending(value)) return replies.get(value.task)!.id;
   if (Array.isArray(value)) return value.map((item) => withIds(item, replies));
-  return isMap(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withIds(item, replies)])) : value;
+  return isMap(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withIds(item, replies)]))
+    : value;
 }

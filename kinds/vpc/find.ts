@@ -20,11 +20,19 @@ export interface Directory {
 
 const GIVE_ID = "Give the right one as id, or delete the other.";
 
-/** Finds the VPC by the manifest's id, our tag, its name and CIDR together, or last by the id that it is known to have had. */
-export async function findVpc(client: EC2Client, desired: Desired, knownId: string | undefined): Promise<Found> {
+/**
+ * Finds the VPC by the manifest's id, our tag, its name and CIDR together, or last by the id that
+ * it is known to have had.
+ */
+export async function findVpc(
+  client: EC2Client,
+  desired: Desired,
+  knownId: string | undefined,
+): Promise<Found> {
   const directory: Directory = {
     withId: (id) => readVpcs(client, where("vpc-id", id)),
-    // Filters know wildcards and escapes. Asking for too much and comparing afterwards is exact whatever the name holds.
+    // Filters know wildcards and escapes. Asking for too much and comparing afterwards is exact
+    // whatever the name holds.
     withTag: (key, value) => readVpcs(client, where(`tag:${key}`, value.replaceAll("\\", "*"))),
   };
   const found = await search(directory, desired, knownId);
@@ -34,12 +42,20 @@ export async function findVpc(client: EC2Client, desired: Desired, knownId: stri
   if (stack) throw ownedByStack(vpc.id, stack);
   if (desired.cidr && desired.cidr !== vpc.cidr) {
     const hint = "Put the new range in secondaryCidrs, or declare a new VPC under another name.";
-    misfit({ desired }, `${vpc.id} has the CIDR ${vpc.cidr}, which EC2 cannot change to ${desired.cidr}`, hint);
+    misfit(
+      { desired },
+      `${vpc.id} has the CIDR ${vpc.cidr}, which EC2 cannot change to ${desired.cidr}`,
+      hint,
+    );
   }
   return found;
 }
 
-export async function search(directory: Directory, desired: Desired, knownId: string | undefined): Promise<Found> {
+export async function search(
+  directory: Directory,
+  desired: Desired,
+  knownId: string | undefined,
+): Promise<Found> {
   const { id, name, cidr, absent, at } = desired;
   const byId = async (wanted: string): Promise<Vpc | undefined> =>
     (await directory.withId(wanted)).find((vpc) => vpc.id === wanted);
@@ -65,6 +81,7 @@ export async function search(directory: Directory, desired: Desired, knownId: st
   if (fitting.length > 1) throw ambiguous(`The VPC ${name} with ${cidr}`, fitting, GIVE_ID);
   const vpc = fitting[0] ?? (knownId ? await byId(knownId) : undefined);
   if (vpc) return { vpc, namesakes: [] };
-  if (!cidr && named.length > 0) throw ambiguous(`The name ${name} alone`, named, "Give its cidr or its id as well.");
+  if (!cidr && named.length > 0)
+    throw ambiguous(`The name ${name} alone`, named, "Give its cidr or its id as well.");
   return { namesakes: named };
 }

@@ -22,7 +22,10 @@ import type { VpcSpec } from "./schema.ts";
 
 const CONCURRENCY = 4;
 
-/** Manifest entries, by key, for the region's VPCs that no stack owns. A plan of them shows no change. */
+/**
+ * Manifest entries, by key, for the region's VPCs that no stack owns. A plan of them shows no
+ * change.
+ */
 export async function importVpcs(aws: Aws, scope: AwsScope): Promise<Record<string, VpcSpec>> {
   const region = await aws.region(scope);
   const client = aws.client(EC2Client, { ...scope, region });
@@ -42,7 +45,13 @@ export async function importVpcs(aws: Aws, scope: AwsScope): Promise<Record<stri
     const [key, name] = [keys.get(id) ?? id, names.get(id)];
     return [
       key,
-      { kind: "vpc", name: name === key ? undefined : name, region, assumeRole: scope.assumeRole, ...fieldsOf(network) },
+      {
+        kind: "vpc",
+        name: name === key ? undefined : name,
+        region,
+        assumeRole: scope.assumeRole,
+        ...fieldsOf(network),
+      },
     ];
   });
   // The round trip drops the fields that are undefined.
@@ -52,8 +61,11 @@ export async function importVpcs(aws: Aws, scope: AwsScope): Promise<Record<stri
 /** The names, by id, that no other of the parts has. */
 function uniqueNames(parts: Part[], name: (part: Part) => string | undefined): Map<string, string> {
   const names = parts.map(name);
-  const isUnique = (text: string | undefined): text is string => !!text && names.indexOf(text) === names.lastIndexOf(text);
-  return new Map(parts.flatMap((part, index) => (isUnique(names[index]) ? [[part.id, names[index]]] : [])));
+  const isUnique = (text: string | undefined): text is string =>
+    !!text && names.indexOf(text) === names.lastIndexOf(text);
+  return new Map(
+    parts.flatMap((part, index) => (isUnique(names[index]) ? [[part.id, names[index]]] : [])),
+  );
 }
 
 function userTags(tags: Tags, name?: string): Tags | undefined {
@@ -63,15 +75,24 @@ function userTags(tags: Tags, name?: string): Tags | undefined {
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
 
-/** A name is used only where declaring it would change no tag, and where it cannot be read as something else. */
+/**
+ * A name is used only where declaring it would change no tag, and where it cannot be read as
+ * something else.
+ */
 function plainName(part: Part): string | undefined {
   const name = nameOf(part);
-  return name && name === part.tags.Name && name !== IGW && !ipv4Block(name) && !targetField(name) ? name : undefined;
+  return name && name === part.tags.Name && name !== IGW && !ipv4Block(name) && !targetField(name)
+    ? name
+    : undefined;
 }
 
 function namesOf(parts: Part[]): Map<string, string> {
   const unique = uniqueNames(parts, nameOf);
-  return new Map(parts.flatMap((part) => (unique.has(part.id) && plainName(part) ? [[part.id, plainName(part)!]] : [])));
+  return new Map(
+    parts.flatMap((part) =>
+      unique.has(part.id) && plainName(part) ? [[part.id, plainName(part)!]] : [],
+    ),
+  );
 }
 
 function fieldsOf(network: Network): Omit<VpcSpec, "kind"> {
@@ -82,25 +103,37 @@ function fieldsOf(network: Network): Omit<VpcSpec, "kind"> {
   const live = network.nats.filter(isLive);
   const nats = live.filter((nat) => !owningStack(nat));
   const natNames = namesOf(live);
-  // A list cannot hold a gateway whose subnet the manifest cannot name, and leaving it out of a list would delete it.
-  const listed = nats.length > 0 && gateway && nats.every(({ subnetId }) => labels.has(subnetId)) ? nats : undefined;
+  // A list cannot hold a gateway whose subnet the manifest cannot name, and leaving it out of a
+  // list would delete it.
+  const listed =
+    nats.length > 0 && gateway && nats.every(({ subnetId }) => labels.has(subnetId))
+      ? nats
+      : undefined;
   const targets = new Map(listed?.map(({ id }) => [id, natNames.get(id) ?? id]));
   if (gateway) targets.set(gateway.id, IGW);
 
   const targetOf = ({ targets: [id = ""] }: Route): string | undefined => {
-    const dead = id.startsWith("igw-") || (id.startsWith("nat-") && !live.some((nat) => nat.id === id));
+    const dead =
+      id.startsWith("igw-") || (id.startsWith("nat-") && !live.some((nat) => nat.id === id));
     return targets.get(id) ?? (targetField(id) && !dead ? id : undefined);
   };
   // Likewise, a table with a route that cannot be declared keeps its routes by not listing them.
   const routesOf = (table: Table) => {
-    const routes = staticRoutes(table).map((route) => ({ destination: route.destination, target: targetOf(route) ?? "" }));
-    return routes.every(({ destination, target }) => target && canonicalDestination(destination)) ? routes : undefined;
+    const routes = staticRoutes(table).map((route) => ({
+      destination: route.destination,
+      target: targetOf(route) ?? "",
+    }));
+    return routes.every(({ destination, target }) => target && canonicalDestination(destination))
+      ? routes
+      : undefined;
   };
   const tableNames = namesOf(network.tables);
   return {
     id: vpc.id,
     cidr: vpc.cidr,
-    secondaryCidrs: vpc.secondaryBlocks.filter(({ state }) => state !== "disassociating").map(({ cidr }) => cidr),
+    secondaryCidrs: vpc.secondaryBlocks
+      .filter(({ state }) => state !== "disassociating")
+      .map(({ cidr }) => cidr),
     ipv6: vpc.ipv6Blocks.some(({ state }) => state !== "disassociating"),
     tenancy: vpc.tenancy === "dedicated" ? "dedicated" : undefined,
     dnsSupport: network.dnsSupport,
@@ -111,7 +144,10 @@ function fieldsOf(network: Network): Omit<VpcSpec, "kind"> {
       const name = subnetNames.get(id);
       return { name, cidr, az, publicIps, tags: userTags(tags, name) };
     }),
-    natGateways: listed?.map(({ id, subnetId }) => ({ name: targets.get(id)!, subnet: labels.get(subnetId)! })),
+    natGateways: listed?.map(({ id, subnetId }) => ({
+      name: targets.get(id)!,
+      subnet: labels.get(subnetId)!,
+    })),
     routeTables: network.tables
       .filter((table) => !owningStack(table))
       .map((table) => {

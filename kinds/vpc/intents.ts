@@ -10,7 +10,10 @@ export const CONFIRMED_PATIENCE_MS = 300_000;
 /** The key of the task that makes the VPC itself. */
 export const CREATE_VPC = "CreateVpc vpc";
 
-/** The creates that EC2 would carry out twice. A second subnet, route or association is refused as a conflict. */
+/**
+ * The creates that EC2 would carry out twice. A second subnet, route or association is refused as a
+ * conflict.
+ */
 const REPEATABLE: ReadonlySet<ActionName | undefined> = new Set<ActionName>([
   "CreateVpc",
   "CreateInternetGateway",
@@ -38,17 +41,25 @@ export function couldMakeTwin(task: Task): boolean {
 }
 
 /** The intents whose parts the network does not show. */
-export function unseenIn(network: Network, intents: PendingIntents["intents"] = {}): PendingIntents["intents"] {
+export function unseenIn(
+  network: Network,
+  intents: PendingIntents["intents"] = {},
+): PendingIntents["intents"] {
   const { vpc, gateway, spareGateways, tables, nats, addresses } = network;
   const parts = [...(gateway ? [gateway] : []), ...spareGateways, ...tables, ...nats, ...addresses];
   const ids = new Set<string | undefined>([
     ...parts.map(({ id }) => id),
     ...vpc.secondaryBlocks.map(({ associationId }) => associationId),
   ]);
-  return Object.fromEntries(Object.entries(intents).filter(([key, { id }]) => key !== CREATE_VPC && !ids.has(id)));
+  return Object.fromEntries(
+    Object.entries(intents).filter(([key, { id }]) => key !== CREATE_VPC && !ids.has(id)),
+  );
 }
 
-/** Keeps the pending intents during an `act`. Intents that are opened together are saved in one write. */
+/**
+ * Keeps the pending intents during an `act`. Intents that are opened together are saved in one
+ * write.
+ */
 export class Journal {
   readonly #pending: PendingIntents;
   readonly #write: (pending: PendingIntents) => Promise<void>;

@@ -7,7 +7,10 @@ import { drift, plan, poll, quickCheck } from "./plan.ts";
 import { outputNamesOf, outputsOf } from "./report.ts";
 import { observe, type VpcTypes } from "./situation.ts";
 
-/** It has no `cancel`, since EC2 has nothing to call off. What was made stays, and the next run goes on from it. */
+/**
+ * It has no `cancel`, since EC2 has nothing to call off. What was made stays, and the next run goes
+ * on from it.
+ */
 export const vpc: Kind<VpcTypes> = {
   async load(spec, reader) {
     const desired = desiredOf(spec, (...path) => reader.at(...path));

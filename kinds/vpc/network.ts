@@ -1,10 +1,19 @@
 export type Tags = Record<string, string>;
 
-/** Holds the manifest's name for a VPC, table, NAT gateway or address that we made. People edit `Name`; this they leave. */
+/**
+ * Holds the manifest's name for a VPC, table, NAT gateway or address that we made. People edit
+ * `Name`; this they leave.
+ */
 export const NAME_TAG = "stackhand:name";
-/** Ties an internet gateway or an address to its VPC while nothing else does, so that a run that dies leaves no orphan. */
+/**
+ * Ties an internet gateway or an address to its VPC while nothing else does, so that a run that
+ * dies leaves no orphan.
+ */
 export const VPC_TAG = "stackhand:vpc";
-/** Marks the tags that a manifest set on a VPC, subnet or table, so that they can be removed once it no longer names them. */
+/**
+ * Marks the tags that a manifest set on a VPC, subnet or table, so that they can be removed once it
+ * no longer names them.
+ */
 export const MARKS_TAG = "stackhand:declared";
 
 /** Starts the value of NAME_TAG on a table that the manifest gives no name. */
@@ -105,7 +114,10 @@ export function owningStack(part: Part): string | undefined {
   return part.tags["aws:cloudformation:stack-name"] ?? part.tags["aws:cloudformation:stack-id"];
 }
 
-/** Whether the `subnets` list speaks for this subnet. It cannot name an IPv6-only one, and a stack's are the stack's. */
+/**
+ * Whether the `subnets` list speaks for this subnet. It cannot name an IPv6-only one, and a stack's
+ * are the stack's.
+ */
 export function isListable(subnet: Subnet): subnet is Subnet & { cidr: string } {
   return subnet.cidr !== undefined && !owningStack(subnet);
 }

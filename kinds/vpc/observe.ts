@@ -31,7 +31,10 @@ export async function allPages<Page extends { NextToken?: string }, Item>(
   return items;
 }
 
-/** Unlike a look-up by id, a filter answers "none" with an empty list, so no error is ever taken for absence. */
+/**
+ * Unlike a look-up by id, a filter answers "none" with an empty list, so no error is ever taken for
+ * absence.
+ */
 export function where(Name: string, value: string): ec2.Filter[] {
   return [{ Name, Values: [value] }];
 }
@@ -45,52 +48,76 @@ export function tagsOf(list: ec2.Tag[] | undefined): Tags {
 }
 
 export async function readVpcs(client: ec2.EC2Client, Filters?: ec2.Filter[]): Promise<Vpc[]> {
-  const read = (NextToken?: string) => client.send(new ec2.DescribeVpcsCommand({ Filters, NextToken, MaxResults: 1000 }));
+  const read = (NextToken?: string) =>
+    client.send(new ec2.DescribeVpcsCommand({ Filters, NextToken, MaxResults: 1000 }));
   return (await allPages(read, (page) => page.Vpcs)).map(vpcOf).toSorted(byId);
 }
 
 export async function readNats(client: ec2.EC2Client, vpcId: string): Promise<Nat[]> {
   const input = { Filter: where("vpc-id", vpcId), MaxResults: 1000 };
-  const read = (NextToken?: string) => client.send(new ec2.DescribeNatGatewaysCommand({ ...input, NextToken }));
+  const read = (NextToken?: string) =>
+    client.send(new ec2.DescribeNatGatewaysCommand({ ...input, NextToken }));
   return (await allPages(read, (page) => page.NatGateways)).map(natOf).toSorted(byId);
 }
 
 async function readSubnets(client: ec2.EC2Client, vpcId: string): Promise<Subnet[]> {
   const input = { Filters: where("vpc-id", vpcId), MaxResults: 1000 };
-  const read = (NextToken?: string) => client.send(new ec2.DescribeSubnetsCommand({ ...input, NextToken }));
+  const read = (NextToken?: string) =>
+    client.send(new ec2.DescribeSubnetsCommand({ ...input, NextToken }));
   const subnets = (await allPages(read, (page) => page.Subnets)).map(subnetOf);
-  return subnets.toSorted((a, b) => byAddress(a.cidr ?? "0.0.0.0/0", b.cidr ?? "0.0.0.0/0") || byId(a, b));
+  return subnets.toSorted(
+    (a, b) => byAddress(a.cidr ?? "0.0.0.0/0", b.cidr ?? "0.0.0.0/0") || byId(a, b),
+  );
 }
 
 async function readTables(client: ec2.EC2Client, vpcId: string): Promise<Table[]> {
   const input = { Filters: where("vpc-id", vpcId), MaxResults: 100 };
-  const read = (NextToken?: string) => client.send(new ec2.DescribeRouteTablesCommand({ ...input, NextToken }));
+  const read = (NextToken?: string) =>
+    client.send(new ec2.DescribeRouteTablesCommand({ ...input, NextToken }));
   return (await allPages(read, (page) => page.RouteTables)).map(tableOf).toSorted(byId);
 }
 
-async function readGateways(client: ec2.EC2Client, Filters: ec2.Filter[], attachedTo: string | undefined): Promise<Part[]> {
+async function readGateways(
+  client: ec2.EC2Client,
+  Filters: ec2.Filter[],
+  attachedTo: string | undefined,
+): Promise<Part[]> {
   const read = (NextToken?: string) =>
     client.send(new ec2.DescribeInternetGatewaysCommand({ Filters, NextToken, MaxResults: 1000 }));
   return (await allPages(read, (page) => page.InternetGateways))
-    .filter(({ Attachments }) => Attachments?.find(({ State }) => State !== "detached")?.VpcId === attachedTo)
+    .filter(
+      ({ Attachments }) =>
+        Attachments?.find(({ State }) => State !== "detached")?.VpcId === attachedTo,
+    )
     .map((gateway) => ({ id: gateway.InternetGatewayId!, tags: tagsOf(gateway.Tags) }))
     .toSorted(byId);
 }
 
-/** The attached gateway, and those of ours that a run left detached. They are looked for only when they could matter. */
+/**
+ * The attached gateway, and those of ours that a run left detached. They are looked for only when
+ * they could matter.
+ */
 async function readGateway(
   client: ec2.EC2Client,
   vpcId: string,
   scope: Scope,
 ): Promise<Pick<Network, "gateway" | "spareGateways">> {
   const [gateway] = await readGateways(client, where("attachment.vpc-id", vpcId), vpcId);
-  const matters = scope.absent || scope.internetGateway === false || (scope.internetGateway && !gateway);
-  const tagged = matters ? await readGateways(client, where(`tag:${VPC_TAG}`, vpcId), undefined) : [];
-  return { gateway, spareGateways: tagged.filter(({ id, tags }) => tags[VPC_TAG] === vpcId && id !== gateway?.id) };
+  const matters =
+    scope.absent || scope.internetGateway === false || (scope.internetGateway && !gateway);
+  const tagged = matters
+    ? await readGateways(client, where(`tag:${VPC_TAG}`, vpcId), undefined)
+    : [];
+  return {
+    gateway,
+    spareGateways: tagged.filter(({ id, tags }) => tags[VPC_TAG] === vpcId && id !== gateway?.id),
+  };
 }
 
 async function readAddresses(client: ec2.EC2Client, vpcId: string): Promise<Address[]> {
-  const { Addresses = [] } = await client.send(new ec2.DescribeAddressesCommand({ Filters: where(`tag:${VPC_TAG}`, vpcId) }));
+  const { Addresses = [] } = await client.send(
+    new ec2.DescribeAddressesCommand({ Filters: where(`tag:${VPC_TAG}`, vpcId) }),
+  );
   const addresses = Addresses.map((address) => ({
     id: address.AllocationId!,
     tags: tagsOf(address.Tags),
@@ -107,11 +134,16 @@ async function readDns(
   Attribute: "enableDnsSupport" | "enableDnsHostnames",
 ): Promise<boolean> {
   const reply = await client.send(new ec2.DescribeVpcAttributeCommand({ VpcId, Attribute }));
-  return (Attribute === "enableDnsSupport" ? reply.EnableDnsSupport : reply.EnableDnsHostnames)?.Value === true;
+  return (
+    (Attribute === "enableDnsSupport" ? reply.EnableDnsSupport : reply.EnableDnsHostnames)
+      ?.Value === true
+  );
 }
 
 /** The fields of the manifest that each cost a further read. */
-export type Scope = Partial<Pick<Desired, "absent" | "dnsSupport" | "dnsHostnames" | "internetGateway" | "natGateways">>;
+export type Scope = Partial<
+  Pick<Desired, "absent" | "dnsSupport" | "dnsHostnames" | "internetGateway" | "natGateways">
+>;
 
 export async function readNetwork(client: ec2.EC2Client, vpc: Vpc, scope: Scope): Promise<Network> {
   const [subnets, tables, gateways, nats, addresses, dnsSupport, dnsHostnames] = await Promise.all([
@@ -128,7 +160,11 @@ export async function readNetwork(client: ec2.EC2Client, vpc: Vpc, scope: Scope)
   return { vpc, subnets, tables, ...gateways, nats, addresses, dnsSupport: support, dnsHostnames };
 }
 
-function blockOf(cidr: string | undefined, associationId: string | undefined, state: string | undefined): Block[] {
+function blockOf(
+  cidr: string | undefined,
+  associationId: string | undefined,
+  state: string | undefined,
+): Block[] {
   const counts = state === "associating" || state === "associated" || state === "disassociating";
   return counts ? [{ cidr: cidr ?? "", associationId: associationId!, state }] : [];
 }
@@ -148,7 +184,9 @@ function vpcOf(vpc: ec2.Vpc): Vpc {
     tenancy: vpc.InstanceTenancy ?? "default",
     isDefault: vpc.IsDefault === true,
     dhcpOptionsId: vpc.DhcpOptionsId,
-    secondaryBlocks: ipv4.filter(({ cidr }) => cidr !== vpc.CidrBlock).toSorted((a, b) => byAddress(a.cidr, b.cidr)),
+    secondaryBlocks: ipv4
+      .filter(({ cidr }) => cidr !== vpc.CidrBlock)
+      .toSorted((a, b) => byAddress(a.cidr, b.cidr)),
     ipv6Blocks: ipv6.toSorted((a, b) => (a.associationId < b.associationId ? -1 : 1)),
   };
 }
@@ -171,8 +209,15 @@ function subnetOf(subnet: ec2.Subnet): Subnet {
 
 function tableOf(table: ec2.RouteTable): Table {
   const associations = (table.Associations ?? [])
-    .filter(({ AssociationState }) => !["disassociated", "failed"].includes(AssociationState?.State ?? ""))
-    .map((it) => ({ id: it.RouteTableAssociationId!, main: it.Main === true, subnetId: it.SubnetId || undefined }));
+    .filter(
+      ({ AssociationState }) =>
+        !["disassociated", "failed"].includes(AssociationState?.State ?? ""),
+    )
+    .map((it) => ({
+      id: it.RouteTableAssociationId!,
+      main: it.Main === true,
+      subnetId: it.SubnetId || undefined,
+    }));
   const order = (route: Route): string => `${route.destination} ${route.origin}`;
   return {
     id: table.RouteTableId!,
@@ -183,7 +228,11 @@ function tableOf(table: ec2.RouteTable): Table {
 }
 
 function routeOf(route: ec2.Route): Route {
-  const destination = route.DestinationCidrBlock || route.DestinationIpv6CidrBlock || route.DestinationPrefixListId || "";
+  const destination =
+    route.DestinationCidrBlock ||
+    route.DestinationIpv6CidrBlock ||
+    route.DestinationPrefixListId ||
+    "";
   const targets = [
     route.GatewayId,
     route.NatGatewayId,
@@ -205,10 +254,14 @@ function routeOf(route: ec2.Route): Route {
   };
 }
 
-/** Neither field is enough alone: a local route can be retargeted, and an endpoint's route claims to come from CreateRoute. */
+/**
+ * Neither field is enough alone: a local route can be retargeted, and an endpoint's route claims to
+ * come from CreateRoute.
+ */
 function originOf({ Origin, GatewayId = "", DestinationPrefixListId }: ec2.Route): Route["origin"] {
   if (Origin === "CreateRouteTable" || GatewayId === "local") return "local";
-  if (GatewayId === "VpcLattice" || (DestinationPrefixListId && GatewayId.startsWith("vpce-"))) return "endpoint";
+  if (GatewayId === "VpcLattice" || (DestinationPrefixListId && GatewayId.startsWith("vpce-")))
+    return "endpoint";
   return Origin === "CreateRoute" ? "static" : "propagated";
 }
 

@@ -2,12 +2,10 @@ import { failureOf, isTransient } from "../../core/basics/errors.ts";
 import type { Task } from "./tasks.ts";
 
 /**
- * What an error from EC2 means for the task that met it.
- * - `gone`: what it would remove is not there.
- * - `unseen`: an id is too new for this call. Nothing happened.
- * - `stale`: the read behind the task was out of date, or something has yet to let go. Nothing happened.
- * - `unclear`: it may have taken effect.
- * - `refused`: trying again will not help.
+ * What an error from EC2 means for the task that met it. - `gone`: what it would remove is not
+ * there. - `unseen`: an id is too new for this call. Nothing happened. - `stale`: the read behind
+ * the task was out of date, or something has yet to let go. Nothing happened. - `unclear`: it may
+ * have taken effect. - `refused`: trying again will not help.
  */
 export type Setback = "gone" | "unseen" | "stale" | "unclear" | "refused";
 
@@ -32,7 +30,12 @@ export function setbackOf(error: unknown, task: Task): Setback {
   if (task.removes && NOT_FOUND.test(code)) return "gone";
   if (STALE.has(code)) return "stale";
   if (NOT_FOUND.test(code)) return FOREIGN_ID.test(message) ? "refused" : "unseen";
-  if (code === "InvalidParameterValue" && task.action === "ReplaceRoute" && /no route/i.test(message)) return "stale";
+  if (
+    code === "InvalidParameterValue" &&
+    task.action === "ReplaceRoute" &&
+    /no route/i.test(message)
+  )
+    return "stale";
   if (code === "CidrConflict" && task.action === "AssociateVpcCidrBlock") return "stale";
   return "refused";
 }

@@ -35,5 +35,7 @@ export function destinationInput(
   destination: string,
 ): Pick<CreateRouteRequest, `Destination${string}` & keyof CreateRouteRequest> {
   if (destination.startsWith("pl-")) return { DestinationPrefixListId: destination };
-  return destination.includes(":") ? { DestinationIpv6CidrBlock: destination } : { DestinationCidrBlock: destination };
+  return destination.includes(":")
+    ? { DestinationIpv6CidrBlock: destination }
+    : { DestinationCidrBlock: destination };
 }

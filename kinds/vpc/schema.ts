@@ -16,14 +16,26 @@ const natGateway = z.strictObject({
 
 const route = z.strictObject({
   destination: text.describe("An IPv4 or IPv6 CIDR, or a prefix list's id"),
-  target: text.describe("igw, a NAT gateway's name, or the id of a gateway, instance, interface or peering connection"),
+  target: text.describe(
+    "igw, a NAT gateway's name, or the id of a gateway, instance, interface or peering connection",
+  ),
 });
 
 const routeTable = z.strictObject({
-  name: word.optional().describe("Its Name tag, or the id of a deployed table. Without one, it is known by its subnets"),
+  name: word
+    .optional()
+    .describe(
+      "Its Name tag, or the id of a deployed table. Without one, it is known by its subnets",
+    ),
   main: flag.optional().describe("true makes it the table of every subnet that has no other"),
-  subnets: z.array(word).optional().describe("Names or CIDRs: all of the subnets that are associated with it"),
-  routes: z.array(route).optional().describe("All of its routes, apart from local, propagated and endpoint ones"),
+  subnets: z
+    .array(word)
+    .optional()
+    .describe("Names or CIDRs: all of the subnets that are associated with it"),
+  routes: z
+    .array(route)
+    .optional()
+    .describe("All of its routes, apart from local, propagated and endpoint ones"),
   tags: tags.optional(),
 });
 
@@ -36,16 +48,29 @@ export const vpcSchema = z.strictObject({
     .regex(/^vpc-\w+$/, "must be a VPC's id, such as vpc-0a1b2c3d")
     .optional()
     .describe("Adopts this VPC"),
-  cidr: word.optional().describe("The primary IPv4 block, from /16 to /28. It is fixed for the VPC's life"),
+  cidr: word
+    .optional()
+    .describe("The primary IPv4 block, from /16 to /28. It is fixed for the VPC's life"),
   secondaryCidrs: z.array(word).optional().describe("All of the further IPv4 blocks"),
-  ipv6: flag.optional().describe("Whether the VPC has an IPv6 block. A new one comes from Amazon's pool"),
-  tenancy: z.enum(["default", "dedicated"]).optional().describe("An existing VPC can change only to default"),
+  ipv6: flag
+    .optional()
+    .describe("Whether the VPC has an IPv6 block. A new one comes from Amazon's pool"),
+  tenancy: z
+    .enum(["default", "dedicated"])
+    .optional()
+    .describe("An existing VPC can change only to default"),
   dnsSupport: flag.optional().describe("Whether Amazon's resolver answers in the VPC"),
   dnsHostnames: flag.optional().describe("Whether instances get DNS names. Needs dnsSupport"),
   internetGateway: flag.optional().describe("Whether an internet gateway is attached"),
   subnets: z.array(subnet).optional().describe("All of the subnets. Omit it to leave them alone"),
-  natGateways: z.array(natGateway).optional().describe("All of the NAT gateways. Omit it to leave them alone"),
-  routeTables: z.array(routeTable).optional().describe("All of the route tables, though the main one may be left out"),
+  natGateways: z
+    .array(natGateway)
+    .optional()
+    .describe("All of the NAT gateways. Omit it to leave them alone"),
+  routeTables: z
+    .array(routeTable)
+    .optional()
+    .describe("All of the route tables, though the main one may be left out"),
 });
 
 export type VpcSpec = z.infer<typeof vpcSchema>;

@@ -17,7 +17,10 @@ export interface StepState {
   verb?: Verb;
   id?: string;
   changed?: boolean;
-  /** Names the VPC and the losses of the last proposal. `act` goes ahead only while they are the same. */
+  /**
+   * Names the VPC and the losses of the last proposal. `act` goes ahead only while they are the
+   * same.
+   */
   proposed?: string;
   /** The last round did all of its tasks, so the next read should find none. */
   confirming?: boolean;
@@ -61,9 +64,14 @@ export function clientOf({ ports, spec, place }: VpcReading): EC2Client {
 export async function observe(context: VpcReading): Promise<Observation> {
   const client = clientOf(context);
   const desired = desiredOf(context.spec, () => context.at);
-  const { vpc, namesakes } = await findVpc(client, desired, context.stepState?.id ?? context.applied?.id);
+  const { vpc, namesakes } = await findVpc(
+    client,
+    desired,
+    context.stepState?.id ?? context.applied?.id,
+  );
   const warnings = namesakes.map(
-    ({ id, cidr }) => `${id} is also named ${desired.name}, but has the CIDR ${cidr}. It is left alone.`,
+    ({ id, cidr }) =>
+      `${id} is also named ${desired.name}, but has the CIDR ${cidr}. It is left alone.`,
   );
   return { client, desired, network: vpc && (await readNetwork(client, vpc, desired)), warnings };
 }
@@ -71,16 +79,18 @@ export async function observe(context: VpcReading): Promise<Observation> {
 export async function assess(context: VpcReading): Promise<Situation> {
   const seen = await observe(context);
   const { tasks, changes, warnings, marks } = diff(seen.desired, seen.network, context);
-  // A deletion has no create task, but must not take a VPC that is still appearing for one that is gone.
+  // A deletion has no create task, but must not take a VPC that is still appearing for one that is
+  // gone.
   const missing = new Set([...tasks.map(({ key }) => key), ...(seen.network ? [] : [CREATE_VPC])]);
   const natIds = new Set<string | undefined>(seen.network?.nats.map(({ id }) => id));
   const unseen = Object.entries(context.pending?.intents ?? {}).filter(
-    ([key, { until, id }]) => missing.has(key) && !natIds.has(id) && until > context.ports.clock.now(),
+    ([key, { until, id }]) =>
+      missing.has(key) && !natIds.has(id) && until > context.ports.clock.now(),
   );
   const unconfirmed = new Set(context.mode === "apply" ? unseen.map(([key]) => key) : []);
   return { ...seen, tasks, changes, marks, warnings: [...seen.warnings, ...warnings], unconfirmed };
 }
 
-export function stakesOf({ network, changes }: Situation): string {
+export function lossesMarkOf({ network, changes }: Situation): string {
   return digest([network?.vpc.id, changes.filter(({ destructive }) => destructive)]);
 }

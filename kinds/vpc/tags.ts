@@ -6,7 +6,9 @@ import { MARKS_TAG, type Part, type Tags } from "./network.ts";
 import type { Subject, Worklist } from "./tasks.ts";
 
 const MAX_TAGS = 50;
-/** At this length, the marks of all the tags that a part can have fit in one tag's 256 characters. */
+/**
+ * At this length, the marks of all the tags that a part can have fit in one tag's 256 characters.
+ */
 const STORED_LENGTH = 5;
 
 /** What the run knows of earlier manifests, beside the marks on the parts themselves. */
@@ -17,7 +19,10 @@ interface Tagging {
   /** Undefined when it has yet to be made. */
   part?: Part;
   declared: DeclaredTags;
-  /** Adds the tags that name the part. `undone` lists the keys that are removed unless it gives them a value. */
+  /**
+   * Adds the tags that name the part. `undone` lists the keys that are removed unless it gives them
+   * a value.
+   */
   named: (edits: TagEdits, undone: string[]) => TagEdits;
 }
 
@@ -27,8 +32,15 @@ export function hasRoom(tags: Tags, edits: TagEdits): boolean {
   return left.filter(([key, value]) => value !== null && !key.startsWith("aws:")).length < MAX_TAGS;
 }
 
-/** The edits that give a part its declared tags, remove those that a manifest set and no longer names, and mark the rest. */
-export function tagEditsFor(work: Worklist, past: Past, { subject, part, declared, named }: Tagging): TagEdits {
+/**
+ * The edits that give a part its declared tags, remove those that a manifest set and no longer
+ * names, and mark the rest.
+ */
+export function tagEditsFor(
+  work: Worklist,
+  past: Past,
+  { subject, part, declared, named }: Tagging,
+): TagEdits {
   const tags = part?.tags ?? {};
   const wanted = withKeptValues(declared, tags);
   if (past.patch) return named(wanted, []);
@@ -38,14 +50,24 @@ export function tagEditsFor(work: Worklist, past: Past, { subject, part, declare
   // The ledger has one list for the whole network, so its marks name the part too.
   const ledgerMark = ([key, value]: Tag): string => markOf(`tag of ${part?.id}`, key, value);
   const isMarked = (tag: Tag): boolean => isStored(tag) || past.marks.includes(ledgerMark(tag));
-  const undone = Object.entries(tags).flatMap((tag) => (!Object.hasOwn(declared, tag[0]) && isMarked(tag) ? [tag[0]] : []));
-  const ours = Object.entries(wanted).filter((tag) => tag[1] !== null && (!isKeep(declared[tag[0]]) || isMarked(tag)));
+  const undone = Object.entries(tags).flatMap((tag) =>
+    !Object.hasOwn(declared, tag[0]) && isMarked(tag) ? [tag[0]] : [],
+  );
+  const ours = Object.entries(wanted).filter(
+    (tag) => tag[1] !== null && (!isKeep(declared[tag[0]]) || isMarked(tag)),
+  );
   work.marks.push(...ours.filter((tag) => !isStored(tag)).map(ledgerMark));
 
-  const edits = { ...Object.fromEntries(undone.map((key) => [key, null])), ...named(wanted, undone) };
+  const edits = {
+    ...Object.fromEntries(undone.map((key) => [key, null])),
+    ...named(wanted, undone),
+  };
   // A part that is as declared is not written to just to be marked. The ledger covers it.
-  if (Object.entries(edits).every(([key, value]) => (own(tags, key) ?? null) === value)) return edits;
-  const marks = ours.map(([key, value]) => markOf("tag", key, value).slice(0, STORED_LENGTH)).toSorted();
+  if (Object.entries(edits).every(([key, value]) => (own(tags, key) ?? null) === value))
+    return edits;
+  const marks = ours
+    .map(([key, value]) => markOf("tag", key, value).slice(0, STORED_LENGTH))
+    .toSorted();
   const fits = hasRoom(tags, edits);
   if (marks.length > 0 && !fits) {
     work.warnings.push(
@@ -59,6 +81,9 @@ type Tag = [key: string, value: string | null];
 
 /** A tag that is to be kept is one that is declared with the value it has. */
 function withKeptValues(declared: DeclaredTags, tags: Tags): TagEdits {
-  const entries = Object.entries(declared).map(([key, value]) => [key, isKeep(value) ? own(tags, key) : value]);
+  const entries = Object.entries(declared).map(([key, value]) => [
+    key,
+    isKeep(value) ? own(tags, key) : value,
+  ]);
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as TagEdits;
 }

@@ -13,7 +13,11 @@ export interface Pending {
 /** The id of a part that exists, or of one that will. */
 export type Ref = string | Pending;
 
-type WithRefs<T> = string extends T ? T | Pending : T extends object ? { [K in keyof T]: WithRefs<T[K]> } : T;
+type WithRefs<T> = string extends T
+  ? T | Pending
+  : T extends object
+    ? { [K in keyof T]: WithRefs<T[K]> }
+    : T;
 
 export const TYPES = {
   vpc: "AWS::EC2::VPC",
@@ -38,11 +42,17 @@ export interface Task {
   input?: object;
   /** The keys of the tasks that must be done first. */
   after: string[];
-  /** It takes something away. Unless a building task needs it gone, it runs only once all building is done. */
+  /**
+   * It takes something away. Unless a building task needs it gone, it runs only once all building
+   * is done.
+   */
   removes: boolean;
 }
 
-/** Collects the tasks that lead to the desired network, and the changes that tell a person about them. */
+/**
+ * Collects the tasks that lead to the desired network, and the changes that tell a person about
+ * them.
+ */
 export class Worklist {
   readonly tasks: Task[] = [];
   readonly changes: Change[] = [];
@@ -59,7 +69,13 @@ export class Worklist {
     after: (Ref | undefined)[] = [],
   ): Pending {
     const removes = /^(Delete(?!Tags)|Detach|Disassociate|Release)/.test(action);
-    return this.#add({ subject, action, input: input as object, after: tasksIn([input, after]), removes });
+    return this.#add({
+      subject,
+      action,
+      input: input as object,
+      after: tasksIn([input, after]),
+      removes,
+    });
   }
 
   await(subject: Subject, state: "ready" | "gone"): Pending {
@@ -74,7 +90,7 @@ export class Worklist {
     this.show(subject, action, { destructive: true, ...more });
   }
 
-  /** Tells of the properties that differ, if any do. */
+  /** Lists the properties that differ, if any do. */
   modify(subject: Subject, properties: PropertyChange[]): void {
     if (properties.length > 0) this.show(subject, "modify", { properties });
   }
@@ -82,27 +98,45 @@ export class Worklist {
   /** Merges the edits into a part's tags, and returns what differs. */
   retag(subject: Subject, id: Ref, tags: Part["tags"], edits: TagEdits): PropertyChange[] {
     const current = new Map(Object.entries(tags));
-    const differing = Object.entries(edits).filter(([key, value]) => (current.get(key) ?? null) !== value);
+    const differing = Object.entries(edits).filter(
+      ([key, value]) => (current.get(key) ?? null) !== value,
+    );
     const set = differing.flatMap(([Key, Value]) => (Value === null ? [] : [{ Key, Value }]));
     const unset = differing.flatMap(([Key, Value]) => (Value === null ? [{ Key }] : []));
     const write = (Tags: typeof set, after?: Pending): Pending | undefined =>
-      Tags.length > 0 ? this.call(subject, "CreateTags", { Resources: [id], Tags }, [after]) : undefined;
-    // A part must never be without a name to be found by, so ours is written before Name is removed.
-    const first = unset.some(({ Key }) => Key === "Name") ? set.filter(({ Key }) => Key === NAME_TAG) : [];
+      Tags.length > 0
+        ? this.call(subject, "CreateTags", { Resources: [id], Tags }, [after])
+        : undefined;
+    // A part must never be without a name to be found by, so ours is written before Name is
+    // removed.
+    const first = unset.some(({ Key }) => Key === "Name")
+      ? set.filter(({ Key }) => Key === NAME_TAG)
+      : [];
     const rest = set.filter((tag) => !first.includes(tag));
     const named = write(first);
     // EC2 reads an empty list as "every tag".
-    const removed = unset.length > 0 ? this.call(subject, "DeleteTags", { Resources: [id], Tags: unset }, [named]) : undefined;
-    // Removing comes first to make room, and so that a run that dies in between has not dropped the mark of a tag that is to go.
+    const removed =
+      unset.length > 0
+        ? this.call(subject, "DeleteTags", { Resources: [id], Tags: unset }, [named])
+        : undefined;
+    // Removing comes first to make room, and so that a run that dies in between has not dropped the
+    // mark of a tag that is to go.
     write(rest, removed);
     const shown = differing.filter(([key]) => key !== MARKS_TAG);
-    return shown.map(([key, value]) => ({ path: `tags.${key}`, before: current.get(key), after: value ?? undefined }));
+    return shown.map(([key, value]) => ({
+      path: `tags.${key}`,
+      before: current.get(key),
+      after: value ?? undefined,
+    }));
   }
 
   /** Whether a stack owns a part that a list leaves out. It then stays, with a warning. */
   spares(part: Part): boolean {
     const stack = owningStack(part);
-    if (stack) this.warnings.push(`${part.id} is not in the manifest, but stays: the stack ${stack} owns it.`);
+    if (stack)
+      this.warnings.push(
+        `${part.id} is not in the manifest, but stays: the stack ${stack} owns it.`,
+      );
     return stack !== undefined;
   }
 
@@ -124,9 +158,18 @@ function tasksIn(value: unknown): string[] {
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(tasksIn) : [];
 }
 
-/** The subject for a deployed part. `allowDestroy` may also call it by its id, or by the `others`. */
-export function subjectOf(section: string, type: string, part: Part, ...others: (string | undefined)[]): Subject {
-  const names = [...new Set([nameOf(part), ...others, part.id])].filter((name) => name !== undefined);
+/**
+ * The subject for a deployed part. `allowDestroy` may also call it by its id, or by the `others`.
+ */
+export function subjectOf(
+  section: string,
+  type: string,
+  part: Part,
+  ...others: (string | undefined)[]
+): Subject {
+  const names = [...new Set([nameOf(part), ...others, part.id])].filter(
+    (name) => name !== undefined,
+  );
   const paths = names.map((name) => `${section}/${name}`);
   return { path: paths[0]!, type, id: part.id, aliases: [...names, ...paths.slice(1)] };
 }
@@ -136,11 +179,17 @@ export function tagged(
   type: ResourceType,
   tags: Record<string, Ref | null | undefined>,
 ): WithRefs<TagSpecification>[] | undefined {
-  const list = Object.entries(tags).flatMap(([Key, Value]) => (Value === null || Value === undefined ? [] : [{ Key, Value }]));
+  const list = Object.entries(tags).flatMap(([Key, Value]) =>
+    Value === null || Value === undefined ? [] : [{ Key, Value }],
+  );
   return list.length > 0 ? [{ ResourceType: type, Tags: list }] : undefined;
 }
 
 /** The properties of a part that is to be added. */
 export function given(properties: Record<string, unknown>): Pick<Change, "properties"> {
-  return { properties: Object.entries(properties).flatMap(([path, after]) => (after === undefined ? [] : [{ path, after }])) };
+  return {
+    properties: Object.entries(properties).flatMap(([path, after]) =>
+      after === undefined ? [] : [{ path, after }],
+    ),
+  };
 }

@@ -22,10 +22,13 @@ export function readReason(input: unknown): ReconcileReason {
 }
 
 /**
- * All events of one quiet period share an execution, through its name. That execution waits a whole period before it reads,
- * so it sees what each of them was about.
+ * All events of one quiet period share an execution, through its name. That execution waits a whole
+ * period before it reads, so it sees what each of them was about.
  */
-export async function reconcileSoon({ cause, identity }: ReconcileReason, ports: Ports): Promise<void> {
+export async function reconcileSoon(
+  { cause, identity }: ReconcileReason,
+  ports: Ports,
+): Promise<void> {
   const period = Math.floor(ports.clock.now() / (installationOf(ports).quietSeconds * 1000));
   const input = { trigger: cause, identity };
   await ports.engine.start("reconcile", `${cause}-${period}-${digest(input, 8)}`, input);

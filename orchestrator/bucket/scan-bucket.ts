@@ -7,7 +7,12 @@ import type { Ports } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
 import { runIdOf, type LastState, type Start } from "../../core/runs/execution.ts";
 import type { RunOptions } from "../../core/runs/request.ts";
-import { identityOfItem, type Item, type RolloutState, type Schedule } from "../../core/runs/rollout-state.ts";
+import {
+  identityOfItem,
+  type Item,
+  type RolloutState,
+  type Schedule,
+} from "../../core/runs/rollout-state.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { CONTROL, isPaused, setControl } from "../control.ts";
 import { installationOf, readBucket, type BucketView, type Source } from "../input/sources.ts";
@@ -35,20 +40,32 @@ interface Scan extends BucketView {
   isArriving: boolean;
 }
 
-/** Begins a `reconcile` execution: reads all that the bucket declares, and schedules the part that its reason is about. */
-export async function scanBucket(given: Start | QuietState, ports: Ports): Promise<QuietState | RolloutState | LastState> {
+/**
+ * Begins a `reconcile` execution: reads all that the bucket declares, and schedules the part that
+ * its reason is about.
+ */
+export async function scanBucket(
+  given: Start | QuietState,
+  ports: Ports,
+): Promise<QuietState | RolloutState | LastState> {
   const { quietSeconds } = installationOf(ports);
   const hasWaited = "run" in given;
   const reconcile = hasWaited
     ? given
-    : { run: runIdOf("reconcile", given.name), execution: given.execution, reason: readReason(given.input) };
+    : {
+        run: runIdOf("reconcile", given.name),
+        execution: given.execution,
+        reason: readReason(given.input),
+      };
   const { run, reason } = reconcile;
   const followsEvent = reason.cause === "upload" || reason.cause === "change";
   if (followsEvent && !hasWaited) return { ...reconcile, next: "quiet", seconds: quietSeconds };
-  // A cancelled run goes on as far as its schedule, so that what it was to carry out is on record as cancelled.
+  // A cancelled run goes on as far as its schedule, so that what it was to carry out is on record
+  // as cancelled.
   const cancelledAt = await ports.store.writtenAt(STORED.cancel(run));
   const isCancelled = cancelledAt !== undefined;
-  if (!isCancelled && (await isPaused(ports.ledger))) return { next: "succeed", output: { ok: true, run, paused: true } };
+  if (!isCancelled && (await isPaused(ports.ledger)))
+    return { next: "succeed", output: { ok: true, run, paused: true } };
 
   const requestedAt = ports.clock.now();
   const view = await readBucket(ports);
@@ -58,15 +75,25 @@ export async function scanBucket(given: Start | QuietState, ports: Ports): Promi
     await reconcileSoon(reason, ports);
     if (!isCancelled) return { next: "succeed", output: { ok: true, run, postponed: true } };
   }
-  return schedule(reconcile, { ...view, requestedAt, quietSince, isArriving: hasNewFiles && !isCancelled }, ports);
+  return schedule(
+    reconcile,
+    { ...view, requestedAt, quietSince, isArriving: hasNewFiles && !isCancelled },
+    ports,
+  );
 }
 
-async function schedule({ run, execution, reason }: Reconcile, scan: Scan, ports: Ports): Promise<RolloutState> {
+async function schedule(
+  { run, execution, reason }: Reconcile,
+  scan: Scan,
+  ports: Ports,
+): Promise<RolloutState> {
   const { ledger, installation } = ports;
   const { requestedAt } = scan;
   const [records, control] = await Promise.all([ledger.list("resource"), ledger.list("control")]);
   const recordOf = (item: Item): ResourceRecord => records.get(identityOfItem(item)) ?? {};
-  const dailyCheck = reason.cause === "sweep" && requestedAt - Number(control.get(CONTROL.dailyCheckAt)?.value ?? 0) >= DAY_MS;
+  const dailyCheck =
+    reason.cause === "sweep" &&
+    requestedAt - Number(control.get(CONTROL.dailyCheckAt)?.value ?? 0) >= DAY_MS;
   const mode = reason.cause === "drift" ? "drift" : "apply";
   const trigger = reason.cause === "upload" ? "upload" : "sweep";
   const policy = policyOf({ mode, trigger, dailyCheck, installation });
@@ -83,27 +110,41 @@ async function schedule({ run, execution, reason }: Reconcile, scan: Scan, ports
   );
 
   const isSelected = selectorFor(reason, items, recordOf);
-  for (const item of items) if (!isSelected(item) || unsettled.has(sourceOf(item))) item.role = "read";
+  for (const item of items)
+    if (!isSelected(item) || unsettled.has(sourceOf(item))) item.role = "read";
   await acceptAll(
     items.filter((item) => !isNewest(recordOf(item), { ...item, options })),
     options,
     ports,
   );
   const holders = [...records.values()].flatMap(({ lock }) => lock?.run ?? []);
-  await forgetAbandonedSecrets((other) => holders.some((holder) => isChildOf(holder, other)), ports);
+  await forgetAbandonedSecrets(
+    (other) => holders.some((holder) => isChildOf(holder, other)),
+    ports,
+  );
   const listedAt = ports.clock.now();
   await listAll(items, options, ports);
 
   const found = problemsIn(scan, items).filter(({ source }) => !unsettled.has(source));
   const reported = new Set(control.get(CONTROL.reported)?.value.split(" "));
-  const problems = found.filter((entry) => !reported.has(markOf(entry))).map(({ problem }) => problem);
+  const problems = found
+    .filter((entry) => !reported.has(markOf(entry)))
+    .map(({ problem }) => problem);
   const problemMarks = found.map(markOf).join(" ");
-  const state = await launch(run, execution, { options, listedAt, items, problems, problemMarks }, ports);
+  const state = await launch(
+    run,
+    execution,
+    { options, listedAt, items, problems, problemMarks },
+    ports,
+  );
 
-  const bookmarks = new Map(scan.named.map((key) => [CONTROL.named(key), String(scan.objects.get(key)?.modifiedAt)]));
+  const bookmarks = new Map(
+    scan.named.map((key) => [CONTROL.named(key), String(scan.objects.get(key)?.modifiedAt)]),
+  );
   if (dailyCheck) bookmarks.set(CONTROL.dailyCheckAt, String(requestedAt));
   if (problems.length === 0) bookmarks.set(CONTROL.reported, problemMarks);
-  for (const [key, value] of bookmarks) if ((control.get(key)?.value ?? "") !== value) await setControl(ledger, key, value);
+  for (const [key, value] of bookmarks)
+    if ((control.get(key)?.value ?? "") !== value) await setControl(ledger, key, value);
   return state;
 }
 
@@ -112,16 +153,24 @@ function sourceOf({ resource }: Item): string {
 }
 
 /** The keys of the sources whose files may not all be there yet. */
-function unsettledSources({ sources, quietSince, isArriving }: Scan, records: Map<string, ResourceRecord>): Set<string> {
+function unsettledSources(
+  { sources, quietSince, isArriving }: Scan,
+  records: Map<string, ResourceRecord>,
+): Set<string> {
   const known = new Set([...records.values()].map(({ owner }) => owner?.source));
-  const mayBePartOfComingParent = (key: string): boolean => isArriving && stackNameOf(key) !== undefined && !known.has(key);
+  const mayBePartOfComingParent = (key: string): boolean =>
+    isArriving && stackNameOf(key) !== undefined && !known.has(key);
   const unsettled = sources.filter(
-    ({ key, changing, modifiedAt }) => changing || modifiedAt > quietSince || mayBePartOfComingParent(key),
+    ({ key, changing, modifiedAt }) =>
+      changing || modifiedAt > quietSince || mayBePartOfComingParent(key),
   );
   return new Set(unsettled.map(({ key }) => key));
 }
 
-/** An upload is about the sources that have a new version. Any other reason is about all, or about those that it names. */
+/**
+ * An upload is about the sources that have a new version. Any other reason is about all, or about
+ * those that it names.
+ */
 function selectorFor(
   { cause, identity = "" }: ReconcileReason,
   items: Item[],
@@ -129,17 +178,26 @@ function selectorFor(
 ): (item: Item) => boolean {
   if (cause !== "upload") {
     const namesSeveral = identity === "" || identity.endsWith("/");
-    return (item) => (namesSeveral ? identityOfItem(item).startsWith(identity) : identityOfItem(item) === identity);
+    return (item) =>
+      namesSeveral ? identityOfItem(item).startsWith(identity) : identityOfItem(item) === identity;
   }
-  const isNew = (item: Item): boolean => recordOf(item).sourceVersion !== item.resource.origin?.version;
-  const uploaded = new Set(items.filter((item) => item.role === "work" && !item.problem && isNew(item)).map(sourceOf));
+  const isNew = (item: Item): boolean =>
+    recordOf(item).sourceVersion !== item.resource.origin?.version;
+  const uploaded = new Set(
+    items.filter((item) => item.role === "work" && !item.problem && isNew(item)).map(sourceOf),
+  );
   return (item) => uploaded.has(sourceOf(item));
 }
 
 /** A source's resources, under keys that no other source's can have. */
 function qualified({ key: source, resources }: Source): Declared[] {
-  if (stackNameOf(source) !== undefined) return resources.map((resource) => ({ ...resource, key: source }));
-  return resources.map((resource) => ({ ...resource, prefix: `${source}:`, key: `${source}:${resource.key}` }));
+  if (stackNameOf(source) !== undefined)
+    return resources.map((resource) => ({ ...resource, key: source }));
+  return resources.map((resource) => ({
+    ...resource,
+    prefix: `${source}:`,
+    key: `${source}:${resource.key}`,
+  }));
 }
 
 /** A problem with one version of a source. Each is reported once. */
@@ -156,10 +214,13 @@ function problemsIn({ sources, objects, requestedAt }: Scan, items: Item[]): Fou
     problem ? [{ source: key, version, problem: { key, ...problem } }] : [],
   );
   const ofItems = items.flatMap(({ resource: { key, origin }, problem }) =>
-    problem ? [{ source: origin!.source, version: origin!.version, problem: { key, ...problem } }] : [],
+    problem
+      ? [{ source: origin!.source, version: origin!.version, problem: { key, ...problem } }]
+      : [],
   );
   const stalled = [...objects.values()].filter(
-    ({ key, modifiedAt }) => pushedFolderOf(key) !== undefined && requestedAt - modifiedAt > STALLED_PUSH_MS,
+    ({ key, modifiedAt }) =>
+      pushedFolderOf(key) !== undefined && requestedAt - modifiedAt > STALLED_PUSH_MS,
   );
   const ofPushes = stalled.map(({ key, modifiedAt }) => {
     const message = `A push to /${pushedFolderOf(key)} did not finish, so nothing in that folder is carried out`;

@@ -10,8 +10,14 @@ const MAX_REASON_CHARACTERS = 2000;
 /** What a plan waits for is usually ready within this many short pauses. */
 const EAGER_PAUSES = 10;
 
-/** Turns what a kind wants next into the state machine's next state. A proposal goes to `checkApproval` instead. */
-export async function advance(deployment: Deployment, step: Exclude<Step, { next: "propose" }>): Promise<DeployState> {
+/**
+ * Turns what a kind wants next into the state machine's next state. A proposal goes to
+ * `checkApproval` instead.
+ */
+export async function advance(
+  deployment: Deployment,
+  step: Exclude<Step, { next: "propose" }>,
+): Promise<DeployState> {
   deployment.carried.stepState = step.stepState ?? deployment.carried.stepState;
   switch (step.next) {
     case "finish":
@@ -27,7 +33,9 @@ export async function advance(deployment: Deployment, step: Exclude<Step, { next
 
 /** Goes to the handler that has the rights for a verb. */
 export function change(deployment: Deployment, verb: Verb): DeployState {
-  return deployment.moveTo({ next: descriptorOf(deployment.request.resource.spec).changeHandler ?? verb });
+  return deployment.moveTo({
+    next: descriptorOf(deployment.request.resource.spec).changeHandler ?? verb,
+  });
 }
 
 /** Plans again after a short while. */
@@ -35,28 +43,47 @@ export async function pause(
   deployment: Deployment,
   { status, seconds, untidy }: { status: string; seconds?: number; untidy?: boolean },
 ): Promise<DeployState> {
-  const isEager = deployment.carried.waits < EAGER_PAUSES && deployment.state.round <= FRUGAL_AFTER_ROUNDS;
+  const isEager =
+    deployment.carried.waits < EAGER_PAUSES && deployment.state.round <= FRUGAL_AFTER_ROUNDS;
   const timer = await beginWait(deployment, status, seconds);
-  return deployment.moveTo({ next: "pause", seconds: isEager ? Math.ceil(seconds ?? 1) : timer, untidy });
+  return deployment.moveTo({
+    next: "pause",
+    seconds: isEager ? Math.ceil(seconds ?? 1) : timer,
+    untidy,
+  });
 }
 
 /** Polls when an event comes, or after a while. */
-export async function wait(deployment: Deployment, step: Wait, stopping = stoppingIn(deployment.state)): Promise<DeployState> {
+export async function wait(
+  deployment: Deployment,
+  step: Wait,
+  stopping = stoppingIn(deployment.state),
+): Promise<DeployState> {
   const { request, ports, carried, state } = deployment;
   const applying = request.options.mode === "apply";
   const isAnothersOperation = carried.decidedAt === undefined;
-  if (applying && isAnothersOperation && request.options.policy.skipsBusy) return deployment.finishWith(busy("An operation"));
+  if (applying && isAnothersOperation && request.options.policy.skipsBusy)
+    return deployment.finishWith(busy("An operation"));
   carried.id = step.id ?? carried.id;
   if (applying && step.last && request.resource.spec.wait === false)
     return deployment.finishWith({ outcome: "started", changed: true });
 
   // An event finds its run through the lock, which only `apply` holds.
   const canBeWoken = applying && state.round <= FRUGAL_AFTER_ROUNDS;
-  const watch = canBeWoken && step.watch && ports.wakeups.covers(step.watch) ? step.watch : undefined;
-  const waiting = { watch, stopping, seconds: await beginWait(deployment, step.status, step.seconds, carried.id) };
-  if (!step.rollback) return deployment.moveTo({ ...waiting, next: watch ? "wait-for-event" : "sleep" });
+  const watch =
+    canBeWoken && step.watch && ports.wakeups.covers(step.watch) ? step.watch : undefined;
+  const waiting = {
+    watch,
+    stopping,
+    seconds: await beginWait(deployment, step.status, step.seconds, carried.id),
+  };
+  if (!step.rollback)
+    return deployment.moveTo({ ...waiting, next: watch ? "wait-for-event" : "sleep" });
   const causes = deployment.redact(step.rollback.slice(0, MAX_ROLLBACK_CAUSES));
-  const rollback = causes.map((cause) => ({ ...cause, reason: cause.reason.slice(0, MAX_REASON_CHARACTERS) }));
+  const rollback = causes.map((cause) => ({
+    ...cause,
+    reason: cause.reason.slice(0, MAX_REASON_CHARACTERS),
+  }));
   return deployment.moveTo({ ...waiting, next: "rolling-back", rollback });
 }
 
@@ -71,7 +98,8 @@ async function beginWait(
   atLeast = 0,
   id?: string,
 ): Promise<number> {
-  if (status !== carried.status) await ports.publisher.publish({ type: "progress", status, id, ...subject });
+  if (status !== carried.status)
+    await ports.publisher.publish({ type: "progress", status, id, ...subject });
   const seconds = pollSeconds(state.round > FRUGAL_AFTER_ROUNDS ? state.round : carried.waits);
   carried.status = status;
   carried.waits++;

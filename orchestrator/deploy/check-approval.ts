@@ -12,17 +12,23 @@ import type { Deployment } from "./deployment.ts";
 
 const STALE = {
   code: "StalePlan",
-  message: "The approved plan no longer fits: the declaration or the deployed resource has moved since it was made.",
+  message:
+    "The approved plan no longer fits: the declaration or the deployed resource has moved since it was made.",
   hint: "Review these changes, and approve the new plan id.",
 };
 
-const DELETION_DONE = "state: absent has been carried out already. What has this name now came later, and is left alone.";
+const DELETION_DONE =
+  "state: absent has been carried out already. What has this name now came later, and is left alone.";
 
 /**
- * Takes a kind's step. A proposal is reported, stopped for approval or let through, and any other step goes straight on. Every
- * change of every kind passes through here.
+ * Takes a kind's step. A proposal is reported, stopped for approval or let through, and any other
+ * step goes straight on. Every change of every kind passes through here.
  */
-export async function checkApproval(deployment: Deployment, step: Step, record: ResourceRecord): Promise<DeployState> {
+export async function checkApproval(
+  deployment: Deployment,
+  step: Step,
+  record: ResourceRecord,
+): Promise<DeployState> {
   if (step.next !== "propose") return advance(deployment, step);
   const { ports, request, identity, carried } = deployment;
   const { run, started } = carried;
@@ -38,12 +44,23 @@ export async function checkApproval(deployment: Deployment, step: Step, record: 
   const approvedLosses = earlier?.losses ?? [];
   const { revision } = revisionsOf(request);
   const proposal = { ...step.proposal, changes };
-  const { planId, reason, approval } = judge({ proposal, request, revision, record, decided, started, approvedLosses });
+  const { planId, reason, approval } = judge({
+    proposal,
+    request,
+    revision,
+    record,
+    decided,
+    started,
+    approvedLosses,
+  });
 
   const shown = { changed: false, id, changes, parameters, warnings, reason };
-  if (request.options.mode !== "apply") return deployment.finishWith({ ...shown, action, outputs, planId: reason && planId });
-  if (approval === "stale") return deployment.finishWith({ ...shown, outcome: "needs-approval", planId, error: STALE });
-  if (reason && approval === "none") return deployment.finishWith({ ...shown, outcome: "needs-approval", planId });
+  if (request.options.mode !== "apply")
+    return deployment.finishWith({ ...shown, action, outputs, planId: reason && planId });
+  if (approval === "stale")
+    return deployment.finishWith({ ...shown, outcome: "needs-approval", planId, error: STALE });
+  if (reason && approval === "none")
+    return deployment.finishWith({ ...shown, outcome: "needs-approval", planId });
 
   await ports.store.put(STORED.allowed(run), {
     changes: continues && earlier ? earlier.changes : changes,

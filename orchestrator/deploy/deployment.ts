@@ -7,7 +7,12 @@ import type { Ports } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
 import type { Subject } from "../../core/results/events.ts";
 import type { KindResult } from "../../core/results/results.ts";
-import { TRANSITIONS, type Carried, type DeployState, type Phase } from "../../core/runs/deploy-state.ts";
+import {
+  TRANSITIONS,
+  type Carried,
+  type DeployState,
+  type Phase,
+} from "../../core/runs/deploy-state.ts";
 import type { Received } from "../../core/runs/execution.ts";
 import { identityIn, type Request } from "../../core/runs/request.ts";
 import { STORED } from "../../core/runs/stored.ts";
@@ -32,26 +37,53 @@ export class Deployment {
   redact: Redact = (value) => value;
 
   private constructor(state: Received<DeployState>, request: Request, ports: Ports) {
-    const { run, execution, startedAt, round, waits, status, started, decidedAt, id, stepState } = state;
+    const { run, execution, startedAt, round, waits, status, started, decidedAt, id, stepState } =
+      state;
     this.ports = ports;
     this.request = request;
     this.identity = identityIn(request);
     this.state = state;
-    this.carried = { run, execution, startedAt, round: round + 1, waits, status, started, decidedAt, id, stepState };
+    this.carried = {
+      run,
+      execution,
+      startedAt,
+      round: round + 1,
+      waits,
+      status,
+      started,
+      decidedAt,
+      id,
+      stepState,
+    };
   }
 
   static async open(state: Received<DeployState>, ports: Ports): Promise<Deployment> {
     const request = await ports.store.get(STORED.request(state.run));
-    if (!request) throw refusal("RequestExpired", `The input of ${state.run} is no longer stored`, "Start a new run.");
+    if (!request)
+      throw refusal(
+        "RequestExpired",
+        `The input of ${state.run} is no longer stored`,
+        "Start a new run.",
+      );
     const hasReferences = outsideReferencesOf(request.resource).length > 0;
-    const resolved = request.resolved ?? (hasReferences ? await ports.store.get(STORED.resolved(state.run)) : {});
-    const [resource = request.resource] = await withSecrets(request.parent?.run ?? state.run, [request.resource], ports);
+    const resolved =
+      request.resolved ?? (hasReferences ? await ports.store.get(STORED.resolved(state.run)) : {});
+    const [resource = request.resource] = await withSecrets(
+      request.parent?.run ?? state.run,
+      [request.resource],
+      ports,
+    );
     return new Deployment(state, { ...request, resource, resolved }, ports);
   }
 
   get subject(): Subject {
     const { resource, parent } = this.request;
-    return { run: parent?.run ?? this.state.run, key: resource.key, kind: resource.spec.kind, identity: this.identity };
+    return {
+      run: parent?.run ?? this.state.run,
+      key: resource.key,
+      kind: resource.spec.kind,
+      identity: this.identity,
+    };
   }
 
   record(): Promise<ResourceRecord> {
@@ -60,15 +92,24 @@ export class Deployment {
 
   async cancelRequested(): Promise<boolean> {
     const runs = [...new Set([this.state.run, this.subject.run])];
-    return (await Promise.all(runs.map((run) => this.ports.store.get(STORED.cancel(run))))).some(Boolean);
+    return (await Promise.all(runs.map((run) => this.ports.store.get(STORED.cancel(run))))).some(
+      Boolean,
+    );
   }
 
   /** The kind and its context, with secrets resolved. From here on `redact` masks them. */
-  async enter(record: ResourceRecord, request = this.request): Promise<{ kind: Kind; context: StepContext }> {
+  async enter(
+    record: ResourceRecord,
+    request = this.request,
+  ): Promise<{ kind: Kind; context: StepContext }> {
     const { ports, state } = this;
     const { mode, approve, policy } = request.options;
     const resolved = (this.request.resolved ??= await this.#resolveOnce());
-    const { kind, context: reading, redact } = await openForReading({ ...request, resolved }, record, ports);
+    const {
+      kind,
+      context: reading,
+      redact,
+    } = await openForReading({ ...request, resolved }, record, ports);
     this.redact = redact;
     const step = {
       ...reading,
@@ -78,7 +119,10 @@ export class Deployment {
       woken: state.woken !== undefined,
       needsDetail: mode === "plan" || approve.length > 0 || (policy.fromBucket && !record.managed),
     };
-    return { kind, context: step.mode === "apply" ? this.#forWriting(step) : { ...step, mode: step.mode } };
+    return {
+      kind,
+      context: step.mode === "apply" ? this.#forWriting(step) : { ...step, mode: step.mode },
+    };
   }
 
   async #resolveOnce(): Promise<Request["resolved"]> {
@@ -123,20 +167,25 @@ export class Deployment {
   /** The state for the next step. */
   moveTo(phase: Phase): DeployState {
     const { next } = this.state;
-    if (!TRANSITIONS[next].leadsTo.includes(phase.next)) throw new Error(`${next} cannot lead to ${phase.next}`);
+    if (!TRANSITIONS[next].leadsTo.includes(phase.next))
+      throw new Error(`${next} cannot lead to ${phase.next}`);
     return { ...this.carried, ...phase };
   }
 
   async finishWith(given: KindResult): Promise<DeployState> {
     const { run, id, started } = this.carried;
     const result = this.redact({ ...given, id: given.id ?? id, changed: given.changed || started });
-    if (JSON.stringify(result).length <= MAX_INLINE_RESULT_CHARACTERS) return this.moveTo({ next: "finish", result });
+    if (JSON.stringify(result).length <= MAX_INLINE_RESULT_CHARACTERS)
+      return this.moveTo({ next: "finish", result });
     await this.ports.store.put(STORED.stepResult(run), result);
     return this.moveTo({ next: "finish" });
   }
 }
 
-/** A step of `deploy`. What may pass is thrown for the state machine to retry; any other error ends the run, as data. */
+/**
+ * A step of `deploy`. What may pass is thrown for the state machine to retry; any other error ends
+ * the run, as data.
+ */
 export function deployStep(
   work: (deployment: Deployment) => Promise<DeployState>,
 ): (state: Received<DeployState>, ports: Ports) => Promise<DeployState> {
@@ -144,14 +193,22 @@ export function deployStep(
     const deployment = await Deployment.open(state, ports);
     try {
       if (deployment.request.resource.sealed) {
-        throw refusal("RequestExpired", `The secrets of ${state.run} are no longer stored`, "Start a new run.");
+        throw refusal(
+          "RequestExpired",
+          `The secrets of ${state.run} are no longer stored`,
+          "Start a new run.",
+        );
       }
       return await work(deployment);
     } catch (thrown) {
       const error = failureOf(thrown);
       if (isTransient(thrown)) throw new StackhandError(deployment.redact(error));
       if (error.code === SUPERSEDED)
-        return deployment.finishWith({ outcome: "superseded", changed: false, reason: error.message });
+        return deployment.finishWith({
+          outcome: "superseded",
+          changed: false,
+          reason: error.message,
+        });
       return deployment.finishWith({ outcome: "failed", changed: false, error });
     }
   };

@@ -28,9 +28,18 @@ export async function finish(state: Received<DeployState>, ports: Ports): Promis
     stepResultOf(deployment),
     state.decidedAt === undefined ? undefined : store.get(STORED.allowed(run)),
   ]);
-  const warnings = [...new Set([...(allowed?.warnings ?? []), ...(given.warnings ?? []), ...(await tidy(deployment, record))])];
+  const warnings = [
+    ...new Set([
+      ...(allowed?.warnings ?? []),
+      ...(given.warnings ?? []),
+      ...(await tidy(deployment, record)),
+    ]),
+  ];
   const revisions = revisionsOf(request);
-  const times = { startedAt: new Date(state.startedAt).toISOString(), endedAt: new Date(clock.now()).toISOString() };
+  const times = {
+    startedAt: new Date(state.startedAt).toISOString(),
+    endedAt: new Date(clock.now()).toISOString(),
+  };
   const result = resultOf(
     request,
     { ...given, warnings, changes: changesOf(given, allowed) },
@@ -38,8 +47,13 @@ export async function finish(state: Received<DeployState>, ports: Ports): Promis
   );
   await store.put(STORED.resourceResult(run), result);
 
-  // Later runs keep quiet about what is recorded, so a death between recording and publishing would hide the result for good.
-  await publishResult(deployment, result, record.last?.run === run ? undefined : record.last?.planId);
+  // Later runs keep quiet about what is recorded, so a death between recording and publishing would
+  // hide the result for good.
+  await publishResult(
+    deployment,
+    result,
+    record.last?.run === run ? undefined : record.last?.planId,
+  );
   const { outcome } = result;
   await amend(ports.ledger, identity, (current) => {
     if (current.lock?.run !== run || !outcome) return undefined;
@@ -62,11 +76,19 @@ export async function finish(state: Received<DeployState>, ports: Ports): Promis
   );
 }
 
-/** An update's changes are those that were planned, and any further ones that it was seen to make. */
-function changesOf({ outcome, changed, changes }: KindResult, allowed: Allowed | undefined): Change[] | undefined {
+/**
+ * An update's changes are those that were planned, and any further ones that it was seen to make.
+ */
+function changesOf(
+  { outcome, changed, changes }: KindResult,
+  allowed: Allowed | undefined,
+): Change[] | undefined {
   const planned = changed ? allowed?.changes : undefined;
   if (outcome !== "updated" || !changes) return changes ?? planned;
-  return [...(planned ?? []), ...changes.filter(({ path }) => !planned?.some((other) => other.path === path))];
+  return [
+    ...(planned ?? []),
+    ...changes.filter(({ path }) => !planned?.some((other) => other.path === path)),
+  ];
 }
 
 async function stepResultOf({ state, ports }: Deployment): Promise<KindResult> {
@@ -75,9 +97,11 @@ async function stepResultOf({ state, ports }: Deployment): Promise<KindResult> {
     if (!result) throw new Error(`The result of ${state.run} is no longer stored`);
     return result;
   }
-  // The machine came here because the step of that phase used up its retries. A change that got no answer may have taken effect.
+  // The machine came here because the step of that phase used up its retries. A change that got no
+  // answer may have taken effect.
   const error = failureOfFault(state.fault ?? {});
-  const changed = state.started || (TRANSITIONS[state.next].stage === "changing" && !NEVER_SENT.has(error.code));
+  const changed =
+    state.started || (TRANSITIONS[state.next].stage === "changing" && !NEVER_SENT.has(error.code));
   const message = changed ? `${error.message} (${MAY_STILL_WORK})` : error.message;
   return { outcome: "failed", changed, id: state.id, error: { ...error, message } };
 }
@@ -87,11 +111,15 @@ async function tidy(deployment: Deployment, record: ResourceRecord): Promise<str
   const { state, request } = deployment;
   const applying = request.options.mode === "apply";
   const hasLostLock = applying && record.lock?.run !== state.run;
-  const mayHaveLeftSomething = state.stepState !== undefined || (applying && record.notes !== undefined);
+  const mayHaveLeftSomething =
+    state.stepState !== undefined || (applying && record.notes !== undefined);
   if (hasLostLock || !mayHaveLeftSomething) return [];
   try {
     // Nothing is deployed from here, so other resources' secret outputs are not read.
-    const { kind, context } = await deployment.enter(record, { ...request, secretOutputs: undefined });
+    const { kind, context } = await deployment.enter(record, {
+      ...request,
+      secretOutputs: undefined,
+    });
     await kind.tidy?.(context);
     return [];
   } catch (error) {

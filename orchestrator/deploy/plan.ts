@@ -22,12 +22,14 @@ export const plan = deployStep(async (deployment) => {
   if (why) return stop(deployment, why);
   if (request.options.mode !== "apply") return decide(deployment, await deployment.record());
 
-  // A run that has planned under the lock never takes it again: whoever had it in between may have changed anything.
+  // A run that has planned under the lock never takes it again: whoever had it in between may have
+  // changed anything.
   const hasPlanned = state.stepState !== undefined;
   const record = hasPlanned ? await deployment.record() : await takeLock(state, request, ports);
   if (hasPlanned) deployment.assertWriter(record);
   if (record.lock?.run === state.run) return decide(deployment, record);
-  if (request.options.policy.skipsBusy) return deployment.finishWith(busy(String(record.lock?.run)));
+  if (request.options.policy.skipsBusy)
+    return deployment.finishWith(busy(String(record.lock?.run)));
   return pause(deployment, { status: `waiting for ${record.lock?.run}` });
 });
 
@@ -45,15 +47,28 @@ async function decide(deployment: Deployment, record: ResourceRecord): Promise<D
   const { kind, context } = await deployment.enter(record);
   const unknown = context.unknown.length > 0 ? await withUnknownInputs(kind, context) : undefined;
   if (unknown) return deployment.finishWith(unknown);
-  return checkApproval(deployment, await (context.mode === "drift" ? checkDrift(kind, context) : kind.plan(context)), record);
+  return checkApproval(
+    deployment,
+    await (context.mode === "drift" ? checkDrift(kind, context) : kind.plan(context)),
+    record,
+  );
 }
 
-/** What is deployed cannot be compared with values that are not known yet. A new resource can still be planned. */
-async function withUnknownInputs(kind: Kind, context: StepContext): Promise<KindResult | undefined> {
+/**
+ * What is deployed cannot be compared with values that are not known yet. A new resource can still
+ * be planned.
+ */
+async function withUnknownInputs(
+  kind: Kind,
+  context: StepContext,
+): Promise<KindResult | undefined> {
   const deployed = await kind.read(context);
   const reason = `It depends on values that are not known yet: ${context.unknown.join(", ")}.`;
-  if (context.mode !== "drift") return deployed && { id: deployed.id, action: "unknown", changed: false, changes: [], reason };
-  return deployed ? { ...deployed, drift: "unknown", changed: false, reason } : { drift: "absent", changed: false };
+  if (context.mode !== "drift")
+    return deployed && { id: deployed.id, action: "unknown", changed: false, changes: [], reason };
+  return deployed
+    ? { ...deployed, drift: "unknown", changed: false, reason }
+    : { drift: "absent", changed: false };
 }
 
 async function checkDrift(kind: Kind, context: StepContext): Promise<Step> {
@@ -65,9 +80,14 @@ async function checkDrift(kind: Kind, context: StepContext): Promise<Step> {
   return step;
 }
 
-/** A check that could not be made is a failure. Otherwise it would look like "no drift", every day. */
+/**
+ * A check that could not be made is a failure. Otherwise it would look like "no drift", every day.
+ */
 function driftUnknown({ reason, warnings = [] }: KindResult): Failure {
-  const message = ["It is not known whether it has drifted.", reason, ...warnings].filter(Boolean).join(" ");
-  const hint = "Check again once it is at rest. Detection needs the right to read each resource: installed, give --drift-policy.";
+  const message = ["It is not known whether it has drifted.", reason, ...warnings]
+    .filter(Boolean)
+    .join(" ");
+  const hint =
+    "Check again once it is at rest. Detection needs the right to read each resource: installed, give --drift-policy.";
   return { code: "DriftUnknown", message, hint };
 }

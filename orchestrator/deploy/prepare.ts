@@ -12,14 +12,23 @@ import { identityIn, type Request } from "../../core/runs/request.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { withoutLiterals } from "../../core/secrets/literal-secrets.ts";
 import { kindOf, KINDS } from "../../kinds/registry.ts";
-import { approvals, assertApprovalsFit, assertNoLiteralSecret, rankOf, repetition } from "../input/admission.ts";
+import {
+  approvals,
+  assertApprovalsFit,
+  assertNoLiteralSecret,
+  rankOf,
+  repetition,
+} from "../input/admission.ts";
 import { checkTogether, loadResource, textReader } from "../input/load.ts";
 import { accept } from "../resource/lock.ts";
 import { keepSecrets } from "../resource/secrets.ts";
 
 const inputSchema = z.looseObject({ approve: approvals.optional(), ...repetition });
 
-/** Reads a `deploy` execution's input. A rollout has stored the request already; a person gives one resource. */
+/**
+ * Reads a `deploy` execution's input. A rollout has stored the request already; a person gives one
+ * resource.
+ */
 export async function prepare(start: Start, ports: Ports): Promise<DeployState | LastState> {
   const { input, execution } = start;
   const run = runIdOf("deploy", start.name);
@@ -28,26 +37,62 @@ export async function prepare(start: Start, ports: Ports): Promise<DeployState |
     if (!isMap(input) || !("rollout" in input)) {
       const request = await requestOf(input, run, startedAt, ports);
       await keepSecrets(run, execution, [request.resource], ports);
-      await ports.store.put(STORED.request(run), { ...request, resource: withoutLiterals(request.resource) });
+      await ports.store.put(STORED.request(run), {
+        ...request,
+        resource: withoutLiterals(request.resource),
+      });
       await accept(request, ports);
     }
-    return { next: "plan", run, execution, startedAt, round: 0, waits: 0, status: "", started: false };
+    return {
+      next: "plan",
+      run,
+      execution,
+      startedAt,
+      round: 0,
+      waits: 0,
+      status: "",
+      started: false,
+    };
   } catch (error) {
     if (isTransient(error)) throw error;
     const kind = isMap(input) ? input.kind : undefined;
-    return { next: "fail", output: { kind, outcome: "failed", changed: false, outputs: {}, error: failureOf(error) } };
+    return {
+      next: "fail",
+      output: { kind, outcome: "failed", changed: false, outputs: {}, error: failureOf(error) },
+    };
   }
 }
 
-async function requestOf(input: unknown, run: string, startedAt: number, ports: Ports): Promise<Request> {
-  const { approve = [], repeats, requestedAt, ...fields } = parseWith(inputSchema, input, () => "input");
-  const resource: Declared = { ...(await loadResource(parseResource(fields, KINDS), textReader(ports.files))), patch: true };
+async function requestOf(
+  input: unknown,
+  run: string,
+  startedAt: number,
+  ports: Ports,
+): Promise<Request> {
+  const {
+    approve = [],
+    repeats,
+    requestedAt,
+    ...fields
+  } = parseWith(inputSchema, input, () => "input");
+  const resource: Declared = {
+    ...(await loadResource(parseResource(fields, KINDS), textReader(ports.files))),
+    patch: true,
+  };
   checkTogether([resource]);
   assertNoLiteralSecret(resource);
   const place = await (await kindOf(resource.spec.kind)).locate(resource, ports);
   assertApprovalsFit(approve, [identityIn({ resource, place })]);
   const rank = rankOf(run, startedAt, { repeats, requestedAt });
-  const repeat = { machine: "deploy" as const, input: { ...fields, repeats: rank.acceptedAs, requestedAt: rank.requestedAt } };
+  const repeat = {
+    machine: "deploy" as const,
+    input: { ...fields, repeats: rank.acceptedAs, requestedAt: rank.requestedAt },
+  };
   const asked = { mode: "apply", trigger: "direct" } as const;
-  return { resource, place, outputs: {}, options: { ...asked, policy: policyOf(asked), ...rank, approve, repeat } };
+  return {
+    resource,
+    place,
+    outputs: {},
+    options: { ...asked, policy: policyOf(asked), ...rank, approve, repeat },
+  };
 }

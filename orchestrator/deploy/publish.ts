@@ -5,13 +5,17 @@ import { deployStep, type Deployment } from "./deployment.ts";
 /** Says at once that our operation is rolling back, and why. The run then goes on waiting. */
 export const publishRollback = deployStep(async (deployment) => {
   const { ports, state, subject } = deployment;
-  if (state.next !== "rolling-back") throw new Error(`There is no rollback to publish in the phase ${state.next}`);
+  if (state.next !== "rolling-back")
+    throw new Error(`There is no rollback to publish in the phase ${state.next}`);
   const { rollback: causes, seconds, watch, stopping } = state;
   await ports.publisher.publish({ type: "rollback-started", causes, ...subject });
   return deployment.moveTo({ next: watch ? "wait-for-event" : "sleep", seconds, watch, stopping });
 });
 
-/** Publishes how one resource ended. `askedPlanId` is the plan that the run before asked approval for. */
+/**
+ * Publishes how one resource ended. `askedPlanId` is the plan that the run before asked approval
+ * for.
+ */
 export async function publishResult(
   { ports, request, subject }: Deployment,
   result: Result,
@@ -22,14 +26,19 @@ export async function publishResult(
   const { repeat, trigger, mode, policy } = request.options;
   if (outcome === "needs-approval" && planId) {
     const { origin } = request.resource;
-    const again = origin ? { machine: "rollout" as const, input: { manifest: origin.source } } : repeat;
+    const again = origin
+      ? { machine: "rollout" as const, input: { manifest: origin.source } }
+      : repeat;
     if (again) await store.put(STORED.approval(planId), again);
     const reason = result.reason ?? error?.message ?? "";
     const isNews = !policy.fromBucket || planId !== askedPlanId;
-    if (isNews) await publisher.publish({ type: "approval-needed", planId, reason, changes, ...subject });
+    if (isNews)
+      await publisher.publish({ type: "approval-needed", planId, reason, changes, ...subject });
   }
-  if (outcome && result.changed) await publisher.publish({ type: "resource-changed", outcome, id, revision, ...subject });
-  if (result.drift === "drifted") await publisher.publish({ type: "drift-found", changes, ...subject });
+  if (outcome && result.changed)
+    await publisher.publish({ type: "resource-changed", outcome, id, revision, ...subject });
+  if (result.drift === "drifted")
+    await publisher.publish({ type: "drift-found", changes, ...subject });
   await publisher.publish({ type: "result", result, ...subject });
   if (request.parent || mode !== "apply" || !outcome) return;
   const problems = error ? [{ key: subject.key, ...error }] : [];

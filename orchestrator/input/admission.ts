@@ -9,7 +9,9 @@ import { literalSecrets } from "../../core/secrets/literal-secrets.ts";
 
 export const approvals = z.array(z.string().regex(PLAN_ID, "is not a plan id"));
 
-/** An approval sets these, to repeat a request without making it newer than those that came since. */
+/**
+ * An approval sets these, to repeat a request without making it newer than those that came since.
+ */
 export const repetition = { repeats: z.string().optional(), requestedAt: z.number().optional() };
 
 export function rankOf(
@@ -17,19 +19,31 @@ export function rankOf(
   startedAt: number,
   { repeats, requestedAt = startedAt }: { repeats?: string; requestedAt?: number },
 ): Pick<RunOptions, "acceptedAs" | "requestedAt" | "repeated"> {
-  return { acceptedAs: repeats ?? run, requestedAt: Math.min(startedAt, requestedAt), repeated: repeats !== undefined };
+  return {
+    acceptedAs: repeats ?? run,
+    requestedAt: Math.min(startedAt, requestedAt),
+    repeated: repeats !== undefined,
+  };
 }
 
 /** For what a caller put into StartExecution's input. */
 export function assertNoLiteralSecret(resource: Declared): void {
-  const name = Object.keys(literalSecrets(resource)).find((parameter) => !resource.fromFile?.includes(parameter));
+  const name = Object.keys(literalSecrets(resource)).find(
+    (parameter) => !resource.fromFile?.includes(parameter),
+  );
   if (name === undefined) return;
   const message = `${resource.at}: ${name} is a secret, and its value is now in this execution's history`;
-  throw badInput("LiteralSecret", message, 'Rotate it, keep it in Secrets Manager, and pass { "$secret": "ID" }.');
+  throw badInput(
+    "LiteralSecret",
+    message,
+    'Rotate it, keep it in Secrets Manager, and pass { "$secret": "ID" }.',
+  );
 }
 
 export function assertApprovalsFit(planIds: string[], identities: string[]): void {
-  const stray = planIds.find((planId) => !identities.some((identity) => isPlanFor(planId, identity)));
+  const stray = planIds.find(
+    (planId) => !identities.some((identity) => isPlanFor(planId, identity)),
+  );
   if (stray === undefined) return;
   const hint = "Check the account, region and manifest, or get a new id from `stackhand plan`.";
   throw badInput("UnknownPlan", `The plan ${stray} is for none of these resources`, hint);

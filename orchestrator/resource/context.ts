@@ -30,12 +30,24 @@ export interface Reading {
   redact: Redact;
 }
 
-/** A request's kind, and a context with the values of its references. One that has not been resolved is unknown. */
-export async function openForReading(request: Request, record: ResourceRecord, ports: Ports): Promise<Reading> {
+/**
+ * A request's kind, and a context with the values of its references. One that has not been resolved
+ * is unknown.
+ */
+export async function openForReading(
+  request: Request,
+  record: ResourceRecord,
+  ports: Ports,
+): Promise<Reading> {
   const { resource, options, listed } = request;
   const references = referencesIn(resource.spec);
-  const [kind, { values, secrets }] = await Promise.all([kindOf(resource.spec.kind), valuesOf(references, request, ports)]);
-  const unknown = isAbsent(resource) ? [] : references.filter((reference) => values.get(labelOf(reference)) === undefined);
+  const [kind, { values, secrets }] = await Promise.all([
+    kindOf(resource.spec.kind),
+    valuesOf(references, request, ports),
+  ]);
+  const unknown = isAbsent(resource)
+    ? []
+    : references.filter((reference) => values.get(labelOf(reference)) === undefined);
   const spec = replaceReferences(resource.spec, (reference) => {
     const value = values.get(labelOf(reference));
     if (value === undefined) return isAbsent(resource) ? undefined : UNKNOWN;
@@ -45,7 +57,10 @@ export async function openForReading(request: Request, record: ResourceRecord, p
   secrets.push(...sensitive.filter((value) => value !== UNKNOWN));
   if (descriptorOf(resource.spec).readsJsonParameters) secrets.push(...secrets.map(fromJson));
 
-  const isFresh = listed && listed.at > (record.touchedAt ?? 0) && ports.clock.now() - listed.at < LISTING_LIFE_MS;
+  const isFresh =
+    listed &&
+    listed.at > (record.touchedAt ?? 0) &&
+    ports.clock.now() - listed.at < LISTING_LIFE_MS;
   const { revision, hasLiteralSecret } = revisionsOf(request);
   const context: ReadContext = {
     ports,
@@ -77,26 +92,42 @@ async function valuesOf(
   const reading = references.map(async (reference) => {
     const label = labelOf(reference);
     const resolved = request.resolved?.[label];
-    if (reference.source === "$output") values.set(label, await outputOf(reference, request, ports));
-    else if (resolved) values.set(label, await valueOf(reference, resolved, request.resource, ports));
+    if (reference.source === "$output")
+      values.set(label, await outputOf(reference, request, ports));
+    else if (resolved)
+      values.set(label, await valueOf(reference, resolved, request.resource, ports));
     if (resolved && "version" in resolved) secrets.push(values.get(label));
   });
   await Promise.all(reading);
   return { values, secrets };
 }
 
-/** An output that holds a secret is read from the cloud by each step that needs it, and is never stored. */
-async function outputOf({ name }: Reference, { resource, outputs, secretOutputs }: Request, ports: Ports): Promise<unknown> {
+/**
+ * An output that holds a secret is read from the cloud by each step that needs it, and is never
+ * stored.
+ */
+async function outputOf(
+  { name }: Reference,
+  { resource, outputs, secretOutputs }: Request,
+  ports: Ports,
+): Promise<unknown> {
   const supplier = own(secretOutputs, name);
   if (!supplier) return outputs[name];
   const { spec, source, key } = supplier.resource;
   const target = { ports, spec: spec as Resolved<Spec>, source, place: supplier.place };
   const value = pickOutput(await (await kindOf(spec.kind)).reveal?.(target), splitOutput(name)[1]);
   if (value !== undefined) return value;
-  throw refusal("NotDeployed", `${resource.at}: the output ${name} is no longer there`, `Apply ${key} first.`);
+  throw refusal(
+    "NotDeployed",
+    `${resource.at}: the output ${name} is no longer there`,
+    `Apply ${key} first.`,
+  );
 }
 
-function originsOf({ spec, fromFile = [] }: Declared, references: Reference[]): Record<string, string> {
+function originsOf(
+  { spec, fromFile = [] }: Declared,
+  references: Reference[],
+): Record<string, string> {
   const written = Object.keys(spec.parameters ?? {}).map((name) => [
     name,
     fromFile.includes(name) ? "parametersFile" : "manifest",

@@ -13,16 +13,25 @@ import type { Lock, ResourceRecord } from "../../core/ports/records.ts";
 import { identityIn, type Ask, type Request } from "../../core/runs/request.ts";
 import { amend } from "./records.ts";
 
-// Who may change a resource: the one run that holds its lock, and only while its request is the newest.
+// Who may change a resource: the one run that holds its lock, and only while its request is the
+// newest.
 
 export const SUPERSEDED = "Superseded";
 
 function superseded(by: string | undefined): StackhandError {
-  return refusal(SUPERSEDED, `A newer request took its place${by ? ` (${by})` : ""}.`, "Look at the newer run.");
+  return refusal(
+    SUPERSEDED,
+    `A newer request took its place${by ? ` (${by})` : ""}.`,
+    "Look at the newer run.",
+  );
 }
 
 function filesChanged(): StackhandError {
-  return refusal(SUPERSEDED, "Its files have changed since this run was asked for.", "Look at the newer run.");
+  return refusal(
+    SUPERSEDED,
+    "Its files have changed since this run was asked for.",
+    "Look at the newer run.",
+  );
 }
 
 export function assertHolder(record: ResourceRecord, run: string): void {
@@ -33,13 +42,21 @@ export function assertNewest(record: ResourceRecord, request: Request): void {
   const newer = supersededBy(record, request);
   if (newer) throw superseded(newer);
   const { options, declaration } = request;
-  // A plan id speaks for its own resource. The others must be as they were when the approval was asked for.
+  // A plan id speaks for its own resource. The others must be as they were when the approval was
+  // asked for.
   const mustBeAsBefore = options.repeated && !isApproved(options, identityIn(request));
-  if (mustBeAsBefore && (record.newest?.declaration ?? declaration) !== declaration) throw filesChanged();
+  if (mustBeAsBefore && (record.newest?.declaration ?? declaration) !== declaration)
+    throw filesChanged();
 }
 
-/** An upload counts from the moment that it is in the bucket, though its own run begins later, or never. */
-export async function assertFilesCurrent({ files = {} }: Request, { installation }: Ports): Promise<void> {
+/**
+ * An upload counts from the moment that it is in the bucket, though its own run begins later, or
+ * never.
+ */
+export async function assertFilesCurrent(
+  { files = {} }: Request,
+  { installation }: Ports,
+): Promise<void> {
   await pLimit(16).map(Object.entries(files), async ([key, version]) => {
     if ((await installation?.versionOf(key)) !== version) throw filesChanged();
   });

@@ -8,7 +8,11 @@ import type { RunOptions } from "../../core/runs/request.ts";
 import { identityOfItem, type Item } from "../../core/runs/rollout-state.ts";
 
 /** Keeps an approval to what had been asked for when its plan was made. */
-export async function narrowToApproval(items: Item[], options: RunOptions, { ledger }: Ports): Promise<void> {
+export async function narrowToApproval(
+  items: Item[],
+  options: RunOptions,
+  { ledger }: Ports,
+): Promise<void> {
   const approvesInBucket = options.policy.fromBucket && options.approve.length > 0;
   const sealed = items.filter(({ resource, role }) => resource.sealed && role === "work");
   if (!approvesInBucket && sealed.length === 0) return;
@@ -22,25 +26,43 @@ export async function narrowToApproval(items: Item[], options: RunOptions, { led
   }
 }
 
-/** The bucket may hold anything by now. Only what is approved is carried out, and what has been waiting for just that. */
-function keepApprovedAndWaiting(items: Item[], options: RunOptions, recordOf: (item: Item) => ResourceRecord): void {
-  const chosen = new Set([...items.keys()].filter((index) => isApproved(options, identityOfItem(items[index]!))));
+/**
+ * The bucket may hold anything by now. Only what is approved is carried out, and what has been
+ * waiting for just that.
+ */
+function keepApprovedAndWaiting(
+  items: Item[],
+  options: RunOptions,
+  recordOf: (item: Item) => ResourceRecord,
+): void {
+  const chosen = new Set(
+    [...items.keys()].filter((index) => isApproved(options, identityOfItem(items[index]!))),
+  );
   const isOutOfTheWay = (index: number): boolean =>
-    chosen.has(index) || items[index]!.role === "suspended" || recordOf(items[index]!).newest?.settled === true;
+    chosen.has(index) ||
+    items[index]!.role === "suspended" ||
+    recordOf(items[index]!).newest?.settled === true;
   const hasBeenWaiting = (item: Item): boolean => {
     const record = recordOf(item);
     return (
-      isNewest(record, { resource: item.resource, options }) && !record.newest?.cancelled && item.waitsFor.every(isOutOfTheWay)
+      isNewest(record, { resource: item.resource, options }) &&
+      !record.newest?.cancelled &&
+      item.waitsFor.every(isOutOfTheWay)
     );
   };
   const dependants = dependantsOf(items.map(({ waitsFor }) => waitsFor));
-  for (const index of chosen) for (const other of dependants[index] ?? []) if (hasBeenWaiting(items[other]!)) chosen.add(other);
+  for (const index of chosen)
+    for (const other of dependants[index] ?? [])
+      if (hasBeenWaiting(items[other]!)) chosen.add(other);
   for (const [index, item] of items.entries()) if (!chosen.has(index)) item.role = "read";
 }
 
 function secretsGone({ resource }: Item, { approve }: RunOptions): Item["problem"] {
   const message = `${resource.at}: ${resource.key} has a literal secret, which was kept only as long as its run`;
   const flags = approve.map((planId) => ` --approve ${planId}`).join("");
-  return badInput("RequestExpired", message, `Run the command again with --remote${flags}. A $secret needs no such step.`)
-    .failure;
+  return badInput(
+    "RequestExpired",
+    message,
+    `Run the command again with --remote${flags}. A $secret needs no such step.`,
+  ).failure;
 }

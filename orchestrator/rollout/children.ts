@@ -32,27 +32,39 @@ export function plainResult({ resource }: Item, result: KindResult): Result {
   return { kind: resource.spec.kind, outputs: {}, ...result };
 }
 
-/** The request for an item whose dependencies have ended. It throws for an output that the item cannot have. */
+/**
+ * The request for an item whose dependencies have ended. It throws for an output that the item
+ * cannot have.
+ */
 export function requestFor(rollout: Rollout, index: number): Request {
   const { items, options, listedAt } = rollout.schedule;
   const { resource, place, suppliers, dependants, waitsFor, listed, resolved } = items[index]!;
   const supplied = Object.entries(suppliers).map(([name, supplier]) => {
-    return { name, supplier: items[supplier]!, value: outputFor(rollout, resource, name, supplier) };
+    return {
+      name,
+      supplier: items[supplier]!,
+      value: outputFor(rollout, resource, name, supplier),
+    };
   });
   const secret = supplied.filter(({ value }) => holdsMask(value));
   const dependencies = waitsFor.map((other) => items[other]!);
   const files = [resource, ...dependencies.map((other) => other.resource)].flatMap(({ origin }) =>
     Object.entries(origin?.files ?? {}),
   );
-  // Its dependants need it finished, whatever `wait` says. So do sweeps, which would retry a rollback that nobody saw.
-  const mustWait = resource.spec.wait === false && (dependants.length > 0 || options.policy.fromBucket);
+  // Its dependants need it finished, whatever `wait` says. So do sweeps, which would retry a
+  // rollback that nobody saw.
+  const mustWait =
+    resource.spec.wait === false && (dependants.length > 0 || options.policy.fromBucket);
   return {
     resource: mustWait ? { ...resource, spec: { ...resource.spec, wait: true } } : resource,
     place: place!,
     options,
     outputs: Object.fromEntries(supplied.map(({ name, value }) => [name, value])),
     secretOutputs: Object.fromEntries(
-      secret.map(({ name, supplier }) => [name, { resource: supplier.resource, place: supplier.place! }]),
+      secret.map(({ name, supplier }) => [
+        name,
+        { resource: supplier.resource, place: supplier.place! },
+      ]),
     ),
     resolved,
     declaration: options.repeated ? declarationOf(resource) : undefined,
@@ -63,7 +75,12 @@ export function requestFor(rollout: Rollout, index: number): Request {
   };
 }
 
-function outputFor({ schedule, progress }: Rollout, resource: Declared, name: string, supplier: number): unknown {
+function outputFor(
+  { schedule, progress }: Rollout,
+  resource: Declared,
+  name: string,
+  supplier: number,
+): unknown {
   const { at } = resource;
   const { result } = progress.ended[supplier]!;
   const [key, output] = splitOutput(name);
@@ -75,14 +92,29 @@ function outputFor({ schedule, progress }: Rollout, resource: Declared, name: st
   const mayComeLater = schedule.options.mode !== "apply" && result.action !== "none";
   if (value !== undefined || mayComeLater) return value;
   if (result.id === undefined)
-    throw refusal("NotDeployed", `${at}: it needs an output of ${key}, which is not deployed`, `Apply ${key} first.`);
-  throw badInput("UnknownOutput", `${at}: ${key} has no output "${output}"`, suggest(output, Object.keys(result.outputs)));
+    throw refusal(
+      "NotDeployed",
+      `${at}: it needs an output of ${key}, which is not deployed`,
+      `Apply ${key} first.`,
+    );
+  throw badInput(
+    "UnknownOutput",
+    `${at}: ${key} has no output "${output}"`,
+    suggest(output, Object.keys(result.outputs)),
+  );
 }
 
-/** A revision leaves out what a sensitive parameter takes from an output, so it cannot show that this has changed. */
-export function secretInputMayHaveChanged({ progress }: Rollout, { resource, suppliers }: Item): boolean {
+/**
+ * A revision leaves out what a sensitive parameter takes from an output, so it cannot show that
+ * this has changed.
+ */
+export function secretInputMayHaveChanged(
+  { progress }: Rollout,
+  { resource, suppliers }: Item,
+): boolean {
   return Object.entries(suppliers).some(
-    ([name, supplier]) => progress.ended[supplier]!.result.changed && usesOf(resource, name).includes("sensitive"),
+    ([name, supplier]) =>
+      progress.ended[supplier]!.result.changed && usesOf(resource, name).includes("sensitive"),
   );
 }
 
@@ -92,6 +124,8 @@ function holdsMask(value: unknown): boolean {
 
 /** Whether each place where a resource takes an output is a sensitive parameter. */
 function usesOf(resource: Declared, output: string): ("sensitive" | "plain")[] {
-  const uses = referencesIn(resource.spec).filter(({ source, name }) => source === "$output" && name === output);
+  const uses = referencesIn(resource.spec).filter(
+    ({ source, name }) => source === "$output" && name === output,
+  );
   return uses.map(({ path }) => (isSensitive(resource, path) ? "sensitive" : "plain"));
 }

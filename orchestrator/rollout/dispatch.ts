@@ -19,13 +19,17 @@ const PARALLEL_CALLS = 16;
 const NEWBORN_MS = 30_000;
 
 /** One round of a rollout: takes in what has ended, and starts what that makes ready. */
-export async function dispatch(state: Received<RolloutState>, ports: Ports): Promise<RolloutState | LastState> {
+export async function dispatch(
+  state: Received<RolloutState>,
+  ports: Ports,
+): Promise<RolloutState | LastState> {
   const { run, first, leg, round, timer } = state;
   const { store, engine } = ports;
   const isHistoryFull = round >= ROUNDS_PER_EXECUTION;
   if (leg === 1 && isHistoryFull) return superviseContinuation(state, ports);
   // Stopping the first execution stops the run, as it does a short one.
-  if (leg > 1 && (isHistoryFull || !(await engine.isRunning(first)))) return handBack(state, { finished: false }, ports);
+  if (leg > 1 && (isHistoryFull || !(await engine.isRunning(first))))
+    return handBack(state, { finished: false }, ports);
 
   const rollout = await openRollout(run, ports);
   const { progress } = rollout;
@@ -36,14 +40,25 @@ export async function dispatch(state: Received<RolloutState>, ports: Ports): Pro
   await Promise.all(collected.map((name) => store.remove(STORED.inbox(run, name))));
 
   const onward = { run, first, leg, round: round + 1 };
-  if (inTime && Object.keys(progress.running).length > 0) return { ...onward, next: "wait-for-event" };
+  if (inTime && Object.keys(progress.running).length > 0)
+    return { ...onward, next: "wait-for-event" };
   return { ...onward, next: !inTime || progress.ready.length > 0 ? "dispatch" : "conclude" };
 }
 
-/** Reads the results that executions have left, and returns their names for removal once the progress is saved. */
-async function collectResults({ run, schedule, progress, ports: { store } }: Rollout): Promise<string[]> {
+/**
+ * Reads the results that executions have left, and returns their names for removal once the
+ * progress is saved.
+ */
+async function collectResults({
+  run,
+  schedule,
+  progress,
+  ports: { store },
+}: Rollout): Promise<string[]> {
   const names = await store.list(FOLDERS.inbox(run));
-  const results = await pLimit(PARALLEL_CALLS).map(names, (name) => store.get(STORED.inbox(run, name)));
+  const results = await pLimit(PARALLEL_CALLS).map(names, (name) =>
+    store.get(STORED.inbox(run, name)),
+  );
   for (const [position, result] of results.entries()) {
     if (result) markEnded(schedule, progress, Number(names[position]), result, true);
   }
@@ -54,7 +69,9 @@ async function collectResults({ run, schedule, progress, ports: { store } }: Rol
 async function endLostChildren(rollout: Rollout): Promise<void> {
   const { schedule, progress } = rollout;
   const { engine, clock, store } = rollout.ports;
-  const old = Object.entries(progress.running).filter(([, { since }]) => clock.now() - since > NEWBORN_MS);
+  const old = Object.entries(progress.running).filter(
+    ([, { since }]) => clock.now() - since > NEWBORN_MS,
+  );
   await pLimit(PARALLEL_CALLS).map(old, async ([key, { execution }]) => {
     if (await engine.isRunning(execution)) return;
     const index = Number(key);
@@ -63,7 +80,9 @@ async function endLostChildren(rollout: Rollout): Promise<void> {
       "ExecutionLost",
       `${execution} stopped before it had a result. The cloud may still be working.`,
     );
-    const result = stored ?? plainResult(schedule.items[index]!, { outcome: "failed", changed: false, error: failure });
+    const result =
+      stored ??
+      plainResult(schedule.items[index]!, { outcome: "failed", changed: false, error: failure });
     markEnded(schedule, progress, index, result, true);
   });
 }
@@ -77,11 +96,16 @@ async function heedPauseAndCancel(rollout: Rollout): Promise<void> {
   if (applying && options.policy.unattended) progress.paused ||= await isPaused(ledger);
   if (progress.cancelled || !(await store.get(STORED.cancel(run)))) return;
 
-  const named = applying && options.policy.fromBucket ? items.filter(({ role, place }) => role === "work" && place) : [];
+  const named =
+    applying && options.policy.fromBucket
+      ? items.filter(({ role, place }) => role === "work" && place)
+      : [];
   const limit = pLimit(PARALLEL_CALLS);
   await limit.map(named, (item) =>
     amend(ledger, identityOfItem(item), (record) => withCancellation(record, { ...item, options })),
   );
-  await limit.map(Object.keys(progress.running), (index) => wakeups.wake(childRun(rollout, Number(index))));
+  await limit.map(Object.keys(progress.running), (index) =>
+    wakeups.wake(childRun(rollout, Number(index))),
+  );
   progress.cancelled = true;
 }

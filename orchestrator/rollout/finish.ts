@@ -15,18 +15,31 @@ import { handBack } from "./continuation.ts";
 import { openRollout, resourcesOf, type Rollout } from "./schedule.ts";
 
 const PARALLEL_READS = 32;
-/** The retries of a failed round take as much of an execution's history as this many good rounds. */
+/**
+ * The retries of a failed round take as much of an execution's history as this many good rounds.
+ */
 const ROUNDS_FOR_A_FAULT = 5;
 
 /** Puts a rollout's results together, and records and publishes the run. */
-export async function finishRollout(state: Received<RolloutState>, ports: Ports): Promise<RolloutState | LastState> {
+export async function finishRollout(
+  state: Received<RolloutState>,
+  ports: Ports,
+): Promise<RolloutState | LastState> {
   const { run, first, leg, round, continuation, fault } = state;
   const rollout = await openRollout(run, ports);
   const { schedule, progress } = rollout;
   const { mode, trigger, policy } = schedule.options;
-  // A resource that is still being worked on has no verdict yet. The outage may pass meanwhile, so dispatching is tried again.
+  // A resource that is still being worked on has no verdict yet. The outage may pass meanwhile, so
+  // dispatching is tried again.
   if (fault && (await isAnyRunning(rollout)))
-    return { next: "wait-for-event", run, first, leg, continuation, round: round + ROUNDS_FOR_A_FAULT };
+    return {
+      next: "wait-for-event",
+      run,
+      first,
+      leg,
+      continuation,
+      round: round + ROUNDS_FOR_A_FAULT,
+    };
   if (leg > 1) return handBack(state, { finished: true, fault }, ports);
 
   const results = await resultsOf(rollout, fault && failureOfFault(fault));
@@ -36,17 +49,27 @@ export async function finishRollout(state: Received<RolloutState>, ports: Ports)
 
   const counts = countsOf(whole);
   const problems = problemsOf(schedule, results);
-  const isQuiet = mode === "status" || (policy.unattended && problems.length === 0 && progress.changed === 0);
+  const isQuiet =
+    mode === "status" || (policy.unattended && problems.length === 0 && progress.changed === 0);
   if (!isQuiet) await recordHistory(rollout, whole, counts);
   if (!isQuiet && mode !== "plan") {
-    await ports.publisher.publish({ type: "run-finished", run, trigger, ok: ok && problems.length === 0, counts, problems });
+    await ports.publisher.publish({
+      type: "run-finished",
+      run,
+      trigger,
+      ok: ok && problems.length === 0,
+      counts,
+      problems,
+    });
   }
   if (schedule.problemMarks && schedule.problems.length > 0)
     await setControl(ports.ledger, CONTROL.reported, schedule.problemMarks);
   await forgetSecrets(run, resourcesOf(schedule.items), ports);
 
   const summary = { ok, run, counts };
-  const unsuccessful = results.filter(([, result]) => !succeeded(result)).map(([key, result]) => [key, briefOf(result)] as const);
+  const unsuccessful = results
+    .filter(([, result]) => !succeeded(result))
+    .map(([key, result]) => [key, briefOf(result)] as const);
   const shorter = [
     { ...summary, resources: Object.fromEntries(unsuccessful) },
     { ...summary, problems: problems.slice(0, 3) },
@@ -54,7 +77,12 @@ export async function finishRollout(state: Received<RolloutState>, ports: Ports)
   ];
   // A problem that was reported before must not fail every sweep after it.
   if (policy.unattended)
-    return lastState(problems.length === 0, [{ ...summary, problems }, ...shorter], STORED.result(run), ports.store);
+    return lastState(
+      problems.length === 0,
+      [{ ...summary, problems }, ...shorter],
+      STORED.result(run),
+      ports.store,
+    );
   return lastState(ok, [whole, ...shorter], STORED.result(run), ports.store);
 }
 
@@ -71,13 +99,24 @@ async function isAnyRunning(rollout: Rollout): Promise<boolean> {
   return running.includes(true);
 }
 
-function resultsOf(rollout: Rollout, fault: Failure | undefined): Promise<[key: string, result: Result][]> {
+function resultsOf(
+  rollout: Rollout,
+  fault: Failure | undefined,
+): Promise<[key: string, result: Result][]> {
   const { schedule, progress, ports } = rollout;
   const shown = [...schedule.items.entries()].filter(([, { role }]) => role !== "read");
   return pLimit(PARALLEL_READS).map(shown, async ([index, item]): Promise<[string, Result]> => {
     const ended = progress.ended[index];
-    const whole = ended && !ended.delegated ? undefined : await ports.store.get(STORED.resourceResult(childRun(rollout, index)));
-    return [item.resource.key, whole ?? ended?.result ?? plainResult(item, { outcome: "failed", changed: false, error: fault })];
+    const whole =
+      ended && !ended.delegated
+        ? undefined
+        : await ports.store.get(STORED.resourceResult(childRun(rollout, index)));
+    return [
+      item.resource.key,
+      whole ??
+        ended?.result ??
+        plainResult(item, { outcome: "failed", changed: false, error: fault }),
+    ];
   });
 }
 
@@ -90,12 +129,26 @@ function countsOf({ resources }: RunResult): Record<string, number> {
   return counts;
 }
 
-/** What someone should hear of. The schedule has the problems that were found before the run began, as far as they are news. */
-function problemsOf({ items, problems }: Schedule, results: [string, Result][]): Schedule["problems"] {
-  const foundEarlier = new Set(items.filter(({ problem }) => problem).map(({ resource }) => resource.key));
+/**
+ * What someone should hear of. The schedule has the problems that were found before the run began,
+ * as far as they are news.
+ */
+function problemsOf(
+  { items, problems }: Schedule,
+  results: [string, Result][],
+): Schedule["problems"] {
+  const foundEarlier = new Set(
+    items.filter(({ problem }) => problem).map(({ resource }) => resource.key),
+  );
   const errors = results.flatMap(([key, { error }]) => (error ? [{ key, ...error }] : []));
-  const failures = errors.filter(({ key, code }) => !QUIET_CODES.has(code) && !foundEarlier.has(key));
-  return [...problems, ...failures, ...errors.filter(({ code }) => code === "SweepLimit").slice(0, 1)];
+  const failures = errors.filter(
+    ({ key, code }) => !QUIET_CODES.has(code) && !foundEarlier.has(key),
+  );
+  return [
+    ...problems,
+    ...failures,
+    ...errors.filter(({ code }) => code === "SweepLimit").slice(0, 1),
+  ];
 }
 
 async function recordHistory(
@@ -107,7 +160,9 @@ async function recordHistory(
   const { mode, trigger, requestedAt: startedAt } = options;
   const record = { mode, trigger, startedAt, endedAt: ports.clock.now(), ok, counts };
   const keyOf = (index: number): string => items[index]!.resource.key;
-  const after = Object.fromEntries(items.map((item) => [item.resource.key, item.waitsFor.map(keyOf)]));
+  const after = Object.fromEntries(
+    items.map((item) => [item.resource.key, item.waitsFor.map(keyOf)]),
+  );
   await ports.store.put(STORED.history(run), { ...record, run, after, resources });
   await ports.ledger.put("run", run, record, 0);
 }

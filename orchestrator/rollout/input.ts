@@ -16,7 +16,9 @@ import { loadSource, sourceAt } from "../input/sources.ts";
 import { keepSecrets, withSecrets } from "../resource/secrets.ts";
 
 const inputSchema = z.strictObject({
-  manifest: z.union([word, z.record(z.string(), z.unknown())], "must be an S3 URL or a manifest").optional(),
+  manifest: z
+    .union([word, z.record(z.string(), z.unknown())], "must be an S3 URL or a manifest")
+    .optional(),
   defaults: z.unknown().optional(),
   resources: z.unknown().optional(),
   bundle: z
@@ -35,14 +37,26 @@ export type RolloutInput = z.infer<typeof inputSchema>;
 
 const INLINE = "input";
 
-/** Reads a `rollout` execution's input: a manifest by URL or inline, or resources that the CLI has read and stored. */
+/**
+ * Reads a `rollout` execution's input: a manifest by URL or inline, or resources that the CLI has
+ * read and stored.
+ */
 export async function readInput(
   { input: given, execution, startedAt }: Start,
   run: string,
   ports: Ports,
 ): Promise<{ resources: Declared[]; options: RunOptions; only: string[] | undefined }> {
   const { approve = [], ...input } = parseWith(inputSchema, given, () => INLINE);
-  const { manifest, defaults, resources: inline, bundle, mode = "apply", only, destroy, yes } = input;
+  const {
+    manifest,
+    defaults,
+    resources: inline,
+    bundle,
+    mode = "apply",
+    only,
+    destroy,
+    yes,
+  } = input;
   if ([manifest, inline, bundle].filter((form) => form !== undefined).length !== 1) {
     throw badInput(
       "NoManifest",
@@ -51,13 +65,21 @@ export async function readInput(
     );
   }
   const source = typeof manifest === "string" ? sourceAt(manifest, ports) : undefined;
-  // The bucket's files are as new as the moment they are read; a caller's own input is as new as the call.
-  const rank = source ? rankOf(run, ports.clock.now(), {}) : rankOf(run, Date.parse(startedAt), input);
+  // The bucket's files are as new as the moment they are read; a caller's own input is as new as
+  // the call.
+  const rank = source
+    ? rankOf(run, ports.clock.now(), {})
+    : rankOf(run, Date.parse(startedAt), input);
   let resources: Declared[];
   if (source) resources = await loadSource(source, ports);
-  else if (typeof manifest === "string") resources = await loadManifest(manifest, ports.files, undefined);
+  else if (typeof manifest === "string")
+    resources = await loadManifest(manifest, ports.files, undefined);
   else if (bundle) resources = await loadBundle(bundle, run, execution, ports);
-  else resources = await loadInline(isMap(manifest) ? manifest : { defaults, resources: inline }, ports.files);
+  else
+    resources = await loadInline(
+      isMap(manifest) ? manifest : { defaults, resources: inline },
+      ports.files,
+    );
   if (source && destroy) {
     throw badInput(
       "DeclaredInBucket",
@@ -65,17 +87,33 @@ export async function readInput(
       "Set state: absent there, or delete the object first.",
     );
   }
-  const repeat = { machine: "rollout" as const, input: { ...input, repeats: rank.acceptedAs, requestedAt: rank.requestedAt } };
+  const repeat = {
+    machine: "rollout" as const,
+    input: { ...input, repeats: rank.acceptedAs, requestedAt: rank.requestedAt },
+  };
   const trigger = source ? "request" : "direct";
   const policy = policyOf({ mode, trigger, installation: ports.installation });
-  return { resources, only, options: { mode, trigger, policy, ...rank, approve, destroy, yes: destroy && yes, repeat } };
+  return {
+    resources,
+    only,
+    options: { mode, trigger, policy, ...rank, approve, destroy, yes: destroy && yes, repeat },
+  };
 }
 
-/** A bundle stays for an approval to repeat, so its literal secrets are moved out of it first. */
-async function loadBundle(id: string, run: string, execution: string, ports: Ports): Promise<Declared[]> {
+/** A bundle stays for an approval to repeat, so its literal secrets are changed out of it first. */
+async function loadBundle(
+  id: string,
+  run: string,
+  execution: string,
+  ports: Ports,
+): Promise<Declared[]> {
   const resources = await ports.store.get(STORED.bundle(id));
   if (!resources)
-    throw badInput("RequestExpired", "The input of this run is no longer stored", "Run `stackhand apply --remote` again.");
+    throw badInput(
+      "RequestExpired",
+      "The input of this run is no longer stored",
+      "Run `stackhand apply --remote` again.",
+    );
   const sealed = resources.map(withoutLiterals);
   if (resources.some((resource, index) => !resource.sealed && sealed[index]?.sealed)) {
     await keepSecrets(run, execution, resources, ports);
@@ -88,7 +126,8 @@ async function loadBundle(id: string, run: string, execution: string, ports: Por
 async function loadInline(manifest: object, files: Files): Promise<Declared[]> {
   const file = { location: INLINE, bytes: Buffer.from(JSON.stringify(manifest, undefined, 1)) };
   const withManifest: Files = {
-    read: async (location, beside) => (location === INLINE && !beside ? file : files.read(location, beside)),
+    read: async (location, beside) =>
+      location === INLINE && !beside ? file : files.read(location, beside),
   };
   const resources = await loadManifest(INLINE, withManifest, undefined);
   for (const resource of resources) assertNoLiteralSecret(resource);

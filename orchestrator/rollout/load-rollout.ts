@@ -15,11 +15,20 @@ import { narrowToApproval } from "./approvals.ts";
 import { readInput } from "./input.ts";
 import { acceptAll, arrange, launch, listAll, resourcesOf } from "./schedule.ts";
 
-/** Reads a rollout's manifest, looks at the cloud, and refuses the whole run before any change if a part cannot work. */
+/**
+ * Reads a rollout's manifest, looks at the cloud, and refuses the whole run before any change if a
+ * part cannot work.
+ */
 export async function loadRollout(start: Start, ports: Ports): Promise<RolloutState | LastState> {
   const { input } = start;
   if (isMap(input) && typeof input.resume === "string") {
-    return { next: "dispatch", run: input.resume, first: String(input.first), leg: Number(input.leg), round: 0 };
+    return {
+      next: "dispatch",
+      run: input.resume,
+      first: String(input.first),
+      leg: Number(input.leg),
+      round: 0,
+    };
   }
   const run = runIdOf("rollout", start.name);
   try {
@@ -40,11 +49,19 @@ export async function loadRollout(start: Start, ports: Ports): Promise<RolloutSt
   }
 }
 
-/** Finds a missing secret or SSM parameter early. One that a dependant needs may yet be made by what it waits for. */
+/**
+ * Finds a missing secret or SSM parameter early. One that a dependant needs may yet be made by what
+ * it waits for.
+ */
 async function resolveRoots(items: Item[], { mode }: RunOptions, ports: Ports): Promise<void> {
   if (mode === "status") return;
-  const roots = items.filter(({ role, waitsFor, resource }) => role === "work" && waitsFor.length === 0 && !isAbsent(resource));
-  await Promise.all(roots.map(async (item) => (item.resolved = await resolveReferences(item.resource, ports))));
+  const roots = items.filter(
+    ({ role, waitsFor, resource }) =>
+      role === "work" && waitsFor.length === 0 && !isAbsent(resource),
+  );
+  await Promise.all(
+    roots.map(async (item) => (item.resolved = await resolveReferences(item.resource, ports))),
+  );
 }
 
 function narrow(items: Item[], only: string[]): void {
@@ -53,11 +70,17 @@ function narrow(items: Item[], only: string[]): void {
 }
 
 function assertNoProblems(items: Item[]): void {
-  const [first, ...others] = items.flatMap(({ problem, role }) => (problem && role === "work" ? [problem] : []));
+  const [first, ...others] = items.flatMap(({ problem, role }) =>
+    problem && role === "work" ? [problem] : [],
+  );
   if (first) throw combined([first, ...others]);
 }
 
-async function refuse(run: string, error: Failure, { store, publisher }: Ports): Promise<LastState> {
+async function refuse(
+  run: string,
+  error: Failure,
+  { store, publisher }: Ports,
+): Promise<LastState> {
   const result: RunResult = { ok: false, run, resources: {}, error };
   await Promise.all([store.put(STORED.result(run), result), store.remove(STORED.secrets(run))]);
   await publisher.publish({

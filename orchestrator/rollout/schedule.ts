@@ -14,14 +14,22 @@ import { accept } from "../resource/lock.ts";
 import { keepSecrets } from "../resource/secrets.ts";
 import { protectUsers } from "./users.ts";
 
-// The stages in which `rollout` and `reconcile` both make a schedule: arrange, list, accept and launch.
+// The stages in which `rollout` and `reconcile` both make a schedule: arrange, list, accept and
+// launch.
 
 export function resourcesOf(items: Item[]): Declared[] {
   return items.map(({ resource }) => resource);
 }
 
-/** Locates the resources and puts them in order. What is wrong with one of them becomes its `problem`. */
-export async function arrange(declared: Declared[], options: RunOptions, ports: Ports): Promise<Item[]> {
+/**
+ * Locates the resources and puts them in order. What is wrong with one of them becomes its
+ * `problem`.
+ */
+export async function arrange(
+  declared: Declared[],
+  options: RunOptions,
+  ports: Ports,
+): Promise<Item[]> {
   const located = await Promise.all(declared.map((resource) => locate(resource, options, ports)));
   const { waitsFor, twins } = buildGraph(
     declared,
@@ -30,9 +38,15 @@ export async function arrange(declared: Declared[], options: RunOptions, ports: 
   );
   const indexes = new Map(declared.map(({ key }, index) => [key, index]));
   const items = declared.map((given, index): Item => {
-    const resource: Declared = options.destroy ? { ...given, spec: { ...given.spec, state: "absent" } } : given;
-    const outputs = isAbsent(resource) ? [] : referencesIn(resource.spec).filter(({ source }) => source === "$output");
-    const suppliers = outputs.map(({ name }) => [name, indexes.get((resource.prefix ?? "") + splitOutput(name)[0])!] as const);
+    const resource: Declared = options.destroy
+      ? { ...given, spec: { ...given.spec, state: "absent" } }
+      : given;
+    const outputs = isAbsent(resource)
+      ? []
+      : referencesIn(resource.spec).filter(({ source }) => source === "$output");
+    const suppliers = outputs.map(
+      ({ name }) => [name, indexes.get((resource.prefix ?? "") + splitOutput(name)[0])!] as const,
+    );
     return {
       resource,
       place: located[index]!.place,
@@ -55,7 +69,11 @@ export async function arrange(declared: Declared[], options: RunOptions, ports: 
   return items;
 }
 
-async function locate(resource: Declared, { policy }: RunOptions, ports: Ports): Promise<Pick<Item, "place" | "problem">> {
+async function locate(
+  resource: Declared,
+  { policy }: RunOptions,
+  ports: Ports,
+): Promise<Pick<Item, "place" | "problem">> {
   try {
     return { place: await (await kindOf(resource.spec.kind)).locate(resource, ports) };
   } catch (error) {
@@ -91,10 +109,14 @@ async function askKinds(
   const asking = [...new Set(shown.map(({ resource }) => resource.spec.kind))].map(async (name) => {
     const own = shown.filter(({ resource }) => resource.spec.kind === name);
     const located = own.map(({ resource, place }) => ({ ...resource, place: place! }));
-    for (const [key, { listed, problem, after = [] }] of (await (await kindOf(name))[question]?.(located, ports)) ?? []) {
+    for (const [key, { listed, problem, after = [] }] of (await (
+      await kindOf(name)
+    )[question]?.(located, ports)) ?? []) {
       const item = items[indexes.get(key)!]!;
       item.listed = listed;
-      item.waitsFor = [...new Set([...item.waitsFor, ...after.flatMap((other) => indexes.get(other) ?? [])])];
+      item.waitsFor = [
+        ...new Set([...item.waitsFor, ...after.flatMap((other) => indexes.get(other) ?? [])]),
+      ];
       if (heedsProblems) item.problem ??= problem;
     }
   });
@@ -103,17 +125,29 @@ async function askKinds(
     items.map(({ waitsFor }) => waitsFor),
     resourcesOf(items),
   );
-  for (const index of cycle?.stuck ?? []) Object.assign(items[index]!, { waitsFor: [], problem: cycle?.failure });
+  for (const index of cycle?.stuck ?? [])
+    Object.assign(items[index]!, { waitsFor: [], problem: cycle?.failure });
 }
 
-/** From here on the request is the newest for all that it names, whether or not it changes them, and however late it gets to them. */
+/**
+ * From here on the request is the newest for all that it names, whether or not it changes them, and
+ * however late it gets to them.
+ */
 export async function acceptAll(items: Item[], options: RunOptions, ports: Ports): Promise<void> {
-  const named = options.mode === "apply" ? items.filter(({ role, place }) => role !== "read" && place) : [];
-  await pLimit(16).map(named, ({ resource, place }) => accept({ resource, place: place!, options }, ports));
+  const named =
+    options.mode === "apply" ? items.filter(({ role, place }) => role !== "read" && place) : [];
+  await pLimit(16).map(named, ({ resource, place }) =>
+    accept({ resource, place: place!, options }, ports),
+  );
 }
 
 /** Stores the schedule, and the progress of a run that has not begun. */
-export async function launch(run: string, execution: string, schedule: Schedule, ports: Ports): Promise<RolloutState> {
+export async function launch(
+  run: string,
+  execution: string,
+  schedule: Schedule,
+  ports: Ports,
+): Promise<RolloutState> {
   const { items } = schedule;
   const { store } = ports;
   for (const item of items) {

@@ -10,7 +10,13 @@ import { openForReading } from "../resource/context.ts";
 import { readRecord } from "../resource/records.ts";
 import { resolveReferences } from "../resource/references.ts";
 import { withSecrets } from "../resource/secrets.ts";
-import { childName, childRun, plainResult, requestFor, secretInputMayHaveChanged } from "./children.ts";
+import {
+  childName,
+  childRun,
+  plainResult,
+  requestFor,
+  secretInputMayHaveChanged,
+} from "./children.ts";
 import { resourcesOf, type Rollout } from "./schedule.ts";
 import { settleWithoutDeploy } from "./triage.ts";
 
@@ -31,7 +37,10 @@ export class Starter {
     this.#active = Object.keys(rollout.progress.running).length;
   }
 
-  /** Starts or settles all that is ready, and all that this makes ready. Returns false if time ran out first. */
+  /**
+   * Starts or settles all that is ready, and all that this makes ready. Returns false if time ran
+   * out first.
+   */
   async startReady(): Promise<boolean> {
     const { progress, ports } = this.#rollout;
     const until = ports.clock.now() + ROUND_MS;
@@ -51,7 +60,9 @@ export class Starter {
       else break;
     }
     await Promise.all(working);
-    progress.ready = progress.ready.filter((index) => !progress.ended[index] && !progress.running[index]);
+    progress.ready = progress.ready.filter(
+      (index) => !progress.ended[index] && !progress.running[index],
+    );
     if (errors.length > 0) throw errors[0];
     return ports.clock.now() < until;
   }
@@ -66,7 +77,8 @@ export class Starter {
     if (result) return this.#settle(index, result);
 
     const { maxChanges = Infinity } = schedule.options.policy;
-    if (progress.changed >= maxChanges) return this.#settle(index, plainResult(item, overLimit(maxChanges)));
+    if (progress.changed >= maxChanges)
+      return this.#settle(index, plainResult(item, overLimit(maxChanges)));
     // It stays ready until the running ones show whether they have used up the limit.
     if (progress.changed + this.#active >= maxChanges) return void (progress.queued[index] = true);
     this.#active++;
@@ -84,14 +96,26 @@ export class Starter {
     if (progress.queued[index]) return undefined;
     try {
       const sealed = requestFor(rollout, index);
-      const resources = await (this.#unsealed ??= withSecrets(run, resourcesOf(schedule.items), ports));
+      const resources = await (this.#unsealed ??= withSecrets(
+        run,
+        resourcesOf(schedule.items),
+        ports,
+      ));
       // Secret outputs stay masked: nothing is sent from here.
       const request = { ...sealed, resource: resources[index]!, secretOutputs: undefined };
-      if (item.role !== "work") return plainResult(item, { ...leftAlone(item), ...(await this.#readOutputs(request)) });
-      return await settleWithoutDeploy(childRun(rollout, index), request, secretInputMayHaveChanged(rollout, item), ports);
+      if (item.role !== "work")
+        return plainResult(item, { ...leftAlone(item), ...(await this.#readOutputs(request)) });
+      return await settleWithoutDeploy(
+        childRun(rollout, index),
+        request,
+        secretInputMayHaveChanged(rollout, item),
+        ports,
+      );
     } catch (error) {
-      if (!isTransient(error)) return plainResult(item, { outcome: "failed", changed: false, error: failureOf(error) });
-      // A deploy execution has retries of its own, so one resource's outage need not stop the round.
+      if (!isTransient(error))
+        return plainResult(item, { outcome: "failed", changed: false, error: failureOf(error) });
+      // A deploy execution has retries of its own, so one resource's outage need not stop the
+      // round.
       if (item.role === "work" && schedule.options.mode !== "status") return undefined;
       throw error;
     }
@@ -110,7 +134,12 @@ export class Starter {
     const { run, schedule, progress, ports } = this.#rollout;
     const item = schedule.items[index]!;
     markEnded(schedule, progress, index, result, false);
-    const subject = { run, key: item.resource.key, kind: result.kind, identity: identityOfItem(item) };
+    const subject = {
+      run,
+      key: item.resource.key,
+      kind: result.kind,
+      identity: identityOfItem(item),
+    };
     if (item.role !== "read") await ports.publisher.publish({ type: "result", result, ...subject });
   }
 }

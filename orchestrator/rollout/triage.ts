@@ -13,12 +13,14 @@ import { descriptorOf } from "../../kinds/registry.ts";
 import { openForReading } from "../resource/context.ts";
 import { outsideReferencesOf, resolveReferences } from "../resource/references.ts";
 
-/** A result that needs no execution, and the revision that it is about where that was worked out. */
+/**
+ * A result that needs no execution, and the revision that it is about where that was worked out.
+ */
 type Settled = KindResult & { revision?: string };
 
 /**
- * Settles a resource without an execution of its own, where the ledger and a quick check are enough. Undefined means that
- * `deploy` must look.
+ * Settles a resource without an execution of its own, where the ledger and a quick check are
+ * enough. Undefined means that `deploy` must look.
  */
 export async function settleWithoutDeploy(
   run: string,
@@ -35,42 +37,62 @@ export async function settleWithoutDeploy(
 
   const settled = await confirm(decision, request, record, ports);
   const needsRecording = applying && settled?.outcome === "unchanged";
-  if (settled && (!needsRecording || (await recordUnchanged(request, settled, read, ports)))) return resultOf(request, settled);
+  if (settled && (!needsRecording || (await recordUnchanged(request, settled, read, ports))))
+    return resultOf(request, settled);
   const staysCancelled = applying && options.policy.unattended && wasCancelled(record, request);
   return staysCancelled ? resultOf(request, cancelledEarlier()) : undefined;
 }
 
 /** Makes the calls on which a verdict of the triage depends. */
-async function confirm(decision: Triage, given: Request, record: ResourceRecord, ports: Ports): Promise<Settled | undefined> {
+async function confirm(
+  decision: Triage,
+  given: Request,
+  record: ResourceRecord,
+  ports: Ports,
+): Promise<Settled | undefined> {
   if (decision.verdict === "deploy") return undefined;
   if (decision.verdict === "deletion-done")
     return { outcome: "unchanged", changed: false, revision: revisionsOf(given).revision };
   if (decision.verdict === "locked")
-    return (await ports.engine.isRunning(decision.lock.execution)) ? busy(decision.lock.run) : undefined;
+    return (await ports.engine.isRunning(decision.lock.execution))
+      ? busy(decision.lock.run)
+      : undefined;
 
-  // A run that trusts the ledger reads no parameter's secret or SSM value, and takes the revision to be as it was.
+  // A run that trusts the ledger reads no parameter's secret or SSM value, and takes the revision
+  // to be as it was.
   const { trustsLedger, revision = "" } = decision;
   const { resource } = given;
   const references = outsideReferencesOf(resource);
   const toRead = references.filter(({ path }) => !trustsLedger || path[0] !== "parameters");
-  const request = { ...given, resolved: given.resolved ?? (await resolveReferences(resource, ports, toRead)) };
-  if (toRead.length === references.length && revisionsOf(request).revision !== revision) return undefined;
+  const request = {
+    ...given,
+    resolved: given.resolved ?? (await resolveReferences(resource, ports, toRead)),
+  };
+  if (toRead.length === references.length && revisionsOf(request).revision !== revision)
+    return undefined;
 
   const quickCheck = async (): Promise<KindResult | undefined> => {
     const { kind, context, redact } = await openForReading(request, record, ports);
     return redact(await kind.quickCheck?.({ ...context, revision, trustsLedger }));
   };
   if (decision.verdict === "not-retried") {
-    const wasPutRight = descriptorOf(resource.spec).quickCheckIsComplete && (await quickCheck().catch(() => undefined));
+    const wasPutRight =
+      descriptorOf(resource.spec).quickCheckIsComplete &&
+      (await quickCheck().catch(() => undefined));
     return wasPutRight ? undefined : notRetried(record);
   }
   const result = await quickCheck();
-  // Without the secrets and the templates, the outputs could not be masked again. The ledger has them masked.
-  const outputs = trustsLedger && resource.spec.parameters ? record.applied?.outputs : result?.outputs;
+  // Without the secrets and the templates, the outputs could not be masked again. The ledger has
+  // them masked.
+  const outputs =
+    trustsLedger && resource.spec.parameters ? record.applied?.outputs : result?.outputs;
   return result && { ...result, outputs, revision };
 }
 
-/** Says whether the result still stands. It does not if another run has written to the record since it was read. */
+/**
+ * Says whether the result still stands. It does not if another run has written to the record since
+ * it was read.
+ */
 async function recordUnchanged(
   request: Request,
   settled: Settled,
@@ -78,7 +100,8 @@ async function recordUnchanged(
   { ledger, clock }: Ports,
 ): Promise<boolean> {
   const { value: record = {} } = read;
-  const isOnRecord = record.sourceVersion === request.resource.origin?.version && record.newest?.settled === true;
+  const isOnRecord =
+    record.sourceVersion === request.resource.origin?.version && record.newest?.settled === true;
   if (isOnRecord && request.options.policy.skipsBusy) return true;
   const revisions = { ...revisionsOf(request), revision: settled.revision! };
   const finished = {
@@ -88,5 +111,10 @@ async function recordUnchanged(
     revisions,
     result: { ...settled, outcome: "unchanged" as const },
   };
-  return ledger.put("resource", identityIn(request), withResult(withSourceVersion(record, request), finished), read.version);
+  return ledger.put(
+    "resource",
+    identityIn(request),
+    withResult(withSourceVersion(record, request), finished),
+    read.version,
+  );
 }

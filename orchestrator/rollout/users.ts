@@ -11,13 +11,25 @@ async function isDeployed(item: Item, options: RunOptions, ports: Ports): Promis
   // What cannot be located cannot be shown to be gone.
   if (!place) return true;
   const record = await readRecord(ports.ledger, identityOfItem(item));
-  const { kind, context } = await openForReading({ resource, place, options, outputs: {} }, record, ports);
+  const { kind, context } = await openForReading(
+    { resource, place, options, outputs: {} },
+    record,
+    ports,
+  );
   return (await kind.read(context)) !== undefined;
 }
 
-/** Refuses to delete what a deployed resource needs, when this run leaves that resource in place. */
-export async function protectUsers(items: Item[], options: RunOptions, ports: Ports): Promise<void> {
-  const doomed = items.filter(({ resource, role, problem }) => isAbsent(resource) && role === "work" && !problem);
+/**
+ * Refuses to delete what a deployed resource needs, when this run leaves that resource in place.
+ */
+export async function protectUsers(
+  items: Item[],
+  options: RunOptions,
+  ports: Ports,
+): Promise<void> {
+  const doomed = items.filter(
+    ({ resource, role, problem }) => isAbsent(resource) && role === "work" && !problem,
+  );
   for (const item of doomed) {
     const users = item.waitsFor.map((index) => items[index]!).filter(({ role }) => role === "read");
     if (users.length === 0 || !(await isDeployed(item, options, ports))) continue;
@@ -26,6 +38,10 @@ export async function protectUsers(items: Item[], options: RunOptions, ports: Po
     if (keys.length === 0) continue;
     const { at, key } = item.resource;
     const message = `${at}: ${key} cannot be deleted: it is needed by ${keys.join(", ")}, which would stay deployed`;
-    item.problem = badInput("NeedsAbsent", message, `Delete ${keys.join(", ")} too, or remove the reference first.`).failure;
+    item.problem = badInput(
+      "NeedsAbsent",
+      message,
+      `Delete ${keys.join(", ")} too, or remove the reference first.`,
+    ).failure;
   }
 }

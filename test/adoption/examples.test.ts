@@ -12,8 +12,12 @@ import { createNetworkedWorld } from "./worlds.ts";
 
 function filesOf(example) {
   const folder = join("examples", example);
-  const paths = readdirSync(folder, { recursive: true }).filter((path) => statSync(join(folder, path)).isFile());
-  return Object.fromEntries(paths.map((path) => [path.replaceAll("\\", "/"), readFileSync(join(folder, path), "utf8")]));
+  const paths = readdirSync(folder, { recursive: true }).filter((path) =>
+    statSync(join(folder, path)).isFile(),
+  );
+  return Object.fromEntries(
+    paths.map((path) => [path.replaceAll("\\", "/"), readFileSync(join(folder, path), "utf8")]),
+  );
 }
 
 /** Takes an example through its whole life, and lets `inspect` see it deployed. */
@@ -21,8 +25,13 @@ async function liveThrough(example, inspect) {
   const world = await createNetworkedWorld();
   world.write(filesOf(example));
   const expectAll = ({ resources, error, code }, verdict) => {
-    const verdicts = Object.values(resources).map((result) => result.error ?? result.outcome ?? result.action);
-    expect({ error, code, verdicts: [...new Set(verdicts)] }).toEqual({ code: 0, verdicts: [verdict] });
+    const verdicts = Object.values(resources).map(
+      (result) => result.error ?? result.outcome ?? result.action,
+    );
+    expect({ error, code, verdicts: [...new Set(verdicts)] }).toEqual({
+      code: 0,
+      verdicts: [verdict],
+    });
     return resources;
   };
   expectAll(await world.plan(), "create");
@@ -35,19 +44,27 @@ async function liveThrough(example, inspect) {
 describe("the examples", () => {
   it("one-stack makes its queue with the manifest's value", () =>
     liveThrough("one-stack", ({ orders }, { cfn }) => {
-      expect(cfn.stack("orders")).toMatchObject({ parameters: { VisibilitySeconds: "60" }, tags: { team: "shop" } });
+      expect(cfn.stack("orders")).toMatchObject({
+        parameters: { VisibilitySeconds: "60" },
+        tags: { team: "shop" },
+      });
       expect(orders.outputs).toHaveProperty("QueueUrl");
     }));
 
   it("vpc-and-app puts the app into the network's subnets", () =>
     liveThrough("vpc-and-app", ({ network: { outputs } }, { aws }) => {
       const { parameters } = aws.cloudformation("eu-west-1").stack("storefront");
-      expect(parameters).toEqual({ VpcId: outputs.vpcId, SubnetIds: `${outputs.subnets["web-a"]},${outputs.subnets["web-b"]}` });
+      expect(parameters).toEqual({
+        VpcId: outputs.vpcId,
+        SubnetIds: `${outputs.subnets["web-a"]},${outputs.subnets["web-b"]}`,
+      });
     }));
 
   it("two-clouds points AWS at what Azure made", () =>
     liveThrough("two-clouds", (_, { cfn }) => {
-      expect(cfn.stack("edge").parameters.OriginHost).toMatch(/^media\w{13}\.blob\.core\.windows\.net$/);
+      expect(cfn.stack("edge").parameters.OriginHost).toMatch(
+        /^media\w{13}\.blob\.core\.windows\.net$/,
+      );
     }));
 
   it("bucket-driven deploys on upload, and again when a parameter file changes", async () => {
@@ -61,7 +78,10 @@ describe("the examples", () => {
     ).toEqual(["audit-log", "invoice-alarms", "invoices"]);
     expect(site.cfn.stack("invoice-alarms").parameters).toEqual(site.cfn.stack("invoices").outputs);
     await site.publish({ "stacks/audit-log.parameters.json": { RetentionDays: 365 } });
-    expect(site.cfn.stack("audit-log")).toMatchObject({ status: "UPDATE_COMPLETE", parameters: { RetentionDays: "365" } });
+    expect(site.cfn.stack("audit-log")).toMatchObject({
+      status: "UPDATE_COMPLETE",
+      parameters: { RetentionDays: "365" },
+    });
     expect(site.problems()).toEqual([]);
   });
 
@@ -86,7 +106,11 @@ describe("the examples", () => {
       const { steps } = parse(files[".github/workflows/deploy.yaml"]).jobs[name];
       const codes = [];
       for (const { run } of steps.filter((step) => step.run && step.id !== "install")) {
-        const shell = spawn("bash", ["-e", "-c", run], { cwd: world.dir, env: { ...env, APPROVE }, stdio: "ignore" });
+        const shell = spawn("bash", ["-e", "-c", run], {
+          cwd: world.dir,
+          env: { ...env, APPROVE },
+          stdio: "ignore",
+        });
         codes.push((await once(shell, "exit"))[0]);
       }
       return codes;

@@ -10,13 +10,19 @@ const create = (world, StackName, template, more = {}, seconds = 60) =>
   outsider(
     world,
     "CreateStack",
-    { StackName, ...(typeof template === "string" ? { TemplateBody: template } : { template }), ...more },
+    {
+      StackName,
+      ...(typeof template === "string" ? { TemplateBody: template } : { template }),
+      ...more,
+    },
     seconds,
   );
 const read = (world, path) => readFileSync(join(world.dir, path), "utf8");
-const filesOf = ({ dir }) => readdirSync(dir, { recursive: true }).filter((path) => statSync(join(dir, path)).isFile());
+const filesOf = ({ dir }) =>
+  readdirSync(dir, { recursive: true }).filter((path) => statSync(join(dir, path)).isFile());
 const tagged = (tags) => Object.entries(tags).map(([Key, Value]) => ({ Key, Value }));
-const reasonsOf = ({ leftOut }) => Object.fromEntries(leftOut.map(({ name, reason }) => [name, reason]));
+const reasonsOf = ({ leftOut }) =>
+  Object.fromEntries(leftOut.map(({ name, reason }) => [name, reason]));
 
 function createVpc(world, tags) {
   const ec2 = world.ec2.region();
@@ -29,7 +35,10 @@ function createVpc(world, tags) {
 async function expectNoChange(world, keys, ...args) {
   const plan = await world.plan("--check", ...args);
   expect(plan.error).toBeUndefined();
-  const actions = Object.entries(plan.resources).map(([key, { action, error }]) => [key, action ?? error]);
+  const actions = Object.entries(plan.resources).map(([key, { action, error }]) => [
+    key,
+    action ?? error,
+  ]);
   expect(Object.fromEntries(actions)).toEqual(Object.fromEntries(keys.map((key) => [key, "none"])));
   expect(plan.code).toBe(0);
 }
@@ -37,7 +46,9 @@ async function expectNoChange(world, keys, ...args) {
 describe("import", () => {
   it("only reads, and leaves a project that plans and applies as unchanged", async () => {
     const world = await createNetworkedWorld();
-    const policy = { Statement: [{ Effect: "Deny", Action: "Update:Replace", Principal: "*", Resource: "*" }] };
+    const policy = {
+      Statement: [{ Effect: "Deny", Action: "Update:Replace", Principal: "*", Resource: "*" }],
+    };
     await create(world, "orders", service(table), {
       parameters: { Version: "7" },
       Tags: tagged({ team: "shop" }),
@@ -46,17 +57,25 @@ describe("import", () => {
       RoleARN: "arn:aws:iam::111122223333:role/deploy",
       NotificationARNs: ["arn:aws:sns:us-east-1:111122223333:events"],
     });
-    const text = "# kept\r\nResources:\r\n  Main: { Type: AWS::SNS::Topic }\r\nOutputs:\r\n  Arn: { Value: !Ref Main }\r\n";
+    const text =
+      "# kept\r\nResources:\r\n  Main: { Type: AWS::SNS::Topic }\r\nOutputs:\r\n  Arn: { Value: !Ref Main }\r\n";
     await create(world, "alerts", text);
     const id = createVpc(world, { Name: "core net" });
 
-    expect(await world.run(["import", "prod"])).toMatchObject({ code: 0, stdout: expect.stringContaining("2 stacks and 1 VPC") });
+    expect(await world.run(["import", "prod"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("2 stacks and 1 VPC"),
+    });
     expect(world.aws.calls.filter(({ action }) => !/^(Describe|Get)/.test(action))).toEqual([]);
     expect(read(world, "prod/templates/alerts.yaml")).toBe(text);
     expect(JSON.parse(read(world, "prod/policies/orders.json"))).toEqual(policy);
     expect(parse(read(world, "prod/stackhand.yaml")).resources).toMatchObject({
       "core-net": { kind: "vpc", id },
-      orders: { tags: { team: "shop" }, terminationProtection: true, roleArn: "arn:aws:iam::111122223333:role/deploy" },
+      orders: {
+        tags: { team: "shop" },
+        terminationProtection: true,
+        roleArn: "arn:aws:iam::111122223333:role/deploy",
+      },
     });
     await expectNoChange(world, ["core-net", "alerts", "orders"], "prod");
     expect((await world.apply("prod", "--only", "orders", "--only", "alerts")).code).toBe(0);
@@ -65,11 +84,15 @@ describe("import", () => {
 
   it("writes the account and region, so that other credentials are refused", async () => {
     const world = await createNetworkedWorld();
-    world.aws.cloudformation("eu-west-1").call("CreateStack", { StackName: "app", TemplateBody: JSON.stringify(service()) });
+    world.aws
+      .cloudformation("eu-west-1")
+      .call("CreateStack", { StackName: "app", TemplateBody: JSON.stringify(service()) });
     await world.clock.sleep(60_000);
     await world.run(["import", "--region", "eu-west-1"]);
     await expectNoChange(world, ["app"]);
-    world.write({ "stackhand.yaml": read(world, "stackhand.yaml").replace("111122223333", "999988887777") });
+    world.write({
+      "stackhand.yaml": read(world, "stackhand.yaml").replace("111122223333", "999988887777"),
+    });
     expect(await world.apply()).toMatchObject({ code: 2, error: { code: "WrongAccount" } });
   });
 
@@ -94,7 +117,9 @@ describe("import", () => {
     ];
     const tags = Object.fromEntries(texts.map((text, index) => [`T${index}`, text]));
     const parameters = { ...tags, Empty: "", Parameters: "x", Tags: "y" };
-    const Parameters = Object.fromEntries(Object.keys(parameters).map((name) => [name, { Type: "String", Default: "other" }]));
+    const Parameters = Object.fromEntries(
+      Object.keys(parameters).map((name) => [name, { Type: "String", Default: "other" }]),
+    );
     await create(
       world,
       "null",
@@ -103,7 +128,10 @@ describe("import", () => {
     );
     await world.run(["import"]);
     for (const version of ["1.1", "1.2"])
-      expect(parse(read(world, "stackhand.yaml"), { version }).resources.null.tags).toEqual({ ...tags, "007": "no" });
+      expect(parse(read(world, "stackhand.yaml"), { version }).resources.null.tags).toEqual({
+        ...tags,
+        "007": "no",
+      });
     await expectNoChange(world, ["null"]);
     await outsider(world, "DeleteStack", { StackName: "null" });
     await world.apply();
@@ -126,11 +154,18 @@ describe("import", () => {
     await create(world, "app", template, { parameters: { Password: "hunter2-secret" } });
     const { stdout } = await world.run(["import"]);
     expect(stdout).toContain("Password is NoEcho");
-    expect(stdout + filesOf(world).map((path) => read(world, path))).not.toMatch(/hunter2|\*\*\*\*/);
+    expect(stdout + filesOf(world).map((path) => read(world, path))).not.toMatch(
+      /hunter2|\*\*\*\*/,
+    );
     await expectNoChange(world, ["app"]);
-    world.write({ "parameters/app.json": read(world, "parameters/app.json").replace('"1"', '"2"') });
+    world.write({
+      "parameters/app.json": read(world, "parameters/app.json").replace('"1"', '"2"'),
+    });
     expect((await world.apply()).resources.app.outcome).toBe("updated");
-    expect(world.cfn.stack("app").parameters).toMatchObject({ Version: "2", Password: "hunter2-secret" });
+    expect(world.cfn.stack("app").parameters).toMatchObject({
+      Version: "2",
+      Password: "hunter2-secret",
+    });
   });
 
   it("warns of a NoEcho parameter whose default stands in the template", async () => {
@@ -139,7 +174,9 @@ describe("import", () => {
       Parameters: { Key: { Type: "String", NoEcho: true, Default: "x" } },
       Resources: { Main: topic() },
     });
-    expect((await world.json("import")).resources.app.warnings).toEqual([expect.stringContaining("holds a Default")]);
+    expect((await world.json("import")).resources.app.warnings).toEqual([
+      expect.stringContaining("holds a Default"),
+    ]);
     await expectNoChange(world, ["app"]);
   });
 
@@ -148,7 +185,9 @@ describe("import", () => {
     world.aws.s3.put("shelf", "child.json", JSON.stringify({ Resources: { Main: topic() } }));
     const failing = { Resources: { Main: topic({}, { Fail: "no" }) } };
     const member = "StackSet-guard-0a1b2c3d-1111-2222-3333-0a1b2c3d4e5f";
-    await create(world, "parent", { Resources: { Child: nested("https://shelf.s3.amazonaws.com/child.json") } });
+    await create(world, "parent", {
+      Resources: { Child: nested("https://shelf.s3.amazonaws.com/child.json") },
+    });
     await create(world, member, service());
     await create(world, "ops-storage", { ...service(), Description: `${STACK_MARK} the buckets` });
     await create(world, "shell", failing);
@@ -158,7 +197,9 @@ describe("import", () => {
     const imported = await world.json("import");
     expect(imported.code).toBe(0);
     expect(reasonsOf(imported)).toEqual({
-      [world.cfn.stacks().find(({ parent }) => parent).name]: expect.stringContaining("belongs to the stack parent"),
+      [world.cfn.stacks().find(({ parent }) => parent).name]: expect.stringContaining(
+        "belongs to the stack parent",
+      ),
       [member]: expect.stringContaining("the stack set guard"),
       "ops-storage": expect.stringContaining("installation"),
       shell: expect.stringContaining("ROLLBACK_COMPLETE"),
@@ -179,7 +220,10 @@ describe("import", () => {
     await create(world, "b", linked("b", "a"));
     await outsider(world, "UpdateStack", { StackName: "a", template: linked("a", "b") });
     await create(world, "c", linked("c"));
-    expect(reasonsOf(await world.json("import"))).toEqual({ a: expect.stringContaining("a -> b"), b: expect.any(String) });
+    expect(reasonsOf(await world.json("import"))).toEqual({
+      a: expect.stringContaining("a -> b"),
+      b: expect.any(String),
+    });
     await expectNoChange(world, ["c"]);
   });
 
@@ -202,14 +246,17 @@ describe("import", () => {
     await expectNoChange(world, Object.keys(resources));
   });
 
-  it.each(["stackhand.yaml", "stackhand.json", "templates/b.json"])("writes nothing where %s exists", async (path) => {
-    const world = await createNetworkedWorld();
-    for (const name of ["a", "b"]) await create(world, name, service());
-    world.write({ [path]: "mine" });
-    expect(await world.json("import")).toMatchObject({ code: 2, error: { code: "FileExists" } });
-    expect(filesOf(world)).toEqual([path]);
-    expect(read(world, path)).toBe("mine");
-  });
+  it.each(["stackhand.yaml", "stackhand.json", "templates/b.json"])(
+    "writes nothing where %s exists",
+    async (path) => {
+      const world = await createNetworkedWorld();
+      for (const name of ["a", "b"]) await create(world, name, service());
+      world.write({ [path]: "mine" });
+      expect(await world.json("import")).toMatchObject({ code: 2, error: { code: "FileExists" } });
+      expect(filesOf(world)).toEqual([path]);
+      expect(read(world, path)).toBe("mine");
+    },
+  );
 
   it("takes back what it wrote when a later file cannot be written", async () => {
     const world = await createNetworkedWorld();
@@ -235,7 +282,10 @@ describe("import", () => {
 
   it("writes no manifest for an empty region", async () => {
     const world = await createNetworkedWorld();
-    expect(await world.run(["import"])).toMatchObject({ code: 0, stdout: "There is nothing to import.\n" });
+    expect(await world.run(["import"])).toMatchObject({
+      code: 0,
+      stdout: "There is nothing to import.\n",
+    });
     expect(existsSync(join(world.dir, "stackhand.yaml"))).toBe(false);
   });
 
@@ -243,13 +293,18 @@ describe("import", () => {
     const world = await createNetworkedWorld({ sockets: false });
     const names = Array.from({ length: 2000 }, (_, index) => `app-${index}`);
     for (const StackName of names)
-      world.cfn.call("CreateStack", { StackName, TemplateBody: JSON.stringify(service(topic, { StackName })) });
+      world.cfn.call("CreateStack", {
+        StackName,
+        TemplateBody: JSON.stringify(service(topic, { StackName })),
+      });
     await world.clock.sleep(60_000);
     world.aws.settings.ratePerSecond = 10;
     const began = world.clock.now();
     expect(Object.keys((await world.json("import")).resources)).toHaveLength(2000);
     expect(world.clock.now() - began).toBeLessThan(1.5 * 200_000);
-    expect(world.aws.calls.filter(({ throttled }) => !throttled).length).toBeLessThan(3 * 2000 + 30);
+    expect(world.aws.calls.filter(({ throttled }) => !throttled).length).toBeLessThan(
+      3 * 2000 + 30,
+    );
     await expectNoChange(world, names);
   }, 240_000);
 });
@@ -257,9 +312,13 @@ describe("import", () => {
 describe("an imported template with a question mark", () => {
   async function imported(Greeting = "grüß dich") {
     const world = await createNetworkedWorld();
-    await create(world, "app", { ...service(), Resources: { Main: topic({ Greeting, Version: ref("Version") }) } });
+    await create(world, "app", {
+      ...service(),
+      Resources: { Main: topic({ Greeting, Version: ref("Version") }) },
+    });
     const { stdout } = await world.run(["import"]);
-    const edit = (path, before, after) => world.write({ [path]: read(world, path).replace(before, after) });
+    const edit = (path, before, after) =>
+      world.write({ [path]: read(world, path).replace(before, after) });
     return { world, stdout, edit };
   }
 
@@ -283,7 +342,9 @@ describe("an imported template with a question mark", () => {
     const scene = await imported();
     await change(scene);
     for (const command of ["plan", "apply"])
-      expect((await scene.world.json(command, "--only", "app")).resources.app.error.code).toBe("UnverifiedTemplate");
+      expect((await scene.world.json(command, "--only", "app")).resources.app.error.code).toBe(
+        "UnverifiedTemplate",
+      );
     expect(writes(scene.world)).toEqual([]);
   });
 

@@ -18,7 +18,8 @@ async function open(path, options = {}) {
   const { href } = pathToFileURL(path);
   const trouble = [];
   page.on("request", (request) => request.url() !== href && trouble.push(request.url()));
-  for (const type of ["pageerror", "console", "dialog"]) page.on(type, (event) => trouble.push(event));
+  for (const type of ["pageerror", "console", "dialog"])
+    page.on(type, (event) => trouble.push(event));
   onTestFinished(async () => {
     await page.close();
     expect(trouble).toEqual([]);
@@ -35,7 +36,14 @@ async function openReport(world, options = {}) {
 /** Declares a stack for each `key: [seconds, dependsOn, reason to fail]`. */
 function declareTimed(world, stacks) {
   const entries = Object.entries(stacks).map(([key, [Seconds, dependsOn = [], Fail = ""]]) => {
-    return [key, { kind: "stack", dependsOn, templateBody: { Resources: { Main: topic({}, { Seconds, Fail }) } } }];
+    return [
+      key,
+      {
+        kind: "stack",
+        dependsOn,
+        templateBody: { Resources: { Main: topic({}, { Seconds, Fail }) } },
+      },
+    ];
   });
   world.declare(Object.fromEntries(entries));
 }
@@ -52,10 +60,14 @@ describe("the report's page", () => {
     const page = await openReport(world);
     expect(await texts(page, "h1")).toEqual(["The run succeeded"]);
     expect(await page.locator(".edge").count()).toBe(2);
-    expect((await boxOf(page, ".node", "web")).y).toBeGreaterThan((await boxOf(page, ".node", "slow")).y + 40);
+    expect((await boxOf(page, ".node", "web")).y).toBeGreaterThan(
+      (await boxOf(page, ".node", "slow")).y + 40,
+    );
     expect(await texts(page, "#critical-path a")).toEqual(["slow", "web"]);
     const [slow, web] = await Promise.all(
-      ["slow", "web"].map((hasText) => page.locator(".row", { hasText }).locator("i").boundingBox()),
+      ["slow", "web"].map((hasText) =>
+        page.locator(".row", { hasText }).locator("i").boundingBox(),
+      ),
     );
     expect(slow.width / web.width).toBeCloseTo(2, 0);
     expect(web.x).toBeCloseTo(slow.x + slow.width, -1);
@@ -65,12 +77,25 @@ describe("the report's page", () => {
 
   it("puts a failure first, with its cause and all that it kept from running, even without scripts on a phone", async () => {
     const world = await createWorld();
-    declareTimed(world, { data: [30, [], "table limit reached"], api: [5, ["data"]], web: [5, ["api"]] });
+    declareTimed(world, {
+      data: [30, [], "table limit reached"],
+      api: [5, ["data"]],
+      web: [5, ["api"]],
+    });
     await world.apply();
-    const page = await openReport(world, { javaScriptEnabled: false, viewport: { width: 380, height: 800 } });
+    const page = await openReport(world, {
+      javaScriptEnabled: false,
+      viewport: { width: 380, height: 800 },
+    });
     expect(await texts(page, "h1")).toEqual(["The run did not succeed"]);
-    expect(await texts(page, "#problems td")).toEqual(["data/Main", "AWS::SNS::Topic", "table limit reached"]);
-    expect(await texts(page, "#problems article")).toEqual([expect.stringContaining("2 resources did not run: api, web")]);
+    expect(await texts(page, "#problems td")).toEqual([
+      "data/Main",
+      "AWS::SNS::Topic",
+      "table limit reached",
+    ]);
+    expect(await texts(page, "#problems article")).toEqual([
+      expect.stringContaining("2 resources did not run: api, web"),
+    ]);
     expect(await overflows(page)).toBe(false);
   });
 
@@ -82,7 +107,9 @@ describe("the report's page", () => {
     const page = await openReport(world);
     expect(await texts(page, "h1")).toEqual(["The plan needs approval"]);
     expect(await page.innerText("#problems")).toContain(planId);
-    expect(await page.innerText("#resources")).toMatch(/parameters.Name: first -> second[^]*will be replaced, destructive/);
+    expect(await page.innerText("#resources")).toMatch(
+      /parameters.Name: first -> second[^]*will be replaced, destructive/,
+    );
   });
 
   it("shows text from users and clouds as text", async () => {
@@ -90,20 +117,37 @@ describe("the report's page", () => {
     const text = `</script></title></svg>"'><img src=x onerror=alert(1)>&amp;<!--`;
     const properties = [{ path: text, before: text, after: { text } }];
     const result = {
-      ...Object.fromEntries(["kind", "outcome", "id", "reason", "planId"].map((field) => [field, text])),
+      ...Object.fromEntries(
+        ["kind", "outcome", "id", "reason", "planId"].map((field) => [field, text]),
+      ),
       outputs: { [text]: "\u202Egnp" },
       parameters: { [text]: { value: text, from: text } },
       warnings: [text],
       events: [{ at: text, logicalId: text, status: text, reason: text }],
-      changes: [{ action: "remove", path: text, type: text, note: text, destructive: true, properties }],
-      error: { code: text, message: text, hint: text, causes: [{ path: text, type: text, reason: text }] },
+      changes: [
+        { action: "remove", path: text, type: text, note: text, destructive: true, properties },
+      ],
+      error: {
+        code: text,
+        message: text,
+        hint: text,
+        causes: [{ path: text, type: text, reason: text }],
+      },
       startedAt: new Date(0).toISOString(),
       endedAt: new Date(5000).toISOString(),
     };
     const resources = { [text]: result, constructor: result };
     const after = { constructor: [text, "only read"] };
     world.write({
-      "page.html": renderPage({ run: text, mode: text, trigger: text, startedAt: 0, endedAt: 5000, resources, after }),
+      "page.html": renderPage({
+        run: text,
+        mode: text,
+        trigger: text,
+        startedAt: 0,
+        endedAt: 5000,
+        resources,
+        after,
+      }),
     });
     const page = await open(join(world.dir, "page.html"));
     expect(await page.locator("img, [onerror]").count()).toBe(0);
@@ -118,20 +162,32 @@ describe("the report's page", () => {
     const stacks = Array.from({ length: 200 }, (_, index) => {
       return [
         `app-${index}`,
-        [10 + (index % 7) * 10, index < 5 ? [] : [`app-${Math.floor(index / 5) - 1}`], index === 150 ? "no room" : ""],
+        [
+          10 + (index % 7) * 10,
+          index < 5 ? [] : [`app-${Math.floor(index / 5) - 1}`],
+          index === 150 ? "no room" : "",
+        ],
       ];
     });
     declareTimed(world, Object.fromEntries(stacks));
     await world.apply();
     const page = await openReport(world);
-    const boxes = await page.$$eval(".node rect", (rects) => rects.map((rect) => rect.getBoundingClientRect().toJSON()));
+    const boxes = await page.$$eval(".node rect", (rects) =>
+      rects.map((rect) => rect.getBoundingClientRect().toJSON()),
+    );
     const overlapping = boxes.filter((a) =>
-      boxes.some((b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom),
+      boxes.some(
+        (b) =>
+          a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom,
+      ),
     );
     expect([boxes.length, overlapping.length, await overflows(page)]).toEqual([200, 0, false]);
 
     await page.getByRole("searchbox").fill("rolled");
-    expect(await texts(page, "details:visible .name, .row:visible .name")).toEqual(["app-150", "app-150"]);
+    expect(await texts(page, "details:visible .name, .row:visible .name")).toEqual([
+      "app-150",
+      "app-150",
+    ]);
     await page.locator(".node", { hasText: "app-199" }).click();
     expect(await texts(page, "details[open]:visible .name")).toEqual(["app-199"]);
     await page.getByRole("searchbox").fill("");
@@ -141,11 +197,17 @@ describe("the report's page", () => {
 
   it.each([
     ["a chain", (index) => [index - 1]],
-    ["a dense mesh", (index) => Array.from({ length: 20 }, (_, other) => index - (index % 100) - 1 - other)],
+    [
+      "a dense mesh",
+      (index) => Array.from({ length: 20 }, (_, other) => index - (index % 100) - 1 - other),
+    ],
     ["a circle", (index) => [(index + 1) % 2000]],
   ])("stays usable with 2,000 resources in %s", async (_, needs) => {
     const world = await createWorld({ sockets: false });
-    const each = (value) => Object.fromEntries(Array.from({ length: 2000 }, (_, index) => [`app-${index}`, value(index)]));
+    const each = (value) =>
+      Object.fromEntries(
+        Array.from({ length: 2000 }, (_, index) => [`app-${index}`, value(index)]),
+      );
     const at = (seconds) => new Date(seconds * 1000).toISOString();
     const changes = [{ action: "add", path: "Main", type: "AWS::SNS::Topic" }];
     const resources = each((index) => ({
@@ -158,7 +220,15 @@ describe("the report's page", () => {
     }));
     const after = each((index) => needs(index).map((other) => `app-${other}`));
     world.write({
-      "page.html": renderPage({ run: "r", mode: "apply", ok: true, startedAt: 0, endedAt: 2_000_000, resources, after }),
+      "page.html": renderPage({
+        run: "r",
+        mode: "apply",
+        ok: true,
+        startedAt: 0,
+        endedAt: 2_000_000,
+        resources,
+        after,
+      }),
     });
     expect(statSync(join(world.dir, "page.html")).size).toBeLessThan(6_000_000);
     const page = await open(join(world.dir, "page.html"));
@@ -172,14 +242,23 @@ describe("the report's page", () => {
 describe("report", () => {
   it("takes the latest run, or the one that is named, from beside the manifest and without the cloud", async () => {
     const world = await createWorld();
-    world.write({ "prod/stackhand.yaml": { resources: { app: { kind: "stack", templateBody: service() } } } });
+    world.write({
+      "prod/stackhand.yaml": { resources: { app: { kind: "stack", templateBody: service() } } },
+    });
     const first = await world.apply("prod");
     await world.clock.sleep(1000);
     const second = await world.plan("prod");
     const calls = world.aws.count();
     expect((await world.json("report", "prod")).run).toBe(second.run);
     await world.run(["report", "prod", "--run", first.run, "--output", "out/first.html"]);
-    const piped = await world.run(["report", "prod", "--run", first.run.replace("rollout.", ""), "--output", "-"]);
+    const piped = await world.run([
+      "report",
+      "prod",
+      "--run",
+      first.run.replace("rollout.", ""),
+      "--output",
+      "-",
+    ]);
     expect(piped.stdout).toContain(first.run);
     expect(readFileSync(join(world.dir, "out/first.html"), "utf8")).toBe(piped.stdout);
     expect(world.aws.count()).toBe(calls);
@@ -188,15 +267,32 @@ describe("report", () => {
   it("reads an installation's latest run with --remote", async () => {
     const world = await createWorld({ sockets: false });
     const { run } = (await applyApp(world, service())).run;
-    const history = JSON.parse(readFileSync(join(world.dir, ".stackhand/history", `${run}.json`), "utf8"));
+    const history = JSON.parse(
+      readFileSync(join(world.dir, ".stackhand/history", `${run}.json`), "utf8"),
+    );
     world.loseLedger();
     const headers = { "content-type": "application/x-amz-json-1.0" };
-    const answering = (answer) => async () => ({ status: 200, headers, body: JSON.stringify(answer) });
-    const item = { sk: { S: run }, version: { N: "1" }, body: { S: encodeItem(run, { endedAt: history.endedAt }) } };
+    const answering = (answer) => async () => ({
+      status: 200,
+      headers,
+      body: JSON.stringify(answer),
+    });
+    const item = {
+      sk: { S: run },
+      version: { N: "1" },
+      body: { S: encodeItem(run, { endedAt: history.endedAt }) },
+    };
     world.aws.mount("states", answering({}));
     world.aws.mount("dynamodb", answering({ Items: [item] }));
     world.aws.s3.put("ops-work-111122223333-us-east-1", `history/${run}`, JSON.stringify(history));
-    const reported = await world.run(["report", "--remote", "--installation", "ops", "--output", "-"]);
+    const reported = await world.run([
+      "report",
+      "--remote",
+      "--installation",
+      "ops",
+      "--output",
+      "-",
+    ]);
     expect(reported).toEqual({ code: 0, stderr: "", stdout: renderPage(history) });
   });
 
@@ -206,7 +302,9 @@ describe("report", () => {
     expect(readdirSync(world.dir)).toEqual([]);
     const older = (await applyApp(world, service())).run.run;
     const newer = (await applyApp(world, service(), { parameters: { Version: "2" } })).run.run;
-    expect((await world.json("report", "--run", "../ledger")).error.hint).toContain(`${newer}, ${older}`);
+    expect((await world.json("report", "--run", "../ledger")).error.hint).toContain(
+      `${newer}, ${older}`,
+    );
     rmSync(join(world.dir, ".stackhand/history", `${newer}.json`));
     expect((await world.json("report")).error.message).toContain("no longer kept");
     expect(existsSync(join(world.dir, "stackhand-report.html"))).toBe(false);

@@ -9,7 +9,13 @@ import { manifestJsonSchema } from "../../scripts/schema.ts";
 
 const schema = JSON.parse(JSON.stringify(manifestJsonSchema()));
 const validate = new Ajv({ strictTypes: true, allowUnionTypes: true }).compile(schema);
-const ENVIRONMENT = { YES: "yes", TEN: "10", KIND: "stack", STATE: "absent", AWS_ACCOUNT_ID: "111122223333" };
+const ENVIRONMENT = {
+  YES: "yes",
+  TEN: "10",
+  KIND: "stack",
+  STATE: "absent",
+  AWS_ACCOUNT_ID: "111122223333",
+};
 
 /** Whether the reader takes it, and whether the schema does. */
 function verdicts(text) {
@@ -23,19 +29,34 @@ function verdicts(text) {
 }
 
 const one = (fields) => `resources: { a: { ${fields} } }`;
-const examples = readdirSync("examples", { recursive: true }).filter((path) => path.endsWith("stackhand.yaml"));
+const examples = readdirSync("examples", { recursive: true }).filter((path) =>
+  path.endsWith("stackhand.yaml"),
+);
 
 describe("the manifest's JSON Schema", () => {
   it.each(examples)("accepts the example %s", (path) => {
-    expect(verdicts(readFileSync(join("examples", path), "utf8"))).toEqual({ reader: true, schema: true });
+    expect(verdicts(readFileSync(join("examples", path), "utf8"))).toEqual({
+      reader: true,
+      schema: true,
+    });
   });
 
   it.each([
-    one("kind: stack, parameters: { A: 1.10, B: true, C: null, D: [1, x, false], E: '' }, tags: { a: 7, b: false, c: null }"),
-    one("kind: stack, parameters: { A: { $output: b.c }, B: { $ssm: /x }, C: { $secret: s }, D: [{ $output: b.c }] }"),
-    one("kind: stack, account: 012345670123, name: 12, wait: No, suspend: 'true', timeoutMinutes: '15', allowDestroy: on"),
-    one("kind: stack, wait: { $env: YES }, timeoutMinutes: { $env: TEN }, state: { $env: STATE }, dependsOn: [{ $env: KIND }]"),
-    one("kind: { $env: KIND }, parameters: { A: { $ssm: { $env: KIND } } }, tags: { a: { $env: TEN } }"),
+    one(
+      "kind: stack, parameters: { A: 1.10, B: true, C: null, D: [1, x, false], E: '' }, tags: { a: 7, b: false, c: null }",
+    ),
+    one(
+      "kind: stack, parameters: { A: { $output: b.c }, B: { $ssm: /x }, C: { $secret: s }, D: [{ $output: b.c }] }",
+    ),
+    one(
+      "kind: stack, account: 012345670123, name: 12, wait: No, suspend: 'true', timeoutMinutes: '15', allowDestroy: on",
+    ),
+    one(
+      "kind: stack, wait: { $env: YES }, timeoutMinutes: { $env: TEN }, state: { $env: STATE }, dependsOn: [{ $env: KIND }]",
+    ),
+    one(
+      "kind: { $env: KIND }, parameters: { A: { $ssm: { $env: KIND } } }, tags: { a: { $env: TEN } }",
+    ),
     one(
       "kind: stack, templateBody: { Resources: { A: { Type: T } } }, stackPolicy: { Statement: [] }, stackPolicyDuringUpdate: {}",
     ),
@@ -43,7 +64,9 @@ describe("the manifest's JSON Schema", () => {
     one(
       "kind: vpc, subnets: [{ name: 1, cidr: { $env: TEN }, publicIps: yes }], routeTables: [{ routes: [{ destination: a, target: igw }] }]",
     ),
-    one("kind: azure, resourceGroup: grüppe, templateBody: { resources: [] }, parameters: { a: { deep: [1] } }"),
+    one(
+      "kind: azure, resourceGroup: grüppe, templateBody: { resources: [] }, parameters: { a: { deep: [1] } }",
+    ),
     `defaults: { kind: stack, cidr: 10.0.0.0/16 }\nresources: { a: { template: t }, b: { kind: vpc, subnets: [] } }`,
     `defaults: { kind: azure, resourceGroup: g, parameters: { a: { deep: 1 } } }\n${one("mode: complete")}`,
     `defaults: { kind: { $env: KIND } }\n${one("template: t")}`,
@@ -80,8 +103,13 @@ describe("the manifest's JSON Schema", () => {
     expect(verdicts(text)).toEqual({ reader: false, schema: false });
   });
 
-  it.each(["stack", "vpc", "azure"])("has a text for editors to show with each field of a %s", (kind) => {
-    const bare = Object.entries(schema.definitions[kind].properties).filter(([, { description }]) => !description);
-    expect(bare.map(([name]) => name)).toEqual(["kind"]);
-  });
+  it.each(["stack", "vpc", "azure"])(
+    "has a text for editors to show with each field of a %s",
+    (kind) => {
+      const bare = Object.entries(schema.definitions[kind].properties).filter(
+        ([, { description }]) => !description,
+      );
+      expect(bare.map(([name]) => name)).toEqual(["kind"]);
+    },
+  );
 });

@@ -23,7 +23,13 @@ describe("reading a what-if", () => {
   );
 
   it("finds the subnets in a deleted list", () => {
-    const delta = [{ path: "properties.subnets", propertyChangeType: "Delete", before: [{ name: "web" }, { name: "db" }] }];
+    const delta = [
+      {
+        path: "properties.subnets",
+        propertyChangeType: "Delete",
+        before: [{ name: "web" }, { name: "db" }],
+      },
+    ];
     expect(losses(modify(HUB, delta))).toEqual(["web", "db"]);
   });
 
@@ -33,23 +39,31 @@ describe("reading a what-if", () => {
       { path: "1", propertyChangeType: "Delete", before: { name: "db" } },
       { path: "0", propertyChangeType: "Create", after: { name: "DB" } },
     ];
-    expect(losses(modify(HUB, [{ path: "properties.subnets", propertyChangeType: "Array", children }]))).toEqual(["web"]);
+    expect(
+      losses(modify(HUB, [{ path: "properties.subnets", propertyChangeType: "Array", children }])),
+    ).toEqual(["web"]);
   });
 
   it("counts a peering as lost only where the template lists the peerings", () => {
     const before = { properties: { virtualNetworkPeerings: [{ name: "spoke" }] } };
     expect(losses(modify(HUB, [], { before, after: { properties: {} } }))).toEqual([]);
-    expect(losses(modify(HUB, [], { before, after: { properties: { virtualNetworkPeerings: [] } } }))).toEqual(["spoke"]);
+    expect(
+      losses(modify(HUB, [], { before, after: { properties: { virtualNetworkPeerings: [] } } })),
+    ).toEqual(["spoke"]);
   });
 
   it("asks for approval when it cannot tell what happens to a network", () => {
-    const forecast = read({ changes: [HUB, SITE].map((resourceId) => ({ resourceId, changeType: "Deploy" })) });
+    const forecast = read({
+      changes: [HUB, SITE].map((resourceId) => ({ resourceId, changeType: "Deploy" })),
+    });
     expect(losses(forecast)).toEqual(["hub"]);
     expect(forecast.partial).toBe(true);
   });
 
   it("counts a possible deletion as a loss", () => {
-    expect(losses(read({ changes: [], potentialChanges: [{ resourceId: SITE, changeType: "Delete" }] }))).toEqual(["front"]);
+    expect(
+      losses(read({ changes: [], potentialChanges: [{ resourceId: SITE, changeType: "Delete" }] })),
+    ).toEqual(["front"]);
   });
 
   it("in complete mode counts what is ignored or unmentioned, except what a kept resource manages", () => {
@@ -59,15 +73,25 @@ describe("reading a what-if", () => {
       { resourceId: HUB, changeType: "Ignore" },
       { resourceId: SITE, changeType: "NoChange" },
     ];
-    expect(losses(read({ changes }, [{ id: HUB }, { id: SITE }, disk, late]))).toEqual(["hub", "late"]);
+    expect(losses(read({ changes }, [{ id: HUB }, { id: SITE }, disk, late]))).toEqual([
+      "hub",
+      "late",
+    ]);
   });
 
   it("treats an unevaluated expression as noise, and hides the value that it would replace", () => {
     const forecast = modify(SITE, [
-      { path: "properties.key", propertyChangeType: "Modify", before: "old-secret", after: "[parameters('key')]" },
+      {
+        path: "properties.key",
+        propertyChangeType: "Modify",
+        before: "old-secret",
+        after: "[parameters('key')]",
+      },
       { path: "properties.state", propertyChangeType: "NoEffect", after: "On" },
     ]);
-    expect(forecast.changes[0]?.properties).toEqual([{ path: "properties.key", after: "[parameters('key')]" }]);
+    expect(forecast.changes[0]?.properties).toEqual([
+      { path: "properties.key", after: "[parameters('key')]" },
+    ]);
     expect(forecast.certain).toEqual([]);
   });
 });
@@ -88,7 +112,9 @@ describe("reading an error", () => {
       { code: "Conflict", message: JSON.stringify({ status: "Failed", error: inner }) },
       { code: "Quota", message: "{ not JSON" },
     ];
-    expect(leavesOf({ error: { code: "DeploymentFailed", message: "See details.", details } })).toEqual([
+    expect(
+      leavesOf({ error: { code: "DeploymentFailed", message: "See details.", details } }),
+    ).toEqual([
       { code: "Conflict", reason: "Taken." },
       { code: "Quota", reason: "{ not JSON" },
     ]);
@@ -107,7 +133,11 @@ describe("reading an id", () => {
   it.each([
     [GROUP, "Microsoft.Resources/resourceGroups", "shop"],
     [`${HUB}/subnets/providers`, "Microsoft.Network/virtualNetworks/subnets", "providers"],
-    [`${SITE}/providers/Microsoft.Authorization/locks/keep`, "Microsoft.Authorization/locks", "keep"],
+    [
+      `${SITE}/providers/Microsoft.Authorization/locks/keep`,
+      "Microsoft.Authorization/locks",
+      "keep",
+    ],
   ])("finds the type and name of %s", (id, type, name) => {
     expect(parseId(id)).toEqual({ subscription: "s", group: "shop", type, name });
   });

@@ -2,7 +2,12 @@ import { describe, expect, it } from "vitest";
 import { createScene } from "./scene.ts";
 import { template } from "./templates.ts";
 
-const EDGE = { kind: "azure", resourceGroup: "shop", location: "westeurope", template: "edge.json" };
+const EDGE = {
+  kind: "azure",
+  resourceGroup: "shop",
+  location: "westeurope",
+  template: "edge.json",
+};
 const FILES = {
   "edge.json": template([], { parameters: { env: { type: "string" } } }),
   "values.json": { env: "file" },

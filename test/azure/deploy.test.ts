@@ -13,9 +13,20 @@ describe("a deployment", () => {
       Ports: { type: "array", value: [80, 443] },
       key: { type: "securestring", value: "hidden" },
     };
-    const result = await apply(template([storage("logs")], { outputs }), { location: "West Europe", tags: { team: "shop" } });
-    expect(result).toMatchObject({ code: 0, outcome: "created", changed: true, id: azure.deployment("shop", "edge")?.id });
-    expect(result.outputs).toEqual({ BLOB_URL: "https://logs.blob.core.windows.net/", Ports: [80, 443] });
+    const result = await apply(template([storage("logs")], { outputs }), {
+      location: "West Europe",
+      tags: { team: "shop" },
+    });
+    expect(result).toMatchObject({
+      code: 0,
+      outcome: "created",
+      changed: true,
+      id: azure.deployment("shop", "edge")?.id,
+    });
+    expect(result.outputs).toEqual({
+      BLOB_URL: "https://logs.blob.core.windows.net/",
+      Ports: [80, 443],
+    });
     expect(azure.deployment("shop", "edge")?.properties.outputs).toHaveProperty("bloB_URL");
     expect(azure.group("shop")).toMatchObject({ location: "westeurope", tags: { team: "shop" } });
   });
@@ -33,27 +44,57 @@ describe("a deployment", () => {
     const { azure, apply } = await createScene();
     azure.addGroup("shop", "eastus", { owner: "ana", Old: "x" });
     await apply(LOGS, { tags: { team: "shop" } });
-    expect((await apply(LOGS, { tags: { team: "shop" } })).warnings).toEqual([expect.stringContaining("is in eastus")]);
+    expect((await apply(LOGS, { tags: { team: "shop" } })).warnings).toEqual([
+      expect.stringContaining("is in eastus"),
+    ]);
     expect((await apply(LOGS, { tags: { team: "web", old: null } })).outcome).toBe("updated");
-    expect(azure.group("shop")?.tags).toEqual({ owner: "ana", team: "web", "stackhand-tags-edge": expect.any(String) });
+    expect(azure.group("shop")?.tags).toEqual({
+      owner: "ana",
+      team: "web",
+      "stackhand-tags-edge": expect.any(String),
+    });
     expect([azure.count("PutGroup"), azure.count("PutDeployment")]).toEqual([0, 1]);
   });
 
   it("lets its own tag win over one from `defaults` that differs in case", async () => {
     const { azure, world, run } = await createScene();
     world.write({ "edge.json": template([]) });
-    const edge = { kind: "azure", resourceGroup: "shop", location: "westeurope", template: "edge.json", tags: { Team: "own" } };
+    const edge = {
+      kind: "azure",
+      resourceGroup: "shop",
+      location: "westeurope",
+      template: "edge.json",
+      tags: { Team: "own" },
+    };
     world.declare({ edge }, { tags: { team: "shared" } });
     await run("apply");
-    expect(azure.group("shop").tags).toEqual({ Team: "own", "stackhand-tags-edge": expect.any(String) });
+    expect(azure.group("shop").tags).toEqual({
+      Team: "own",
+      "stackhand-tags-edge": expect.any(String),
+    });
     expect((await run("apply")).outcome).toBe("unchanged");
   });
 
   it("refuses two resources that would undo each other's tag on one group", async () => {
     const { apply } = await createScene();
-    const other = { kind: "azure", resourceGroup: "Shop", template: "edge.json", tags: { App: "other", team: "shop" } };
-    expect((await apply(template([]), { tags: { app: "edge" } }, { other })).error?.code).toBe("SharedGroup");
-    expect((await apply(template([]), { tags: { team: "shop" } }, { other: { ...other, dependsOn: ["edge"] } })).code).toBe(0);
+    const other = {
+      kind: "azure",
+      resourceGroup: "Shop",
+      template: "edge.json",
+      tags: { App: "other", team: "shop" },
+    };
+    expect((await apply(template([]), { tags: { app: "edge" } }, { other })).error?.code).toBe(
+      "SharedGroup",
+    );
+    expect(
+      (
+        await apply(
+          template([]),
+          { tags: { team: "shop" } },
+          { other: { ...other, dependsOn: ["edge"] } },
+        )
+      ).code,
+    ).toBe(0);
   });
 
   it("starts nothing when its input is unchanged, with or without the ledger", async () => {
@@ -63,7 +104,12 @@ describe("a deployment", () => {
     expect(await run("apply")).toMatchObject({ outcome: "unchanged", changed: false });
     world.loseLedger();
     expect(await run("apply")).toMatchObject({ outcome: "unchanged", changed: false });
-    expect(azure.calls.map(({ action }) => action)).toEqual(["GetGroup", "GetDeployment", "GetGroup", "GetDeployment"]);
+    expect(azure.calls.map(({ action }) => action)).toEqual([
+      "GetGroup",
+      "GetDeployment",
+      "GetGroup",
+      "GetDeployment",
+    ]);
   });
 
   it("deploys again after someone else has used its name", async () => {
@@ -76,7 +122,10 @@ describe("a deployment", () => {
 
   it("needs a location only for a missing group", async () => {
     const { apply } = await createScene();
-    expect(await apply(LOGS, { location: undefined })).toMatchObject({ code: 2, error: { code: "MissingLocation" } });
+    expect(await apply(LOGS, { location: undefined })).toMatchObject({
+      code: 2,
+      error: { code: "MissingLocation" },
+    });
   });
 
   it.each([
@@ -118,16 +167,22 @@ describe("waiting", () => {
     const { azure, apply } = await createScene();
     azure.intercept = () => {
       const ours = azure.deployment("shop", "edge");
-      if (ours?.tags && ours.properties.provisioningState === "Succeeded") azure.deploy("shop", "edge", template([]));
+      if (ours?.tags && ours.properties.provisioningState === "Succeeded")
+        azure.deploy("shop", "edge", template([]));
     };
-    expect(await apply(LOGS)).toMatchObject({ outcome: "failed", error: { code: "DeploymentReplaced" } });
+    expect(await apply(LOGS)).toMatchObject({
+      outcome: "failed",
+      error: { code: "DeploymentReplaced" },
+    });
   });
 
   it("tolerates a record that is missing just after the start", async () => {
     const { azure, apply } = await createScene();
     let misses = 0;
     azure.intercept = () =>
-      azure.count("PutDeployment") > 0 && misses++ < 3 && misses > 1 ? denial("DeploymentNotFound", 404) : undefined;
+      azure.count("PutDeployment") > 0 && misses++ < 3 && misses > 1
+        ? denial("DeploymentNotFound", 404)
+        : undefined;
     expect((await apply(LOGS)).outcome).toBe("created");
   });
 
@@ -135,7 +190,10 @@ describe("waiting", () => {
     const { azure, apply } = await createScene();
     azure.cloud.settings.resourceSeconds = 50;
     const result = await apply(THREE, { timeoutMinutes: 1 });
-    expect(result).toMatchObject({ outcome: "timed-out", error: { message: expect.stringContaining("logs") } });
+    expect(result).toMatchObject({
+      outcome: "timed-out",
+      error: { message: expect.stringContaining("logs") },
+    });
     expect(azure.deployment("shop", "edge")?.properties.provisioningState).toBe("Canceled");
     expect(azure.names("shop")).toEqual(["logs"]);
   });
@@ -143,7 +201,8 @@ describe("waiting", () => {
   it("leaves a long Retry-After to the state machine", async () => {
     const { azure, world, apply } = await createScene();
     const throttle = { ...denial("TooManyRequests", 429), headers: { "retry-after": "600" } };
-    azure.intercept = ({ action }) => (action === "PutDeployment" && azure.count(action) === 1 ? throttle : undefined);
+    azure.intercept = ({ action }) =>
+      action === "PutDeployment" && azure.count(action) === 1 ? throttle : undefined;
     expect((await apply(LOGS)).outcome).toBe("created");
     const index = azure.calls.findIndex(({ status }) => status === 429);
     expect(azure.calls[index + 1]!.at - azure.calls[index]!.at).toBeGreaterThanOrEqual(600_000);
@@ -152,7 +211,11 @@ describe("waiting", () => {
 });
 
 describe("instances", () => {
-  const MACHINES = template([network("hub", ["web"]), ...machine("front"), nested("more", machine("back"))]);
+  const MACHINES = template([
+    network("hub", ["web"]),
+    ...machine("front"),
+    nested("more", machine("back")),
+  ]);
 
   it("lists each machine's addresses, nested ones too", async () => {
     const { azure, apply, run } = await createScene();
@@ -164,7 +227,16 @@ describe("instances", () => {
       { name: "back", publicIps: [{ name: "back-ip" }] },
       {
         name: "front",
-        publicIps: [{ name: "front-ip", id, address, allocationMethod: "Static", domainNameLabel: "front", fqdn }],
+        publicIps: [
+          {
+            name: "front-ip",
+            id,
+            address,
+            allocationMethod: "Static",
+            domainNameLabel: "front",
+            fqdn,
+          },
+        ],
       },
     ]);
     expect((await run("apply")).instances).toEqual(instances);
@@ -172,7 +244,8 @@ describe("instances", () => {
 
   it("only warns about a missing interface", async () => {
     const { azure, apply } = await createScene();
-    azure.intercept = ({ path }) => (path.endsWith("front-nic") ? denial("ResourceNotFound", 404) : undefined);
+    azure.intercept = ({ path }) =>
+      path.endsWith("front-nic") ? denial("ResourceNotFound", 404) : undefined;
     expect(await apply(MACHINES)).toMatchObject({
       code: 0,
       outcome: "created",
@@ -183,7 +256,10 @@ describe("instances", () => {
 });
 
 describe("a failure", () => {
-  const NESTED = template([storage("logs"), nested("inner", [storage("files"), storage("taken")], { resourceGroup: "data" })]);
+  const NESTED = template([
+    storage("logs"),
+    nested("inner", [storage("files"), storage("taken")], { resourceGroup: "data" }),
+  ]);
   const message = JSON.stringify({ Code: "NameTaken", Message: "The name is taken." });
 
   async function failing() {
@@ -200,7 +276,12 @@ describe("a failure", () => {
     const type = "Microsoft.Storage/storageAccounts";
     const { operationId } = azure.deployment("data", "inner")!.operations[0];
     const target = azure.id("data", `${type}/taken`);
-    expect(result).toMatchObject({ code: 1, outcome: "failed", changed: true, error: { code: "DeploymentFailed" } });
+    expect(result).toMatchObject({
+      code: 1,
+      outcome: "failed",
+      changed: true,
+      error: { code: "DeploymentFailed" },
+    });
     expect(result.error.causes).toEqual([
       {
         path: "edge/inner/taken",
@@ -212,7 +293,10 @@ describe("a failure", () => {
         target,
       },
     ]);
-    expect(result.built).toEqual([azure.id("data", `${type}/files`), azure.id("shop", `${type}/logs`)]);
+    expect(result.built).toEqual([
+      azure.id("data", `${type}/files`),
+      azure.id("shop", `${type}/logs`),
+    ]);
     azure.cloud.failures.clear();
     expect((await run("apply")).outcome).toBe("updated");
   });
@@ -229,9 +313,14 @@ describe("a failure", () => {
   it("does not blame an earlier run's operations for a refused start", async () => {
     const { azure, apply, run } = await failing();
     await apply(NESTED);
-    azure.intercept = ({ action }) => (action === "PutDeployment" ? denial("DeploymentQuotaExceeded", 409) : undefined);
+    azure.intercept = ({ action }) =>
+      action === "PutDeployment" ? denial("DeploymentQuotaExceeded", 409) : undefined;
     const result = await run("apply");
-    expect(result).toMatchObject({ outcome: "failed", changed: false, error: { code: "DeploymentQuotaExceeded" } });
+    expect(result).toMatchObject({
+      outcome: "failed",
+      changed: false,
+      error: { code: "DeploymentQuotaExceeded" },
+    });
     expect(result.printed).not.toContain("NameTaken");
   });
 
@@ -266,15 +355,23 @@ describe("plan and drift", () => {
     const { azure, apply, run } = await createScene();
     const parameters = { now: { type: "string", defaultValue: "x" } };
     await apply(
-      template([storage("files"), storage("logs", { tier: "Hot", peer: "[reference('files').provisioningState]" })], {
-        parameters,
-      }),
+      template(
+        [
+          storage("files"),
+          storage("logs", { tier: "Hot", peer: "[reference('files').provisioningState]" }),
+        ],
+        { parameters },
+      ),
     );
     expect(await run("drift")).toMatchObject({ code: 0, drift: "in-sync" });
-    azure.cloud.declared(azure.id("shop", "Microsoft.Storage/storageAccounts/logs")).properties.tier = "Cool";
+    azure.cloud.declared(
+      azure.id("shop", "Microsoft.Storage/storageAccounts/logs"),
+    ).properties.tier = "Cool";
     const drifted = await run("drift");
     expect(drifted).toMatchObject({ code: 4, drift: "drifted" });
-    expect(drifted.changes).toMatchObject([{ properties: [{ path: "properties.tier", before: "Cool", after: "Hot" }] }]);
+    expect(drifted.changes).toMatchObject([
+      { properties: [{ path: "properties.tier", before: "Cool", after: "Hot" }] },
+    ]);
     expect((await run("apply")).outcome).toBe("unchanged");
     expect(azure.count("PutDeployment")).toBe(1);
   });

@@ -5,14 +5,19 @@ import { network, storage, template } from "./templates.ts";
 const TEMPLATE = template([network("hub", ["web"]), storage("logs")]);
 
 /** Deploys and destroys, with one fault at the call of this number. Gives the number of calls. */
-async function lifeWith(fault: "error" | "throttle" | "lose-reply", victim: number): Promise<number> {
+async function lifeWith(
+  fault: "error" | "throttle" | "lose-reply",
+  victim: number,
+): Promise<number> {
   const { azure, apply, run } = await createScene();
   Object.assign(azure.cloud.settings, { resourceSeconds: 1, deleteSeconds: 1, whatIfSeconds: 0 });
   azure.intercept = () => (azure.calls.length === victim ? fault : undefined);
   const created = await apply(TEMPLATE, { tags: { team: "shop" } });
   azure.addResource("shop", "Microsoft.Web/sites/theirs");
   const deleted = await run("destroy", "--yes");
-  const started = azure.calls.filter(({ action, status = 200 }) => action === "PutDeployment" && status < 300);
+  const started = azure.calls.filter(
+    ({ action, status = 200 }) => action === "PutDeployment" && status < 300,
+  );
   expect(
     {
       outcomes: [created.outcome, deleted.outcome],
@@ -21,7 +26,12 @@ async function lifeWith(fault: "error" | "throttle" | "lose-reply", victim: numb
       tags: azure.group("shop")?.tags,
     },
     `${fault} at call ${victim}, ${azure.calls[victim - 1]?.action}`,
-  ).toEqual({ outcomes: ["created", "deleted"], started: 1, left: ["theirs"], tags: { team: "shop" } });
+  ).toEqual({
+    outcomes: ["created", "deleted"],
+    started: 1,
+    left: ["theirs"],
+    tags: { team: "shop" },
+  });
   return azure.calls.length;
 }
 

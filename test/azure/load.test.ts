@@ -16,15 +16,21 @@ const definitions = { login: { type: "object", properties: { secret: { type: "se
 const TEMPLATE = JSON.stringify(template([], { parameters: PARAMETERS, definitions }));
 const reference = { keyVault: { id: "/vault" }, secretName: "admin" };
 
-function load(fields: Partial<DeploymentSpec>, files: Record<string, string> = {}, sharedParameters?: string[]) {
+function load(
+  fields: Partial<DeploymentSpec>,
+  files: Record<string, string> = {},
+  sharedParameters?: string[],
+) {
   const texts: Record<string, string> = { "main.json": TEMPLATE, ...files };
   return azure.load(
     { kind: "azure", name: "edge", resourceGroup: "shop", template: "main.json", ...fields },
     {
-      isDefault: (field, name) => field === "parameters" && sharedParameters?.includes(name) === true,
+      isDefault: (field, name) =>
+        field === "parameters" && sharedParameters?.includes(name) === true,
       at: (...path) => `stackhand.yaml:${path.join(".")}`,
       async read(location) {
-        if (texts[location] === undefined) throw badInput("NoSuchFile", `There is no ${location}`, "");
+        if (texts[location] === undefined)
+          throw badInput("NoSuchFile", `There is no ${location}`, "");
         return { location, text: texts[location] };
       },
     },
@@ -45,13 +51,19 @@ describe("a template", () => {
     ['{ "Resources": { "Queue": {} } }', "not an ARM template"],
     ['{ "resources": [], "parameters": { "key": { "type": "secure string" } } }', "unknown type"],
     ['{ "parameters": {} }', "has no `resources`"],
-    ['{ "$schema": "x/subscriptionDeploymentTemplate.json#", "resources": [] }', "subscription scope"],
+    [
+      '{ "$schema": "x/subscriptionDeploymentTemplate.json#", "resources": [] }',
+      "subscription scope",
+    ],
   ])("is refused when it is %j", async (text, message) => {
     await expect(load({}, { "main.json": text })).rejects.toThrow(message);
   });
 
   it("is not needed for a deletion", async () => {
-    expect((await load({ state: "absent", template: "gone.json", parametersFile: "gone.json" })).source.template).toBeUndefined();
+    expect(
+      (await load({ state: "absent", template: "gone.json", parametersFile: "gone.json" })).source
+        .template,
+    ).toBeUndefined();
   });
 });
 
@@ -59,22 +71,43 @@ describe("a parameter file", () => {
   const wrapped = { name: { value: "1.10" }, count: { value: 2 } };
 
   it.each([
-    ["ARM's format", "p.json", `// prod\n${JSON.stringify({ $schema: "x", contentVersion: "1", parameters: wrapped })}`],
+    [
+      "ARM's format",
+      "p.json",
+      `// prod\n${JSON.stringify({ $schema: "x", contentVersion: "1", parameters: wrapped })}`,
+    ],
     ["only the parameters section", "p.json", JSON.stringify({ parameters: wrapped })],
     ["a map of wrapped values", "p.json", JSON.stringify(wrapped)],
     ["a plain map", "p.json", '{ "name": "1.10", "count": 2 }'],
     ["YAML", "p.yaml", "name: 1.10\ncount: { value: 2 }"],
     ["YAML with comments", "p.yaml", "name: 1.10 # live\ncount: { value: 2 } # two"],
     ["JSON with comments", "p.json", '{ "name": "1.10", "count": 2 // two\n}'],
-    ["a map that gives one value twice", "p.json", '{ "name": "1.10", "count": { "value": 2 }, "count": {"value":2} }'],
-    ["a map that gives one value under two spellings", "p.json", '{ "name": "1.10", "count": 2, "Count": 2 }'],
+    [
+      "a map that gives one value twice",
+      "p.json",
+      '{ "name": "1.10", "count": { "value": 2 }, "count": {"value":2} }',
+    ],
+    [
+      "a map that gives one value under two spellings",
+      "p.json",
+      '{ "name": "1.10", "count": 2, "Count": 2 }',
+    ],
   ])("may be %s", async (_, parametersFile, text) => {
-    expect((await load({ parametersFile }, { [parametersFile]: text })).spec.parameters).toEqual({ name: "1.10", count: 2 });
+    expect((await load({ parametersFile }, { [parametersFile]: text })).spec.parameters).toEqual({
+      name: "1.10",
+      count: 2,
+    });
   });
 
   it("loses to the manifest, whatever the case of the name", async () => {
-    const loaded = await load({ parametersFile: "p.json", parameters: { NAME: "mine" } }, { "p.json": JSON.stringify(wrapped) });
-    expect(loaded).toMatchObject({ spec: { parameters: { NAME: "mine", count: 2 } }, fromFile: ["count"] });
+    const loaded = await load(
+      { parametersFile: "p.json", parameters: { NAME: "mine" } },
+      { "p.json": JSON.stringify(wrapped) },
+    );
+    expect(loaded).toMatchObject({
+      spec: { parameters: { NAME: "mine", count: 2 } },
+      fromFile: ["count"],
+    });
     expect(loaded.spec.parameters).not.toHaveProperty("name");
   });
 
@@ -92,30 +125,46 @@ describe("a parameter file", () => {
 
 describe("parameters", () => {
   it("are sensitive when any part of their type is secure, unless Key Vault holds them", async () => {
-    const loaded = await load({ parameters: { PASSWORD: { reference }, login: { secret: "x" }, name: "n" } });
+    const loaded = await load({
+      parameters: { PASSWORD: { reference }, login: { secret: "x" }, name: "n" },
+    });
     expect(loaded).toMatchObject({ sensitive: ["login"], source: { vaulted: ["PASSWORD"] } });
   });
 
   it("keep a map whose key is `value` where it cannot be a wrapper", async () => {
-    expect((await load({ parameters: { labels: { value: "high" } } })).spec.parameters).toEqual({ labels: { value: "high" } });
-    expect((await load({ parameters: { labels: { value: { a: 1 } } } })).spec.parameters).toEqual({ labels: { a: 1 } });
+    expect((await load({ parameters: { labels: { value: "high" } } })).spec.parameters).toEqual({
+      labels: { value: "high" },
+    });
+    expect((await load({ parameters: { labels: { value: { a: 1 } } } })).spec.parameters).toEqual({
+      labels: { a: 1 },
+    });
   });
 
   it("from `defaults` apply only where they are declared", async () => {
-    expect((await load({ parameters: { name: "n", VpcId: "v" } }, {}, ["name", "VpcId"])).spec.parameters).toEqual({ name: "n" });
+    expect(
+      (await load({ parameters: { name: "n", VpcId: "v" } }, {}, ["name", "VpcId"])).spec
+        .parameters,
+    ).toEqual({ name: "n" });
   });
 
   it("from `defaults` lose to the resource's own, whatever the case of the name", async () => {
-    expect((await load({ parameters: { Name: "shared", name: "own" } }, {}, ["Name"])).spec.parameters).toEqual({ name: "own" });
+    expect(
+      (await load({ parameters: { Name: "shared", name: "own" } }, {}, ["Name"])).spec.parameters,
+    ).toEqual({ name: "own" });
   });
 
   it("suggest the nearest name", async () => {
-    await expect(load({ parameters: { cuont: "1" } })).rejects.toMatchObject({ failure: { hint: "Did you mean count?" } });
+    await expect(load({ parameters: { cuont: "1" } })).rejects.toMatchObject({
+      failure: { hint: "Did you mean count?" },
+    });
   });
 });
 
 it.each<[Partial<DeploymentSpec>, string]>([
-  [{ parameters: { count: "1.5" } }, "stackhand.yaml:parameters.count: parameter count must be a whole number"],
+  [
+    { parameters: { count: "1.5" } },
+    "stackhand.yaml:parameters.count: parameter count must be a whole number",
+  ],
   [{ parameters: { labels: '{ "id": 9007199254740993 }' } }, "parameter labels must be a map"],
   [{ parameters: { labels: { $keep: false } } }, "{ $keep: true }"],
   [{ parameters: { labels: { team: { $keep: true } } } }, "{ $keep: true }"],
@@ -125,7 +174,10 @@ it.each<[Partial<DeploymentSpec>, string]>([
   [{ template: undefined }, "there is no template"],
   [{ templateBody: "{}" }, "exclude each other"],
   [{ template: undefined, templateLink: "main.json" }, "must be a URL"],
-  [{ parametersLink: "https://files.invalid/p.json", parameters: { name: "n" } }, "no other parameters"],
+  [
+    { parametersLink: "https://files.invalid/p.json", parameters: { name: "n" } },
+    "no other parameters",
+  ],
   [{ name: "a/b" }, "as a deployment's name"],
 ])("refuses %j", async (fields, message) => {
   await expect(load(fields)).rejects.toThrow(message);

@@ -1,6 +1,15 @@
 import { describe, expect, it } from "vitest";
 import { createScene, denial, lossesOf } from "./scene.ts";
-import { machine, nested, network, NETWORK, resource, STORAGE, storage, template } from "./templates.ts";
+import {
+  machine,
+  nested,
+  network,
+  NETWORK,
+  resource,
+  STORAGE,
+  storage,
+  template,
+} from "./templates.ts";
 
 const LOGS = template([storage("logs")]);
 const ABSENT = { state: "absent", allowDestroy: true };
@@ -20,8 +29,14 @@ describe("an update", () => {
     const { azure, apply } = await createScene();
     azure.addGroup("core");
     azure.addResource("core", `${NETWORK}/hub`, network("hub", ["web"]));
-    const held = await apply(template([nested("inner", [network("hub")], { resourceGroup: "core" })]));
-    expect([held.outcome, lossesOf(held), azure.destroyed]).toEqual(["needs-approval", ["web"], []]);
+    const held = await apply(
+      template([nested("inner", [network("hub")], { resourceGroup: "core" })]),
+    );
+    expect([held.outcome, lossesOf(held), azure.destroyed]).toEqual([
+      "needs-approval",
+      ["web"],
+      [],
+    ]);
     expect(held.changed).toBe(true);
   });
 
@@ -38,13 +53,20 @@ describe("an update", () => {
     expect(azure.names("shop")).toEqual(["logs"]);
   });
 
-  it.each(["GetResult", "PatchTags"])("in complete mode spares what appears as late as %s", async (action) => {
-    const { azure, apply, before } = await createScene();
-    azure.addGroup("shop");
-    before(action, () => azure.addResource("shop", `${STORAGE}/late`));
-    const held = await apply(LOGS, { mode: "complete", tags: { team: "shop" } });
-    expect([held.outcome, lossesOf(held), azure.destroyed]).toEqual(["needs-approval", ["late"], []]);
-  });
+  it.each(["GetResult", "PatchTags"])(
+    "in complete mode spares what appears as late as %s",
+    async (action) => {
+      const { azure, apply, before } = await createScene();
+      azure.addGroup("shop");
+      before(action, () => azure.addResource("shop", `${STORAGE}/late`));
+      const held = await apply(LOGS, { mode: "complete", tags: { team: "shop" } });
+      expect([held.outcome, lossesOf(held), azure.destroyed]).toEqual([
+        "needs-approval",
+        ["late"],
+        [],
+      ]);
+    },
+  );
 
   it("in complete mode waits to see what another deployment builds", async () => {
     const { azure, apply } = await createScene();
@@ -57,8 +79,16 @@ describe("an update", () => {
     "with %j is refused in a group that the manifest shares",
     async (fields) => {
       const { azure, apply, run } = await createScene();
-      const other = { kind: "azure", resourceGroup: "SHOP", location: "westeurope", template: "edge.json" };
-      expect(await apply(LOGS, fields, { other })).toMatchObject({ code: 2, error: { code: "SharedGroup" } });
+      const other = {
+        kind: "azure",
+        resourceGroup: "SHOP",
+        location: "westeurope",
+        template: "edge.json",
+      };
+      expect(await apply(LOGS, fields, { other })).toMatchObject({
+        code: 2,
+        error: { code: "SharedGroup" },
+      });
       expect((await run("apply", "--only", "edge")).error.code).toBe("SharedGroup");
       expect(azure.calls).toEqual([]);
     },
@@ -68,7 +98,9 @@ describe("an update", () => {
 describe("state: absent", () => {
   it("removes what was deployed after approval, then the record, and keeps the group", async () => {
     const { azure, apply, run } = await createScene();
-    await apply(template([network("hub", ["web"]), ...machine("front"), nested("inner", [storage("logs")])]));
+    await apply(
+      template([network("hub", ["web"]), ...machine("front"), nested("inner", [storage("logs")])]),
+    );
     azure.addResource("shop", `${STORAGE}/theirs`);
     const held = await apply(undefined, { state: "absent" });
     expect(lossesOf(held).toSorted()).toEqual(["front", "front-ip", "front-nic", "hub", "logs"]);
@@ -83,14 +115,29 @@ describe("state: absent", () => {
     const { azure, clock, apply } = await createScene();
     azure.addGroup("data");
     const elsewhere = nested("inner", [storage("far")], { resourceGroup: "data" });
-    await apply(template([storage("logs"), storage("shared"), storage("half"), network("hub", ["web"]), elsewhere]));
+    await apply(
+      template([
+        storage("logs"),
+        storage("shared"),
+        storage("half"),
+        network("hub", ["web"]),
+        elsewhere,
+      ]),
+    );
     azure.cloud.failures.set("broken", { error: { code: "No", message: "No." } });
-    azure.deploy("shop", "other", template([storage("shared"), resource(`${NETWORK}/subnets`, "hub/theirs")]));
+    azure.deploy(
+      "shop",
+      "other",
+      template([storage("shared"), resource(`${NETWORK}/subnets`, "hub/theirs")]),
+    );
     azure.deploy("shop", "failed", template([storage("half"), storage("broken")]));
     azure.cloud.settings.pageSize = 1;
     await clock.sleep(60_000);
     const held = await apply(undefined, { state: "absent" });
-    expect(await apply(undefined, ABSENT)).toMatchObject({ outcome: "deleted", warnings: held.warnings });
+    expect(await apply(undefined, ABSENT)).toMatchObject({
+      outcome: "deleted",
+      warnings: held.warnings,
+    });
     expect(azure.destroyed).toEqual([azure.id("shop", `${STORAGE}/logs`)]);
     expect(held.warnings).toHaveLength(4);
   });
@@ -99,7 +146,10 @@ describe("state: absent", () => {
     const { azure, apply } = await createScene();
     azure.cloud.failures.set("broken", { error: { code: "No", message: "No." } });
     await apply(template([storage("logs"), storage("broken")]));
-    expect(await apply(undefined, ABSENT)).toMatchObject({ outcome: "failed", error: { code: "NoResourceList" } });
+    expect(await apply(undefined, ABSENT)).toMatchObject({
+      outcome: "failed",
+      error: { code: "NoResourceList" },
+    });
     expect(azure.deployment("shop", "edge")).toBeDefined();
   });
 
@@ -107,7 +157,10 @@ describe("state: absent", () => {
     const { azure, apply, run } = await createScene();
     await apply(LOGS);
     azure.cloud.deployments.clear();
-    expect(await apply(undefined, ABSENT)).toMatchObject({ outcome: "failed", error: { code: "NoResourceList" } });
+    expect(await apply(undefined, ABSENT)).toMatchObject({
+      outcome: "failed",
+      error: { code: "NoResourceList" },
+    });
     expect((await run("apply")).error.code).toBe("NoResourceList");
   });
 
@@ -124,8 +177,15 @@ describe("state: absent", () => {
     azure.cloud.locks.add(azure.id("shop", `${STORAGE}/locked`));
     azure.cloud.deleteFailures.set("stuck", { code: "Busy", message: "It is busy." });
     const result = await apply(undefined, ABSENT);
-    expect(result).toMatchObject({ outcome: "failed", changed: true, error: { code: "DeleteFailed" } });
-    expect(result.error.causes.map(({ code }: { code: string }) => code).toSorted()).toEqual(["Busy", "ScopeLocked"]);
+    expect(result).toMatchObject({
+      outcome: "failed",
+      changed: true,
+      error: { code: "DeleteFailed" },
+    });
+    expect(result.error.causes.map(({ code }: { code: string }) => code).toSorted()).toEqual([
+      "Busy",
+      "ScopeLocked",
+    ]);
     azure.cloud.locks.clear();
     azure.cloud.deleteFailures.clear();
     expect([(await run("apply")).outcome, azure.names("shop")]).toEqual(["deleted", []]);
@@ -137,8 +197,15 @@ describe("deleteGroup", () => {
     const { azure, apply, run } = await createScene();
     await apply(LOGS);
     azure.addResource("shop", `${STORAGE}/theirs`);
-    const held = await apply(undefined, { state: "absent", deleteGroup: true, allowDestroy: ["logs"] });
-    expect(held).toMatchObject({ outcome: "needs-approval", reason: expect.stringContaining("theirs") });
+    const held = await apply(undefined, {
+      state: "absent",
+      deleteGroup: true,
+      allowDestroy: ["logs"],
+    });
+    expect(held).toMatchObject({
+      outcome: "needs-approval",
+      reason: expect.stringContaining("theirs"),
+    });
     expect((await run("apply", "--approve", held.planId)).outcome).toBe("deleted");
     expect(azure.group("shop")).toBeUndefined();
   });
@@ -147,9 +214,14 @@ describe("deleteGroup", () => {
     const { azure, apply } = await createScene();
     await apply(LOGS);
     azure.intercept = ({ action }) => {
-      if (action === "GetGroup" && azure.count("ListResources") === 1) azure.addResource("shop", `${STORAGE}/late`);
+      if (action === "GetGroup" && azure.count("ListResources") === 1)
+        azure.addResource("shop", `${STORAGE}/late`);
     };
-    const held = await apply(undefined, { state: "absent", deleteGroup: true, allowDestroy: ["logs"] });
+    const held = await apply(undefined, {
+      state: "absent",
+      deleteGroup: true,
+      allowDestroy: ["logs"],
+    });
     expect([held.outcome, azure.destroyed]).toEqual(["needs-approval", []]);
   });
 
@@ -157,6 +229,9 @@ describe("deleteGroup", () => {
     const { azure, apply, run } = await createScene();
     await apply(LOGS, { deleteGroup: true });
     azure.cloud.deleteFailures.set("logs", { code: "Busy", message: "It is busy." });
-    expect(await run("destroy", "--yes")).toMatchObject({ outcome: "failed", error: { causes: [{ code: "Busy" }] } });
+    expect(await run("destroy", "--yes")).toMatchObject({
+      outcome: "failed",
+      error: { causes: [{ code: "Busy" }] },
+    });
   });
 });

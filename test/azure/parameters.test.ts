@@ -6,7 +6,8 @@ import { createScene, denial } from "./scene.ts";
 import { nested, storage, template } from "./templates.ts";
 
 const SECRET = "correct-horse-battery";
-const taking = (parameters: Json, rest: Json = {}): Json => template([storage("logs")], { parameters, ...rest });
+const taking = (parameters: Json, rest: Json = {}): Json =>
+  template([storage("logs")], { parameters, ...rest });
 const SECURE = template([storage("logs", { key: "[parameters('password')]" })], {
   parameters: { password: { type: "securestring", defaultValue: "" } },
 });
@@ -14,21 +15,43 @@ const SECURE = template([storage("logs", { key: "[parameters('password')]" })], 
 describe("values", () => {
   it("arrive as their declared types", async () => {
     const { world, run, sent } = await createScene();
-    const types = { Version: "string", count: "int", on: "bool", zones: "array", labels: "object", size: "int" };
-    const parameters = "{ version: 1.10, count: 0, on: no, zones: 'a, b', labels: { n: 1 }, size: { value: 3 } }";
+    const types = {
+      Version: "string",
+      count: "int",
+      on: "bool",
+      zones: "array",
+      labels: "object",
+      size: "int",
+    };
+    const parameters =
+      "{ version: 1.10, count: 0, on: no, zones: 'a, b', labels: { n: 1 }, size: { value: 3 } }";
     world.write({
-      "edge.json": taking(Object.fromEntries(Object.entries(types).map(([name, type]) => [name, { type }]))),
+      "edge.json": taking(
+        Object.fromEntries(Object.entries(types).map(([name, type]) => [name, { type }])),
+      ),
       "stackhand.yaml": `resources:\n  edge: { kind: azure, resourceGroup: shop, location: westeurope, template: edge.json, parameters: ${parameters} }`,
     });
     expect((await run("apply")).outcome).toBe("created");
-    const values = { Version: "1.10", count: 0, on: false, zones: ["a", "b"], labels: { n: 1 }, size: 3 };
-    expect(sent().parameters).toEqual(Object.fromEntries(Object.entries(values).map(([name, value]) => [name, { value }])));
+    const values = {
+      Version: "1.10",
+      count: 0,
+      on: false,
+      zones: ["a", "b"],
+      labels: { n: 1 },
+      size: 3,
+    };
+    expect(sent().parameters).toEqual(
+      Object.fromEntries(Object.entries(values).map(([name, value]) => [name, { value }])),
+    );
   });
 
   it("that someone set are kept, while defaults follow the template and null returns to one", async () => {
     const { azure, clock, world, apply } = await createScene();
     const defaults = (value: string) =>
-      taking({ Tier: { type: "string", defaultValue: value }, sku: { type: "string", defaultValue: value } });
+      taking({
+        Tier: { type: "string", defaultValue: value },
+        sku: { type: "string", defaultValue: value },
+      });
     const echoed = () => azure.deployment("shop", "edge")?.properties.parameters;
     azure.addGroup("shop");
     azure.deploy("shop", "edge", defaults("old"), { Tier: { value: "mine" } });
@@ -44,7 +67,10 @@ describe("values", () => {
 
   it("are kept from a deployment that another tool made", async () => {
     const { azure, clock, apply, sent } = await createScene();
-    const declared = taking({ size: { type: "int", defaultValue: 1 }, at: { type: "string", defaultValue: "[utcNow()]" } });
+    const declared = taking({
+      size: { type: "int", defaultValue: 1 },
+      at: { type: "string", defaultValue: "[utcNow()]" },
+    });
     azure.addGroup("shop");
     azure.deploy("shop", "edge", declared, { size: { value: 7 } });
     await clock.sleep(60_000);
@@ -54,7 +80,10 @@ describe("values", () => {
 
   it("must be there when the template requires them, before a group is made", async () => {
     const { azure, apply } = await createScene();
-    expect(await apply(taking({ size: { type: "int" } }))).toMatchObject({ code: 2, error: { code: "MissingParameter" } });
+    expect(await apply(taking({ size: { type: "int" } }))).toMatchObject({
+      code: 2,
+      error: { code: "MissingParameter" },
+    });
     expect(azure.count("PutGroup")).toBe(0);
   });
 
@@ -64,7 +93,9 @@ describe("values", () => {
     const templateBody = JSON.stringify(template([], { outputs }));
     const first = { kind: "azure", resourceGroup: "shop", location: "westeurope", templateBody };
     const parameters = { host: { $output: "first.site.hosts.1" } };
-    expect((await apply(taking({ host: { type: "string" } }), { parameters }, { first })).code).toBe(0);
+    expect(
+      (await apply(taking({ host: { type: "string" } }), { parameters }, { first })).code,
+    ).toBe(0);
     expect(sent().parameters).toEqual({ host: { value: "b" } });
   });
 
@@ -78,12 +109,20 @@ describe("values", () => {
     const result = await apply(
       taking(
         { port: { type: "int" } },
-        { outputs: { HOST_NAME: { type: "string", value: "[format('edge:{0}', parameters('port'))]" } } },
+        {
+          outputs: {
+            HOST_NAME: { type: "string", value: "[format('edge:{0}', parameters('port'))]" },
+          },
+        },
       ),
       { parameters: { port: { $output: "first.Port" } } },
       {
         first: { kind: "stack", template: "first.json" },
-        last: { kind: "stack", template: "last.json", parameters: { Host: { $output: "edge.HOST_NAME" } } },
+        last: {
+          kind: "stack",
+          template: "last.json",
+          parameters: { Host: { $output: "edge.HOST_NAME" } },
+        },
       },
     );
     expect(result.code).toBe(0);
@@ -103,7 +142,9 @@ describe("secure values", () => {
     results.push(await run("plan"), await run("apply"));
     expect(sent().parameters.password.value).toBe(`new-${SECRET}`);
     world.aws.secrets.set("admin", `third-${SECRET}`);
-    azure.cloud.failures.set("logs", { error: { code: "Weak", message: `third-${SECRET} is too weak` } });
+    azure.cloud.failures.set("logs", {
+      error: { code: "Weak", message: `third-${SECRET} is too weak` },
+    });
     results.push(await run("apply"));
     expect(results.map(({ outcome, action }) => outcome ?? action)).toEqual([
       "created",
@@ -112,10 +153,15 @@ describe("secure values", () => {
       "updated",
       "failed",
     ]);
-    const stored = readdirSync(join(world.dir, ".stackhand"), { recursive: true, withFileTypes: true })
+    const stored = readdirSync(join(world.dir, ".stackhand"), {
+      recursive: true,
+      withFileTypes: true,
+    })
       .filter((entry) => entry.isFile())
       .map((entry) => readFileSync(join(entry.parentPath, entry.name), "utf8"));
-    expect(JSON.stringify([results, world.history, stored, azure.deployment("shop", "edge")?.tags])).not.toContain(SECRET);
+    expect(
+      JSON.stringify([results, world.history, stored, azure.deployment("shop", "edge")?.tags]),
+    ).not.toContain(SECRET);
   });
 
   it("given as plain text deploy every time, since a change cannot be seen", async () => {
@@ -132,7 +178,10 @@ describe("secure values", () => {
     await apply(SECURE);
     expect((await apply({ ...SECURE, contentVersion: "2" })).outcome).toBe("updated");
     await apply(SECURE, { parameters: { password: SECRET } });
-    expect(await apply(SECURE)).toMatchObject({ outcome: "failed", error: { code: "SecureParameterOmitted" } });
+    expect(await apply(SECURE)).toMatchObject({
+      outcome: "failed",
+      error: { code: "SecureParameterOmitted" },
+    });
     expect(azure.count("PutDeployment")).toBe(3);
     expect((await apply(SECURE, { parameters: { password: null } })).outcome).toBe("updated");
   });
@@ -165,16 +214,22 @@ describe("secure values", () => {
     const { azure, world, apply, run } = await createScene();
     const vault = azure.id("keys", "Microsoft.KeyVault/vaults/main");
     const reference = { keyVault: { id: vault }, secretName: "admin" };
-    world.write({ "values.json": { contentVersion: "1.0.0.0", parameters: { password: { reference } } } });
+    world.write({
+      "values.json": { contentVersion: "1.0.0.0", parameters: { password: { reference } } },
+    });
     azure.setSecret(vault, "admin", "one");
     await apply(SECURE, { parametersFile: "values.json" });
     expect((await run("apply")).outcome).toBe("unchanged");
     azure.setSecret(vault, "admin", "two");
     expect((await run("apply")).outcome).toBe("updated");
-    expect(azure.resource("shop", "Microsoft.Storage/storageAccounts/logs").properties.key).toBe("two");
+    expect(azure.resource("shop", "Microsoft.Storage/storageAccounts/logs").properties.key).toBe(
+      "two",
+    );
     azure.intercept = ({ action }) => (action === "GetVaultSecret" ? denial() : undefined);
     expect((await run("apply")).outcome).toBe("updated");
-    await apply(SECURE, { parameters: { password: { reference: { ...reference, secretVersion: "1" } } } });
+    await apply(SECURE, {
+      parameters: { password: { reference: { ...reference, secretVersion: "1" } } },
+    });
     expect((await run("apply")).outcome).toBe("unchanged");
   });
 });
@@ -182,12 +237,15 @@ describe("secure values", () => {
 describe("links", () => {
   const [MAIN, VALUES] = ["https://files.invalid/main.json", "https://files.invalid/values.json"];
   const linked = { template: undefined, templateLink: MAIN };
-  const sized = (value: string) => taking({ size: { type: "int" } }, { outputs: { EDGE_NAME: { type: "string", value } } });
+  const sized = (value: string) =>
+    taking({ size: { type: "int" } }, { outputs: { EDGE_NAME: { type: "string", value } } });
 
   it("deploy again only when what they point to has moved", async () => {
     const { azure, apply, run } = await createScene();
     azure.cloud.links.set(MAIN, sized("a")).set(VALUES, { parameters: { size: { value: 1 } } });
-    expect((await apply(undefined, { ...linked, parametersLink: VALUES })).outputs).toEqual({ EDGE_NAME: "a" });
+    expect((await apply(undefined, { ...linked, parametersLink: VALUES })).outputs).toEqual({
+      EDGE_NAME: "a",
+    });
     expect((await run("apply")).outcome).toBe("unchanged");
     azure.cloud.links.set(MAIN, sized("b"));
     expect((await run("apply")).outputs).toEqual({ EDGE_NAME: "b" });
@@ -199,7 +257,9 @@ describe("links", () => {
   it("take their types from the last deployment", async () => {
     const { azure, apply, sent } = await createScene();
     azure.cloud.links.set(MAIN, sized("a"));
-    expect((await apply(undefined, { ...linked, parameters: { size: 1 } })).error.hint).toContain("{ value: 3 }");
+    expect((await apply(undefined, { ...linked, parameters: { size: 1 } })).error.hint).toContain(
+      "{ value: 3 }",
+    );
     await apply(undefined, { ...linked, parameters: { size: { value: 1 } } });
     await apply(undefined, { ...linked, parameters: { size: 2 } });
     expect(sent().parameters).toEqual({ size: { value: 2 } });
@@ -219,16 +279,27 @@ describe("links", () => {
     const { azure, apply, run } = await createScene();
     azure.cloud.links.set(MAIN, template([nested("module", [storage("logs")])]));
     await apply(undefined, linked);
-    azure.addResource("shop", "Microsoft.Storage/storageAccounts/logs", storage("logs", { azuresOwnDefault: true }));
+    azure.addResource(
+      "shop",
+      "Microsoft.Storage/storageAccounts/logs",
+      storage("logs", { azuresOwnDefault: true }),
+    );
     expect((await run("apply")).outcome).toBe("unchanged");
   });
 
   it("to a template that holds a Key Vault reference are never taken for unchanged", async () => {
     const { azure, apply, run } = await createScene();
     const vault = azure.id("keys", "Microsoft.KeyVault/vaults/main");
-    const parameters = { password: { reference: { keyVault: { id: vault }, secretName: "admin" } } };
+    const parameters = {
+      password: { reference: { keyVault: { id: vault }, secretName: "admin" } },
+    };
     const inner = taking({ password: { type: "securestring" } });
-    const properties = { mode: "Incremental", expressionEvaluationOptions: { scope: "inner" }, template: inner, parameters };
+    const properties = {
+      mode: "Incremental",
+      expressionEvaluationOptions: { scope: "inner" },
+      template: inner,
+      parameters,
+    };
     azure.cloud.links.set(MAIN, template([nested("module", [], { properties })]));
     azure.setSecret(vault, "admin", "one");
     expect((await apply(undefined, linked)).outcome).toBe("created");
@@ -240,10 +311,16 @@ describe("links", () => {
     const { azure, world, apply, run } = await createScene();
     world.aws.secrets.set("admin", SECRET);
     azure.cloud.links.set(MAIN, taking({ password: { type: "string" } }));
-    const refused = await apply(undefined, { ...linked, parameters: { password: { $secret: "admin" } } });
+    const refused = await apply(undefined, {
+      ...linked,
+      parameters: { password: { $secret: "admin" } },
+    });
     expect(refused.error.code).toBe("SecretNotAllowed");
     expect(azure.count("PutDeployment")).toBe(0);
     azure.cloud.links.set(MAIN, SECURE);
-    expect([(await run("apply")).outcome, (await run("apply")).outcome]).toEqual(["created", "unchanged"]);
+    expect([(await run("apply")).outcome, (await run("apply")).outcome]).toEqual([
+      "created",
+      "unchanged",
+    ]);
   });
 });

@@ -3,8 +3,12 @@ import { createScene } from "./scene.ts";
 import { nested, storage, template } from "./templates.ts";
 
 const GOING = { state: "absent", allowDestroy: true };
-const NAMED = template([nested("inner", [storage("[concat('logs', uniqueString(resourceGroup().id))]")])]);
-const BY_PARAMETER = template([storage("[parameters('name')]")], { parameters: { name: { type: "string" } } });
+const NAMED = template([
+  nested("inner", [storage("[concat('logs', uniqueString(resourceGroup().id))]")]),
+]);
+const BY_PARAMETER = template([storage("[parameters('name')]")], {
+  parameters: { name: { type: "string" } },
+});
 const successor = (fields: object = {}) => ({
   renamed: { kind: "azure", resourceGroup: "shop", template: "edge.json", ...fields },
 });
@@ -18,7 +22,10 @@ describe("a deployment that goes while another declares its resources", () => {
     const { azure, apply, declare, run } = await createScene();
     await apply(NAMED);
     declare(NAMED, GOING, successor(fields));
-    expect(await run("apply", ...args)).toMatchObject({ code: 2, error: { code: "DeclaredTwice" } });
+    expect(await run("apply", ...args)).toMatchObject({
+      code: 2,
+      error: { code: "DeclaredTwice" },
+    });
     expect([azure.destroyed, azure.count("PutDeployment")]).toEqual([[], 1]);
   });
 
@@ -35,8 +42,14 @@ describe("a deployment that goes while another declares its resources", () => {
   it("is refused when a parameter moves the other onto them, and not when it names something else", async () => {
     const { azure, apply } = await createScene();
     const naming = (name: string) => ({ parameters: { name } });
-    await apply(BY_PARAMETER, naming("logs"), successor({ ...naming("files"), location: "westeurope" }));
-    expect((await apply(BY_PARAMETER, GOING, successor(naming("logs")))).error?.code).toBe("DeclaredTwice");
+    await apply(
+      BY_PARAMETER,
+      naming("logs"),
+      successor({ ...naming("files"), location: "westeurope" }),
+    );
+    expect((await apply(BY_PARAMETER, GOING, successor(naming("logs")))).error?.code).toBe(
+      "DeclaredTwice",
+    );
     expect((await apply(BY_PARAMETER, GOING, successor(naming("images")))).outcome).toBe("deleted");
     expect(azure.names("shop")).toEqual(["files", "images"]);
   });

@@ -6,8 +6,10 @@ import { network, NETWORK, resource, STORAGE, storage, template } from "./templa
 const WORKSPACE = "Microsoft.OperationalInsights/workspaces";
 const LIFECYCLE = `${STORAGE}/managementPolicies`;
 
-const nameFor = (type: string): string => ["data", ...type.split("/").slice(2).fill("default")].join("/");
-const having = (type: string, properties: Json): Json => template([resource(type, nameFor(type), properties)]);
+const nameFor = (type: string): string =>
+  ["data", ...type.split("/").slice(2).fill("default")].join("/");
+const having = (type: string, properties: Json): Json =>
+  template([resource(type, nameFor(type), properties)]);
 const softDelete = (days: number, enabled = true) => ({ deleteRetentionPolicy: { enabled, days } });
 const rule = (days: number, prefixMatch?: string[], rest: Json = {}) => ({
   name: "expire",
@@ -21,7 +23,9 @@ const lifecycle = (...rules: Json[]) => ({ policy: { rules } });
 const daily = (count: number, durationType = "Days") => ({
   retentionPolicy: { dailySchedule: { retentionDuration: { count, durationType } } },
 });
-const vaulted = (duration: string) => ({ policyRules: [{ name: "Default", lifecycles: [{ deleteAfter: { duration } }] }] });
+const vaulted = (duration: string) => ({
+  policyRules: [{ name: "Default", lifecycles: [{ deleteAfter: { duration } }] }],
+});
 const expiring = (expireAfterSeconds?: number) => ({
   resource: { indexes: [{ key: { keys: ["_ts"] }, options: { expireAfterSeconds } }] },
 });
@@ -36,11 +40,27 @@ const CASES: [type: string, more: Json, less: Json][] = [
     { redisConfiguration: { "rdb-backup-enabled": "true" } },
     { redisConfiguration: { "rdb-backup-enabled": "false" } },
   ],
-  [`${WORKSPACE}/tables`, { retentionInDays: 90, totalRetentionInDays: 730 }, { retentionInDays: 90 }],
+  [
+    `${WORKSPACE}/tables`,
+    { retentionInDays: 90, totalRetentionInDays: 730 },
+    { retentionInDays: 90 },
+  ],
   ["Microsoft.Insights/components", { RetentionInDays: 365 }, { retentionInDays: "90" }],
-  ["Microsoft.Sql/servers/databases/backupShortTermRetentionPolicies", { retentionDays: 35 }, { retentionDays: 7 }],
-  ["Microsoft.Sql/servers/databases/backupLongTermRetentionPolicies", { yearlyRetention: "P5Y" }, { yearlyRetention: "P12M" }],
-  ["Microsoft.DBforPostgreSQL/flexibleServers", { backup: { backupRetentionDays: 35 } }, { backup: { backupRetentionDays: 7 } }],
+  [
+    "Microsoft.Sql/servers/databases/backupShortTermRetentionPolicies",
+    { retentionDays: 35 },
+    { retentionDays: 7 },
+  ],
+  [
+    "Microsoft.Sql/servers/databases/backupLongTermRetentionPolicies",
+    { yearlyRetention: "P5Y" },
+    { yearlyRetention: "P12M" },
+  ],
+  [
+    "Microsoft.DBforPostgreSQL/flexibleServers",
+    { backup: { backupRetentionDays: 35 } },
+    { backup: { backupRetentionDays: 7 } },
+  ],
   ["Microsoft.DBforMySQL/servers", { storageProfile: { backupRetentionDays: 35 } }, {}],
   [`${STORAGE}/blobServices`, softDelete(30), softDelete(7)],
   [`${STORAGE}/blobServices`, softDelete(7), softDelete(7, false)],
@@ -56,7 +76,9 @@ const CASES: [type: string, more: Json, less: Json][] = [
   ["Microsoft.DocumentDB/databaseAccounts/mongodbDatabases/collections", expiring(), expiring(60)],
   [
     "Microsoft.DocumentDB/databaseAccounts",
-    { backupPolicy: { type: "Continuous", continuousModeProperties: { tier: "Continuous30Days" } } },
+    {
+      backupPolicy: { type: "Continuous", continuousModeProperties: { tier: "Continuous30Days" } },
+    },
     { backupPolicy: { type: "Continuous", continuousModeProperties: { tier: "Continuous7Days" } } },
   ],
   [
@@ -65,7 +87,11 @@ const CASES: [type: string, more: Json, less: Json][] = [
     { retentionDescription: { retentionTimeInHours: 24 } },
   ],
   ["Microsoft.ServiceBus/namespaces/queues", {}, { defaultMessageTimeToLive: "PT5M" }],
-  ["Microsoft.ServiceBus/namespaces/topics/subscriptions", { autoDeleteOnIdle: "P30D" }, { autoDeleteOnIdle: "PT10M" }],
+  [
+    "Microsoft.ServiceBus/namespaces/topics/subscriptions",
+    { autoDeleteOnIdle: "P30D" },
+    { autoDeleteOnIdle: "PT10M" },
+  ],
   ["Microsoft.KeyVault/vaults", {}, { softDeleteRetentionInDays: 7 }],
   ["Microsoft.RecoveryServices/vaults/backupPolicies", daily(5, "Weeks"), daily(30)],
   [
@@ -74,8 +100,16 @@ const CASES: [type: string, more: Json, less: Json][] = [
     { subProtectionPolicy: [{ policyType: "Log", ...daily(30) }] },
   ],
   ["Microsoft.DataProtection/backupVaults/backupPolicies", vaulted("P1Y"), vaulted("P30D")],
-  ["Microsoft.ContainerRegistry/registries", {}, { policies: { retentionPolicy: { status: "enabled", days: 7 } } }],
-  ["Microsoft.Kusto/clusters/databases", { softDeletePeriod: "P365D" }, { softDeletePeriod: "P31D" }],
+  [
+    "Microsoft.ContainerRegistry/registries",
+    {},
+    { policies: { retentionPolicy: { status: "enabled", days: 7 } } },
+  ],
+  [
+    "Microsoft.Kusto/clusters/databases",
+    { softDeletePeriod: "P365D" },
+    { softDeletePeriod: "P31D" },
+  ],
 ];
 
 describe("a change in place", () => {
@@ -101,11 +135,20 @@ describe("a change in place", () => {
     [WORKSPACE, { retentionInDays: 30 }, {}],
     [
       `${WORKSPACE}/tables`,
-      { retentionInDays: 90, retentionInDaysAsDefault: true, totalRetentionInDays: 90, totalRetentionInDaysAsDefault: true },
+      {
+        retentionInDays: 90,
+        retentionInDaysAsDefault: true,
+        totalRetentionInDays: 90,
+        totalRetentionInDaysAsDefault: true,
+      },
       {},
     ],
     [`${STORAGE}/blobServices`, { deleteRetentionPolicy: { enabled: false } }, {}],
-    ["Microsoft.KeyVault/vaults", { enableSoftDelete: true, softDeleteRetentionInDays: 90, enablePurgeProtection: true }, {}],
+    [
+      "Microsoft.KeyVault/vaults",
+      { enableSoftDelete: true, softDeleteRetentionInDays: 90, enablePurgeProtection: true },
+      {},
+    ],
     [
       "Microsoft.EventHub/namespaces/eventhubs",
       { messageRetentionInDays: 7, retentionDescription: { retentionTimeInHours: 168 } },
@@ -116,7 +159,11 @@ describe("a change in place", () => {
       { autoDeleteOnIdle: "P10675199DT2H48M5.4775807S" },
       { autoDeleteOnIdle: "P10675199D" },
     ],
-    [LIFECYCLE, lifecycle(rule(30, ["a/"]), rule(9, ["b/"])), lifecycle(rule(9, ["b/"], { name: "renamed" }), rule(30, ["a/"]))],
+    [
+      LIFECYCLE,
+      lifecycle(rule(30, ["a/"]), rule(9, ["b/"])),
+      lifecycle(rule(9, ["b/"], { name: "renamed" }), rule(30, ["a/"])),
+    ],
   ])("of %s that only restates %j as %j needs none", async (type, deployed, written) => {
     const { apply } = await createScene();
     await apply(having(type, deployed), { allowDestroy: true });
@@ -133,9 +180,16 @@ describe("a change in place", () => {
 
   it("that gives an account its first expiry needs approval, unless the account is new too", async () => {
     const { apply } = await createScene();
-    const withExpiry = (name: string) => [storage(name), resource(LIFECYCLE, `${name}/default`, lifecycle(rule(1)))];
-    expect((await apply(template([storage("logs"), ...withExpiry("fresh")]))).outcome).toBe("created");
-    expect((await apply(template([...withExpiry("logs"), ...withExpiry("fresh")]))).outcome).toBe("needs-approval");
+    const withExpiry = (name: string) => [
+      storage(name),
+      resource(LIFECYCLE, `${name}/default`, lifecycle(rule(1))),
+    ];
+    expect((await apply(template([storage("logs"), ...withExpiry("fresh")]))).outcome).toBe(
+      "created",
+    );
+    expect((await apply(template([...withExpiry("logs"), ...withExpiry("fresh")]))).outcome).toBe(
+      "needs-approval",
+    );
   });
 });
 
@@ -146,7 +200,12 @@ describe("a module that what-if cannot expand", () => {
       parameters: { peer: { type: "string" }, days: { type: "int" } },
     });
     const parameters = { peer: { value: "[reference('logs').peer]" }, days: { value: days } };
-    const properties = { mode: "Incremental", expressionEvaluationOptions: { scope: "inner" }, template: inner, parameters };
+    const properties = {
+      mode: "Incremental",
+      expressionEvaluationOptions: { scope: "inner" },
+      template: inner,
+      parameters,
+    };
     return template([
       storage("logs", { peer: "files" }),
       { type: "Microsoft.Resources/deployments", name: "inner", properties, ...rest },
@@ -170,7 +229,9 @@ describe("a module that what-if cannot expand", () => {
     await apply(keeping("[add(parameters('days'), 1)]", "1"));
     expect((await apply(keeping("[add(parameters('days'), 1)]", "2"))).outcome).toBe("updated");
     await apply(keeping("[length(parameters('peer'))]", "1"), { allowDestroy: true });
-    expect((await apply(keeping("[length(parameters('peer'))]", "2"))).outcome).toBe("needs-approval");
+    expect((await apply(keeping("[length(parameters('peer'))]", "2"))).outcome).toBe(
+      "needs-approval",
+    );
   });
 
   it("needs approval for a network in another group", async () => {

@@ -3,12 +3,19 @@ import type { Json } from "../../testkit/fakes/azure/protocol.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { createWorld } from "../support/world.ts";
 
-/** A project with one Azure resource, `edge`, whose template is edge.json and whose group is `shop`. */
+/**
+ * A project with one Azure resource, `edge`, whose template is edge.json and whose group is `shop`.
+ */
 export async function createScene() {
   const clock = new VirtualClock();
   const azure = new FakeAzure(clock);
   const world: Json = await createWorld({ clock, azure: azure.port(), sockets: false } as Json);
-  const edge = { kind: "azure", resourceGroup: "shop", location: "westeurope", template: "edge.json" };
+  const edge = {
+    kind: "azure",
+    resourceGroup: "shop",
+    location: "westeurope",
+    template: "edge.json",
+  };
 
   function declare(template: Json, fields: Json = {}, others: Json = {}): void {
     if (template) world.write({ "edge.json": template });
@@ -35,12 +42,15 @@ export async function createScene() {
     };
   }
 
-  const sent = (): Json => azure.calls.findLast(({ action }) => action === "PutDeployment")?.body.properties;
+  const sent = (): Json =>
+    azure.calls.findLast(({ action }) => action === "PutDeployment")?.body.properties;
   return { clock, azure, world, declare, run, apply, before, sent };
 }
 
 export function lossesOf({ changes }: Json): string[] {
-  return changes.filter((change: Json) => change.destructive).map((change: Json) => change.aliases[0]);
+  return changes
+    .filter((change: Json) => change.destructive)
+    .map((change: Json) => change.aliases[0]);
 }
 
 export function denial(code = "AuthorizationFailed", status = 403) {

@@ -3,13 +3,18 @@ import { beforeEach, describe, expect, it } from "vitest";
 import { FakeAzure, SUBSCRIPTION } from "../../testkit/fakes/azure/index.ts";
 import { storage, template } from "./templates.ts";
 
-const credential = { getToken: async () => ({ token: "test", expiresOnTimestamp: Number.MAX_SAFE_INTEGER }) };
+const credential = {
+  getToken: async () => ({ token: "test", expiresOnTimestamp: Number.MAX_SAFE_INTEGER }),
+};
 const quickly = { updateIntervalInMs: 0 };
 const deployment = (rest: object = {}): Deployment => ({
   properties: { mode: "Incremental", template: template([storage("logs")]), ...rest },
 });
 const withPassword = (parameters: object): Deployment =>
-  deployment({ template: template([], { parameters: { password: { type: "securestring" } } }), parameters });
+  deployment({
+    template: template([], { parameters: { password: { type: "securestring" } } }),
+    parameters,
+  });
 
 let azure: FakeAzure;
 let client: ResourceManagementClient;
@@ -18,14 +23,21 @@ beforeEach(() => {
   let now = 0;
   azure = new FakeAzure({ now: () => (now += 5_000) });
   azure.addGroup("shop");
-  const options = { endpoint: "https://127.0.0.1:9", httpClient: azure.httpClient, retryOptions: { retryDelayInMs: 1 } };
+  const options = {
+    endpoint: "https://127.0.0.1:9",
+    httpClient: azure.httpClient,
+    retryOptions: { retryDelayInMs: 1 },
+  };
   client = new ResourceManagementClient(credential, SUBSCRIPTION, options);
 });
 
-// The kind is written around this behaviour, which differs between releases. Read a failure here before an upgrade.
+// The kind is written around this behaviour, which differs between releases. Read a failure here
+// before an upgrade.
 describe("the installed SDK", () => {
   it("keeps the reason of a failed validation", async () => {
-    await expect(client.deployments.beginValidateAndWait("shop", "edge", withPassword({}))).rejects.toMatchObject({
+    await expect(
+      client.deployments.beginValidateAndWait("shop", "edge", withPassword({})),
+    ).rejects.toMatchObject({
       code: "InvalidTemplate",
       message: expect.stringContaining("password"),
     });
@@ -33,7 +45,11 @@ describe("the installed SDK", () => {
 
   it("puts the parameters and the token in the error of a refused deployment", async () => {
     const failure = await client.deployments
-      .beginCreateOrUpdate("shop", "edge", withPassword({ password: { value: "hunter2" }, stray: { value: 1 } }))
+      .beginCreateOrUpdate(
+        "shop",
+        "edge",
+        withPassword({ password: { value: "hunter2" }, stray: { value: 1 } }),
+      )
       .catch((error) => error);
     expect(failure).toMatchObject({ code: "InvalidTemplate", statusCode: 400 });
     expect(failure.request.body).toContain("hunter2");
@@ -41,13 +57,17 @@ describe("the installed SDK", () => {
   });
 
   it("gives no code or operation for an awaited deployment that fails", async () => {
-    azure.cloud.failures.set("logs", { error: { code: "NameTaken", message: "The name is taken." } });
+    azure.cloud.failures.set("logs", {
+      error: { code: "NameTaken", message: "The name is taken." },
+    });
     const failure = await client.deployments
       .beginCreateOrUpdateAndWait("shop", "edge", deployment(), quickly)
       .catch((error) => error);
     expect(failure).toBeInstanceOf(Error);
     expect(Object.keys(failure)).toEqual([]);
-    expect((await client.deployments.get("shop", "edge")).properties?.error?.details?.[0]?.code).toBe("NameTaken");
+    expect(
+      (await client.deployments.get("shop", "edge")).properties?.error?.details?.[0]?.code,
+    ).toBe("NameTaken");
   });
 
   it("polls once before a begin call returns", async () => {
@@ -56,7 +76,12 @@ describe("the installed SDK", () => {
   });
 
   it("resolves a failed what-if as if it had no changes", async () => {
-    const result = await client.deployments.beginWhatIfAndWait("shop", "edge", withPassword({}), quickly);
+    const result = await client.deployments.beginWhatIfAndWait(
+      "shop",
+      "edge",
+      withPassword({}),
+      quickly,
+    );
     expect(result.status).toBe("Failed");
     expect(result.changes).toBeUndefined();
   });
@@ -66,9 +91,9 @@ describe("the installed SDK", () => {
   });
 
   it("sends a bare parameter value as an empty entry", async () => {
-    await expect(client.deployments.beginCreateOrUpdate("shop", "edge", withPassword({ password: "hunter2" }))).rejects.toThrow(
-      "not provided",
-    );
+    await expect(
+      client.deployments.beginCreateOrUpdate("shop", "edge", withPassword({ password: "hunter2" })),
+    ).rejects.toThrow("not provided");
     expect(azure.calls[0]?.body.properties.parameters).toEqual({ password: {} });
   });
 
@@ -85,7 +110,9 @@ describe("the installed SDK", () => {
     while (azure.deployment("shop", "edge")?.properties.provisioningState !== "Failed");
     let pages = 0;
     const messages = [];
-    for await (const { properties } of client.deploymentOperations.list("shop", "edge", { onResponse: () => void pages++ })) {
+    for await (const { properties } of client.deploymentOperations.list("shop", "edge", {
+      onResponse: () => void pages++,
+    })) {
       messages.push(properties?.statusMessage);
     }
     expect(messages).toEqual([undefined, { Code: "Conflict", Message: "The name is taken." }]);

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { azure as kind } from "../../kinds/azure/kind.ts";
-import { follow, isSecret } from "../../kinds/azure/template-flow.ts";
+import { follow } from "../../kinds/azure/template-flow.ts";
+import { isSecret } from "../../kinds/azure/unknown.ts";
 import { SUBSCRIPTION } from "../../testkit/fakes/azure/index.ts";
 import type { Json } from "../../testkit/fakes/azure/protocol.ts";
 import { createScene, denial } from "./scene.ts";
@@ -19,12 +20,20 @@ const site = (value: string, more: Json = {}): Json =>
   resource(SITE, "front", { siteConfig: { appSettings: [{ name: "DB", value }] }, ...more });
 const INNER = template([storage("inner", { key: "[parameters('given')]" })], {
   parameters: { given: { type: "string" } },
-  outputs: { echo: output("[parameters('given')]"), host: output("[reference('inner').primaryEndpoints.blob]") },
+  outputs: {
+    echo: output("[parameters('given')]"),
+    host: output("[reference('inner').primaryEndpoints.blob]"),
+  },
 });
 const module = (source: Json): Json => {
   const parameters = { given: { value: PASSWORD } };
   return nested("module", [], {
-    properties: { mode: "Incremental", expressionEvaluationOptions: { scope: "inner" }, parameters, ...source },
+    properties: {
+      mode: "Incremental",
+      expressionEvaluationOptions: { scope: "inner" },
+      parameters,
+      ...source,
+    },
   });
 };
 
@@ -35,54 +44,90 @@ async function vaultScene() {
   const rotate = (value: string) => scene.azure.setSecret(id, "admin", value);
   rotate(OLD);
   scene.azure.cloud.links.set(LINK, INNER);
-  const fields = { parameters: { password: { reference: { keyVault: { id }, secretName: "admin" } } } };
+  const fields = {
+    parameters: { password: { reference: { keyVault: { id }, secretName: "admin" } } },
+  };
   return { ...scene, rotate, fields };
 }
 
 describe("an output", () => {
   it.each<[string, Json, Json[], Json?]>([
     ["a function", "[concat('db://', parameters('PASSWORD'))]", []],
-    ["variables", "[variables('b').text]", [], { variables: { a: PASSWORD, b: { text: "[format('{0}!', variables('a'))]" } } }],
+    [
+      "variables",
+      "[variables('b').text]",
+      [],
+      { variables: { a: PASSWORD, b: { text: "[format('{0}!', variables('a'))]" } } },
+    ],
     ["a computed name", "[parameters(concat('pass', 'word'))]", []],
     ["a resource", "[reference('front').siteConfig.appSettings[0].value]", [site(PASSWORD)]],
     ["a resource's id", `[string(reference(resourceId('${SITE}', 'front')))]`, [site(PASSWORD)]],
     [
       "a copy loop",
       "[reference('logs1').key]",
-      [{ ...storage("[concat('logs', copyIndex())]", { key: PASSWORD }), copy: { name: "all", count: 2 } }],
+      [
+        {
+          ...storage("[concat('logs', copyIndex())]", { key: PASSWORD }),
+          copy: { name: "all", count: 2 },
+        },
+      ],
     ],
-    ["a nested template", "[reference('module').outputs.echo.value]", [module({ template: INNER })]],
-    ["a linked template", "[reference('module').outputs.echo.value]", [module({ templateLink: { uri: LINK } })]],
+    [
+      "a nested template",
+      "[reference('module').outputs.echo.value]",
+      [module({ template: INNER })],
+    ],
+    [
+      "a linked template",
+      "[reference('module').outputs.echo.value]",
+      [module({ templateLink: { uri: LINK } })],
+    ],
     [
       "a template in the outer scope",
       "[reference('module').outputs.echo.value]",
-      [nested("module", [], { properties: { template: template([], { outputs: { echo: output(PASSWORD) } }) } })],
+      [
+        nested("module", [], {
+          properties: { template: template([], { outputs: { echo: output(PASSWORD) } }) },
+        }),
+      ],
     ],
     ["a list of keys", "[listKeys('logs', '2024-01-01').keys[0].value]", [storage("logs")]],
-  ])("that a secret reaches through %s is masked in every command", async (_, value, resources, rest) => {
-    const { world, apply, run, fields } = await vaultScene();
-    const results = [await apply(taking(resources, { ...rest, outputs: { leak: output(value) } }), fields)];
-    for (const command of ["apply", "drift", "status"]) results.push(await run(command));
-    expect(results.map(({ outputs }) => outputs)).toEqual(results.map(() => ({ leak: "****" })));
-    expect(JSON.stringify([results, world.history])).not.toContain(OLD);
-  });
+  ])(
+    "that a secret reaches through %s is masked in every command",
+    async (_, value, resources, rest) => {
+      const { world, apply, run, fields } = await vaultScene();
+      const results = [
+        await apply(taking(resources, { ...rest, outputs: { leak: output(value) } }), fields),
+      ];
+      for (const command of ["apply", "drift", "status"]) results.push(await run(command));
+      expect(results.map(({ outputs }) => outputs)).toEqual(results.map(() => ({ leak: "****" })));
+      expect(JSON.stringify([results, world.history])).not.toContain(OLD);
+    },
+  );
 
-  it.each([{ template: INNER }, { templateLink: { uri: LINK } }])("of a module's address is no secret", async (source) => {
-    const { apply, fields } = await vaultScene();
-    const outputs = { host: output("[reference('module').outputs.host.value]") };
-    expect((await apply(taking([module(source)], { outputs }), fields)).outputs).toEqual({
-      host: "https://inner.blob.core.windows.net/",
-    });
-  });
+  it.each([{ template: INNER }, { templateLink: { uri: LINK } }])(
+    "of a module's address is no secret",
+    async (source) => {
+      const { apply, fields } = await vaultScene();
+      const outputs = { host: output("[reference('module').outputs.host.value]") };
+      expect((await apply(taking([module(source)], { outputs }), fields)).outputs).toEqual({
+        host: "https://inner.blob.core.windows.net/",
+      });
+    },
+  );
 
   it("keeps a server's address although it contains the secure user name", async () => {
     const { world, apply } = await createScene();
     world.aws.secrets.set("user", "postgres");
     const host = "[reference('shop-postgres').primaryEndpoints.blob]";
-    const outputs = { host: output(host), both: output({ host, user: "[reference('shop-postgres').login]" }, "object") };
-    const result = await apply(taking([storage("shop-postgres", { login: PASSWORD })], { outputs }), {
-      parameters: { password: { $secret: "user" } },
-    });
+    const outputs = {
+      host: output(host),
+      both: output({ host, user: "[reference('shop-postgres').login]" }, "object"),
+    };
+    const result = await apply(
+      taking([storage("shop-postgres", { login: PASSWORD })], { outputs }),
+      { parameters: { password: { $secret: "user" } } },
+    );
     const address = "https://shop-postgres.blob.core.windows.net/";
     expect(result.outputs).toEqual({ host: address, both: { host: address, user: "****" } });
   });
@@ -103,14 +148,23 @@ describe("an output", () => {
   ])("of %s in language version 2 is secret: %s", (value, expected) => {
     const inner = template([], {
       parameters: { given: { type: "string" } },
-      outputs: { login: output({ host: "db.invalid", password: "[parameters('given')]" }, "object") },
+      outputs: {
+        login: output({ host: "db.invalid", password: "[parameters('given')]" }, "object"),
+      },
     });
     const db = {
       ...nested("[uniqueString('db')]", []),
       properties: { template: inner, parameters: { given: { value: PASSWORD } } },
     };
-    const variables = { copy: [{ name: "users", count: 2, input: { name: "[copyIndex('users')]", password: PASSWORD } }] };
-    const written = { ...taking([], { languageVersion: "2.0", variables, outputs: { it: output(value) } }), resources: { db } };
+    const variables = {
+      copy: [
+        { name: "users", count: 2, input: { name: "[copyIndex('users')]", password: PASSWORD } },
+      ],
+    };
+    const written = {
+      ...taking([], { languageVersion: "2.0", variables, outputs: { it: output(value) } }),
+      resources: { db },
+    };
     expect(isSecret(follow(written, {}).outputs.it)).toBe(expected);
   });
 
@@ -128,8 +182,14 @@ describe("an output", () => {
     const deployed = taking([], { outputs: { DB_URL: output(PASSWORD) } });
     await apply(deployed, fields);
     const spec = { kind: "azure", name: "edge", resourceGroup: "shop" };
-    const loaded: Json = { spec, source: { template: deployed }, place: { subscription: SUBSCRIPTION, name: "edge" } };
-    expect(await kind.reveal?.({ ...loaded, ports: { clock, azure: azure.port() } })).toEqual({ DB_URL: OLD });
+    const loaded: Json = {
+      spec,
+      source: { template: deployed },
+      place: { subscription: SUBSCRIPTION, name: "edge" },
+    };
+    expect(await kind.reveal?.({ ...loaded, ports: { clock, azure: azure.port() } })).toEqual({
+      DB_URL: OLD,
+    });
   });
 });
 
@@ -153,7 +213,9 @@ describe("a plan", () => {
     await apply(template([storage("files")]));
     world.loseLedger();
     const result = await apply(template([resource(SITE, "front")]));
-    expect(result.changes[0].properties[0].before).toEqual({ appSettings: [{ name: "DB", value: "****" }] });
+    expect(result.changes[0].properties[0].before).toEqual({
+      appSettings: [{ name: "DB", value: "****" }],
+    });
     expect(result.printed).not.toContain(OLD);
   });
 
@@ -177,8 +239,15 @@ it("a name that is made from a secret is masked wherever its id is shown", async
   results.push(await apply(named, { ...fields, mode: "complete" }), await apply(named, fields));
   azure.cloud.locks.add(azure.id("shop"));
   results.push(await run("destroy", "--yes"));
-  expect(results.map(({ outcome }) => outcome)).toEqual(["created", "needs-approval", "updated", "failed"]);
-  expect(results[0].resources).toEqual(["****", "logs"].map((name) => expect.stringContaining(`storageAccounts/${name}`)));
+  expect(results.map(({ outcome }) => outcome)).toEqual([
+    "created",
+    "needs-approval",
+    "updated",
+    "failed",
+  ]);
+  expect(results[0].resources).toEqual(
+    ["****", "logs"].map((name) => expect.stringContaining(`storageAccounts/${name}`)),
+  );
   expect(JSON.stringify([results, world.history])).not.toMatch(new RegExp(`${OLD}|${NEW}`));
 });
 
@@ -187,7 +256,9 @@ describe("a reason for a failure", () => {
 
   it("keeps only its known words where the resource takes a secret", async () => {
     const { azure, world, apply, fields } = await vaultScene();
-    azure.cloud.failures.set("front", { error }).set("logs", { error: { code: "Odd", message: "Zone westeurope-9 hiccuped." } });
+    azure.cloud.failures
+      .set("front", { error })
+      .set("logs", { error: { code: "Odd", message: "Zone westeurope-9 hiccuped." } });
     const result = await apply(taking([site(PASSWORD), storage("logs")]), fields);
     expect(result.error.causes.map(({ reason }: Json) => reason)).toEqual([
       "Zone westeurope-9 hiccuped.",
@@ -202,7 +273,8 @@ describe("a reason for a failure", () => {
     ["PutDeployment", 400],
   ])("quotes no secret when %s is refused with %i", async (refused, status) => {
     const { azure, world, apply, fields } = await vaultScene();
-    azure.intercept = ({ action }) => (action === refused ? { status, body: { error } } : undefined);
+    azure.intercept = ({ action }) =>
+      action === refused ? { status, body: { error } } : undefined;
     const result = await apply(taking([site(PASSWORD)]), fields);
     expect(result.error.message).toContain("The value '****' is too weak");
     expect(JSON.stringify([result, world.history])).not.toContain(OLD);

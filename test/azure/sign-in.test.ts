@@ -9,7 +9,10 @@ import { FakeAzure, SUBSCRIPTION } from "../../testkit/fakes/azure/index.ts";
 import type { Json } from "../../testkit/fakes/azure/protocol.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
 
-/** Real credential classes and clients over HTTPS. `aws` answers the one AWS call that an installation makes. */
+/**
+ * Real credential classes and clients over HTTPS. `aws` answers the one AWS call that an
+ * installation makes.
+ */
 async function connect(settings: Record<string, string>, aws?: (input: Json) => Json) {
   const clock = new VirtualClock();
   const azure = new FakeAzure(clock);
@@ -27,9 +30,13 @@ async function connect(settings: Record<string, string>, aws?: (input: Json) => 
   const ports = {
     clock,
     azure: { env, clientOptions: { tlsOptions: { ca } } },
-    ...(aws && { installation: {}, aws: { client: () => ({ send: async ({ input }: Json) => aws(input) }) } }),
+    ...(aws && {
+      installation: {},
+      aws: { client: () => ({ send: async ({ input }: Json) => aws(input) }) },
+    }),
   } as unknown as Ports;
-  const read = async () => (await (await Session.of(ports).resources(SUBSCRIPTION)).resourceGroups.get("shop")).name;
+  const read = async () =>
+    (await (await Session.of(ports).resources(SUBSCRIPTION)).resourceGroups.get("shop")).name;
   const form = () => azure.calls.findLast(({ action }) => action === "SignIn")?.body;
   return { azure, ports, read, form };
 }
@@ -50,15 +57,15 @@ describe("on a workstation", () => {
     expect(await read()).toBe("shop");
   });
 
-  it.each<Record<string, string>>([{ AZURE_CLIENT_SECRET: "not-the-one" }, { STACKHAND_AZURE_TOKEN: "not-the-one" }])(
-    "reports a wrong %j without repeating it",
-    async (settings) => {
-      const { read } = await connect(settings);
-      const failure = await read().catch(failureOf);
-      expect(failure).toMatchObject({ code: "AzureSignInFailed" });
-      expect(JSON.stringify(failure)).not.toContain("not-the-one");
-    },
-  );
+  it.each<Record<string, string>>([
+    { AZURE_CLIENT_SECRET: "not-the-one" },
+    { STACKHAND_AZURE_TOKEN: "not-the-one" },
+  ])("reports a wrong %j without repeating it", async (settings) => {
+    const { read } = await connect(settings);
+    const failure = await read().catch(failureOf);
+    expect(failure).toMatchObject({ code: "AzureSignInFailed" });
+    expect(JSON.stringify(failure)).not.toContain("not-the-one");
+  });
 
   it("takes an outage of the sign-in service as passing", async () => {
     const { azure, read } = await connect({ AZURE_CLIENT_SECRET: "right" });
@@ -111,7 +118,10 @@ describe("with the login of az", () => {
     [{ ...NO_APP, STACKHAND_AZURE_TOKN: "x" }, "STACKHAND_AZURE_TOKN"],
   ])("does not fall back on it with %j", async (settings, named) => {
     const { azure, read } = await loggedInAs("runner", settings);
-    expect(await read().catch(failureOf)).toMatchObject({ code: "AzureSignInFailed", message: expect.stringContaining(named) });
+    expect(await read().catch(failureOf)).toMatchObject({
+      code: "AzureSignInFailed",
+      message: expect.stringContaining(named),
+    });
     expect(azure.calls).toEqual([]);
   });
 });
@@ -119,15 +129,22 @@ describe("with the login of az", () => {
 describe("in Lambda", () => {
   it("federates with a token from STS", async () => {
     const asked: Json[] = [];
-    const { read, form } = await connect({}, (input) => asked.push(input) && { WebIdentityToken: "right" });
+    const { read, form } = await connect(
+      {},
+      (input) => asked.push(input) && { WebIdentityToken: "right" },
+    );
     expect(await read()).toBe("shop");
-    expect(asked).toEqual([{ Audience: ["api://AzureADTokenExchange"], SigningAlgorithm: "RS256" }]);
+    expect(asked).toEqual([
+      { Audience: ["api://AzureADTokenExchange"], SigningAlgorithm: "RS256" },
+    ]);
     expect(form()).toMatchObject({ client_assertion: "right" });
   });
 
   it("says how to turn federation on", async () => {
     const { read } = await connect({}, () => {
-      throw Object.assign(new Error("off"), { name: "OutboundWebIdentityFederationDisabledException" });
+      throw Object.assign(new Error("off"), {
+        name: "OutboundWebIdentityFederationDisabledException",
+      });
     });
     expect(await read().catch(failureOf)).toMatchObject({
       hint: expect.stringContaining("enable-outbound-web-identity-federation"),
@@ -136,7 +153,9 @@ describe("in Lambda", () => {
 
   it("reads the client secret again after a failure", async () => {
     const secrets = ["rotated-away", "right"];
-    const { read } = await connect({ STACKHAND_AZURE_SECRET_ID: "azure" }, () => ({ SecretString: secrets.shift() }));
+    const { read } = await connect({ STACKHAND_AZURE_SECRET_ID: "azure" }, () => ({
+      SecretString: secrets.shift(),
+    }));
     await expect(read()).rejects.toMatchObject({ name: "AzureSignInFailed" });
     expect(await read()).toBe("shop");
   });

@@ -7,20 +7,30 @@ import { network, storage, template } from "./templates.ts";
 
 const DAY = 24 * 3600_000;
 const SECRET = "correct-horse-battery";
-const EDGE = { kind: "azure", resourceGroup: "shop", location: "westeurope", template: "edge.json" };
+const EDGE = {
+  kind: "azure",
+  resourceGroup: "shop",
+  location: "westeurope",
+  template: "edge.json",
+};
 const hub = (subnets: string[]): Json =>
   template([network("hub", subnets), storage("logs", { key: "[parameters('password')]" })], {
     parameters: { password: { type: "securestring" } },
   });
 
-/** An installation that has deployed `edge` from an upload, and has had its daily thorough sweep. */
+/**
+ * An installation that has deployed `edge` from an upload, and has had its daily thorough sweep.
+ */
 async function installed() {
   const clock = new VirtualClock();
   const azure = new FakeAzure(clock);
   const site: Json = await createInstalledWorld({ clock, azure: azure.port() });
   site.aws.secrets.set("admin", SECRET);
   const edge = { ...EDGE, tags: { team: "shop" }, parameters: { password: { $secret: "admin" } } };
-  await site.publish({ "stackhand.yaml": { resources: { edge } }, "edge.json": hub(["web", "older"]) });
+  await site.publish({
+    "stackhand.yaml": { resources: { edge } },
+    "edge.json": hub(["web", "older"]),
+  });
   await site.sweep();
   expect(site.published("resource-changed")).toMatchObject([{ outcome: "created" }]);
   site.events.length = 0;
@@ -45,7 +55,9 @@ describe("a deployment in the bucket", () => {
     await site.clock.sleep(DAY);
     await site.sweep();
     expect(azure.count("PutDeployment")).toBe(2);
-    expect(JSON.stringify([site.history, site.events, [...site.ports.ledger.items]])).not.toContain(SECRET);
+    expect(JSON.stringify([site.history, site.events, [...site.ports.ledger.items]])).not.toContain(
+      SECRET,
+    );
   });
 
   it("is deployed again after someone else has used its name", async () => {
@@ -61,7 +73,13 @@ describe("a deployment in the bucket", () => {
     const { site, azure } = await installed();
     await site.publish({ "edge.json": hub(["web"]) });
     await site.sweep();
-    expect([site.deploys().length, site.published("approval-needed").length, azure.count("PutDeployment")]).toEqual([2, 1, 1]);
-    expect((await site.approve(site.published("approval-needed")[0].planId)).resources.edge.outcome).toBe("updated");
+    expect([
+      site.deploys().length,
+      site.published("approval-needed").length,
+      azure.count("PutDeployment"),
+    ]).toEqual([2, 1, 1]);
+    expect(
+      (await site.approve(site.published("approval-needed")[0].planId)).resources.edge.outcome,
+    ).toBe("updated");
   });
 });

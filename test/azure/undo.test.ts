@@ -7,35 +7,46 @@ import { createScene, denial } from "./scene.ts";
 import { storage, STORAGE, template } from "./templates.ts";
 
 const text = (defaultValue?: string) => ({ type: "string", defaultValue });
-const FIREWALL = template([storage("logs", { source: "[parameters('Source')]", tier: "[parameters('tier')]" })], {
-  parameters: { Source: text("10.0.0.0/8"), tier: text("Hot") },
-});
+const FIREWALL = template(
+  [storage("logs", { source: "[parameters('Source')]", tier: "[parameters('tier')]" })],
+  { parameters: { Source: text("10.0.0.0/8"), tier: text("Hot") } },
+);
 const OPEN = { parameters: { source: "0.0.0.0/0" } };
 const LINK = "https://files.invalid/main.json";
 
 const logsIn = (azure: FakeAzure): Json => azure.resource("shop", `${STORAGE}/logs`).properties;
 const tagsIn = (azure: FakeAzure): Json =>
-  Object.fromEntries(Object.entries(azure.group("shop")!.tags).filter(([name]) => !name.startsWith("stackhand-")));
+  Object.fromEntries(
+    Object.entries(azure.group("shop")!.tags).filter(([name]) => !name.startsWith("stackhand-")),
+  );
 
 describe("a parameter that the manifest no longer names", () => {
-  it.each([OPEN, { parametersFile: "values.json" }, { parametersLink: "https://files.invalid/values.json" }])(
-    "returns to its default without the ledger, after %j",
-    async (fields) => {
-      const { azure, world, apply, declare, run } = await createScene();
-      world.write({ "values.json": OPEN.parameters });
-      azure.cloud.links.set("https://files.invalid/values.json", { parameters: { source: { value: "0.0.0.0/0" } } });
-      await apply(FIREWALL, fields);
-      world.loseLedger();
-      declare(FIREWALL);
-      expect(await run("plan", "--check")).toMatchObject({
-        code: 4,
-        parameters: { Source: { value: "10.0.0.0/8", from: "default" } },
-        changes: [{ properties: [{ path: "properties.source", before: "0.0.0.0/0", after: "10.0.0.0/8" }] }],
-      });
-      expect([(await run("apply")).outcome, (await run("apply")).outcome]).toEqual(["updated", "unchanged"]);
-      expect(logsIn(azure).source).toBe("10.0.0.0/8");
-    },
-  );
+  it.each([
+    OPEN,
+    { parametersFile: "values.json" },
+    { parametersLink: "https://files.invalid/values.json" },
+  ])("returns to its default without the ledger, after %j", async (fields) => {
+    const { azure, world, apply, declare, run } = await createScene();
+    world.write({ "values.json": OPEN.parameters });
+    azure.cloud.links.set("https://files.invalid/values.json", {
+      parameters: { source: { value: "0.0.0.0/0" } },
+    });
+    await apply(FIREWALL, fields);
+    world.loseLedger();
+    declare(FIREWALL);
+    expect(await run("plan", "--check")).toMatchObject({
+      code: 4,
+      parameters: { Source: { value: "10.0.0.0/8", from: "default" } },
+      changes: [
+        { properties: [{ path: "properties.source", before: "0.0.0.0/0", after: "10.0.0.0/8" }] },
+      ],
+    });
+    expect([(await run("apply")).outcome, (await run("apply")).outcome]).toEqual([
+      "updated",
+      "unchanged",
+    ]);
+    expect(logsIn(azure).source).toBe("10.0.0.0/8");
+  });
 
   it("stays if someone else set it, however often it is sent again", async () => {
     const { azure, clock, apply } = await createScene();
@@ -47,15 +58,18 @@ describe("a parameter that the manifest no longer names", () => {
     expect(logsIn(azure)).toMatchObject({ source: "10.0.0.0/8", tier: "Cool" });
   });
 
-  it.each([{}, { template: undefined, templateLink: LINK }])("stays if it has no default, with %j", async (fields) => {
-    const { azure, world, apply } = await createScene();
-    const demanding = { ...FIREWALL, parameters: { ...FIREWALL.parameters, tier: text() } };
-    azure.cloud.links.set(LINK, demanding);
-    await apply(demanding, { ...fields, parameters: { ...OPEN.parameters, tier: "Cool" } });
-    world.loseLedger();
-    expect((await apply(demanding, fields)).outcome).toBe("updated");
-    expect(logsIn(azure)).toMatchObject({ source: "10.0.0.0/8", tier: "Cool" });
-  });
+  it.each([{}, { template: undefined, templateLink: LINK }])(
+    "stays if it has no default, with %j",
+    async (fields) => {
+      const { azure, world, apply } = await createScene();
+      const demanding = { ...FIREWALL, parameters: { ...FIREWALL.parameters, tier: text() } };
+      azure.cloud.links.set(LINK, demanding);
+      await apply(demanding, { ...fields, parameters: { ...OPEN.parameters, tier: "Cool" } });
+      world.loseLedger();
+      expect((await apply(demanding, fields)).outcome).toBe("updated");
+      expect(logsIn(azure)).toMatchObject({ source: "10.0.0.0/8", tier: "Cool" });
+    },
+  );
 
   it.each([true, "yes"])("stays under $keep: %j, and goes when that line does", async ($keep) => {
     const { azure, world, apply } = await createScene();
@@ -74,7 +88,8 @@ describe("a parameter that the manifest no longer names", () => {
     const { azure, world, apply } = await createScene();
     await apply(FIREWALL, OPEN);
     const { tags } = azure.deployment("shop", "edge")!;
-    for (const name of Object.keys(tags)) if (!/-(inputs|vault|token|action|given-\d)$/.test(name)) delete tags[name];
+    for (const name of Object.keys(tags))
+      if (!/-(inputs|vault|token|action|given-\d)$/.test(name)) delete tags[name];
     // The stamp that the earlier release gave this request.
     expect(tags["stackhand-inputs"]).toBe("d00e7638958c6085ee76");
     world.loseLedger();
@@ -87,22 +102,37 @@ describe("a parameter that the manifest no longer names", () => {
 
   it("is kept by its Key Vault reference if it is secure, and cannot be kept otherwise", async () => {
     const { azure, apply, sent } = await createScene();
-    const secure = template([], { parameters: { password: { type: "securestring", defaultValue: "" } } });
-    const reference = { keyVault: { id: azure.id("keys", "Microsoft.KeyVault/vaults/main") }, secretName: "admin" };
+    const secure = template([], {
+      parameters: { password: { type: "securestring", defaultValue: "" } },
+    });
+    const reference = {
+      keyVault: { id: azure.id("keys", "Microsoft.KeyVault/vaults/main") },
+      secretName: "admin",
+    };
     azure.setSecret(reference.keyVault.id, "admin", "one");
     await apply(secure, { parameters: { password: { reference } } });
-    expect((await apply(secure, { parameters: { password: { $keep: "on" } } })).outcome).toBe("unchanged");
+    expect((await apply(secure, { parameters: { password: { $keep: "on" } } })).outcome).toBe(
+      "unchanged",
+    );
     await apply({ ...secure, contentVersion: "2" });
     expect(sent().parameters).toEqual({ password: { reference } });
     await apply(secure, { parameters: { password: "literal" } });
-    expect((await apply(secure, { parameters: { password: { $keep: true } } })).error?.code).toBe("SecureParameterOmitted");
+    expect((await apply(secure, { parameters: { password: { $keep: true } } })).error?.code).toBe(
+      "SecureParameterOmitted",
+    );
   });
 });
 
 describe("a group's tag that the manifest no longer names", () => {
   const EMPTY = template([]);
   const other = (tags?: object) => ({
-    other: { kind: "azure", resourceGroup: "shop", location: "westeurope", template: "edge.json", tags },
+    other: {
+      kind: "azure",
+      resourceGroup: "shop",
+      location: "westeurope",
+      template: "edge.json",
+      tags,
+    },
   });
 
   it("is removed without the ledger, while other people's and changed ones stay", async () => {
@@ -112,7 +142,10 @@ describe("a group's tag that the manifest no longer names", () => {
     world.loseLedger();
     declare(EMPTY, { tags: { KEPT: { $keep: true }, never: { $keep: true } } });
     const planned = await run("plan", "--check");
-    expect([planned.code, planned.changes[0].properties]).toEqual([4, [{ path: "tags.Open", before: "yes" }]]);
+    expect([planned.code, planned.changes[0].properties]).toEqual([
+      4,
+      [{ path: "tags.Open", before: "yes" }],
+    ]);
     expect((await run("apply")).printed).not.toContain("stackhand-tags");
     expect(tagsIn(azure)).toEqual({ cost: "theirs", team: "web", kept: "1" });
     world.loseLedger();
@@ -152,7 +185,8 @@ describe("a group's tag that the manifest no longer names", () => {
   it.each([1, 2])("goes although write %i of a run fails", async (failing) => {
     const { azure, world, apply } = await createScene();
     await apply(EMPTY, { tags: { old: "1", stays: "1" } });
-    azure.intercept = ({ action }) => (action === "PatchTags" && azure.count(action) === failing ? denial() : undefined);
+    azure.intercept = ({ action }) =>
+      action === "PatchTags" && azure.count(action) === failing ? denial() : undefined;
     expect((await apply(EMPTY, { tags: { stays: "1", fresh: "1" } })).outcome).toBe("failed");
     world.loseLedger();
     await apply(EMPTY);
@@ -165,7 +199,9 @@ describe("a group's tag that the manifest no longer names", () => {
       Object.fromEntries(Array.from({ length: count }, (_, index) => [`${prefix}${index}`, "x"]));
     await apply(EMPTY, { tags: numbered(49, "a") });
     world.loseLedger();
-    expect((await apply(EMPTY, { tags: numbered(50, "b") })).warnings).toEqual([expect.stringContaining("no room")]);
+    expect((await apply(EMPTY, { tags: numbered(50, "b") })).warnings).toEqual([
+      expect.stringContaining("no room"),
+    ]);
     expect(azure.group("shop").tags).toEqual(numbered(50, "b"));
     await apply(EMPTY);
     expect(azure.group("shop").tags).toEqual({});
@@ -178,7 +214,10 @@ describe("a group's tag that the manifest no longer names", () => {
     });
     await apply(template([storage("logs")]), { tags: { team: "shop" } });
     const result = await apply(inheriting, { tags: { team: "shop" } });
-    expect([result.outputs, result.printed.includes("stackhand-tags")]).toEqual([{ tags: { team: "shop" } }, false]);
+    expect([result.outputs, result.printed.includes("stackhand-tags")]).toEqual([
+      { tags: { team: "shop" } },
+      false,
+    ]);
   });
 });
 
@@ -186,9 +225,21 @@ it("a deploy execution undoes nothing, and what it sets outlives what the manife
   const clock = new VirtualClock();
   const azure = new FakeAzure(clock);
   const site: Json = await createInstalledWorld({ clock, azure: azure.port() });
-  const edge = { kind: "azure", resourceGroup: "shop", location: "westeurope", templateBody: JSON.stringify(FIREWALL) };
-  await site.execute("rollout", { resources: { edge: { ...edge, ...OPEN, tags: { team: "shop" } } } });
-  await site.execute("deploy", { ...edge, name: "edge", parameters: { tier: "Cool" }, tags: { hotfix: "1" } });
+  const edge = {
+    kind: "azure",
+    resourceGroup: "shop",
+    location: "westeurope",
+    templateBody: JSON.stringify(FIREWALL),
+  };
+  await site.execute("rollout", {
+    resources: { edge: { ...edge, ...OPEN, tags: { team: "shop" } } },
+  });
+  await site.execute("deploy", {
+    ...edge,
+    name: "edge",
+    parameters: { tier: "Cool" },
+    tags: { hotfix: "1" },
+  });
   expect([logsIn(azure), tagsIn(azure)]).toMatchObject([
     { source: "0.0.0.0/0", tier: "Cool" },
     { team: "shop", hotfix: "1" },

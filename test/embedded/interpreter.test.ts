@@ -5,14 +5,23 @@ import { VirtualClock } from "../../testkit/virtual-clock.ts";
 
 function execute(States, data, invoke = async (_, payload) => payload) {
   const clock = new VirtualClock(0);
-  const world = { clock, random: () => 1, context: {}, signal: new AbortController().signal, invoke, entered() {} };
+  const world = {
+    clock,
+    random: () => 1,
+    context: {},
+    signal: new AbortController().signal,
+    invoke,
+    entered() {},
+  };
   return interpret({ States }, { state: "First", data, events: 2 }, world);
 }
 
 describe("the embedded engine", () => {
   it("ends an execution whose payload is too large, past any Catch", async () => {
     const States = { First: task("plan", "Done", "Done"), Done: { Type: "Succeed" } };
-    await expect(execute(States, {}, async () => "é".repeat(131_071))).resolves.toHaveLength(131_071);
+    await expect(execute(States, {}, async () => "é".repeat(131_071))).resolves.toHaveLength(
+      131_071,
+    );
     await expect(execute(States, {}, async () => "é".repeat(131_072))).rejects.toMatchObject({
       name: "States.DataLimitExceeded",
     });
@@ -21,16 +30,21 @@ describe("the embedded engine", () => {
   it("ends an execution at 25,000 history events", async () => {
     let rounds = 0;
     const States = { First: task("poll", "Again?"), "Again?": choice({}, "First") };
-    await expect(execute(States, {}, async () => ({ round: ++rounds }))).rejects.toThrow("history events");
+    await expect(execute(States, {}, async () => ({ round: ++rounds }))).rejects.toThrow(
+      "history events",
+    );
     expect(rounds).toBe(Math.floor(25_000 / 7));
   });
 
   it.each([
     [choice({ a: "First" }, "First"), {}],
     [sleep("First"), { seconds: 0.5 }],
-  ])("fails as Step Functions does on a missing path or a broken number of seconds", async (First, data) => {
-    await expect(execute({ First }, data)).rejects.toMatchObject({ name: "States.Runtime" });
-  });
+  ])(
+    "fails as Step Functions does on a missing path or a broken number of seconds",
+    async (First, data) => {
+      await expect(execute({ First }, data)).rejects.toMatchObject({ name: "States.Runtime" });
+    },
+  );
 
   it.each([
     [{ Type: "Map" }],

@@ -9,9 +9,16 @@ describe("a stored ledger", () => {
   it("of format 1 opens whole", async () => {
     const world = await createWorld();
     cpSync("test/fixtures/ledger-format-1", join(world.dir, ".stackhand"), { recursive: true });
-    world.declare({ good: {}, broken: {}, held: {} }, { kind: "stack", templateBody: service(table) });
+    world.declare(
+      { good: {}, broken: {}, held: {} },
+      { kind: "stack", templateBody: service(table) },
+    );
     expect((await world.json("status")).resources).toMatchObject({
-      good: { outcome: "created", id: expect.stringContaining(":stack/good/"), outputs: { Version: "1" } },
+      good: {
+        outcome: "created",
+        id: expect.stringContaining(":stack/good/"),
+        outputs: { Version: "1" },
+      },
       broken: { outcome: "rolled-back", endedAt: expect.stringMatching(/^2027-01-04/) },
       held: { outcome: "needs-approval", planId: expect.stringMatching(/^\w{8}-\w{20}$/) },
     });

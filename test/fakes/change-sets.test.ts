@@ -27,7 +27,9 @@ test("a CREATE change set makes a shell, and executing it deletes the others", a
   pass();
   await cfn.executeChangeSet({ ChangeSetName, ClientRequestToken: "op" });
   expect(await status()).toBe("CREATE_COMPLETE");
-  await expect(cfn.executeChangeSet({ ChangeSetName })).rejects.toMatchObject({ name: "InvalidChangeSetStatusException" });
+  await expect(cfn.executeChangeSet({ ChangeSetName })).rejects.toMatchObject({
+    name: "InvalidChangeSetStatusException",
+  });
   await expect(cfn.describeChangeSet({ ChangeSetName: other.ChangeSetId })).rejects.toMatchObject({
     name: "ChangeSetNotFoundException",
   });
@@ -36,28 +38,49 @@ test("a CREATE change set makes a shell, and executing it deletes the others", a
 test("an empty one fails, an outputs-only one does not, and an update makes it obsolete", async () => {
   const { cfn, create, update, propose } = await changeSetRig();
   await create(ONE);
-  expect(await propose(ONE)).toMatchObject({ Status: "FAILED", StatusReason: expect.stringContaining("didn't contain changes") });
-  const outputs = await propose(template({ A: queue({ Delay: 1 }) }, { Outputs: { O: { Value: "x" } } }));
+  expect(await propose(ONE)).toMatchObject({
+    Status: "FAILED",
+    StatusReason: expect.stringContaining("didn't contain changes"),
+  });
+  const outputs = await propose(
+    template({ A: queue({ Delay: 1 }) }, { Outputs: { O: { Value: "x" } } }),
+  );
   expect(outputs).toMatchObject({ ExecutionStatus: "AVAILABLE", Changes: [] });
   await update(TWO);
-  await expect(cfn.executeChangeSet({ ChangeSetName: outputs.ChangeSetId })).rejects.toThrow("execution status of [OBSOLETE]");
+  await expect(cfn.executeChangeSet({ ChangeSetName: outputs.ChangeSetId })).rejects.toThrow(
+    "execution status of [OBSOLETE]",
+  );
 });
 
 test("replacements, policies and values are described, unless the values hide them", async () => {
   const { fake, create, propose } = await changeSetRig();
   const user = queue({ TargetName: { Ref: "A" } });
   const kept = queue({}, undefined, { DeletionPolicy: "Retain" });
-  await create(template({ A: queue({ QueueName: "a" }), B: queue({ SizeClass: "s" }), C: user, D: kept }));
-  const next = template({ A: queue({ QueueName: "b" }), B: queue({ SizeClass: "m" }), C: user, E: queue() });
+  await create(
+    template({ A: queue({ QueueName: "a" }), B: queue({ SizeClass: "s" }), C: user, D: kept }),
+  );
+  const next = template({
+    A: queue({ QueueName: "b" }),
+    B: queue({ SizeClass: "m" }),
+    C: user,
+    E: queue(),
+  });
   expect((await propose(next)).Changes!.map(({ ResourceChange }) => ResourceChange)).toMatchObject([
-    { Replacement: "True", PolicyAction: "ReplaceAndDelete", Details: [{ Target: { BeforeValue: "a", AfterValue: "b" } }] },
+    {
+      Replacement: "True",
+      PolicyAction: "ReplaceAndDelete",
+      Details: [{ Target: { BeforeValue: "a", AfterValue: "b" } }],
+    },
     { Replacement: "Conditional" },
     { Replacement: "Conditional", Details: [{ Evaluation: "Dynamic", CausingEntity: "A" }] },
     { Action: "Remove", PolicyAction: "Retain" },
     { Action: "Add" },
   ]);
   fake.settings.propertyValuesHideChanges = true;
-  expect(await propose(next)).toMatchObject({ StatusReason: expect.stringMatching(/^\[WARN\]/), Changes: [{}] });
+  expect(await propose(next)).toMatchObject({
+    StatusReason: expect.stringMatching(/^\[WARN\]/),
+    Changes: [{}],
+  });
 });
 
 test("a transform always updates, and its output can move", async () => {
@@ -76,8 +99,12 @@ test("nested change sets show what happens inside, and go with their root", asyn
   fake.s3.put("files", "child", template({ A: queue({ QueueName: "a" }) }));
   await create(template({ Data: nested("child") }));
   fake.s3.put("files", "child", template({ A: queue({ QueueName: "b" }) }));
-  const root = await propose(template({ Data: nested("child"), More: nested("child") }), { IncludeNestedStacks: true });
-  expect(await cfn.describeChangeSet({ ChangeSetName: root.Changes![0]!.ResourceChange!.ChangeSetId })).toMatchObject({
+  const root = await propose(template({ Data: nested("child"), More: nested("child") }), {
+    IncludeNestedStacks: true,
+  });
+  expect(
+    await cfn.describeChangeSet({ ChangeSetName: root.Changes![0]!.ResourceChange!.ChangeSetId }),
+  ).toMatchObject({
     ParentChangeSetId: root.ChangeSetId,
     Changes: [{ ResourceChange: { Replacement: "True" } }],
   });
@@ -88,14 +115,20 @@ test("nested change sets show what happens inside, and go with their root", asyn
 test("only DescribeEvents says why early validation failed", async () => {
   const { cfn, create, propose, story, status } = await changeSetRig();
   const body = template({ A: queue({}, { FailValidation: "Unknown property" }) });
-  const detail = expect.objectContaining({ EventType: "VALIDATION_ERROR", ValidationStatusReason: "Unknown property" });
+  const detail = expect.objectContaining({
+    EventType: "VALIDATION_ERROR",
+    ValidationStatusReason: "Unknown property",
+  });
   const changeSet = await propose(body, { StackName: "other", ChangeSetType: "CREATE" });
   expect(changeSet.StatusReason).toContain("AWS::EarlyValidation");
-  expect((await cfn.describeEvents({ ChangeSetName: changeSet.ChangeSetId })).OperationEvents).toEqual([detail]);
+  expect(
+    (await cfn.describeEvents({ ChangeSetName: changeSet.ChangeSetId })).OperationEvents,
+  ).toEqual([detail]);
   await create(body);
   expect(await status()).toBe("ROLLBACK_COMPLETE");
   expect((await story()).join()).not.toContain("Unknown property");
-  expect((await cfn.describeEvents({ StackName: "app", Filters: { FailedEvents: true } })).OperationEvents).toContainEqual(
-    detail,
-  );
+  expect(
+    (await cfn.describeEvents({ StackName: "app", Filters: { FailedEvents: true } }))
+      .OperationEvents,
+  ).toContainEqual(detail);
 });

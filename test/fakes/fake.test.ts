@@ -1,12 +1,19 @@
 import { describe as group, expect, test } from "vitest";
 import { nested, ONE, queue, rig, template, TWO } from "./rig.ts";
 
-const BROKEN = template({ A: queue({ Delay: 1 }), B: queue({}, { Fail: "No room" }, { DependsOn: "A" }) });
+const BROKEN = template({
+  A: queue({ Delay: 1 }),
+  B: queue({}, { Fail: "No room" }, { DependsOn: "A" }),
+});
 
 group("creating", () => {
   test("takes each resource's time, in dependency order", async () => {
     const { cfn, pass, status } = await rig();
-    const TemplateBody = template({ A: queue({}, { Seconds: 20 }), B: queue({ Target: { Ref: "A" } }), C: queue() });
+    const TemplateBody = template({
+      A: queue({}, { Seconds: 20 }),
+      B: queue({ Target: { Ref: "A" } }),
+      C: queue(),
+    });
     await cfn.createStack({ StackName: "app", TemplateBody });
     pass(20);
     expect(await status()).toBe("CREATE_IN_PROGRESS");
@@ -17,9 +24,14 @@ group("creating", () => {
   test("a failure cancels its neighbours and rolls back under a new operation id", async () => {
     const { fake, cfn, create, describe, story } = await rig();
     fake.settings.rollbackEventsCarryToken = false;
-    await create(template({ A: queue({}, { Fail: "No room" }), B: queue({}, { Seconds: 9 }) }), { ClientRequestToken: "op-1" });
+    await create(template({ A: queue({}, { Fail: "No room" }), B: queue({}, { Seconds: 9 }) }), {
+      ClientRequestToken: "op-1",
+    });
     expect(await story()).toEqual(
-      expect.arrayContaining(["A CREATE_FAILED No room", "B CREATE_FAILED Resource creation cancelled"]),
+      expect.arrayContaining([
+        "A CREATE_FAILED No room",
+        "B CREATE_FAILED Resource creation cancelled",
+      ]),
     );
     expect((await describe()).StackStatusReason).toBeUndefined();
     const events = (await cfn.describeStackEvents({ StackName: "app" })).StackEvents!;
@@ -41,7 +53,9 @@ group("creating", () => {
   test("CREATE_FAILED is updated only with rollback off", async () => {
     const { create, update, status } = await rig();
     await create(BROKEN, { DisableRollback: true });
-    await expect(update(ONE)).rejects.toThrow("This stack is currently in a non-terminal [CREATE_FAILED] state.");
+    await expect(update(ONE)).rejects.toThrow(
+      "This stack is currently in a non-terminal [CREATE_FAILED] state.",
+    );
     await update(template({ A: queue({ Delay: 1 }), B: queue() }), { DisableRollback: true });
     expect(await status()).toBe("UPDATE_COMPLETE");
   });
@@ -49,8 +63,12 @@ group("creating", () => {
   test("times out, sticks in its rollback, or is cancelled by a delete", async () => {
     const { cfn, create, status, pass } = await rig();
     const slow = template({ A: queue({}, { Seconds: 1000 }) });
-    expect(await status(await create(slow, { StackName: "late", TimeoutInMinutes: 1 }))).toBe("ROLLBACK_COMPLETE");
-    expect(await status(await create(template({ A: queue({}, { Fail: "x", FailRollback: "y" }) })))).toBe("ROLLBACK_FAILED");
+    expect(await status(await create(slow, { StackName: "late", TimeoutInMinutes: 1 }))).toBe(
+      "ROLLBACK_COMPLETE",
+    );
+    expect(
+      await status(await create(template({ A: queue({}, { Fail: "x", FailRollback: "y" }) }))),
+    ).toBe("ROLLBACK_FAILED");
     const id = await create(slow, { StackName: "cut" });
     await cfn.deleteStack({ StackName: "cut" });
     pass(5);
@@ -77,9 +95,9 @@ Outputs:
 `;
     const password = { ParameterKey: "Password", ParameterValue: "007" };
     await expect(create(body)).rejects.toThrow("Parameters: [Password] must have values");
-    await expect(create(body, { Parameters: [password, { ParameterKey: "Env", ParameterValue: "qa" }] })).rejects.toThrow(
-      "AllowedValues",
-    );
+    await expect(
+      create(body, { Parameters: [password, { ParameterKey: "Env", ParameterValue: "qa" }] }),
+    ).rejects.toThrow("AllowedValues");
     await create(body, { Parameters: [password] });
     expect(await describe()).toMatchObject({
       Parameters: expect.arrayContaining([
@@ -94,16 +112,32 @@ Outputs:
 
   test("refuses what AWS refuses", async () => {
     const { cfn, create, update } = await rig();
-    await expect(create(ONE, { DisableRollback: true, OnFailure: "DELETE" })).rejects.toThrow("both");
-    await expect(create(template({ R: { Type: "AWS::IAM::Role" } }))).rejects.toThrow("Requires capabilities : [CAPABILITY_IAM]");
+    await expect(create(ONE, { DisableRollback: true, OnFailure: "DELETE" })).rejects.toThrow(
+      "both",
+    );
+    await expect(create(template({ R: { Type: "AWS::IAM::Role" } }))).rejects.toThrow(
+      "Requires capabilities : [CAPABILITY_IAM]",
+    );
     await expect(create(ONE, { ClientRequestToken: "a_b" })).rejects.toThrow("pattern");
-    await expect(cfn.createStack({ StackName: "app", TemplateURL: "s3://files/a" })).rejects.toThrow("not a valid S3 domain");
-    await expect(cfn.describeStackEvents({ StackName: "app" })).rejects.toThrow("Stack [app] does not exist");
+    await expect(
+      cfn.createStack({ StackName: "app", TemplateURL: "s3://files/a" }),
+    ).rejects.toThrow("not a valid S3 domain");
+    await expect(cfn.describeStackEvents({ StackName: "app" })).rejects.toThrow(
+      "Stack [app] does not exist",
+    );
     await cfn.deleteStack({ StackName: "app" });
     await create(ONE, { EnableTerminationProtection: true });
-    await expect(create(ONE)).rejects.toMatchObject({ name: "AlreadyExistsException", message: "Stack [app] already exists" });
-    await expect(update(ONE)).rejects.toMatchObject({ name: "ValidationError", message: "No updates are to be performed." });
-    await expect(cfn.deleteStack({ StackName: "app" })).rejects.toThrow("while TerminationProtection is enabled");
+    await expect(create(ONE)).rejects.toMatchObject({
+      name: "AlreadyExistsException",
+      message: "Stack [app] already exists",
+    });
+    await expect(update(ONE)).rejects.toMatchObject({
+      name: "ValidationError",
+      message: "No updates are to be performed.",
+    });
+    await expect(cfn.deleteStack({ StackName: "app" })).rejects.toThrow(
+      "while TerminationProtection is enabled",
+    );
   });
 });
 
@@ -111,10 +145,18 @@ group("updating", () => {
   test("omitted tags stay, empty ones go, and omitted parameters return to their default", async () => {
     const { create, update, region } = await rig();
     const body = template({ A: queue() }, { Parameters: { P: { Type: "String", Default: "d" } } });
-    await create(body, { Tags: [{ Key: "k", Value: "v" }], Parameters: [{ ParameterKey: "P", ParameterValue: "x" }] });
-    await expect(update(body, { Parameters: [{ ParameterKey: "P", UsePreviousValue: true }] })).rejects.toThrow("No updates");
+    await create(body, {
+      Tags: [{ Key: "k", Value: "v" }],
+      Parameters: [{ ParameterKey: "P", ParameterValue: "x" }],
+    });
+    await expect(
+      update(body, { Parameters: [{ ParameterKey: "P", UsePreviousValue: true }] }),
+    ).rejects.toThrow("No updates");
     await update(body);
-    expect([region.stack("app")!.tags, region.stack("app")!.parameters]).toEqual([{ k: "v" }, { P: "d" }]);
+    expect([region.stack("app")!.tags, region.stack("app")!.parameters]).toEqual([
+      { k: "v" },
+      { P: "d" },
+    ]);
     await update(body, { Tags: [] });
     expect(region.stack("app")!.tags).toEqual({});
   });
@@ -122,10 +164,14 @@ group("updating", () => {
   test("a rollback keeps the old resource, and a success destroys it unless it is retained", async () => {
     const { create, update, region, status } = await rig();
     await create(template({ A: queue({ QueueName: "one" }) }));
-    await update(template({ A: queue({ QueueName: "two" }), B: queue({}, { Fail: "x" }, { DependsOn: "A" }) }));
+    await update(
+      template({ A: queue({ QueueName: "two" }), B: queue({}, { Fail: "x" }, { DependsOn: "A" }) }),
+    );
     expect(await status()).toBe("UPDATE_ROLLBACK_COMPLETE");
     await update(template({ A: queue({ QueueName: "three" }) }));
-    await update(template({ A: queue({ QueueName: "four" }, undefined, { UpdateReplacePolicy: "Retain" }) }));
+    await update(
+      template({ A: queue({ QueueName: "four" }, undefined, { UpdateReplacePolicy: "Retain" }) }),
+    );
     expect(region.destroyed.map(({ physicalId }) => physicalId)).toEqual(["two", "one"]);
     expect(region.abandoned.map(({ physicalId }) => physicalId)).toEqual(["three"]);
   });
@@ -134,11 +180,18 @@ group("updating", () => {
     const { cfn, create, update, pass, region } = await rig();
     const id = await create(ONE);
     await update(template({ A: queue({}, { Seconds: 9000 }) }));
-    await expect(update(TWO)).rejects.toThrow(`Stack:${id} is in UPDATE_IN_PROGRESS state and can not be updated.`);
-    await expect(cfn.deleteStack({ StackName: "app" })).rejects.toThrow("cannot be deleted while in status UPDATE_IN_PROGRESS");
+    await expect(update(TWO)).rejects.toThrow(
+      `Stack:${id} is in UPDATE_IN_PROGRESS state and can not be updated.`,
+    );
+    await expect(cfn.deleteStack({ StackName: "app" })).rejects.toThrow(
+      "cannot be deleted while in status UPDATE_IN_PROGRESS",
+    );
     await cfn.cancelUpdateStack({ StackName: "app" });
     pass();
-    expect(region.stack("app")).toMatchObject({ status: "UPDATE_ROLLBACK_COMPLETE", templateBody: ONE });
+    expect(region.stack("app")).toMatchObject({
+      status: "UPDATE_ROLLBACK_COMPLETE",
+      templateBody: ONE,
+    });
   });
 
   test.each(["repair", "skip"])("a stuck rollback goes on after a %s", async (remedy) => {
@@ -149,7 +202,10 @@ group("updating", () => {
     pass();
     expect(await status()).toBe("UPDATE_ROLLBACK_FAILED");
     if (remedy === "repair") region.repair("app");
-    await cfn.continueUpdateRollback({ StackName: "app", ResourcesToSkip: remedy === "skip" ? ["A"] : undefined });
+    await cfn.continueUpdateRollback({
+      StackName: "app",
+      ResourcesToSkip: remedy === "skip" ? ["A"] : undefined,
+    });
     pass();
     expect(await status()).toBe("UPDATE_ROLLBACK_COMPLETE");
   });
@@ -165,7 +221,9 @@ group("updating", () => {
   test("a stack policy denies until it is overridden", async () => {
     const { create, update, story, status } = await rig();
     const policy = (Effect: string) =>
-      JSON.stringify({ Statement: [{ Effect, Action: "Update:*", Resource: "LogicalResourceId/A" }] });
+      JSON.stringify({
+        Statement: [{ Effect, Action: "Update:*", Resource: "LogicalResourceId/A" }],
+      });
     await create(ONE, { StackPolicyBody: policy("Deny") });
     await update(TWO);
     expect((await story()).join()).toContain("A UPDATE_FAILED Action denied by stack policy");
@@ -210,7 +268,9 @@ group("deleting", () => {
   test("DELETE_FAILED is left by retaining the blocker", async () => {
     const { cfn, create, pass, status } = await rig();
     const id = await create(template({ A: queue({}, { FailDelete: "Not empty" }) }));
-    await expect(cfn.deleteStack({ StackName: id, RetainResources: ["A"] })).rejects.toThrow("DELETE_FAILED");
+    await expect(cfn.deleteStack({ StackName: id, RetainResources: ["A"] })).rejects.toThrow(
+      "DELETE_FAILED",
+    );
     await cfn.deleteStack({ StackName: id });
     pass();
     expect(await status()).toBe("DELETE_FAILED");
@@ -220,9 +280,12 @@ group("deleting", () => {
 
   test("an export in use cancels a delete and an update", async () => {
     const { cfn, create, update, pass, describe, story } = await rig();
-    const exporting = (Value: string) => template({ A: queue() }, { Outputs: { O: { Value, Export: { Name: "X" } } } });
+    const exporting = (Value: string) =>
+      template({ A: queue() }, { Outputs: { O: { Value, Export: { Name: "X" } } } });
     await create(exporting("1"));
-    await create(template({ A: queue({ Target: { "Fn::ImportValue": "X" } }) }), { StackName: "user" });
+    await create(template({ A: queue({ Target: { "Fn::ImportValue": "X" } }) }), {
+      StackName: "user",
+    });
     expect((await cfn.listImports({ ExportName: "X" })).Imports).toEqual(["user"]);
     await cfn.deleteStack({ StackName: "app" });
     pass();
@@ -241,19 +304,39 @@ group("deleting", () => {
 group("nested stacks", () => {
   test("a child's failure is told in its own events, and rolls both back", async () => {
     const { fake, create, update, describe, story, status, region } = await rig();
-    fake.s3.put("files", "child", template({ A: queue({ Delay: 1 }) }, { Outputs: { O: { Value: "out" } } }));
-    const parent = template({ Data: nested("child") }, { Outputs: { O: { Value: { "Fn::GetAtt": "Data.Outputs.O" } } } });
+    fake.s3.put(
+      "files",
+      "child",
+      template({ A: queue({ Delay: 1 }) }, { Outputs: { O: { Value: "out" } } }),
+    );
+    const parent = template(
+      { Data: nested("child") },
+      { Outputs: { O: { Value: { "Fn::GetAtt": "Data.Outputs.O" } } } },
+    );
     const id = await create(parent);
     const child = region.stack("app")!.resources.Data!.physicalId;
-    expect(await describe(child)).toMatchObject({ ParentId: id, RootId: id, StackStatus: "CREATE_COMPLETE" });
+    expect(await describe(child)).toMatchObject({
+      ParentId: id,
+      RootId: id,
+      StackStatus: "CREATE_COMPLETE",
+    });
     expect(region.stack("app")!.outputs).toEqual({ O: "out" });
     await update(parent);
     expect([await status(), await status(child)]).toEqual(["UPDATE_COMPLETE", "UPDATE_COMPLETE"]);
-    fake.s3.put("files", "child", template({ A: queue({}, { Fail: "No room" }) }, { Outputs: { O: { Value: "new" } } }));
+    fake.s3.put(
+      "files",
+      "child",
+      template({ A: queue({}, { Fail: "No room" }) }, { Outputs: { O: { Value: "new" } } }),
+    );
     await update(parent);
-    expect([await status(), await status(child)]).toEqual(["UPDATE_ROLLBACK_COMPLETE", "UPDATE_ROLLBACK_COMPLETE"]);
+    expect([await status(), await status(child)]).toEqual([
+      "UPDATE_ROLLBACK_COMPLETE",
+      "UPDATE_ROLLBACK_COMPLETE",
+    ]);
     expect(await story(child)).toContain("A UPDATE_FAILED No room");
-    expect((await story()).join()).toContain(`Embedded stack ${child} was not successfully updated`);
+    expect((await story()).join()).toContain(
+      `Embedded stack ${child} was not successfully updated`,
+    );
   });
 
   test("a failed create deletes its children", async () => {
@@ -270,17 +353,24 @@ test("drift is found after a while, one run at a time", async () => {
   await create(ONE);
   region.setDrift("app", "A", { Delay: 5 });
   const { StackDriftDetectionId } = await cfn.detectStackDrift({ StackName: "app" });
-  await expect(cfn.detectStackDrift({ StackName: "app" })).rejects.toThrow("Drift detection is already in progress for stack");
+  await expect(cfn.detectStackDrift({ StackName: "app" })).rejects.toThrow(
+    "Drift detection is already in progress for stack",
+  );
   pass();
-  expect(await cfn.describeStackDriftDetectionStatus({ StackDriftDetectionId })).toMatchObject({ StackDriftStatus: "DRIFTED" });
-  expect((await cfn.describeStackResourceDrifts({ StackName: "app" })).StackResourceDrifts).toMatchObject([
+  expect(await cfn.describeStackDriftDetectionStatus({ StackDriftDetectionId })).toMatchObject({
+    StackDriftStatus: "DRIFTED",
+  });
+  expect(
+    (await cfn.describeStackResourceDrifts({ StackName: "app" })).StackResourceDrifts,
+  ).toMatchObject([
     { PropertyDifferences: [{ PropertyPath: "/Delay", ExpectedValue: "1", ActualValue: "5" }] },
   ]);
 });
 
 test("2,000 stacks are listed in pages", async () => {
   const { cfn, pass, region } = await rig();
-  for (let index = 0; index < 2000; index++) region.call("CreateStack", { StackName: `s${index}`, TemplateBody: ONE });
+  for (let index = 0; index < 2000; index++)
+    region.call("CreateStack", { StackName: `s${index}`, TemplateBody: ONE });
   pass();
   const sizes = [];
   let NextToken: string | undefined;

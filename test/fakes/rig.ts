@@ -1,4 +1,8 @@
-import { CloudFormation, type CreateStackInput, type UpdateStackInput } from "@aws-sdk/client-cloudformation";
+import {
+  CloudFormation,
+  type CreateStackInput,
+  type UpdateStackInput,
+} from "@aws-sdk/client-cloudformation";
 import { onTestFinished } from "vitest";
 import { FakeAws } from "../../testkit/fakes/aws/index.ts";
 
@@ -8,11 +12,17 @@ export const CREDENTIALS = { accessKeyId: "test", secretAccessKey: "test" };
 export async function rig() {
   let now = Date.parse("2027-01-04T09:00:00Z");
   const fake = new FakeAws({ now: () => now, sleep: () => new Promise(() => {}) });
-  const config = { endpoint: await fake.listen(), region: "us-east-1", credentials: CREDENTIALS, maxAttempts: 1 };
+  const config = {
+    endpoint: await fake.listen(),
+    region: "us-east-1",
+    credentials: CREDENTIALS,
+    maxAttempts: 1,
+  };
   onTestFinished(() => fake.close());
   const cfn = new CloudFormation(config);
   const pass = (seconds = 600) => void (now += seconds * 1000);
-  const describe = async (StackName = "app") => (await cfn.describeStacks({ StackName })).Stacks![0]!;
+  const describe = async (StackName = "app") =>
+    (await cfn.describeStacks({ StackName })).Stacks![0]!;
   return {
     fake,
     config,
@@ -49,7 +59,10 @@ export function queue(Properties: object = {}, Fake?: object, attributes: object
 }
 
 export function nested(key: string): object {
-  return { Type: "AWS::CloudFormation::Stack", Properties: { TemplateURL: `https://files.s3.amazonaws.com/${key}` } };
+  return {
+    Type: "AWS::CloudFormation::Stack",
+    Properties: { TemplateURL: `https://files.s3.amazonaws.com/${key}` },
+  };
 }
 
 export const ONE = template({ A: queue({ Delay: 1 }) });

@@ -18,7 +18,10 @@ test("an assumed role works in its own account until it expires", async () => {
   const credentials = { accessKeyId: given!.AccessKeyId!, secretAccessKey: "test" };
   const cfn = new CloudFormation({ ...config, credentials, region: "eu-west-1" });
   await cfn.createStack({ StackName: "app", TemplateBody: ONE });
-  expect([region.stacks().length, fake.cloudformation("eu-west-1", "444455556666").stacks().length]).toEqual([0, 1]);
+  expect([
+    region.stacks().length,
+    fake.cloudformation("eu-west-1", "444455556666").stacks().length,
+  ]).toEqual([0, 1]);
   pass(3600);
   await expect(cfn.listStacks({})).rejects.toMatchObject({ name: "ExpiredToken" });
 });
@@ -26,7 +29,9 @@ test("an assumed role works in its own account until it expires", async () => {
 test.each(["path-style", "virtual-host"])("S3 keeps versions, %s", async (style) => {
   const { fake, config } = await rig();
   const s3 = new S3(
-    style === "path-style" ? config : { ...config, endpoint: "http://localhost", requestHandler: fake.requestHandler },
+    style === "path-style"
+      ? config
+      : { ...config, endpoint: "http://localhost", requestHandler: fake.requestHandler },
   );
   const [Bucket, Key] = ["files", "a/b c+d"];
   await expect(s3.headBucket({ Bucket })).rejects.toMatchObject({ name: "NotFound" });
@@ -37,10 +42,12 @@ test.each(["path-style", "virtual-host"])("S3 keeps versions, %s", async (style)
   expect((await s3.listObjectsV2({ Bucket, Prefix: "a/" })).Contents).toMatchObject([{ Key }]);
   await s3.deleteObject({ Bucket, Key });
   await expect(s3.getObject({ Bucket, Key })).rejects.toMatchObject({ name: "NoSuchKey" });
-  expect(await (await s3.getObject({ Bucket, Key, VersionId })).Body!.transformToString()).toBe("één");
-  await expect(s3.getObject({ Bucket, Key, ExpectedBucketOwner: "444455556666" })).rejects.toMatchObject({
-    name: "AccessDenied",
-  });
+  expect(await (await s3.getObject({ Bucket, Key, VersionId })).Body!.transformToString()).toBe(
+    "één",
+  );
+  await expect(
+    s3.getObject({ Bucket, Key, ExpectedBucketOwner: "444455556666" }),
+  ).rejects.toMatchObject({ name: "AccessDenied" });
 });
 
 test("parameters and secrets have versions", async () => {
@@ -48,8 +55,13 @@ test("parameters and secrets have versions", async () => {
   const [ssm, secrets] = [new SSM(config), new SecretsManager(config)];
   fake.ssm.set("/p", "old", { secure: true });
   fake.ssm.set("/p", "new", { secure: true });
-  expect((await ssm.getParameter({ Name: "/p:1", WithDecryption: true })).Parameter).toMatchObject({ Value: "old", Version: 1 });
-  await expect(ssm.getParameter({ Name: "/q" })).rejects.toMatchObject({ name: "ParameterNotFound" });
+  expect((await ssm.getParameter({ Name: "/p:1", WithDecryption: true })).Parameter).toMatchObject({
+    Value: "old",
+    Version: 1,
+  });
+  await expect(ssm.getParameter({ Name: "/q" })).rejects.toMatchObject({
+    name: "ParameterNotFound",
+  });
   const VersionId = fake.secrets.set("db", "old");
   fake.secrets.set("db", "new");
   expect((await secrets.getSecretValue({ SecretId: "db" })).SecretString).toBe("new");
@@ -70,7 +82,10 @@ test("each action has its own budget, and can be denied", async () => {
   const { fake, cfn, pass } = await rig();
   Object.assign(fake.settings, { ratePerSecond: 1, deny: ["ListExports"] });
   await cfn.listStacks({});
-  await expect(cfn.listStacks({})).rejects.toMatchObject({ name: "Throttling", message: "Rate exceeded" });
+  await expect(cfn.listStacks({})).rejects.toMatchObject({
+    name: "Throttling",
+    message: "Rate exceeded",
+  });
   await expect(cfn.listExports({})).rejects.toMatchObject({ name: "AccessDenied" });
   pass(1);
   await cfn.listStacks({});
@@ -79,9 +94,14 @@ test("each action has its own budget, and can be denied", async () => {
 
 test("a mounted service is counted and intercepted", async () => {
   const { fake, config } = await rig();
-  fake.mount("ec2", async () => ({ status: 200, body: "<DescribeVpcsResponse><vpcSet/></DescribeVpcsResponse>" }));
+  fake.mount("ec2", async () => ({
+    status: 200,
+    body: "<DescribeVpcsResponse><vpcSet/></DescribeVpcsResponse>",
+  }));
   const ec2 = new EC2(config);
-  expect((await ec2.describeVpcs({ Filters: [{ Name: "tag:Name", Values: ["x"] }] })).Vpcs).toEqual([]);
+  expect((await ec2.describeVpcs({ Filters: [{ Name: "tag:Name", Values: ["x"] }] })).Vpcs).toEqual(
+    [],
+  );
   fake.intercept = () => "throttle";
   await expect(ec2.describeVpcs({})).rejects.toMatchObject({ name: "RequestLimitExceeded" });
   expect(fake.count("ec2:DescribeVpcs")).toBe(2);
@@ -97,9 +117,18 @@ test("events arrive on time, in process, and a finished stack leaves no sleeper"
       if (seen.length === 2) resolve();
     };
   });
-  const cfn = new CloudFormation({ region: "us-east-1", credentials: CREDENTIALS, requestHandler: fake.requestHandler });
+  const cfn = new CloudFormation({
+    region: "us-east-1",
+    credentials: CREDENTIALS,
+    requestHandler: fake.requestHandler,
+  });
   const TemplateBody = template({ A: queue({}, { Seconds: 20 }) });
-  await cfn.createStack({ StackName: "app", TemplateBody, ClientRequestToken: "op", TimeoutInMinutes: 60 });
+  await cfn.createStack({
+    StackName: "app",
+    TemplateBody,
+    ClientRequestToken: "op",
+    TimeoutInMinutes: 60,
+  });
   await finished;
   await new Promise((resolve) => setTimeout(resolve, 20));
   expect(seen).toEqual([

@@ -21,12 +21,15 @@ const PATIENCE_MS = 3600_000;
 
 function gist({ port, input }) {
   const { type, result, status } = port === "publisher" ? input[0] : {};
-  return type ? ` (${[type, status, result?.outcome, result?.error?.message ?? result?.reason].filter(Boolean).join(": ")})` : "";
+  return type
+    ? ` (${[type, status, result?.outcome, result?.error?.message ?? result?.reason].filter(Boolean).join(": ")})`
+    : "";
 }
 
 /**
- * An installation with one resource of each given sort, and a referee. Replace `around(call, perform, invocation)` to disturb
- * outside calls, and `invoke(once, step, execution)` to disturb handlers.
+ * An installation with one resource of each given sort, and a referee. Replace
+ * `around(call, perform, invocation)` to disturb outside calls, and `invoke(once, step, execution)`
+ * to disturb handlers.
  */
 export async function createArena(sorts, { random = () => 0.5, wire = false } = {}) {
   const clock = new VirtualClock();
@@ -46,7 +49,11 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
     invoke: (once) => once(),
 
     put(key, text) {
-      arena.uploaded.set(key, { text, version: site.aws.s3.put(BUCKET, key, text), modifiedAt: clock.now() });
+      arena.uploaded.set(key, {
+        text,
+        version: site.aws.s3.put(BUCKET, key, text),
+        modifiedAt: clock.now(),
+      });
     },
 
     withdraw(key) {
@@ -54,8 +61,14 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
       site.aws.s3.delete(BUCKET, key);
     },
 
-    /** An ask is `{ version, generation, fail, absent, allowDestroy, wait }`. A new generation loses the data of the one before. */
-    declare: (specimen, { absent = false, allowDestroy = undefined, wait = undefined, ...ask }) => ({
+    /**
+     * An ask is `{ version, generation, fail, absent, allowDestroy, wait }`. A new generation loses
+     * the data of the one before.
+     */
+    declare: (
+      specimen,
+      { absent = false, allowDestroy = undefined, wait = undefined, ...ask },
+    ) => ({
       ...specimen.declare(ask),
       name: specimen.name,
       state: absent ? "absent" : "present",
@@ -95,16 +108,28 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
       const rested = new AbortController();
       const settling = async () => {
         do await Promise.allSettled([site.settle(), ...[...running].map(({ done }) => done)]);
-        while (running.size > 0 || [...site.engine.executions.values()].some(({ status }) => status === "RUNNING"));
+        while (
+          running.size > 0 ||
+          [...site.engine.executions.values()].some(({ status }) => status === "RUNNING")
+        );
       };
-      await Promise.race([settling().then(() => rested.abort()), clock.sleep(PATIENCE_MS, rested.signal)]);
-      if (!rested.signal.aborted) arena.referee.flag("no convergence", "a run was still going after an hour");
+      await Promise.race([
+        settling().then(() => rested.abort()),
+        clock.sleep(PATIENCE_MS, rested.signal),
+      ]);
+      if (!rested.signal.aborted)
+        arena.referee.flag("no convergence", "a run was still going after an hour");
       return rested.signal.aborted;
     },
 
     async leftovers() {
-      const locks = [...(await site.ports.ledger.list("resource")).values()].filter(({ lock }) => lock);
-      return [...arena.specimens.flatMap((specimen) => specimen.leftovers()), ...locks.map(() => "a lock")];
+      const locks = [...(await site.ports.ledger.list("resource")).values()].filter(
+        ({ lock }) => lock,
+      );
+      return [
+        ...arena.specimens.flatMap((specimen) => specimen.leftovers()),
+        ...locks.map(() => "a lock"),
+      ];
     },
 
     async close() {
@@ -114,7 +139,13 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
   };
 
   function invokeOnce(handle, step, execution) {
-    const invocation = { step, execution, stopper: execution.stopper, startedAt: clock.now(), dead: false };
+    const invocation = {
+      step,
+      execution,
+      stopper: execution.stopper,
+      startedAt: clock.now(),
+      dead: false,
+    };
     const time = holdTime(clock);
     const assertAlive = () => {
       if (invocation.dead) throw new Error("The process has died");
@@ -130,8 +161,16 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
     };
     running.add(invocation);
     // A handler that catches its own death still gives no answer.
-    const ended = () => (running.delete(invocation), time.release(), arena.referee.look(), assertAlive());
-    const logged = (error) => (arena.referee.scan("a handler's error", error.message), Promise.reject(error));
+    const ended = () => (
+      running.delete(invocation),
+      time.release(),
+      arena.referee.look(),
+      assertAlive()
+    );
+    const logged = (error) => (
+      arena.referee.scan("a handler's error", error.message),
+      Promise.reject(error)
+    );
     return (invocation.done = handle(portsThrough(around, time.clock, arena))
       .catch(logged)
       .finally(ended));
@@ -139,7 +178,8 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
 
   arena.specimens = sorts.map((sort) => SPECIMENS[sort](arena));
   arena.referee = new Referee(site, arena.specimens);
-  for (const { files } of arena.specimens) for (const [key, text] of Object.entries(files)) arena.put(key, text);
+  for (const { files } of arena.specimens)
+    for (const [key, text] of Object.entries(files)) arena.put(key, text);
   site.intercept = async (step, invoke, execution) => {
     const answer = await arena.invoke(() => invokeOnce(invoke, step, execution), step, execution);
     await arena.referee.noteAcceptance(step, answer, execution);
@@ -147,7 +187,9 @@ export async function createArena(sorts, { random = () => 0.5, wire = false } = 
   };
   // An event whose handler fails is an event that was lost.
   site.deliver = (event) =>
-    invokeOnce((ports) => onEvent(event, { ports }), "on-event", { name: "event" }).catch(() => undefined);
+    invokeOnce((ports) => onEvent(event, { ports }), "on-event", { name: "event" }).catch(
+      () => undefined,
+    );
   site.route = (event) => (arena.referee.look(), arena.route(event));
   arena.route = (event) => site.deliver(event);
   return arena;

@@ -1,7 +1,8 @@
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 
-// How an SDK command reaches the fake AWS. XML and signatures are most of what a run costs, so there is a quick way too.
+// How an SDK command reaches the fake AWS. XML and signatures are most of what a run costs, so
+// there is a quick way too.
 
 export const PLACE = { account: "111122223333", region: "us-east-1" };
 const MAX_REMEMBERED = 20_000;
@@ -11,7 +12,11 @@ const remembered = new Map();
 function send(make, command, handle) {
   const requestHandler = { handle: (request, options) => options.handle(request) };
   const credentials = { accessKeyId: "test", secretAccessKey: "test" };
-  if (!clients.has(make)) clients.set(make, new make({ region: PLACE.region, maxAttempts: 1, credentials, requestHandler }));
+  if (!clients.has(make))
+    clients.set(
+      make,
+      new make({ region: PLACE.region, maxAttempts: 1, credentials, requestHandler }),
+    );
   return clients.get(make).send(command, { handle });
 }
 
@@ -25,14 +30,24 @@ function remember(key, work) {
   return remembered.get(key);
 }
 
-/** The fake answers every call, but the SDK encodes each distinct request, and decodes each distinct answer, only once. */
+/**
+ * The fake answers every call, but the SDK encodes each distinct request, and decodes each distinct
+ * answer, only once.
+ */
 async function sendTranslated(make, command, fake) {
   const { name } = command.constructor;
-  const encode = () => send(make, command, (request) => Promise.reject(Object.assign(new Error("encoded"), { request })));
-  const request = await remember(name + JSON.stringify(command.input), () => encode().catch((error) => error.request));
+  const encode = () =>
+    send(make, command, (request) =>
+      Promise.reject(Object.assign(new Error("encoded"), { request })),
+    );
+  const request = await remember(name + JSON.stringify(command.input), () =>
+    encode().catch((error) => error.request),
+  );
   const { response } = await fake.requestHandler.handle(request);
   const body = await text(response.body);
-  const replay = async () => ({ response: { ...response, body: Readable.from([Buffer.from(body)]) } });
+  const replay = async () => ({
+    response: { ...response, body: Readable.from([Buffer.from(body)]) },
+  });
   return structuredClone(await remember(name + body, () => send(make, command, replay)));
 }
 

@@ -6,20 +6,26 @@ const { mutable, mutation } = vi.hoisted(() => {
   const current = {};
   const wrap = (real, ...names) => ({
     ...real,
-    ...Object.fromEntries(names.map((name) => [name, (...args) => (current[name]?.(real) ?? real[name])(...args)])),
+    ...Object.fromEntries(
+      names.map((name) => [name, (...args) => (current[name]?.(real) ?? real[name])(...args)]),
+    ),
   });
   return { mutable: wrap, mutation: current };
 });
 vi.mock("../../orchestrator/resource/lock.ts", async (real) =>
   mutable(await real(), "takeLock", "assertHolder", "assertFilesCurrent"),
 );
-vi.mock("../../core/policy/newest-request.ts", async (real) => mutable(await real(), "supersededBy"));
+vi.mock("../../core/policy/newest-request.ts", async (real) =>
+  mutable(await real(), "supersededBy"),
+);
 vi.mock("../../kinds/stack/steps.ts", async (real) => mutable(await real(), "tokenStart"));
 vi.mock("../../kinds/stack/events.ts", async (real) => mutable(await real(), "storyOf"));
 vi.mock("../../core/policy/approval.ts", async (real) => mutable(await real(), "judge"));
 vi.mock("../../core/secrets/redact.ts", async (real) => mutable(await real(), "redactor"));
 vi.mock("../../kinds/vpc/intents.ts", async (real) => mutable(await real(), "couldMakeTwin"));
-vi.mock("../../orchestrator/rollout/schedule.ts", async (real) => mutable(await real(), "acceptAll"));
+vi.mock("../../orchestrator/rollout/schedule.ts", async (real) =>
+  mutable(await real(), "acceptAll"),
+);
 vi.mock("../../kinds/stack/secret-flow.ts", async (real) => mutable(await real(), "maskOutputs"));
 
 const lateAcceptance = {
@@ -30,7 +36,10 @@ const lateAcceptance = {
   },
 };
 
-/** `from` is a seed that caught it before. It only shortens the search, which goes on if that one no longer does. */
+/**
+ * `from` is a seed that caught it before. It only shortens the search, which goes on if that one no
+ * longer does.
+ */
 const MUTANTS = {
   "the lock is taken from a running holder": {
     breaks: "second writer",
@@ -42,8 +51,15 @@ const MUTANTS = {
     from: 571,
     assertHolder: () => () => undefined,
   },
-  "no request is ever superseded": { breaks: "older over newer", supersededBy: () => () => undefined },
-  "a run attaches to an operation whatever its token": { breaks: "false success", from: 107, tokenStart: () => () => "" },
+  "no request is ever superseded": {
+    breaks: "older over newer",
+    supersededBy: () => () => undefined,
+  },
+  "a run attaches to an operation whatever its token": {
+    breaks: "false success",
+    from: 107,
+    tokenStart: () => () => "",
+  },
   "the verdict is the latest operation's, whatever its token": {
     breaks: "false success",
     from: 51,
@@ -56,27 +72,45 @@ const MUTANTS = {
     breaks: "unapproved loss",
     judge: (real) => (facts) => ({ ...real.judge(facts), reason: undefined }),
   },
-  "a create is sent without saving the intent": { breaks: "twin", from: 155, couldMakeTwin: () => () => false },
-  "a rollout counts for a resource only when its turn comes": { breaks: "older after newer was accepted", ...lateAcceptance },
+  "a create is sent without saving the intent": {
+    breaks: "twin",
+    from: 155,
+    couldMakeTwin: () => () => false,
+  },
+  "a rollout counts for a resource only when its turn comes": {
+    breaks: "older after newer was accepted",
+    ...lateAcceptance,
+  },
   "an upload counts only when its turn comes": {
     breaks: "older after newer was accepted",
     assertFilesCurrent: () => async () => undefined,
   },
-  "secrets are not masked by their values": { breaks: "leaked secret", redactor: () => () => (value) => value },
-  "outputs are not masked by where secrets flow": { breaks: "leaked secret", maskOutputs: () => (outputs) => outputs },
+  "secrets are not masked by their values": {
+    breaks: "leaked secret",
+    redactor: () => () => (value) => value,
+  },
+  "outputs are not masked by where secrets flow": {
+    breaks: "leaked secret",
+    maskOutputs: () => (outputs) => outputs,
+  },
 };
 const MAX_SEEDS = 1500;
 
 describe("the simulation catches a product in which", () => {
-  it.each(Object.entries(MUTANTS))("%s", { timeout: 300_000 }, async (_, { breaks, from = 1, ...replacement }) => {
-    const promisesBrokenBy = async (seed) => (await simulate(seed)).violations.map(({ promise }) => promise);
-    const restore = () => Object.keys(replacement).forEach((name) => delete mutation[name]);
-    onTestFinished(restore);
-    Object.assign(mutation, replacement);
-    let seed = from;
-    while (seed <= MAX_SEEDS && !(await promisesBrokenBy(seed)).includes(breaks)) seed++;
-    expect(seed).toBeLessThanOrEqual(MAX_SEEDS);
-    restore();
-    expect(await promisesBrokenBy(seed)).toEqual([]);
-  });
+  it.each(Object.entries(MUTANTS))(
+    "%s",
+    { timeout: 300_000 },
+    async (_, { breaks, from = 1, ...replacement }) => {
+      const promisesBrokenBy = async (seed) =>
+        (await simulate(seed)).violations.map(({ promise }) => promise);
+      const restore = () => Object.keys(replacement).forEach((name) => delete mutation[name]);
+      onTestFinished(restore);
+      Object.assign(mutation, replacement);
+      let seed = from;
+      while (seed <= MAX_SEEDS && !(await promisesBrokenBy(seed)).includes(breaks)) seed++;
+      expect(seed).toBeLessThanOrEqual(MAX_SEEDS);
+      restore();
+      expect(await promisesBrokenBy(seed)).toEqual([]);
+    },
+  );
 });

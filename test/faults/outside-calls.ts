@@ -7,7 +7,8 @@ import { badInput, transient } from "../../core/basics/errors.ts";
 import { BUCKET } from "../../testkit/in-process/installation.ts";
 import { PLACE, sendOverWire, sendQuickly } from "./delivery.ts";
 
-const READS = /^(Describe|List|Get|get$|list|read$|isRunning$|writtenAt$|version$|GET |POST (whatIf|validate|exportTemplate)$)/;
+const READS =
+  /^(Describe|List|Get|get$|list|read$|isRunning$|writtenAt$|version$|GET |POST (whatIf|validate|exportTemplate)$)/;
 const PORTS = {
   ledger: ["get", "put", "list"],
   store: ["get", "put", "list", "remove", "writtenAt"],
@@ -16,9 +17,13 @@ const PORTS = {
   publisher: ["publish"],
 };
 
-const sdkError = (name, httpStatusCode = 0) => Object.assign(new Error(name), { name, $metadata: { httpStatusCode } });
+const sdkError = (name, httpStatusCode = 0) =>
+  Object.assign(new Error(name), { name, $metadata: { httpStatusCode } });
 
-/** What a caller sees of each fault. An installation's other ports are AWS calls that have used up their attempts. */
+/**
+ * What a caller sees of each fault. An installation's other ports are AWS calls that have used up
+ * their attempts.
+ */
 const SYMPTOMS = {
   aws: (fault) =>
     Promise.reject(
@@ -36,13 +41,17 @@ const SYMPTOMS = {
   other: (fault, { name }) => Promise.reject(transient("NoAnswer", `${name} failed: ${fault}`)),
 };
 
-/** Fails a call as `refused` or `throttled`, which have no effect, or as `reply lost`, which has. */
+/**
+ * Fails a call as `refused` or `throttled`, which have no effect, or as `reply lost`, which has.
+ */
 export async function failCall(fault, call, perform) {
   if (fault === "reply lost") await perform().catch(() => undefined);
   return (SYMPTOMS[call.port] ?? SYMPTOMS.other)(fault, call);
 }
 
-/** The product's own retries and budgets, over clients whose every attempt passes through `pass`. */
+/**
+ * The product's own retries and budgets, over clients whose every attempt passes through `pass`.
+ */
 function awsThrough(pass, clock, fake, wire) {
   const access = new AwsAccess(clock, PLACE);
   const standIns = new Map();
@@ -53,7 +62,9 @@ function awsThrough(pass, clock, fake, wire) {
         const { input, constructor } = command;
         const action = constructor.name.replace(/Command$/, "");
         const perform = () => (wire ? sendOverWire : sendQuickly)(make, command, fake);
-        return this.middleware(() => pass("aws", action, input, perform), { commandName: constructor.name })({ input });
+        return this.middleware(() => pass("aws", action, input, perform), {
+          commandName: constructor.name,
+        })({ input });
       }
     };
   return {
@@ -67,29 +78,40 @@ function awsThrough(pass, clock, fake, wire) {
 }
 
 /**
- * Ports for one invocation of a handler, as a fresh Lambda would have them. Each call to the outside goes through
- * `around(call, perform)`. With `wire`, all AWS calls go through the real SDK.
+ * Ports for one invocation of a handler, as a fresh Lambda would have them. Each call to the
+ * outside goes through `around(call, perform)`. With `wire`, all AWS calls go through the real SDK.
  */
 export function portsThrough(around, clock, { site, azure, uploaded, wire }) {
   const pass = (port, action, input, perform) =>
-    around({ port, action, input, name: `${port} ${action}`, writes: !READS.test(action) }, perform);
+    around(
+      { port, action, input, name: `${port} ${action}`, writes: !READS.test(action) },
+      perform,
+    );
   const ports = { ...site.ports, clock, aws: awsThrough(pass, clock, site.aws, wire) };
   for (const [port, methods] of Object.entries(PORTS)) {
     const real = site.ports[port];
-    ports[port] = { url: (key) => real.url(key), covers: (watch) => real.covers(watch), idOf: (...args) => real.idOf(...args) };
-    for (const method of methods) ports[port][method] = (...args) => pass(port, method, args, () => real[method](...args));
+    ports[port] = {
+      url: (key) => real.url(key),
+      covers: (watch) => real.covers(watch),
+      idOf: (...args) => real.idOf(...args),
+    };
+    for (const method of methods)
+      ports[port][method] = (...args) => pass(port, method, args, () => real[method](...args));
   }
   const read = async (location) => {
-    if (!uploaded.has(location)) throw badInput("NoSuchFile", `there is no ${location}`, "Upload it.");
+    if (!uploaded.has(location))
+      throw badInput("NoSuchFile", `there is no ${location}`, "Upload it.");
     const { text, version } = uploaded.get(location);
     return { location: `s3://${BUCKET}/${location}`, bytes: Buffer.from(text), version };
   };
   ports.files = { read: (location) => pass("files", "read", location, () => read(location)) };
-  const listing = async () => [...uploaded].map(([key, { version, modifiedAt }]) => ({ key, etag: version, modifiedAt }));
+  const listing = async () =>
+    [...uploaded].map(([key, { version, modifiedAt }]) => ({ key, etag: version, modifiedAt }));
   ports.installation = {
     ...site.ports.installation,
     listBucket: () => pass("files", "list", "", listing),
-    versionOf: (key) => pass("files", "version", key, async () => uploaded.get(key)?.version ?? null),
+    versionOf: (key) =>
+      pass("files", "version", key, async () => uploaded.get(key)?.version ?? null),
   };
   const sendRequest = (request) => {
     const action = `${request.method} ${new URL(request.url).pathname.split("/").at(-1)}`;

@@ -25,7 +25,10 @@ export class People {
   invent() {
     const dice = this.#dice;
     const { generation } = this.#history.at(-1);
-    const fresh = { version: ++this.#serial, generation: dice.chance(0.3) ? 1 + (generation % 3) : generation };
+    const fresh = {
+      version: ++this.#serial,
+      generation: dice.chance(0.3) ? 1 + (generation % 3) : generation,
+    };
     const ask = dice.chance(0.25) ? dice.pick(this.#history) : fresh;
     this.#history.push(ask);
     const [fail, absent, allowDestroy, wait] = [0.15, 0.15, 0.3, 0.9].map(dice.chance);
@@ -37,7 +40,11 @@ export class People {
     const { specimens, declare } = this.#arena;
     const entries = specimens.map((specimen, index) => [
       specimen.name,
-      { ...declare(specimen, ask), ...more, dependsOn: specimens.slice(0, index).map(({ name }) => name) },
+      {
+        ...declare(specimen, ask),
+        ...more,
+        dependsOn: specimens.slice(0, index).map(({ name }) => name),
+      },
     ]);
     return Object.fromEntries(entries);
   }
@@ -46,13 +53,20 @@ export class People {
     const timeoutMinutes = 600 + ++this.#serial;
     this.uploaded = ask;
     this.leftAlone = more.suspend === true;
-    this.#arena.put(MANIFEST, JSON.stringify({ resources: this.#resources(ask, { timeoutMinutes, ...more }) }));
+    this.#arena.put(
+      MANIFEST,
+      JSON.stringify({ resources: this.#resources(ask, { timeoutMinutes, ...more }) }),
+    );
     this.#announce("Object Created", timeoutMinutes);
   }
 
   #announce(type, rank) {
     this.#arena.referee.noteUpload(rank);
-    this.#arena.site.route({ source: "aws.s3", "detail-type": type, detail: { object: { key: MANIFEST } } });
+    this.#arena.site.route({
+      source: "aws.s3",
+      "detail-type": type,
+      detail: { object: { key: MANIFEST } },
+    });
   }
 
   /** The ask before the last one. */
@@ -87,7 +101,10 @@ export class People {
 
   deploy(ask = this.invent()) {
     const { site, specimens, declare } = this.#arena;
-    return site.start("deploy", { ...declare(this.#dice.pick(specimens), ask), timeoutMinutes: this.#dice.pick([1, 600]) });
+    return site.start("deploy", {
+      ...declare(this.#dice.pick(specimens), ask),
+      timeoutMinutes: this.#dice.pick([1, 600]),
+    });
   }
 
   sweep() {
@@ -98,9 +115,14 @@ export class People {
     return this.#arena.site.start("rollout", { manifest: MANIFEST });
   }
 
-  /** The plans that people have been asked to approve, and have not answered. They know of no others. */
+  /**
+   * The plans that people have been asked to approve, and have not answered. They know of no
+   * others.
+   */
   unanswered() {
-    return this.#arena.site.events.filter((notice) => notice.type === "approval-needed" && !this.#answered.has(notice));
+    return this.#arena.site.events.filter(
+      (notice) => notice.type === "approval-needed" && !this.#answered.has(notice),
+    );
   }
 
   async approve(notice = this.#dice.pick(this.unanswered())) {
@@ -113,7 +135,11 @@ export class People {
   }
 
   #execution(...statuses) {
-    return this.#dice.pick([...this.#arena.site.engine.executions.values()].filter(({ status }) => statuses.includes(status)));
+    return this.#dice.pick(
+      [...this.#arena.site.engine.executions.values()].filter(({ status }) =>
+        statuses.includes(status),
+      ),
+    );
   }
 
   abort() {
@@ -142,7 +168,10 @@ export class People {
   meddle() {
     const specimen = this.#dice.pick(this.#arena.specimens);
     this.#arena.referee.outside(specimen, () =>
-      specimen.meddle(1000 + ++this.#serial, this.#dice.pick(["edit", "edit", "add data", "delete"])),
+      specimen.meddle(
+        1000 + ++this.#serial,
+        this.#dice.pick(["edit", "edit", "add data", "delete"]),
+      ),
     );
   }
 }

@@ -24,24 +24,34 @@ function settledBy({ items, options }, key) {
 class Dossier {
   /** Each state that the cloud has really been in: `{ state, until, endedByOutsider }`. */
   states = [];
-  /** The change that began last: its request or `outsider`, and the data that was there before it. */
+  /**
+   * The change that began last: its request or `outsider`, and the data that was there before it.
+   */
   change = { before: [] };
   /** The executions that have written to it and have not let go. */
   writers = new Set();
   deployedBy = new Set();
   /** For direct requests and for the bucket, the rank of the newest that has been carried out. */
   newest = { direct: -Infinity, bucket: -Infinity };
-  /** Every request that has named it, from the moment of its acceptance: `{ channel, rank, at }`. */
+  /**
+   * Every request that has named it, from the moment of its acceptance: `{ channel, rank, at }`.
+   */
   accepted = [];
   inFlight = 0;
   disturbed = false;
   editedAt = -Infinity;
 }
 
-/** Checks the promises against what the fakes really hold. It believes nothing that the product says of the cloud. */
+/**
+ * Checks the promises against what the fakes really hold. It believes nothing that the product says
+ * of the cloud.
+ */
 export class Referee {
   violations = [];
-  /** How often each thing happened, so that a test can tell that the checks had something to look at. */
+  /**
+   * How often each thing happened, so that a test can tell that the checks had something to look
+   * at.
+   */
   tally = {};
   /** How far reads lag. */
   lagMs = 0;
@@ -72,7 +82,8 @@ export class Referee {
       if (dossier.inFlight > 0) continue;
       const [state, last] = [specimen.shown(), dossier.states.at(-1)];
       if (last?.state !== state) {
-        if (last) Object.assign(last, { until: clock.now(), endedByOutsider: dossier.change.outsider });
+        if (last)
+          Object.assign(last, { until: clock.now(), endedByOutsider: dossier.change.outsider });
         dossier.states.push({ state, until: Infinity });
       }
       for (const twin of specimen.twins()) this.flag("twin", twin);
@@ -86,7 +97,9 @@ export class Referee {
   #judgeLoss(id, { outsider, request }) {
     if (outsider) return;
     this.count("loss");
-    const approved = request.options.approve.some((planId) => this.#approvable.get(planId)?.includes(id.toLowerCase()));
+    const approved = request.options.approve.some((planId) =>
+      this.#approvable.get(planId)?.includes(id.toLowerCase()),
+    );
     if (!approved && request.resource.spec.allowDestroy !== true) this.flag("unapproved loss", id);
   }
 
@@ -94,21 +107,32 @@ export class Referee {
     if (JSON.stringify(value)?.includes(SECRET)) this.flag("leaked secret", place);
   }
 
-  /** An upload, or the deletion of the manifest, counts for every resource as soon as it is in the bucket. */
+  /**
+   * An upload, or the deletion of the manifest, counts for every resource as soon as it is in the
+   * bucket.
+   */
   noteUpload(rank) {
-    for (const { accepted } of this.#dossiers.values()) accepted.push({ channel: "bucket", rank, at: this.#site.clock.now() });
+    for (const { accepted } of this.#dossiers.values())
+      accepted.push({ channel: "bucket", rank, at: this.#site.clock.now() });
   }
 
-  /** A direct request counts for all that it names once its execution's first step has taken it on. */
+  /**
+   * A direct request counts for all that it names once its execution's first step has taken it on.
+   */
   async noteAcceptance(step, { next, run }, execution) {
     const { store, ledger } = this.#site.ports;
     if (!["survey", "prepare"].includes(step) || next === "fail") return;
     const stored = await store.get(step === "survey" ? STORED.schedule(run) : STORED.request(run));
-    if (stored.parent || stored.options.trigger !== "direct" || stored.options.approve.length > 0) return;
+    if (stored.parent || stored.options.trigger !== "direct" || stored.options.approve.length > 0)
+      return;
     // The bucket refuses direct requests for what it declares.
     if ([...(await ledger.list("resource")).values()].some(({ owner }) => owner)) return;
     for (const { resource } of stored.items ?? [stored])
-      this.#dossierOf(resource)[1].accepted.push({ channel: "direct", rank: execution.startedAt, at: this.#site.clock.now() });
+      this.#dossierOf(resource)[1].accepted.push({
+        channel: "direct",
+        rank: execution.startedAt,
+        at: this.#site.clock.now(),
+      });
   }
 
   /** Someone else changes a resource. */
@@ -135,13 +159,15 @@ export class Referee {
   /** The execution was stopped, and so holds nothing any more. */
   release(execution) {
     this.count("abort");
-    for (const { writers, deployedBy } of this.#dossiers.values()) [writers, deployedBy].map((set) => set.delete(execution.id));
+    for (const { writers, deployedBy } of this.#dossiers.values())
+      [writers, deployedBy].map((set) => set.delete(execution.id));
   }
 
   /** Carries out a call of the product's, and judges it. */
   async perform(call, perform, invocation) {
     if (!call.writes) {
-      if (call.port === "aws" || call.port === "azure") this.#lastRead.set(invocation.execution.id, invocation.startedAt);
+      if (call.port === "aws" || call.port === "azure")
+        this.#lastRead.set(invocation.execution.id, invocation.startedAt);
       return perform();
     }
     if (call.port === "aws" || call.port === "azure") return this.#write(call, perform, invocation);
@@ -162,13 +188,16 @@ export class Referee {
     try {
       const reply = await perform();
       if (reply?.status >= 300) return reply;
-      // Stopping an execution does not stop its Lambda, and the design takes a dead holder's lock at once. So the one
-      // invocation that was running at the stop can still write, as an outsider might. It may still lose nothing unapproved.
+      // Stopping an execution does not stop its Lambda, and the design takes a dead holder's lock
+      // at once. So the one invocation that was running at the stop can still write, as an outsider
+      // might. It may still lose nothing unapproved.
       const orphan = invocation.stopper.signal.aborted;
       if (!orphan) this.#judgeWriter(call, execution, holds, dossier);
       if (!specimen.began(call)) return reply;
-      // UpdateStack takes no condition, so it cannot know of what an outsider added since its step last had a true read.
-      const blind = call.action === "UpdateStack" && dossier.editedAt >= invocation.startedAt - this.lagMs;
+      // UpdateStack takes no condition, so it cannot know of what an outsider added since its step
+      // last had a true read.
+      const blind =
+        call.action === "UpdateStack" && dossier.editedAt >= invocation.startedAt - this.lagMs;
       dossier.change = { request, before: blind ? [] : before };
       if (orphan) dossier.disturbed = true;
       else this.#judgeChange(call, invocation, request, specimen, dossier);
@@ -186,30 +215,45 @@ export class Referee {
 
   #judgeWriter(call, execution, holds, { writers }) {
     this.count("write");
-    if (!holds) this.flag("second writer", `${execution.name} sent ${call.action} without the lock`);
+    if (!holds)
+      this.flag("second writer", `${execution.name} sent ${call.action} without the lock`);
     const rival = [...writers].find((id) => id !== execution.id && this.#isWorking(id));
-    if (rival) this.flag("second writer", `${execution.name} sent ${call.action} while ${rival} was at work`);
+    if (rival)
+      this.flag(
+        "second writer",
+        `${execution.name} sent ${call.action} while ${rival} was at work`,
+      );
     writers.add(execution.id);
   }
 
   #isWorking(id) {
     const { status, cursor } = this.#site.engine.executions.get(id);
-    return status === "RUNNING" && !["Finish", "Succeeded?", "Succeed", "Fail"].includes(cursor.state);
+    return (
+      status === "RUNNING" && !["Finish", "Succeeded?", "Succeed", "Fail"].includes(cursor.state)
+    );
   }
 
   #judgeChange(call, { execution, startedAt }, request, specimen, dossier) {
     const { channel, rank } = this.#rankOf(request, execution);
-    if (rank < dossier.newest[channel]) this.flag("older over newer", `${execution.name} sent ${call.action}`);
+    if (rank < dossier.newest[channel])
+      this.flag("older over newer", `${execution.name} sent ${call.action}`);
     // A step that is already running cannot know of a request that comes in meanwhile.
-    const outranked = dossier.accepted.some((other) => other.channel === channel && other.rank > rank && other.at < startedAt);
-    if (outranked) this.flag("older after newer was accepted", `${execution.name} sent ${call.action}`);
+    const outranked = dossier.accepted.some(
+      (other) => other.channel === channel && other.rank > rank && other.at < startedAt,
+    );
+    if (outranked)
+      this.flag("older after newer was accepted", `${execution.name} sent ${call.action}`);
     dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
     if (!specimen.deploys(call)) return;
-    if (dossier.deployedBy.has(execution.id)) this.flag("twin", `${execution.name} deployed its one request twice`);
+    if (dossier.deployedBy.has(execution.id))
+      this.flag("twin", `${execution.name} deployed its one request twice`);
     dossier.deployedBy.add(execution.id);
   }
 
-  /** A direct request is as new as its first execution. An upload carries its number in `timeoutMinutes`, which is no state. */
+  /**
+   * A direct request is as new as its first execution. An upload carries its number in
+   * `timeoutMinutes`, which is no state.
+   */
   #rankOf({ resource, parent, options }, execution) {
     if (resource.origin) return { channel: "bucket", rank: resource.spec.timeoutMinutes };
     // An approval repeats a request, and is only as new as that was.
@@ -218,7 +262,9 @@ export class Referee {
   }
 
   #firstExecution(parent, execution) {
-    return parent ? this.#site.engine.executions.get(`installed:${parent.run.replace(".", ":")}`) : execution;
+    return parent
+      ? this.#site.engine.executions.get(`installed:${parent.run.replace(".", ":")}`)
+      : execution;
   }
 
   #dossierOf({ spec }) {
@@ -251,19 +297,29 @@ export class Referee {
     this.look();
     const wanted = spec.state === "absent" ? "absent" : specimen.asked(spec);
     const { startedAt } = this.#firstExecution(request.parent, execution);
-    // Nothing can tell a lagging read from a fresh one when the change that it hides is someone else's.
-    const seen = dossier.states.filter(({ until, endedByOutsider }) => until + (endedByOutsider ? this.lagMs : 0) >= startedAt);
+    // Nothing can tell a lagging read from a fresh one when the change that it hides is someone
+    // else's.
+    const seen = dossier.states.filter(
+      ({ until, endedByOutsider }) => until + (endedByOutsider ? this.lagMs : 0) >= startedAt,
+    );
     // Nor are the several reads of one step a snapshot.
-    const editWasHidden = dossier.editedAt >= Math.max(startedAt, this.#lastRead.get(execution.id) - this.lagMs);
+    const editWasHidden =
+      dossier.editedAt >= Math.max(startedAt, this.#lastRead.get(execution.id) - this.lagMs);
     if (!editWasHidden && !seen.some(({ state }) => state === wanted)) {
       const states = seen.map(({ state }) => state).join(", ");
-      this.flag("false success", `${execution.name} says ${outcome} for ${wanted}, but the cloud showed ${states}`);
+      this.flag(
+        "false success",
+        `${execution.name} says ${outcome} for ${wanted}, but the cloud showed ${states}`,
+      );
     }
     const { channel, rank } = this.#rankOf(request, execution);
     dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
-    // Without the lock, what is there may be a successor's. A run that says it could not tidy up leaves that to the next.
+    // Without the lock, what is there may be a successor's. A run that says it could not tidy up
+    // leaves that to the next.
     const excused =
-      !holds || !dossier.writers.has(execution.id) || warnings.some((warning) => warning.startsWith("Could not tidy up"));
+      !holds ||
+      !dossier.writers.has(execution.id) ||
+      warnings.some((warning) => warning.startsWith("Could not tidy up"));
     const left = excused || outcome === "unchanged" ? [] : specimen.leftovers();
     if (left.length > 0) this.flag("left behind", `${execution.name} left ${left.join(", ")}`);
   }

@@ -23,7 +23,9 @@ async function open(sort) {
     dieAfter(matches) {
       const calm = arena.around;
       arena.around = (call, perform, invocation) =>
-        matches(call, invocation) ? ((arena.around = calm), perform().finally(arena.die)) : perform();
+        matches(call, invocation)
+          ? ((arena.around = calm), perform().finally(arena.die))
+          : perform();
     },
   };
 }
@@ -60,7 +62,9 @@ describe("faults that the crash sweep and the simulation found", () => {
   it("an approval is still asked for when the run that needs it dies as it records its end", async () => {
     const { clock, people, does, dieAfter, shown } = await open("stack with data");
     await does("upload", first);
-    dieAfter(({ name, input }) => name === "ledger put" && input[2].last?.outcome === "needs-approval");
+    dieAfter(
+      ({ name, input }) => name === "ledger put" && input[2].last?.outcome === "needs-approval",
+    );
     await does("upload", { version: 2, generation: 2 });
     await clock.sleep(60_000);
     await does("sweep");
@@ -92,6 +96,8 @@ describe("faults that the crash sweep and the simulation found", () => {
     await clock.sleep(60_000);
     dieAfter(({ name }, { step }) => step === "dispatch" && name === "store put");
     for (let sweeps = 0; sweeps < 3; sweeps++) await does("sweep");
-    expect(site.events.flatMap(({ problems = [] }) => problems)).toMatchObject([{ code: "BrokenFile" }]);
+    expect(site.events.flatMap(({ problems = [] }) => problems)).toMatchObject([
+      { code: "BrokenFile" },
+    ]);
   });
 });

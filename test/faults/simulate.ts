@@ -4,7 +4,11 @@ import { simulate } from "./simulation.ts";
 
 // npm run simulate -- --seeds N [--from K] [--trace]
 const { values } = parseArgs({
-  options: { seeds: { type: "string", default: "1000" }, from: { type: "string", default: "1" }, trace: { type: "boolean" } },
+  options: {
+    seeds: { type: "string", default: "1000" },
+    from: { type: "string", default: "1" },
+    trace: { type: "boolean" },
+  },
 });
 const [seeds, from] = [Number(values.seeds), Number(values.from)];
 if (!Number.isInteger(seeds) || seeds < 1 || !Number.isInteger(from)) {
@@ -16,13 +20,19 @@ const totals = {};
 let failed = 0;
 for (let seed = from; seed < from + seeds; seed++) {
   const { sorts, violations, tally, trace } = await simulate(seed);
-  for (const [what, count] of Object.entries({ ...tally, [`seeds with ${sorts.join(" and ")}`]: 1, calls: trace.length }))
+  for (const [what, count] of Object.entries({
+    ...tally,
+    [`seeds with ${sorts.join(" and ")}`]: 1,
+    calls: trace.length,
+  }))
     totals[what] = (totals[what] ?? 0) + count;
   if (values.trace) console.log(trace.join("\n"));
   const [first] = violations;
   if (!first) continue;
   failed++;
-  console.log(`seed ${seed} (${sorts.join(", ")}) at ${first.at}: ${first.promise}: ${first.detail}`);
+  console.log(
+    `seed ${seed} (${sorts.join(", ")}) at ${first.at}: ${first.promise}: ${first.detail}`,
+  );
 }
 const { user, system } = process.cpuUsage();
 console.log(

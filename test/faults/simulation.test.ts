@@ -4,33 +4,78 @@ import { simulate } from "./simulation.ts";
 const SEEDS = 300;
 const REPLAYED = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
 const EXERCISED = [
-  ["created", "updated", "deleted", "unchanged", "rolled-back", "failed", "cancelled", "needs-approval", "superseded", "skipped"],
-  ["lost event", "doubled event", "late event", "handler run twice", "dead handler", "failed call", "throttled"],
-  ["abort", "redrive", "approval", "outside edit", "loss", "outage", "timed-out", "started", "revert"],
+  [
+    "created",
+    "updated",
+    "deleted",
+    "unchanged",
+    "rolled-back",
+    "failed",
+    "cancelled",
+    "needs-approval",
+    "superseded",
+    "skipped",
+  ],
+  [
+    "lost event",
+    "doubled event",
+    "late event",
+    "handler run twice",
+    "dead handler",
+    "failed call",
+    "throttled",
+  ],
+  [
+    "abort",
+    "redrive",
+    "approval",
+    "outside edit",
+    "loss",
+    "outage",
+    "timed-out",
+    "started",
+    "revert",
+  ],
 ].flat();
 
 describe("the simulation", () => {
-  it(`keeps every promise, and converges, for the seeds 1 to ${SEEDS}`, { timeout: 300_000 }, async () => {
-    const [broken, seen] = [[], new Set()];
-    for (let seed = 1; seed <= SEEDS; seed++) {
-      const { sorts, violations, tally } = await simulate(seed);
-      if (violations.length > 0) broken.push({ seed, ...violations[0] });
-      for (const what of [...sorts, ...Object.keys(tally)]) seen.add(what);
-    }
-    expect(broken).toEqual([]);
-    expect([...seen]).toEqual(
-      expect.arrayContaining([...EXERCISED, "stack", "stack with data", "guarded stack", "slow stack", "vpc", "azure"]),
-    );
-  });
+  it(
+    `keeps every promise, and converges, for the seeds 1 to ${SEEDS}`,
+    { timeout: 300_000 },
+    async () => {
+      const [broken, seen] = [[], new Set()];
+      for (let seed = 1; seed <= SEEDS; seed++) {
+        const { sorts, violations, tally } = await simulate(seed);
+        if (violations.length > 0) broken.push({ seed, ...violations[0] });
+        for (const what of [...sorts, ...Object.keys(tally)]) seen.add(what);
+      }
+      expect(broken).toEqual([]);
+      expect([...seen]).toEqual(
+        expect.arrayContaining([
+          ...EXERCISED,
+          "stack",
+          "stack with data",
+          "guarded stack",
+          "slow stack",
+          "vpc",
+          "azure",
+        ]),
+      );
+    },
+  );
 
   it("replays a seed exactly, and through the real SDK clients too", async () => {
     const [traces, sorts] = [new Set(), new Set()];
     for (const seed of REPLAYED) {
       const first = await simulate(seed);
       expect(await simulate(seed)).toEqual(first);
-      // The clients take their own number of promise turns, so calls of one instant can come in another order.
+      // The clients take their own number of promise turns, so calls of one instant can come in
+      // another order.
       const wired = await simulate(seed, { wire: true });
-      expect({ ...wired, trace: wired.trace.toSorted() }).toEqual({ ...first, trace: first.trace.toSorted() });
+      expect({ ...wired, trace: wired.trace.toSorted() }).toEqual({
+        ...first,
+        trace: first.trace.toSorted(),
+      });
       traces.add(first.trace.join());
       for (const sort of first.sorts) sorts.add(sort);
     }

@@ -21,9 +21,22 @@ const SCENES = [
 const DIRECT = ["deploy", "deploy", "deploy", "rollOut", "rollOut", "revertRollout"];
 const BUCKET = ["upload", "upload", "upload", "revertUpload", "sweep", "sweep", "retry"];
 const RETREATS = ["suspend", "withdraw"];
-const ANYWHERE = ["approve", "approve", "abort", "redrive", "redrive", "cancel", "meddle", "meddle", "rotate"];
+const ANYWHERE = [
+  "approve",
+  "approve",
+  "abort",
+  "redrive",
+  "redrive",
+  "cancel",
+  "meddle",
+  "meddle",
+  "rotate",
+];
 const GAPS_MS = [50, 1_000, 5_000, 15_000, 40_000];
-/** Each round after the first needs a person: an approval, which may be out of date or uncover another, or a retry. */
+/**
+ * Each round after the first needs a person: an approval, which may be out of date or uncover
+ * another, or a retry.
+ */
 const ROUNDS_TO_CONVERGE = 6;
 
 /** Plays one seed: a time of faults, and then a calm in which all must come right. */
@@ -58,13 +71,19 @@ function strays({ specimens, declare }, ask) {
   return specimens.filter((specimen) => specimen.shown() !== wanted(specimen));
 }
 
-/** The bucket must come true by sweeps and by the approvals that people were asked for. A direct request is made once more. */
+/**
+ * The bucket must come true by sweeps and by the approvals that people were asked for. A direct
+ * request is made once more.
+ */
 async function converge(arena, people) {
   const { referee, clock } = arena;
   const fromBucket = people.uploaded !== undefined;
   const last = people.uploaded ?? people.invent();
-  // By design an Azure deployment that did not succeed is not deleted: Azure has no list of what it made.
-  const undeletable = last.absent && arena.specimens.some((specimen) => ["Failed", "Canceled"].includes(specimen.shown()));
+  // By design an Azure deployment that did not succeed is not deleted: Azure has no list of what it
+  // made.
+  const undeletable =
+    last.absent &&
+    arena.specimens.some((specimen) => ["Failed", "Canceled"].includes(specimen.shown()));
   const ask = { ...last, fail: false, absent: last.absent && !undeletable };
   if (fromBucket && (last.fail || undeletable || people.leftAlone)) people.upload(ask);
   const again = async () => {
@@ -74,7 +93,8 @@ async function converge(arena, people) {
     // With `wait: false` the cloud is still at work.
     await clock.sleep(30_000);
   };
-  // What was asked of people before concerns older requests, unless the bucket is what is carried out.
+  // What was asked of people before concerns older requests, unless the bucket is what is carried
+  // out.
   const old = new Set(fromBucket ? [] : people.unanswered());
 
   for (let round = 0; round < ROUNDS_TO_CONVERGE; round++) {
@@ -88,7 +108,10 @@ async function converge(arena, people) {
     await clock.sleep(30_000);
   }
   for (const specimen of strays(arena, ask))
-    referee.flag("no convergence", `${specimen.name} shows ${specimen.shown()} in place of ${JSON.stringify(ask)}`);
+    referee.flag(
+      "no convergence",
+      `${specimen.name} shows ${specimen.shown()} in place of ${JSON.stringify(ask)}`,
+    );
 
   const writes = referee.tally.write;
   await again();
@@ -97,12 +120,18 @@ async function converge(arena, people) {
   if (referee.tally.write !== writes) referee.flag("no convergence", "a repeat wrote to the cloud");
 }
 
-/** By design a sweep does not try again what a person cancelled, or what failed because someone interfered with it. */
+/**
+ * By design a sweep does not try again what a person cancelled, or what failed because someone
+ * interfered with it.
+ */
 async function wasStopped({ site, referee, specimens }) {
   const records = [...(await site.ports.ledger.list("resource"))];
   return records.some(([identity, { last, newest }]) => {
     const specimen = specimens.find(({ name }) => identity.endsWith(`/${name}`));
     if (newest?.cancelled) return true;
-    return last?.held && (last.outcome === "cancelled" || (!last.planId && referee.wasDisturbed(specimen)));
+    return (
+      last?.held &&
+      (last.outcome === "cancelled" || (!last.planId && referee.wasDisturbed(specimen)))
+    );
   });
 }

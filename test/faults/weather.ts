@@ -1,6 +1,9 @@
 import { failCall } from "./outside-calls.ts";
 
-/** Makes an arena's calls, handlers, events and reads unreliable. Returns the function that ends all that. */
+/**
+ * Makes an arena's calls, handlers, events and reads unreliable. Returns the function that ends all
+ * that.
+ */
 export function stirUp(arena, dice) {
   const { site, clock, referee, specimens } = arena;
   const calm = { around: arena.around, invoke: arena.invoke, route: arena.route };
@@ -27,17 +30,21 @@ export function stirUp(arena, dice) {
     await clock.sleep(1 + dice.below(dice.chance(0.02) ? latencyMs * 10 : latencyMs));
     const cloud = call.port === "aws" || call.port === "azure";
     if (cloud && dice.chance(odds.call / 2)) throttled.until = clock.now() + dice.below(20_000);
-    if (cloud && clock.now() < throttled.until) return (referee.count("throttled"), failCall("throttled", call, perform));
+    if (cloud && clock.now() < throttled.until)
+      return (referee.count("throttled"), failCall("throttled", call, perform));
     // Long enough, at times, to use up a state's retries.
     if (dice.chance(odds.call / 20)) outage.until = clock.now() + dice.below(300_000);
     if (call.port === outage.port && clock.now() < outage.until)
       return (referee.count("outage"), failCall("refused", call, perform));
     if (dice.chance(odds.call))
-      return (referee.count("failed call"), failCall(dice.pick(["refused", "reply lost"]), call, perform));
+      return (
+        referee.count("failed call"), failCall(dice.pick(["refused", "reply lost"]), call, perform)
+      );
     // What matters is how a stop falls between the writes, so that is where they are aimed.
     if (call.writes && invocation.execution.id && dice.chance(odds.stop)) {
       arena.abort(invocation.execution);
-      if (dice.chance(0.5)) arena.later(dice.below(60_000), () => arena.redrive(invocation.execution));
+      if (dice.chance(0.5))
+        arena.later(dice.below(60_000), () => arena.redrive(invocation.execution));
     }
     if (!call.writes || !dice.chance(odds.death)) return perform();
     referee.count("dead handler");
@@ -56,7 +63,8 @@ export function stirUp(arena, dice) {
     const fate = dice.chance(odds.event) ? dice.pick(["lost", "doubled", "late"]) : "prompt";
     referee.count(`${fate} event`);
     if (fate === "prompt" || fate === "doubled") void site.deliver(event);
-    if (fate === "doubled" || fate === "late") arena.later(dice.below(90_000), () => site.deliver(event));
+    if (fate === "doubled" || fate === "late")
+      arena.later(dice.below(90_000), () => site.deliver(event));
   };
 
   return () => {

@@ -2,7 +2,10 @@ import { describe, expect, it } from "vitest";
 import { applyApp, ref, service, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 
-const template = { Parameters: { Env: { Type: "String", Default: "none" } }, Resources: { Main: topic({ Env: ref("Env") }) } };
+const template = {
+  Parameters: { Env: { Type: "String", Default: "none" } },
+  Resources: { Main: topic({ Env: ref("Env") }) },
+};
 const envOf = (world) => world.cfn.stack("app")?.parameters.Env;
 
 async function fromFile(text) {
@@ -52,12 +55,19 @@ describe("defaults.parameters", () => {
   it("is refused for a name that no template declares", async () => {
     const world = await createWorld();
     world.declare(
-      { app: { templateBody: template }, other: { templateBody: service() }, retired: { state: "absent" } },
+      {
+        app: { templateBody: template },
+        other: { templateBody: service() },
+        retired: { state: "absent" },
+      },
       { kind: "stack", parameters: { Evn: "prod", Version: "2" } },
     );
     expect(await world.apply()).toMatchObject({
       code: 2,
-      error: { code: "UnknownParameter", message: expect.stringMatching(/stackhand.yaml:\d+: .*"Evn"/) },
+      error: {
+        code: "UnknownParameter",
+        message: expect.stringMatching(/stackhand.yaml:\d+: .*"Evn"/),
+      },
     });
   });
 
@@ -99,13 +109,19 @@ describe("a valid template is taken", () => {
 });
 
 describe("text from the cloud is no command to a CI system", () => {
-  it.each([["no\n::error::forged"], ["no\r::add-mask::x"], ["no ##[error]forged ##vso[task.complete]"]])("%j", async (Fail) => {
+  it.each([
+    ["no\n::error::forged"],
+    ["no\r::add-mask::x"],
+    ["no ##[error]forged ##vso[task.complete]"],
+  ])("%j", async (Fail) => {
     const world = await createWorld();
     await applyApp(world, { ...service(), Description: Fail }, { parameters: { Fail } });
     const runs = [];
     for (const command of ["apply", "apply --json", "plan --markdown", "describe app --all"])
       runs.push(await world.run(command.split(" ")));
-    expect(runs.map(({ stdout, stderr }) => stdout + stderr).join("\n")).not.toMatch(/^\s*::|##\w*\[/m);
+    expect(runs.map(({ stdout, stderr }) => stdout + stderr).join("\n")).not.toMatch(
+      /^\s*::|##\w*\[/m,
+    );
     expect(JSON.parse(runs[1].stdout).resources.app.error.causes[0].reason).toBe(Fail);
   });
 });

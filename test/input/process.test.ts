@@ -14,20 +14,25 @@ const CLI = resolve("dist/cli.js");
 async function realWorld(Seconds) {
   const world = await createWorld({ clock: systemClock, sockets: false });
   declareApp(world, service(topic, { Seconds }));
-  return Object.assign(world, { options: { cwd: world.dir, env: loopbackEnvironment(await world.aws.listen()) } });
+  return Object.assign(world, {
+    options: { cwd: world.dir, env: loopbackEnvironment(await world.aws.listen()) },
+  });
 }
 
 describe("the built command", () => {
   it.each([
-    ["credentials", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], /^error: No AWS credentials were found\n {2}Sign in.*\n$/],
+    [
+      "credentials",
+      ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
+      /^error: No AWS credentials were found\n {2}Sign in.*\n$/,
+    ],
     ["region", ["AWS_REGION"], /^error: No AWS region is set\n {2}Give --region.*\n$/],
   ])("says what to do with no %s", async (_, unset, message) => {
     const { options, aws } = await realWorld(0);
     for (const name of unset) delete options.env[name];
-    await expect(promisify(execFile)(process.execPath, [CLI, "apply"], options)).rejects.toMatchObject({
-      code: 2,
-      stderr: expect.stringMatching(message),
-    });
+    await expect(
+      promisify(execFile)(process.execPath, [CLI, "apply"], options),
+    ).rejects.toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
     expect(aws.calls).toEqual([]);
   });
 
@@ -35,7 +40,10 @@ describe("the built command", () => {
     const { options } = await realWorld(0);
     const full = openSync("/dev/full", "w");
     const [code] = await once(
-      spawn(process.execPath, [CLI, "plan", "--markdown"], { ...options, stdio: ["ignore", full, "ignore"] }),
+      spawn(process.execPath, [CLI, "plan", "--markdown"], {
+        ...options,
+        stdio: ["ignore", full, "ignore"],
+      }),
       "exit",
     );
     closeSync(full);
@@ -48,7 +56,11 @@ describe("the built command", () => {
     await once(first.stderr, "data");
     first.kill("SIGKILL");
     await once(first, "exit");
-    const { stdout, stderr } = await promisify(execFile)(process.execPath, [CLI, "apply", "--json"], world.options);
+    const { stdout, stderr } = await promisify(execFile)(
+      process.execPath,
+      [CLI, "apply", "--json"],
+      world.options,
+    );
     expect(JSON.parse(stdout).resources.app.outcome).toMatch(/created|unchanged/);
     expect([stderr.includes("waiting for"), writes(world)]).toEqual([false, ["CreateStack"]]);
   });
@@ -61,14 +73,29 @@ describe("the profile that is named is the one that deploys", () => {
   async function runner(env, ...args) {
     const world = await realWorld(0);
     const config = `[profile staging]\nrole_arn = arn:aws:iam::${STAGING}:role/deploy\nsource_profile = default\n[profile bare]\nregion = eu-west-1\n`;
-    world.write({ config, credentials: "[default]\naws_access_key_id = test\naws_secret_access_key = test\n", token: "jwt" });
+    world.write({
+      config,
+      credentials: "[default]\naws_access_key_id = test\naws_secret_access_key = test\n",
+      token: "jwt",
+    });
     const { AWS_ACCESS_KEY_ID: _key, AWS_SECRET_ACCESS_KEY: _secret, ...rest } = world.options.env;
-    const files = { AWS_CONFIG_FILE: "config", AWS_SHARED_CREDENTIALS_FILE: "credentials", AWS_WEB_IDENTITY_TOKEN_FILE: "token" };
-    const paths = Object.fromEntries(Object.entries(files).map(([name, file]) => [name, join(world.dir, file)]));
-    const options = { cwd: world.dir, env: { ...rest, ...paths, AWS_ROLE_ARN: "arn:aws:iam::111122223333:role/runner", ...env } };
-    const { stdout } = await promisify(execFile)(process.execPath, [CLI, "apply", "--json", ...args], options).catch(
-      (error) => error,
+    const files = {
+      AWS_CONFIG_FILE: "config",
+      AWS_SHARED_CREDENTIALS_FILE: "credentials",
+      AWS_WEB_IDENTITY_TOKEN_FILE: "token",
+    };
+    const paths = Object.fromEntries(
+      Object.entries(files).map(([name, file]) => [name, join(world.dir, file)]),
     );
+    const options = {
+      cwd: world.dir,
+      env: { ...rest, ...paths, AWS_ROLE_ARN: "arn:aws:iam::111122223333:role/runner", ...env },
+    };
+    const { stdout } = await promisify(execFile)(
+      process.execPath,
+      [CLI, "apply", "--json", ...args],
+      options,
+    ).catch((error) => error);
     return { world, ...JSON.parse(stdout) };
   }
 

@@ -22,7 +22,11 @@ const options = { seed: 1, numRuns: 400 };
 /** A valid file with a stretch of it replaced. */
 const damaged = (text) =>
   fc
-    .tuple(fc.nat(text.length), fc.nat(12), fc.string({ unit: fc.constantFrom(..."{}[]:,-#&*!|>'\"= \n\t$a1~?"), maxLength: 4 }))
+    .tuple(
+      fc.nat(text.length),
+      fc.nat(12),
+      fc.string({ unit: fc.constantFrom(..."{}[]:,-#&*!|>'\"= \n\t$a1~?"), maxLength: 4 }),
+    )
     .map(([at, length, filling]) => text.slice(0, at) + filling + text.slice(at + length));
 
 function endsClearly(read) {
@@ -40,14 +44,18 @@ function endsClearly(read) {
 
 describe("the manifest reader", () => {
   it("gives back any values, from YAML and from JSON", () => {
-    const property = fc.property(values, fc.constantFrom(stringify, JSON.stringify), (parameters, write) => {
-      const [{ spec }] = parseManifest(
-        file(write({ resources: { app: { kind: "stack", parameters, tags: parameters } } })),
-        {},
-        KINDS,
-      );
-      expect([spec.parameters, spec.tags]).toEqual([parameters, parameters]);
-    });
+    const property = fc.property(
+      values,
+      fc.constantFrom(stringify, JSON.stringify),
+      (parameters, write) => {
+        const [{ spec }] = parseManifest(
+          file(write({ resources: { app: { kind: "stack", parameters, tags: parameters } } })),
+          {},
+          KINDS,
+        );
+        expect([spec.parameters, spec.tags]).toEqual([parameters, parameters]);
+      },
+    );
     fc.assert(property, options);
   });
 
@@ -67,7 +75,9 @@ describe("the manifest reader", () => {
     const text =
       "defaults: &d\n  tags: { a: 1 }\nresources:\n  app:\n    <<: *d\n    kind: stack\n    dependsOn: [b]\n    parameters:\n      A: { $output: b.C }\n";
     fc.assert(
-      fc.property(damaged(text), (input) => endsClearly(() => parseManifest(file(input), {}, KINDS))),
+      fc.property(damaged(text), (input) =>
+        endsClearly(() => parseManifest(file(input), {}, KINDS)),
+      ),
       { ...options, numRuns: 3000 },
     );
   });
@@ -78,7 +88,11 @@ describe("the parameter file reader", () => {
     (map) => map,
     (Parameters) => ({ Parameters }),
     (map) => Object.entries(map).map((pair) => pair.join("=")),
-    (map) => Object.entries(map).map(([ParameterKey, ParameterValue]) => ({ ParameterKey, ParameterValue })),
+    (map) =>
+      Object.entries(map).map(([ParameterKey, ParameterValue]) => ({
+        ParameterKey,
+        ParameterValue,
+      })),
   ];
 
   it("gives back any values, in every form", () => {
@@ -94,7 +108,10 @@ describe("the parameter file reader", () => {
   });
 
   it("reads a damaged file, or says where it is wrong", () => {
-    const inputs = fc.oneof(...forms.map((form) => damaged(stringify(form({ A: "1", B: "x=y" })))), damaged("A=1\n# c\nB=2\n"));
+    const inputs = fc.oneof(
+      ...forms.map((form) => damaged(stringify(form({ A: "1", B: "x=y" })))),
+      damaged("A=1\n# c\nB=2\n"),
+    );
     fc.assert(
       fc.property(inputs, (input) => endsClearly(() => parseParametersFile(file(input)))),
       { ...options, numRuns: 3000 },

@@ -5,9 +5,21 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const SOURCES = ["core", "kinds", "orchestrator", "adapters", "functions", "statemachines", "events", "infra", "cli", "scripts"];
+const SOURCES = [
+  "core",
+  "kinds",
+  "orchestrator",
+  "adapters",
+  "functions",
+  "statemachines",
+  "events",
+  "infra",
+  "cli",
+  "scripts",
+];
 
-const changedAt = (path: string): number => statSync(join(ROOT, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const changedAt = (path: string): number =>
+  statSync(join(ROOT, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 /** These tests run the built CLI and bundles, which must not be older than the source. */
 export async function buildOnce(): Promise<void> {
@@ -16,5 +28,7 @@ export async function buildOnce(): Promise<void> {
   );
   const built = Math.min(...["dist/cli.js", "dist/functions.zip", "dist/cdk.js"].map(changedAt));
   if (sources.some((path) => changedAt(path) > built))
-    await promisify(execFile)(process.execPath, ["--import", "tsx", "scripts/build.ts", "--keep"], { cwd: ROOT });
+    await promisify(execFile)(process.execPath, ["--import", "tsx", "scripts/build.ts", "--keep"], {
+      cwd: ROOT,
+    });
 }

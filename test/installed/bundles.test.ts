@@ -10,8 +10,12 @@ import { ADDRESS } from "../../testkit/emulated/account.ts";
 import { buildOnce, ROOT } from "./build.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "stackhand-bundles-"));
-const env = { ...process.env, [SETTINGS_VARIABLE]: JSON.stringify({ ...ADDRESS, templateBuckets: [], forwarding: [] }) };
-const node = (args, cwd = dir) => execFileSync(process.execPath, args, { cwd, env, encoding: "utf8" });
+const env = {
+  ...process.env,
+  [SETTINGS_VARIABLE]: JSON.stringify({ ...ADDRESS, templateBuckets: [], forwarding: [] }),
+};
+const node = (args, cwd = dir) =>
+  execFileSync(process.execPath, args, { cwd, env, encoding: "utf8" });
 let files;
 
 beforeAll(async () => {
@@ -29,7 +33,9 @@ function eagerText(name, seen = new Set()) {
   if (seen.has(name)) return "";
   seen.add(name);
   const text = Buffer.from(files[name]).toString();
-  const imports = [...text.matchAll(/(?:from|import)"(\.[^"]+\.mjs)"/g)].map(([, path]) => join(dirname(name), path));
+  const imports = [...text.matchAll(/(?:from|import)"(\.[^"]+\.mjs)"/g)].map(([, path]) =>
+    join(dirname(name), path),
+  );
   return text + imports.map((path) => eagerText(path, seen)).join("");
 }
 
@@ -52,7 +58,11 @@ it("stackhand/cdk synthesises from the built package, and its types catch a wron
   const app = join(dir, "app");
   mkdirSync(join(app, "node_modules"), { recursive: true });
   symlinkSync(ROOT, join(app, "node_modules/stackhand"), "junction");
-  symlinkSync(join(ROOT, "node_modules/aws-cdk-lib"), join(app, "node_modules/aws-cdk-lib"), "junction");
+  symlinkSync(
+    join(ROOT, "node_modules/aws-cdk-lib"),
+    join(app, "node_modules/aws-cdk-lib"),
+    "junction",
+  );
   const source = `import { App, Stack } from "aws-cdk-lib";
     import { Stackhand } from "stackhand/cdk";
     const app = new App({ outdir: "out" });
@@ -63,7 +73,10 @@ it("stackhand/cdk synthesises from the built package, and its types catch a wron
   node(["app.mjs"], app);
   expect(readFileSync(join(app, "out/Platform.template.json"), "utf8")).toContain("ec2:CreateVpc");
 
-  writeFileSync(join(app, "app.mts"), `${source}// @ts-expect-error\nnew Stackhand(app, "Wrong", { manageVpcs: "yes" });\n`);
+  writeFileSync(
+    join(app, "app.mts"),
+    `${source}// @ts-expect-error\nnew Stackhand(app, "Wrong", { manageVpcs: "yes" });\n`,
+  );
   const strict = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext"];
   expect(node([join(ROOT, "node_modules/typescript/bin/tsc"), ...strict, "app.mts"], app)).toBe("");
 });

@@ -8,7 +8,8 @@ import { executions, lostEvents } from "./scenarios/executions.ts";
 import { installing, uninstalling } from "./scenarios/installing.ts";
 import { ports } from "./scenarios/ports.ts";
 
-// One installation serves all of these, in this order. They see it through a proxy, since it starts after they are declared.
+// One installation serves all of these, in this order. They see it through a proxy, since it starts
+// after they are declared.
 let started: Site;
 const site = new Proxy({} as Site, {
   get: (_, name) => started[name],

@@ -22,22 +22,38 @@ describe("the samples", () => {
     expect(incomingSchema.safeParse(event).error).toBeUndefined();
   });
 
-  it.each(Object.keys(DETAIL_TYPES))("%s fits its schema, and is what its notice becomes", (type) => {
-    expect(outgoingSchema.parse(out[type]).detail).toEqual(out[type].detail);
-    const { Source, DetailType, Detail } = entryOf(noticeOf(type), "stackhand");
-    expect(out[type]).toMatchObject({ source: Source, "detail-type": DetailType, detail: JSON.parse(Detail) });
-  });
+  it.each(Object.keys(DETAIL_TYPES))(
+    "%s fits its schema, and is what its notice becomes",
+    (type) => {
+      expect(outgoingSchema.parse(out[type]).detail).toEqual(out[type].detail);
+      const { Source, DetailType, Detail } = entryOf(noticeOf(type), "stackhand");
+      expect(out[type]).toMatchObject({
+        source: Source,
+        "detail-type": DetailType,
+        detail: JSON.parse(Detail),
+      });
+    },
+  );
 
   it("each start an execution that succeeds", async () => {
     const site = await createInstalledWorld();
-    const template = { Parameters: { Subject: { Type: "String" } }, Resources: { Topic: { Type: "AWS::SNS::Topic" } } };
-    const manifest = { resources: { web: { kind: "stack", template: "../templates/app.yaml", parameters: { Subject: "web" } } } };
+    const template = {
+      Parameters: { Subject: { Type: "String" } },
+      Resources: { Topic: { Type: "AWS::SNS::Topic" } },
+    };
+    const manifest = {
+      resources: {
+        web: { kind: "stack", template: "../templates/app.yaml", parameters: { Subject: "web" } },
+      },
+    };
     site.aws.s3.put(BUCKET, "templates/app.yaml", JSON.stringify(template));
     site.aws.s3.put(BUCKET, "shop/stackhand.yaml", JSON.stringify(manifest));
     await site.clock.sleep(60_000);
     const { "deploy-absent": last, ...others } = samples("start");
     for (const [name, input] of [...Object.entries(others), ["deploy-absent", last]]) {
-      const here = JSON.parse(JSON.stringify(input).replace("stackhand-111122223333-eu-west-1", BUCKET));
+      const here = JSON.parse(
+        JSON.stringify(input).replace("stackhand-111122223333-eu-west-1", BUCKET),
+      );
       const { execution } = await site.execute(name.split("-")[0], here);
       expect([name, execution.status, execution.error]).toEqual([name, "SUCCEEDED", undefined]);
     }
@@ -56,7 +72,10 @@ it("a plan too long for one event keeps its losses, and says how much is left ou
     path: `Ü${index}`.repeat(30),
     type: "AWS::SNS::Topic",
   }));
-  const { Detail } = entryOf({ ...notice, reason: "r".repeat(300_000), changes: [...harmless, ...notice.changes] }, "stackhand");
+  const { Detail } = entryOf(
+    { ...notice, reason: "r".repeat(300_000), changes: [...harmless, ...notice.changes] },
+    "stackhand",
+  );
   const detail = detailSchema.parse(JSON.parse(Detail));
   expect(Buffer.byteLength(Detail)).toBeLessThan(250_000);
   expect(detail.changes[0].path).toBe("Table");
@@ -68,13 +87,21 @@ describe("as text", () => {
   it.each([
     ["resource-changed", "stacks/app.yaml: updated"],
     ["rollback-started", "- app/Queue (AWS::SQS::Queue): The retention period is too short"],
-    ["approval-needed", "To approve: stackhand approve 5f0c2a9e-8d41b7c0a3e96f125b70 --region eu-west-1"],
+    [
+      "approval-needed",
+      "To approve: stackhand approve 5f0c2a9e-8d41b7c0a3e96f125b70 --region eu-west-1",
+    ],
     ["drift-found", 'VisibilityTimeout: "30" -> "300"'],
     ["run-finished", "A run (upload) did not succeed: 2 unchanged, 1 rolled-back"],
-  ])("%s says what a person needs", (type, words) => expect(textOf(out[type].detail, "eu-west-1").body).toContain(words));
+  ])("%s says what a person needs", (type, words) =>
+    expect(textOf(out[type].detail, "eu-west-1").body).toContain(words),
+  );
 
   it("a subject is one that SNS takes", () => {
-    const { subject } = textOf({ ...out["resource-changed"].detail, key: "stacks/é\n".repeat(40) }, "eu-west-1");
+    const { subject } = textOf(
+      { ...out["resource-changed"].detail, key: "stacks/é\n".repeat(40) },
+      "eu-west-1",
+    );
     expect(subject).toMatch(/^[ -~]{1,99}$/);
   });
 });
@@ -89,34 +116,55 @@ describe("the publisher", () => {
       return reply;
     };
     const log = createLog("stackhand", "finish", (line) => seen.lines.push(JSON.parse(line)));
-    return Object.assign(seen, { publisher: new EventPublisher({ send }, "stackhand", log, new VirtualClock()) });
+    return Object.assign(seen, {
+      publisher: new EventPublisher({ send }, "stackhand", log, new VirtualClock()),
+    });
   }
 
   it("sends an entry again that EventBridge dropped, and counts it once", async () => {
-    const seen = notifierWith(dropped("ThrottlingException"), transient("NoAnswer", "lost"), { FailedEntryCount: 0 });
+    const seen = notifierWith(dropped("ThrottlingException"), transient("NoAnswer", "lost"), {
+      FailedEntryCount: 0,
+    });
     await seen.publisher.publish(noticeOf("run-finished"));
     expect(seen.sent).toBe(3);
     expect(seen.lines).toMatchObject([
-      { message: "run-finished", RunsFailed: 1, _aws: { CloudWatchMetrics: [{ Namespace: "Stackhand" }] } },
+      {
+        message: "run-finished",
+        RunsFailed: 1,
+        _aws: { CloudWatchMetrics: [{ Namespace: "Stackhand" }] },
+      },
     ]);
   });
 
   it("has the step run again when the outage lasts", async () => {
     const { publisher } = notifierWith(dropped("InternalFailure"));
-    await expect(publisher.publish(noticeOf("drift-found"))).rejects.toMatchObject({ failure: { nature: "transient" } });
+    await expect(publisher.publish(noticeOf("drift-found"))).rejects.toMatchObject({
+      failure: { nature: "transient" },
+    });
   });
 
   it("raises an alarm, and fails no deployment, when EventBridge refuses for good", async () => {
     const seen = notifierWith(dropped("AccessDeniedException"));
     await seen.publisher.publish(noticeOf("resource-changed"));
-    expect(seen.lines.at(-1)).toMatchObject({ level: "ERROR", code: "AccessDeniedException", EventsLost: 1 });
+    expect(seen.lines.at(-1)).toMatchObject({
+      level: "ERROR",
+      code: "AccessDeniedException",
+      EventsLost: 1,
+    });
   });
 
   it("only logs a result, without its outputs or message", async () => {
     const seen = notifierWith();
-    const result = { outcome: "failed", outputs: { Url: "private" }, error: { code: "Broke", message: "private" } };
+    const result = {
+      outcome: "failed",
+      outputs: { Url: "private" },
+      error: { code: "Broke", message: "private" },
+    };
     await seen.publisher.publish({ type: "result", run: "deploy.a", key: "app", result });
-    expect(seen).toMatchObject({ sent: 0, lines: [{ outcome: "failed", code: "Broke", ResourcesFailed: 1 }] });
+    expect(seen).toMatchObject({
+      sent: 0,
+      lines: [{ outcome: "failed", code: "Broke", ResourcesFailed: 1 }],
+    });
     expect(JSON.stringify(seen.lines)).not.toContain("private");
   });
 });

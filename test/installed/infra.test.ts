@@ -33,13 +33,17 @@ const parsed = (options) => {
   const { storage, orchestrator } = synthesize(ADDRESS, options).templates;
   return { storage: JSON.parse(storage), orchestrator: JSON.parse(orchestrator) };
 };
-const holders = (policies, access) => Object.keys(policies).filter((name) => allows(policies[name], access));
+const holders = (policies, access) =>
+  Object.keys(policies).filter((name) => allows(policies[name], access));
 let plain, full, plainPolicies, fullPolicies;
 
 beforeAll(async () => {
   await buildOnce();
   [plain, full] = [parsed({}), parsed(EVERYTHING)];
-  [plainPolicies, fullPolicies] = [statementsByFunction(ADDRESS, {}), statementsByFunction(ADDRESS, EVERYTHING)];
+  [plainPolicies, fullPolicies] = [
+    statementsByFunction(ADDRESS, {}),
+    statementsByFunction(ADDRESS, EVERYTHING),
+  ];
 });
 
 describe("with no options", () => {
@@ -47,13 +51,19 @@ describe("with no options", () => {
     const [{ Properties: role }] = resourcesOf(plain.storage, "AWS::IAM::Role");
     const statements = role.Policies[0].PolicyDocument.Statement;
     expect(role.ManagedPolicyArns).toBeUndefined();
-    expect(statements.filter(({ Effect }) => Effect === "Allow").flatMap(({ Action }) => Action)).toEqual([
-      "s3:GetObject",
-      "s3:GetObjectVersion",
-    ]);
+    expect(
+      statements.filter(({ Effect }) => Effect === "Allow").flatMap(({ Action }) => Action),
+    ).toEqual(["s3:GetObject", "s3:GetObjectVersion"]);
     const read = (key) =>
-      allows(statements, { action: "s3:GetObject", resource: `arn:aws:s3:::stackhand-work-111122223333-us-east-1/${key}` });
-    expect([read("templates/a.template"), read("bundles/a"), read("runs/a/request")]).toEqual([true, false, false]);
+      allows(statements, {
+        action: "s3:GetObject",
+        resource: `arn:aws:s3:::stackhand-work-111122223333-us-east-1/${key}`,
+      });
+    expect([read("templates/a.template"), read("bundles/a"), read("runs/a/request")]).toEqual([
+      true,
+      false,
+      false,
+    ]);
   });
 
   it.each([
@@ -72,7 +82,8 @@ describe("with no options", () => {
 
   it("sweeps every 15 minutes and checks drift daily", () => {
     const schedules = resourcesOf(plain.orchestrator, "AWS::Events::Rule").flatMap(
-      ({ Properties: { ScheduleExpression, Targets } }) => (ScheduleExpression ? [[ScheduleExpression, Targets[0].Input]] : []),
+      ({ Properties: { ScheduleExpression, Targets } }) =>
+        ScheduleExpression ? [[ScheduleExpression, Targets[0].Input]] : [],
     );
     expect(schedules).toEqual([
       ["rate(15 minutes)", '{"trigger":"sweep"}'],
@@ -89,7 +100,9 @@ describe("with every option", () => {
     ["cloudformation:ExecuteChangeSet", ["create", "update"]],
     ["ec2:DeleteVpc", ["vpc-sync"]],
     ["sns:Publish", ["tell-topic"]],
-  ])("%s belongs to %j alone", (action, names) => expect(holders(fullPolicies, { action })).toEqual(names));
+  ])("%s belongs to %j alone", (action, names) =>
+    expect(holders(fullPolicies, { action })).toEqual(names),
+  );
 
   it("no function may change the installation's stacks, code, options or bucket", () => {
     const stack = (name) => `arn:aws:cloudformation:us-east-1:111122223333:stack/${name}/id`;
@@ -107,8 +120,14 @@ describe("with every option", () => {
       expect(holders(fullPolicies, { action, resource: stack("stackhand-demo") })).not.toEqual([]);
     }
     const work = "stackhand-work-111122223333-us-east-1";
-    for (const path of [`${work}/code/a.zip`, `${work}/installation/options`, "stackhand-111122223333-us-east-1/stacks/a.yaml"])
-      expect(holders(fullPolicies, { action: "s3:PutObject", resource: `arn:aws:s3:::${path}` })).toEqual([]);
+    for (const path of [
+      `${work}/code/a.zip`,
+      `${work}/installation/options`,
+      "stackhand-111122223333-us-east-1/stacks/a.yaml",
+    ])
+      expect(
+        holders(fullPolicies, { action: "s3:PutObject", resource: `arn:aws:s3:::${path}` }),
+      ).toEqual([]);
   });
 
   it("a secret's name does not open longer names", () => {
@@ -122,9 +141,13 @@ describe("with every option", () => {
   });
 
   it("every rule's target has a dead-letter queue, and every alarm goes to the topic", () => {
-    const targets = resourcesOf(full.orchestrator, "AWS::Events::Rule").flatMap(({ Properties }) => Properties.Targets);
+    const targets = resourcesOf(full.orchestrator, "AWS::Events::Rule").flatMap(
+      ({ Properties }) => Properties.Targets,
+    );
     expect(targets.map((target) => "DeadLetterConfig" in target)).toEqual(Array(6).fill(true));
-    const alarms = resourcesOf(full.orchestrator, "AWS::CloudWatch::Alarm").map(({ Properties }) => Properties.AlarmActions);
+    const alarms = resourcesOf(full.orchestrator, "AWS::CloudWatch::Alarm").map(
+      ({ Properties }) => Properties.AlarmActions,
+    );
     expect(alarms).toEqual(Array.from({ length: 5 }, () => [EVERYTHING.topic]));
   });
 
@@ -136,8 +159,12 @@ describe("with every option", () => {
   it("cdk-nag finds nothing that has no stated reason", () => {
     const app = new App();
     addStacks(app, "stackhand", EVERYTHING, {});
-    new StackhandTarget(new Stack(app, "Other"), "Target", { installation: ADDRESS, policies: EVERYTHING.deployPolicies });
-    const findings = () => new AwsSolutionsChecks(app).validateScope(app).violations.map(({ ruleName }) => ruleName);
+    new StackhandTarget(new Stack(app, "Other"), "Target", {
+      installation: ADDRESS,
+      policies: EVERYTHING.deployPolicies,
+    });
+    const findings = () =>
+      new AwsSolutionsChecks(app).validateScope(app).violations.map(({ ruleName }) => ruleName);
     expect(findings()).toEqual([]);
     new Topic(new Stack(app, "Careless"), "Topic");
     expect(findings()).not.toEqual([]);
@@ -146,19 +173,24 @@ describe("with every option", () => {
 
 describe("the storage", () => {
   it("is kept whole when its stack is deleted, and the orchestrator imports nothing from it", () => {
-    expect(new Set(Object.values(plain.storage.Resources).map(({ DeletionPolicy }) => DeletionPolicy))).toEqual(
-      new Set(["RetainExceptOnCreate"]),
-    );
+    expect(
+      new Set(Object.values(plain.storage.Resources).map(({ DeletionPolicy }) => DeletionPolicy)),
+    ).toEqual(new Set(["RetainExceptOnCreate"]));
     expect(JSON.stringify(full.orchestrator)).not.toContain("Fn::ImportValue");
   });
 
   it("has private buckets, where all that can hold a secret expires and staged templates do not", () => {
-    const [bucket, work] = resourcesOf(plain.storage, "AWS::S3::Bucket").map(({ Properties }) => Properties);
+    const [bucket, work] = resourcesOf(plain.storage, "AWS::S3::Bucket").map(
+      ({ Properties }) => Properties,
+    );
     for (const { PublicAccessBlockConfiguration, BucketEncryption } of [bucket, work]) {
       expect(Object.values(PublicAccessBlockConfiguration)).toEqual([true, true, true, true]);
       expect(BucketEncryption).toBeDefined();
     }
-    expect([bucket.VersioningConfiguration, work.VersioningConfiguration]).toEqual([{ Status: "Enabled" }, undefined]);
+    expect([bucket.VersioningConfiguration, work.VersioningConfiguration]).toEqual([
+      { Status: "Enabled" },
+      undefined,
+    ]);
     expect(work.LifecycleConfiguration.Rules.map(({ Prefix }) => Prefix)).toEqual([
       "runs/",
       "bundles/",
@@ -174,7 +206,9 @@ it("every installed definition is valid States Language, with each placeholder f
   expect(machines).toHaveLength(4);
   for (const { Properties } of machines) {
     const text = Properties.DefinitionString.replace(/\$\{([\w-]+)\}/g, (_, step) => {
-      const { FunctionName } = plain.orchestrator.Resources[Properties.DefinitionSubstitutions[step]["Fn::GetAtt"][0]].Properties;
+      const { FunctionName } =
+        plain.orchestrator.Resources[Properties.DefinitionSubstitutions[step]["Fn::GetAtt"][0]]
+          .Properties;
       expect(FunctionName).toBe(`stackhand-${step}`);
       return `arn:aws:lambda:us-east-1:111122223333:function:${FunctionName}`;
     });
@@ -201,27 +235,40 @@ describe("in a user's own app", () => {
     [{ azureTenant: "tenant" }, /azureClient is needed/],
     [{ secret: ["a"] }, /secret/],
   ])("refuses %j", (props, message) => {
-    expect(() => new Stackhand(new Stack(new App(), "Platform"), "Stackhand", props)).toThrow(message);
+    expect(() => new Stackhand(new Stack(new App(), "Platform"), "Stackhand", props)).toThrow(
+      message,
+    );
   });
 
   it("refuses policies that separate storage would ignore", () => {
     const stack = new Stack(new App(), "Platform");
-    const props = { storage: new StackhandStorage(stack, "Storage"), deployPolicies: EVERYTHING.deployPolicies };
+    const props = {
+      storage: new StackhandStorage(stack, "Storage"),
+      deployPolicies: EVERYTHING.deployPolicies,
+    };
     expect(() => new Stackhand(stack, "Stackhand", props)).toThrow(/no effect/);
   });
 });
 
 describe("a target", () => {
   it("trusts only the installation's handlers, and forwards to its bus", () => {
-    const stack = new Stack(new App(), "Target", { env: { account: "444455556666", region: "eu-west-1" } });
+    const stack = new Stack(new App(), "Target", {
+      env: { account: "444455556666", region: "eu-west-1" },
+    });
     new StackhandTarget(stack, "Target", { installation: ADDRESS });
     const template = Template.fromStack(stack).toJSON();
-    const role = resourcesOf(template, "AWS::IAM::Role").find(({ Properties }) => Properties.RoleName === "stackhand-target");
-    expect(JSON.stringify(role.Properties.AssumeRolePolicyDocument.Statement[0].Condition)).toContain(
-      ":iam::111122223333:role/stackhand/stackhand/*",
+    const role = resourcesOf(template, "AWS::IAM::Role").find(
+      ({ Properties }) => Properties.RoleName === "stackhand-target",
     );
-    const buses = resourcesOf(template, "AWS::Events::Rule").map(({ Properties }) => JSON.stringify(Properties.Targets[0].Arn));
-    expect(buses).toEqual(Array(2).fill(expect.stringContaining(":events:us-east-1:111122223333:event-bus/default")));
+    expect(
+      JSON.stringify(role.Properties.AssumeRolePolicyDocument.Statement[0].Condition),
+    ).toContain(":iam::111122223333:role/stackhand/stackhand/*");
+    const buses = resourcesOf(template, "AWS::Events::Rule").map(({ Properties }) =>
+      JSON.stringify(Properties.Targets[0].Arn),
+    );
+    expect(buses).toEqual(
+      Array(2).fill(expect.stringContaining(":events:us-east-1:111122223333:event-bus/default")),
+    );
   });
 
   it("has a plain template that needs no CDK bootstrap", () => {

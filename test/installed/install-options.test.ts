@@ -12,7 +12,10 @@ it("keeps every earlier option, and adds to lists", () => {
 });
 
 it("drops only what is named", () => {
-  const options = mergeOptions(earlier, { unset: ["secret=a", "quiet-seconds"], manageVpcs: false });
+  const options = mergeOptions(earlier, {
+    unset: ["secret=a", "quiet-seconds"],
+    manageVpcs: false,
+  });
   expect(flagsOf(options)).toEqual(["--secret b", "--no-manage-vpcs"]);
   expect(mergeOptions(earlier, { unset: ["all"], secret: ["c"] })).toEqual({ secrets: ["c"] });
 });
@@ -21,7 +24,10 @@ it.each([
   [{ unset: ["secret=c"] }, "--secret does not have the value c"],
   [{ unset: ["secrets"] }, "no option"],
   [{ quietSeconds: "" }, "--quiet-seconds must be a whole number"],
-  [{ deployPolicy: ["AdministratorAccess"] }, "--deploy-policy must be the ARN of a managed policy"],
+  [
+    { deployPolicy: ["AdministratorAccess"] },
+    "--deploy-policy must be the ARN of a managed policy",
+  ],
   [{ forwarding: ["eu-west-1"] }, "--forwarding must be ACCOUNT/REGION"],
   [{ azureSecret: "azure" }, "--azure-tenant is needed"],
 ])("refuses %j", (flags, message) => expect(() => mergeOptions(earlier, flags)).toThrow(message));

@@ -2,7 +2,10 @@ import type { Address } from "../../core/installation/names.ts";
 import type { StackhandOptions } from "../../core/installation/options.ts";
 import { synthesize } from "../../infra/synthesize.ts";
 
-/** A request as IAM sees it. Without a resource, any resource that the policy names for the action will do. */
+/**
+ * A request as IAM sees it. Without a resource, any resource that the policy names for the action
+ * will do.
+ */
 export interface Access {
   action: string;
   resource?: string;
@@ -20,12 +23,20 @@ export function resourcesOf(template: { Resources: object }, type: string) {
 }
 
 /** Each function's statements in the synthesised template, by the name of its handler. */
-export function statementsByFunction(address: Address, options: StackhandOptions): Record<string, Statement[]> {
+export function statementsByFunction(
+  address: Address,
+  options: StackhandOptions,
+): Record<string, Statement[]> {
   const template = JSON.parse(synthesize(address, options).templates.orchestrator);
-  const entries = resourcesOf(template, "AWS::Lambda::Function").map(({ Properties: { Handler, Role } }) => {
-    const policies = template.Resources[Role["Fn::GetAtt"][0]].Properties.Policies;
-    return [Handler.split(".")[0], policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement)];
-  });
+  const entries = resourcesOf(template, "AWS::Lambda::Function").map(
+    ({ Properties: { Handler, Role } }) => {
+      const policies = template.Resources[Role["Fn::GetAtt"][0]].Properties.Policies;
+      return [
+        Handler.split(".")[0],
+        policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement),
+      ];
+    },
+  );
   return Object.fromEntries(entries);
 }
 
@@ -35,30 +46,54 @@ function matches(patterns: unknown, text: string): boolean {
       .replace(/[.+^$()|[\]{}]/g, "\\$&")
       .replaceAll("*", ".*")
       .replaceAll("?", ".");
-  return [patterns].flat().some((pattern) => typeof pattern === "string" && new RegExp(`^${expression(pattern)}$`).test(text));
+  return [patterns]
+    .flat()
+    .some(
+      (pattern) => typeof pattern === "string" && new RegExp(`^${expression(pattern)}$`).test(text),
+    );
 }
 
-/** Actions, resources and explicit denials. Conditions are left to the emulator, which evaluates them. */
+/**
+ * Actions, resources and explicit denials. Conditions are left to the emulator, which evaluates
+ * them.
+ */
 export function allows(statements: Statement[], { action, resource }: Access): boolean {
   const named = statements.filter(({ Action }) => matches(Action, action));
   if (resource === undefined) return named.some(({ Effect }) => Effect === "Allow");
-  const effects = named.filter(({ Resource }) => matches(Resource, resource)).map(({ Effect }) => Effect);
+  const effects = named
+    .filter(({ Resource }) => matches(Resource, resource))
+    .map(({ Effect }) => Effect);
   return effects.includes("Allow") && !effects.includes("Deny");
 }
 
 /** What IAM is asked for a CloudFormation call. */
-export function stackAccesses(action: string, input: Record<string, unknown>, { account, region }: Address): Access[] {
+export function stackAccesses(
+  action: string,
+  input: Record<string, unknown>,
+  { account, region }: Address,
+): Access[] {
   const { StackName: name, RoleARN: role } = input as Record<string, string | undefined>;
-  const resource = name && (name.startsWith("arn:") ? name : `arn:aws:cloudformation:${region}:${account}:stack/${name}/id`);
+  const resource =
+    name &&
+    (name.startsWith("arn:")
+      ? name
+      : `arn:aws:cloudformation:${region}:${account}:stack/${name}/id`);
   return [
     { action: `cloudformation:${action}`, resource: resource ?? "*" },
-    ...(action === "DescribeStacks" && !name ? [{ action: "cloudformation:ListStacks", resource: "*" }] : []),
+    ...(action === "DescribeStacks" && !name
+      ? [{ action: "cloudformation:ListStacks", resource: "*" }]
+      : []),
     ...(role ? [{ action: "iam:PassRole", resource: role }] : []),
   ];
 }
 
 /** The accesses that their function's policy does not allow, each once. */
-export function refused(policies: Record<string, Statement[]>, calls: (Access & { caller: string })[]): string[] {
+export function refused(
+  policies: Record<string, Statement[]>,
+  calls: (Access & { caller: string })[],
+): string[] {
   const denied = calls.filter((call) => !allows(policies[call.caller] ?? [], call));
-  return [...new Set(denied.map(({ caller, action, resource }) => `${caller}: ${action} on ${resource}`))];
+  return [
+    ...new Set(denied.map(({ caller, action, resource }) => `${caller}: ${action} on ${resource}`)),
+  ];
 }

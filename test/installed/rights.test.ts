@@ -16,7 +16,8 @@ import { createInstalledWorld } from "../support/installed-world.ts";
 import { buildOnce, ROOT } from "./build.ts";
 import { allows, refused, stackAccesses, statementsByFunction } from "./policies.ts";
 
-// The rarer paths of each handler, on virtual time. The end-to-end tests hold the common ones to the same policies on the wire.
+// The rarer paths of each handler, on virtual time. The end-to-end tests hold the common ones to
+// the same policies on the wire.
 
 const names = namesOf(ADDRESS);
 const ROLE = "arn:aws:iam::444455556666:role/stackhand-target";
@@ -29,7 +30,13 @@ const OPTIONS = {
   azureClient: "c",
 };
 const work = (key) => `arn:aws:s3:::${names.workBucket}/${key}`;
-const SERVICES = { CloudFormation: "cloudformation", EC2: "ec2", S3: "s3", SSM: "ssm", "Secrets Manager": "secretsmanager" };
+const SERVICES = {
+  CloudFormation: "cloudformation",
+  EC2: "ec2",
+  S3: "s3",
+  SSM: "ssm",
+  "Secrets Manager": "secretsmanager",
+};
 const wake = () => [["dynamodb:UpdateItem"], ["dynamodb:DeleteItem"], ["states:SendTaskSuccess"]];
 
 /** What the AWS side of each port asks of IAM. */
@@ -40,22 +47,33 @@ const PORT_CALLS = {
     remove: (key) => [["s3:DeleteObject", work(key)]],
     list: () => [["s3:ListBucket", `arn:aws:s3:::${names.workBucket}`]],
   },
-  ledger: { get: () => [["dynamodb:GetItem"]], put: () => [["dynamodb:PutItem"]], list: () => [["dynamodb:Query"]] },
+  ledger: {
+    get: () => [["dynamodb:GetItem"]],
+    put: () => [["dynamodb:PutItem"]],
+    list: () => [["dynamodb:Query"]],
+  },
   engine: {
     start: (machine) => [["states:StartExecution", names.machineArn(machine)]],
     isRunning: () => [["states:DescribeExecution"]],
   },
   wakeups: { wait: wake, wake },
-  publisher: { publish: ({ type }) => (type === "progress" || type === "result" ? [] : [["events:PutEvents"]]) },
+  publisher: {
+    publish: ({ type }) => (type === "progress" || type === "result" ? [] : [["events:PutEvents"]]),
+  },
   installation: { listBucket: () => [["s3:ListBucket", `arn:aws:s3:::${names.bucket}`]] },
 };
 
 function sdkAccesses(client, { constructor, input }, { assumeRole }) {
   if (assumeRole) return [{ action: "sts:AssumeRole", resource: assumeRole }];
-  const [prefix, action] = [SERVICES[client.config.serviceId], constructor.name.replace(/Command$/, "")];
+  const [prefix, action] = [
+    SERVICES[client.config.serviceId],
+    constructor.name.replace(/Command$/, ""),
+  ];
   if (prefix === "cloudformation") return stackAccesses(action, input, ADDRESS);
   const bucket = input.Bucket === BUCKET ? names.bucket : input.Bucket;
-  return [{ action: `${prefix}:${action}`, resource: bucket && `arn:aws:s3:::${bucket}/${input.Key}` }];
+  return [
+    { action: `${prefix}:${action}`, resource: bucket && `arn:aws:s3:::${bucket}/${input.Key}` },
+  ];
 }
 
 function watched(ports, note) {
@@ -65,7 +83,9 @@ function watched(ports, note) {
         typeof port[name] !== "function"
           ? port[name]
           : (...args) => (
-              note(calls[name]?.(...args).map(([action, resource]) => ({ action, resource })) ?? []),
+              note(
+                calls[name]?.(...args).map(([action, resource]) => ({ action, resource })) ?? [],
+              ),
               port[name](...args)
             ),
     });
@@ -74,10 +94,15 @@ function watched(ports, note) {
     account: (scope) => ports.aws.account(scope),
     client(make, scope) {
       const client = ports.aws.client(make, scope);
-      return { send: (command) => (note(sdkAccesses(client, command, scope)), client.send(command)) };
+      return {
+        send: (command) => (note(sdkAccesses(client, command, scope)), client.send(command)),
+      };
     },
   };
-  const others = Object.entries(PORT_CALLS).map(([name, calls]) => [name, tapped(ports[name], calls)]);
+  const others = Object.entries(PORT_CALLS).map(([name, calls]) => [
+    name,
+    tapped(ports[name], calls),
+  ]);
   return { ...ports, ...Object.fromEntries(others), aws, files: bucketFiles(aws, BUCKET, []) };
 }
 
@@ -87,7 +112,10 @@ beforeAll(async () => {
   policies = statementsByFunction(ADDRESS, OPTIONS);
 });
 
-/** An installation that notes what each handler asks for. `run` gives the outcome, or each resource's. */
+/**
+ * An installation that notes what each handler asks for. `run` gives the outcome, or each
+ * resource's.
+ */
 async function recorded() {
   const clock = new VirtualClock();
   const aws = new FakeAws(clock);
@@ -97,15 +125,24 @@ async function recorded() {
   aws.s3.createBucket(names.workBucket);
   await Promise.all([import("@azure/arm-network"), import("@azure/arm-resources")]);
   const settings = { workBucket: names.workBucket, deployRoleArn: names.deployRoleArn };
-  const site = await createInstalledWorld({ clock, aws, settings, kinds: ["vpc"], azure: new FakeAzure(clock).port() });
+  const site = await createInstalledWorld({
+    clock,
+    aws,
+    settings,
+    kinds: ["vpc"],
+    azure: new FakeAzure(clock).port(),
+  });
   const calls = [];
   site.intercept = (caller, invoke) =>
     invoke(watched(site.ports, (made) => calls.push(...made.map((call) => ({ ...call, caller })))));
-  const deploy = async (fields) => (await site.execute("deploy", { kind: "stack", name: "app", ...fields })).outcome;
+  const deploy = async (fields) =>
+    (await site.execute("deploy", { kind: "stack", name: "app", ...fields })).outcome;
   return Object.assign(site, { calls, deploy });
 }
 
-const POLICY = { Statement: [{ Effect: "Allow", Action: "Update:*", Principal: "*", Resource: "*" }] };
+const POLICY = {
+  Statement: [{ Effect: "Allow", Action: "Update:*", Principal: "*", Resource: "*" }],
+};
 
 it("stacks in awkward states, with policies, protection and deadlines", async () => {
   const site = await recorded();
@@ -114,10 +151,17 @@ it("stacks in awkward states, with policies, protection and deadlines", async ()
   const outcomes = [
     await site.deploy({ ...guarded, parameters: { Fail: "boom" } }),
     await site.deploy({ ...guarded, onCreateFailure: "delete" }),
-    await site.deploy({ ...guarded, parameters: { Version: { $ssm: "/size" } }, stackPolicyDuringUpdate: POLICY }),
+    await site.deploy({
+      ...guarded,
+      parameters: { Version: { $ssm: "/size" } },
+      stackPolicyDuringUpdate: POLICY,
+    }),
     await site.deploy({ templateBody, terminationProtection: false }),
     await site.deploy({ templateBody: service(table, { Seconds: 600 }), timeoutMinutes: 1 }),
-    await site.deploy({ templateBody: service(table, { FailRollback: "stuck" }), parameters: { Fail: "boom" } }),
+    await site.deploy({
+      templateBody: service(table, { FailRollback: "stuck" }),
+      parameters: { Fail: "boom" },
+    }),
   ];
   site.cfn.repair("app");
   outcomes.push(await site.deploy({ templateBody, parameters: { Version: "9" } }));
@@ -128,7 +172,12 @@ it("stacks in awkward states, with policies, protection and deadlines", async ()
     ChangeSetType: "CREATE",
   });
   outcomes.push(await site.deploy({ ...guarded, name: "shell" }));
-  outcomes.push(await site.deploy({ name: "long", templateBody: { ...service(), Metadata: { Padding: "x".repeat(60_000) } } }));
+  outcomes.push(
+    await site.deploy({
+      name: "long",
+      templateBody: { ...service(), Metadata: { Padding: "x".repeat(60_000) } },
+    }),
+  );
   outcomes.push(
     await site.deploy({
       name: "long",
@@ -153,7 +202,10 @@ it("stacks in awkward states, with policies, protection and deadlines", async ()
 
 it("every mode of a rollout, over all kinds, secrets and another account", async () => {
   const site = await recorded();
-  const secret = { ...service(), Parameters: { ...service().Parameters, Password: { Type: "String", NoEcho: true } } };
+  const secret = {
+    ...service(),
+    Parameters: { ...service().Parameters, Password: { Type: "String", NoEcho: true } },
+  };
   const resources = {
     network: {
       kind: "vpc",
@@ -163,9 +215,18 @@ it("every mode of a rollout, over all kinds, secrets and another account", async
       subnets: [{ name: "a", cidr: "10.0.1.0/24", az: "us-east-1a" }],
       natGateways: [{ name: "out", subnet: "a" }],
     },
-    edge: { kind: "azure", resourceGroup: "edge", location: "westeurope", templateBody: template([storage("files")]) },
+    edge: {
+      kind: "azure",
+      resourceGroup: "edge",
+      location: "westeurope",
+      templateBody: template([storage("files")]),
+    },
     keeper: { kind: "stack", templateBody: secret, parameters: { Password: { $secret: "db" } } },
-    app: { kind: "stack", templateBody: service(table), parameters: { Version: { $output: "network.vpcId" } } },
+    app: {
+      kind: "stack",
+      templateBody: service(table),
+      parameters: { Version: { $output: "network.vpcId" } },
+    },
     far: { kind: "stack", templateBody: service(), assumeRole: ROLE },
   };
   const rounds = [
@@ -177,7 +238,11 @@ it("every mode of a rollout, over all kinds, secrets and another account", async
     { mode: "status" },
     { destroy: true, yes: true },
   ];
-  for (const round of rounds) expect([round, (await site.execute("rollout", { resources, ...round })).ok]).toEqual([round, true]);
+  for (const round of rounds)
+    expect([round, (await site.execute("rollout", { resources, ...round })).ok]).toEqual([
+      round,
+      true,
+    ]);
   expect((await site.execute("describe", { all: true })).stacks).toEqual({});
   expect(refused(policies, site.calls)).toEqual([]);
 });
@@ -208,11 +273,23 @@ it.each([
   ["stack", "cloudformation"],
   ["vpc", "ec2"],
 ])("some function may make each call that the %s kind has", (kind, prefix) => {
-  const sources = readdirSync(join(ROOT, "kinds", kind)).map((file) => readFileSync(join(ROOT, "kinds", kind, file), "utf8"));
-  const imported = sources.flatMap((text) => text.match(new RegExp(`import \\{[^}]+\\} from "@aws-sdk/client-${prefix}"`)) ?? []);
-  const qualified = sources.flatMap((text) => text.match(new RegExp(`\\b${prefix}\\.\\w+`, "g")) ?? []);
-  const calls = [...imported, ...qualified].flatMap((text) => text.match(/\w+(?=Command\b)/g) ?? []);
+  const sources = readdirSync(join(ROOT, "kinds", kind)).map((file) =>
+    readFileSync(join(ROOT, "kinds", kind, file), "utf8"),
+  );
+  const imported = sources.flatMap(
+    (text) => text.match(new RegExp(`import \\{[^}]+\\} from "@aws-sdk/client-${prefix}"`)) ?? [],
+  );
+  const qualified = sources.flatMap(
+    (text) => text.match(new RegExp(`\\b${prefix}\\.\\w+`, "g")) ?? [],
+  );
+  const calls = [...imported, ...qualified].flatMap(
+    (text) => text.match(/\w+(?=Command\b)/g) ?? [],
+  );
   const actions = calls.map((call) => `${prefix}:${call}`);
   expect(actions.length).toBeGreaterThan(20);
-  expect(actions.filter((action) => !Object.values(policies).some((statements) => allows(statements, { action })))).toEqual([]);
+  expect(
+    actions.filter(
+      (action) => !Object.values(policies).some((statements) => allows(statements, { action })),
+    ),
+  ).toEqual([]);
 });

@@ -6,6 +6,9 @@ import { ROOT } from "./build.ts";
 export function samples(folder: "in" | "out" | "start") {
   const path = join(ROOT, "events/samples", folder);
   return Object.fromEntries(
-    readdirSync(path).map((file) => [basename(file, ".json"), JSON.parse(readFileSync(join(path, file), "utf8"))]),
+    readdirSync(path).map((file) => [
+      basename(file, ".json"),
+      JSON.parse(readFileSync(join(path, file), "utf8")),
+    ]),
   );
 }

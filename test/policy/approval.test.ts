@@ -2,12 +2,24 @@ import { expect, it } from "vitest";
 import { judge, lossKey } from "../../core/policy/approval.ts";
 import { requestOf } from "./cases.ts";
 
-const loss = { action: "remove", path: "Data/Table", type: "AWS::DynamoDB::Table", id: "carts", destructive: true };
+const loss = {
+  action: "remove",
+  path: "Data/Table",
+  type: "AWS::DynamoDB::Table",
+  id: "carts",
+  destructive: true,
+};
 const losing = { action: "update", id: "ours", changes: [loss] };
 const harmless = { ...losing, changes: [] };
 
 function verdictOf(proposal, request = {}, more = {}) {
-  const facts = { revision: "r", record: { managed: "ours" }, decided: false, started: false, approvedLosses: [] };
+  const facts = {
+    revision: "r",
+    record: { managed: "ours" },
+    decided: false,
+    started: false,
+    approvedLosses: [],
+  };
   return judge({ ...facts, proposal, request: requestOf(request), ...more });
 }
 
@@ -21,11 +33,41 @@ it.each([
     {},
     undefined,
   ]),
-  ["a loss beside one that is allowed", losing, { spec: { allowDestroy: ["Dat"] } }, {}, "It would destroy Data/Table."],
-  ["what remains of an approved loss", { ...losing, continues: true }, {}, { approvedLosses: [lossKey(loss)] }, undefined],
-  ["the same loss in a fresh proposal", losing, {}, { approvedLosses: [lossKey(loss)] }, "It would destroy Data/Table."],
-  ["destroy", { ...harmless, action: "delete" }, { options: { destroy: true } }, {}, "It would be deleted."],
-  ["destroy --yes", { ...losing, action: "delete" }, { options: { destroy: true, yes: true } }, {}, undefined],
+  [
+    "a loss beside one that is allowed",
+    losing,
+    { spec: { allowDestroy: ["Dat"] } },
+    {},
+    "It would destroy Data/Table.",
+  ],
+  [
+    "what remains of an approved loss",
+    { ...losing, continues: true },
+    {},
+    { approvedLosses: [lossKey(loss)] },
+    undefined,
+  ],
+  [
+    "the same loss in a fresh proposal",
+    losing,
+    {},
+    { approvedLosses: [lossKey(loss)] },
+    "It would destroy Data/Table.",
+  ],
+  [
+    "destroy",
+    { ...harmless, action: "delete" },
+    { options: { destroy: true } },
+    {},
+    "It would be deleted.",
+  ],
+  [
+    "destroy --yes",
+    { ...losing, action: "delete" },
+    { options: { destroy: true, yes: true } },
+    {},
+    undefined,
+  ],
   ["a person's takeover", harmless, {}, { record: {} }, undefined],
   [
     "the bucket's takeover",

@@ -7,7 +7,10 @@ it.each([
   [{ trigger: "direct" }, ["honoursAllowDestroy"]],
   [{ trigger: "request" }, ["fromBucket"]],
   [{ trigger: "upload" }, ["fromBucket", "unattended"]],
-  [{ trigger: "upload", installation: { allowDestroyInUploads: true } }, ["fromBucket", "unattended", "honoursAllowDestroy"]],
+  [
+    { trigger: "upload", installation: { allowDestroyInUploads: true } },
+    ["fromBucket", "unattended", "honoursAllowDestroy"],
+  ],
   [{ trigger: "sweep" }, ["fromBucket", "unattended", "skipsBusy", "trustsLedger", "maxChanges"]],
   [{ trigger: "sweep", dailyCheck: true }, ["fromBucket", "unattended", "skipsBusy", "maxChanges"]],
   [{ trigger: "sweep", mode: "drift" }, ["fromBucket", "unattended", "skipsBusy", "trustsLedger"]],

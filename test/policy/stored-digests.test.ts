@@ -3,14 +3,27 @@ import { dependencyMarkOf, revisionsOf, steeringOf } from "../../core/policy/rev
 import { awsPlace } from "../../core/ports/aws-place.ts";
 import { loadManifest } from "../../orchestrator/input/load.ts";
 
-// The digests that release 0.1.0 gave. If one changed, an upgrade would retry what had failed, or delete a second time.
+// The digests that release 0.1.0 gave. If one changed, an upgrade would retry what had failed, or
+// delete a second time.
 
-const template = '{"Parameters":{"A":{"Type":"String"}},"Resources":{"T":{"Type":"AWS::SNS::Topic"}}}\n';
-const stack = { kind: "stack", region: "eu-west-1", template: "t.json", stackPolicy: { Statement: [] }, timeoutMinutes: 5 };
+const template =
+  '{"Parameters":{"A":{"Type":"String"}},"Resources":{"T":{"Type":"AWS::SNS::Topic"}}}\n';
+const stack = {
+  kind: "stack",
+  region: "eu-west-1",
+  template: "t.json",
+  stackPolicy: { Statement: [] },
+  timeoutMinutes: 5,
+};
 const azure = { kind: "azure", resourceGroup: "g" };
 
 it.each([
-  ["stack", { ...stack, parameters: { A: "1" }, tags: { a: "b" } }, "5bd011d2a4278546862b", "19fa4df4"],
+  [
+    "stack",
+    { ...stack, parameters: { A: "1" }, tags: { a: "b" } },
+    "5bd011d2a4278546862b",
+    "19fa4df4",
+  ],
   [
     "vpc",
     { kind: "vpc", cidr: "10.0.0.0/16", assumeRole: "arn:aws:iam::111122223333:role/r" },
@@ -24,13 +37,21 @@ it.each([
     "b065ee5f",
   ],
   ["gone", { kind: "stack", state: "absent" }, "b900128387260656b9bc", "b065ee5f"],
-  ["kept", { kind: "stack", state: "absent", retainResources: ["A"] }, "27be14905da340b2b514", "b065ee5f"],
+  [
+    "kept",
+    { kind: "stack", state: "absent", retainResources: ["A"] },
+    "27be14905da340b2b514",
+    "b065ee5f",
+  ],
   ["group", { ...azure, state: "absent", deleteGroup: true }, "5b9a208b7ba71e063d7f", "b065ee5f"],
 ])("the revision of %s is as the ledger has it", async (key, fields, revision, steering) => {
   const texts = { manifest: JSON.stringify({ resources: { [key]: fields } }), "t.json": template };
   const files = { read: async (location) => ({ location, bytes: Buffer.from(texts[location]) }) };
   const [resource] = await loadManifest("manifest", files, {});
-  expect([revisionsOf({ resource, outputs: {} }).revision, steeringOf(resource)]).toEqual([revision, steering]);
+  expect([revisionsOf({ resource, outputs: {} }).revision, steeringOf(resource)]).toEqual([
+    revision,
+    steering,
+  ]);
 });
 
 it("the mark of a dependency is as the ledger has it", () => {

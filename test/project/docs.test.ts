@@ -20,11 +20,15 @@ describe("the docs", () => {
 
   it.each(Object.keys(KINDS))("name every field of a %s", (kind) => {
     const text = read("docs/manifest.md") + (kind === "stack" ? "" : read(`docs/${kind}.md`));
-    expect(Object.keys(KINDS[kind].schema.shape).filter((field) => !text.includes(`\`${field}\``))).toEqual([]);
+    expect(
+      Object.keys(KINDS[kind].schema.shape).filter((field) => !text.includes(`\`${field}\``)),
+    ).toEqual([]);
   });
 
   it.each(pages)("%s links only to files and tests that exist", (page) => {
-    const links = [...read(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) => join(dirname(page), target));
+    const links = [...read(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) =>
+      join(dirname(page), target),
+    );
     const tests = [...read(page).matchAll(/`(test\/[\w./-]+)`/g)].map(([, path]) => path);
     expect([...links, ...tests].filter((path) => !existsSync(path))).toEqual([]);
   });

@@ -21,6 +21,10 @@ it.each([
 });
 
 it("the import rule finds a circle, even of types and lazy imports", () => {
-  const sources = { "a.ts": 'import type { B } from "./b.ts";', "b.ts": 'await import("./a.ts");', "c.ts": 'import "./a.ts";' };
+  const sources = {
+    "a.ts": 'import type { B } from "./b.ts";',
+    "b.ts": 'await import("./a.ts");',
+    "c.ts": 'import "./a.ts";',
+  };
   expect(circlesIn(new Map(Object.entries(sources)))).toEqual(["a.ts -> b.ts -> a.ts"]);
 });

@@ -1,5 +1,16 @@
 import { describe, expect, it } from "vitest";
-import { applyApp, declareApp, nested, outsider, ref, resource, service, table, topic, writes } from "../stack/templates.ts";
+import {
+  applyApp,
+  declareApp,
+  nested,
+  outsider,
+  ref,
+  resource,
+  service,
+  table,
+  topic,
+  writes,
+} from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 
 const replaced = { parameters: { Name: "second" } };
@@ -14,11 +25,21 @@ async function deployed(template = service(table), files = {}) {
 describe("the guard holds", () => {
   it.each([
     ["a replacement", table({ TableName: "a" }), { Data: table({ TableName: "b" }) }, "replace"],
-    ["a conditional replacement", table({ TableClass: "a" }), { Data: table({ TableClass: "b" }) }, "may-replace"],
+    [
+      "a conditional replacement",
+      table({ TableClass: "a" }),
+      { Data: table({ TableClass: "b" }) },
+      "may-replace",
+    ],
     ["a removal", table(), { Other: topic() }, "remove"],
     ["the removal of a subnet", resource("AWS::EC2::Subnet"), { Other: topic() }, "remove"],
     ["the removal of an unknown type", resource("Custom::Thing"), { Other: topic() }, "remove"],
-    ["a removal that only leaves a snapshot", table({}, undefined, { DeletionPolicy: "Snapshot" }), { Other: topic() }, "remove"],
+    [
+      "a removal that only leaves a snapshot",
+      table({}, undefined, { DeletionPolicy: "Snapshot" }),
+      { Other: topic() },
+      "remove",
+    ],
     [
       "a replacement that only DeletionPolicy would retain",
       table({ TableName: "a" }),
@@ -28,13 +49,23 @@ describe("the guard holds", () => {
   ])("%s", async (_, Data, Resources, action) => {
     const world = await deployed({ Resources: { Data } });
     const result = await applyApp(world, { Resources });
-    expect(result).toMatchObject({ code: 3, outcome: "needs-approval", changed: false, planId: expect.any(String) });
-    expect(result.changes.filter(({ destructive }) => destructive)).toMatchObject([{ path: "Data", action }]);
+    expect(result).toMatchObject({
+      code: 3,
+      outcome: "needs-approval",
+      changed: false,
+      planId: expect.any(String),
+    });
+    expect(result.changes.filter(({ destructive }) => destructive)).toMatchObject([
+      { path: "Data", action },
+    ]);
     expect([writes(world), world.cfn.stack("app").changeSets]).toEqual([["CreateStack"], []]);
   });
 
   it("a loss on a late page that property values would hide", async () => {
-    const many = (Version) => Object.fromEntries(Array.from({ length: 9 }, (_, index) => [`A${index}`, topic({ Version })]));
+    const many = (Version) =>
+      Object.fromEntries(
+        Array.from({ length: 9 }, (_, index) => [`A${index}`, topic({ Version })]),
+      );
     const world = await deployed({ Resources: { ...many("1"), Zed: table({ TableName: "a" }) } });
     Object.assign(world.aws.settings, { pageSize: 2, propertyValuesHideChanges: true });
     declareApp(world, { Resources: { ...many("2"), Zed: table({ TableName: "b" }) } });
@@ -51,13 +82,17 @@ describe("the guard holds", () => {
     world.write({ "inner.json": { Resources: { Table: table({ TableName: "b" }) } } });
     expect((await applyApp(world, parent)).reason).toBe("It would destroy Data/Inner/Table.");
     expect((await applyApp(world, service())).reason).toBe("It would destroy Data/Inner/Table.");
-    expect((await applyApp(world, service(), { state: "absent" })).reason).toBe("It would destroy Data/Inner/Table.");
+    expect((await applyApp(world, service(), { state: "absent" })).reason).toBe(
+      "It would destroy Data/Inner/Table.",
+    );
     expect((await applyApp(world, parent, { allowDestroy: ["Data"] })).outcome).toBe("updated");
   });
 
   it("what allowDestroy does not name", async () => {
     const world = await deployed({ Resources: { Cache: table(), CacheBackup: table() } });
-    expect((await applyApp(world, service(), { allowDestroy: ["Cache"] })).reason).toBe("It would destroy CacheBackup.");
+    expect((await applyApp(world, service(), { allowDestroy: ["Cache"] })).reason).toBe(
+      "It would destroy CacheBackup.",
+    );
   });
 });
 
@@ -65,18 +100,31 @@ describe("the guard lets through", () => {
   it("what the policy retains, and what loses nothing", async () => {
     const retained = { DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" };
     const world = await deployed({
-      Resources: { A: table({ TableName: "a" }, undefined, retained), B: table({}, undefined, retained), C: topic() },
+      Resources: {
+        A: table({ TableName: "a" }, undefined, retained),
+        B: table({}, undefined, retained),
+        C: topic(),
+      },
     });
     expect(
-      (await applyApp(world, { Resources: { A: table({ TableName: "b" }, undefined, retained), D: topic() } })).outcome,
+      (
+        await applyApp(world, {
+          Resources: { A: table({ TableName: "b" }, undefined, retained), D: topic() },
+        })
+      ).outcome,
     ).toBe("updated");
     expect((await applyApp(world, service(), { state: "absent" })).outcome).toBe("deleted");
     expect(world.cfn.destroyed.map(({ logicalId }) => logicalId)).toEqual(["C", "D"]);
   });
 
-  it.each([[true], [["Main"]], [["AWS::DynamoDB::Table"]]])("what allowDestroy: %j names", async (allowDestroy) => {
-    expect((await applyApp(await deployed(), service(table), { ...replaced, allowDestroy })).outcome).toBe("updated");
-  });
+  it.each([[true], [["Main"]], [["AWS::DynamoDB::Table"]]])(
+    "what allowDestroy: %j names",
+    async (allowDestroy) => {
+      expect(
+        (await applyApp(await deployed(), service(table), { ...replaced, allowDestroy })).outcome,
+      ).toBe("updated");
+    },
+  );
 });
 
 describe("an approval", () => {
@@ -91,9 +139,19 @@ describe("an approval", () => {
   });
 
   it.each([
-    ["the declaration", (world) => declareApp(world, service(table), { parameters: { Name: "third" } })],
-    ["the declaration, to something harmless", (world) => declareApp(world, service(table), { parameters: { Version: "2" } })],
-    ["the stack", (world) => outsider(world, "UpdateStack", { template: service(table), parameters: { Version: "9" } })],
+    [
+      "the declaration",
+      (world) => declareApp(world, service(table), { parameters: { Name: "third" } }),
+    ],
+    [
+      "the declaration, to something harmless",
+      (world) => declareApp(world, service(table), { parameters: { Version: "2" } }),
+    ],
+    [
+      "the stack",
+      (world) =>
+        outsider(world, "UpdateStack", { template: service(table), parameters: { Version: "9" } }),
+    ],
   ])("is refused once %s has moved", async (_, move) => {
     const world = await deployed();
     const { planId } = await applyApp(world, service(table), replaced);
@@ -106,10 +164,9 @@ describe("an approval", () => {
   });
 
   it("for another resource is bad input", async () => {
-    expect(await (await deployed()).apply("--approve", `00000000-${"0".repeat(20)}`)).toMatchObject({
-      code: 2,
-      error: { code: "UnknownPlan" },
-    });
+    expect(await (await deployed()).apply("--approve", `00000000-${"0".repeat(20)}`)).toMatchObject(
+      { code: 2, error: { code: "UnknownPlan" } },
+    );
   });
 
   it.each([
@@ -118,17 +175,27 @@ describe("an approval", () => {
   ])("is asked for on a terminal: %j", async (typed, code, destroyed) => {
     const world = await deployed();
     declareApp(world, service(table), replaced);
-    expect([(await world.run(["apply"], { typed })).code, world.cfn.destroyed.length]).toEqual([code, destroyed]);
+    expect([(await world.run(["apply"], { typed })).code, world.cfn.destroyed.length]).toEqual([
+      code,
+      destroyed,
+    ]);
   });
 });
 
 describe("destroy", () => {
   it("deletes nothing without --yes or a typed yes, even what holds no data", async () => {
     const world = await deployed(service(topic));
-    expect(await world.json("destroy")).toMatchObject({ code: 3, ok: false, resources: { app: { outcome: "needs-approval" } } });
+    expect(await world.json("destroy")).toMatchObject({
+      code: 3,
+      ok: false,
+      resources: { app: { outcome: "needs-approval" } },
+    });
     expect((await world.run(["destroy"], { typed: "y" })).code).toBe(3);
     expect(writes(world)).toEqual(["CreateStack"]);
-    expect([(await world.run(["destroy"], { typed: "yes" })).code, world.cfn.stacks()]).toEqual([0, []]);
+    expect([(await world.run(["destroy"], { typed: "yes" })).code, world.cfn.stacks()]).toEqual([
+      0,
+      [],
+    ]);
   });
 
   it("is not what taking a resource out of the manifest does", async () => {
@@ -141,11 +208,18 @@ describe("destroy", () => {
 describe("a plan", () => {
   it("shows property changes, tells may from will, and leaves nothing behind", async () => {
     const template = (value) => ({
-      Resources: { Sure: table({ TableName: value }), Maybe: table({ TableClass: value }), Plain: topic({ Size: value }) },
+      Resources: {
+        Sure: table({ TableName: value }),
+        Maybe: table({ TableClass: value }),
+        Plain: topic({ Size: value }),
+      },
     });
     const world = await deployed(template("a"));
     world.write({ "app.json": template("b"), "new.json": service() });
-    world.declare({ app: { kind: "stack", template: "app.json" }, fresh: { kind: "stack", template: "new.json" } });
+    world.declare({
+      app: { kind: "stack", template: "app.json" },
+      fresh: { kind: "stack", template: "new.json" },
+    });
     const { code, resources } = await world.plan("--check");
     const byPath = Object.fromEntries(resources.app.changes.map((change) => [change.path, change]));
     expect(byPath).toMatchObject({
@@ -153,10 +227,15 @@ describe("a plan", () => {
       Maybe: { action: "may-replace" },
       Plain: { action: "modify", properties: [{ path: "Size", before: "a", after: "b" }] },
     });
-    expect(resources.fresh).toMatchObject({ action: "create", changes: [{ action: "add", path: "Main" }] });
+    expect(resources.fresh).toMatchObject({
+      action: "create",
+      changes: [{ action: "add", path: "Main" }],
+    });
     expect([code, (await world.plan()).code]).toEqual([4, 0]);
     expect(world.cfn.stacks()).toMatchObject([{ name: "app", changeSets: [] }]);
-    expect((await world.run(["plan"])).stdout).toMatch(/Maybe .*may be replaced[^]*To approve: stackhand apply --approve \w{8}-/);
+    expect((await world.run(["plan"])).stdout).toMatch(
+      /Maybe .*may be replaced[^]*To approve: stackhand apply --approve \w{8}-/,
+    );
   });
 
   it("removes its change set on Ctrl-C, and those that dead runs left, but nobody else's", async () => {
@@ -205,7 +284,9 @@ describe("a plan", () => {
       { ...service(), Outputs: { Id: { Value: ref("Main") } } },
       { parameters: { Version: "`x` @team\n<img src=x>" } },
     );
-    expect((await world.run(["plan", "--markdown"])).stdout).toContain("- `` Version = `x` @team <img src=x> `` from `manifest`");
+    expect((await world.run(["plan", "--markdown"])).stdout).toContain(
+      "- `` Version = `x` @team <img src=x> `` from `manifest`",
+    );
   });
 });
 
@@ -214,20 +295,32 @@ describe("a change whose action CloudFormation cannot tell", () => {
     world.aws.intercept = () => {
       for (const change of world.cfn.stack("app").changeSets.flatMap(({ changes }) => changes))
         if (change.LogicalResourceId === logicalId)
-          Object.assign(change, { Action: "Dynamic", Replacement: undefined, PolicyAction: undefined });
+          Object.assign(change, {
+            Action: "Dynamic",
+            Replacement: undefined,
+            PolicyAction: undefined,
+          });
     };
   };
 
   it("may be a removal, which UpdateReplacePolicy does not retain", async () => {
-    const template = (Size) => ({ Resources: { Data: table({ Size }, undefined, { UpdateReplacePolicy: "Retain" }) } });
+    const template = (Size) => ({
+      Resources: { Data: table({ Size }, undefined, { UpdateReplacePolicy: "Retain" }) },
+    });
     const world = await deployed(template("1"));
     undecided(world, "Data");
     expect((await applyApp(world, template("2"))).reason).toBe("It may destroy Data.");
   });
 
   it("does not hide a loss inside a retained nested stack", async () => {
-    const parent = { Resources: { Data: { ...nested("data.json"), DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" } } };
-    const world = await deployed(parent, { "data.json": { Resources: { Table: table({ TableName: "a" }) } } });
+    const parent = {
+      Resources: {
+        Data: { ...nested("data.json"), DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" },
+      },
+    };
+    const world = await deployed(parent, {
+      "data.json": { Resources: { Table: table({ TableName: "a" }) } },
+    });
     world.write({ "data.json": { Resources: { Table: table({ TableName: "b" }) } } });
     undecided(world, "Data");
     expect((await applyApp(world, parent)).reason).toBe("It would destroy Data/Table.");
@@ -238,7 +331,9 @@ describe("a change whose action CloudFormation cannot tell", () => {
     const parent = { Conditions, Resources: { Data: { ...nested("data.json"), Condition: "On" } } };
     const world = await deployed(parent, { "data.json": { Resources: { Table: table() } } });
     undecided(world, "Data");
-    expect((await applyApp(world, parent, { tags: { a: "1" } })).reason).toBe("It may destroy Data.");
+    expect((await applyApp(world, parent, { tags: { a: "1" } })).reason).toBe(
+      "It may destroy Data.",
+    );
   });
 });
 
@@ -258,9 +353,12 @@ describe("an approval is refused once an input that only CloudFormation reads ha
 
   it("a nested template's URL", async () => {
     const world = await createWorld();
-    const put = (Resources) => world.aws.s3.put("shelf", "child.json", JSON.stringify({ Resources }));
+    const put = (Resources) =>
+      world.aws.s3.put("shelf", "child.json", JSON.stringify({ Resources }));
     put({ Table: table({ TableName: "a" }), Alerts: topic() });
-    await applyApp(world, { Resources: { Child: nested("https://shelf.s3.amazonaws.com/child.json") } });
+    await applyApp(world, {
+      Resources: { Child: nested("https://shelf.s3.amazonaws.com/child.json") },
+    });
     put({ Table: table({ TableName: "b" }), Alerts: topic() });
     const { planId } = (await world.plan()).resources.app;
     put({ Table: table({ TableName: "b" }) });
@@ -282,14 +380,22 @@ describe("a nested stack's export", () => {
   it("orders the stacks that import it", async () => {
     const world = await createWorld();
     world.write({ ...files, "app.json": parent });
-    world.declare({ user: { template: "user.json" }, app: { template: "app.json" } }, { kind: "stack" });
-    expect([(await world.apply()).code, (await world.json("destroy", "--yes")).code]).toEqual([0, 0]);
+    world.declare(
+      { user: { template: "user.json" }, app: { template: "app.json" } },
+      { kind: "stack" },
+    );
+    expect([(await world.apply()).code, (await world.json("destroy", "--yes")).code]).toEqual([
+      0, 0,
+    ]);
   });
 
   it("that an outsider imports stops the deletion before anything goes", async () => {
     const world = await deployed(parent, files);
     await outsider(world, "CreateStack", { StackName: "theirs", template: importer });
-    expect([(await world.json("destroy", "--yes")).resources.app.error.code, world.cfn.destroyed]).toEqual(["ExportInUse", []]);
+    expect([
+      (await world.json("destroy", "--yes")).resources.app.error.code,
+      world.cfn.destroyed,
+    ]).toEqual(["ExportInUse", []]);
   });
 
   it("that only a sibling imports does not", async () => {

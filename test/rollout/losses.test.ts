@@ -1,9 +1,23 @@
 import { describe, expect, it } from "vitest";
-import { applyApp, declareApp, nested, ref, resource, service, table, topic, writes } from "../stack/templates.ts";
+import {
+  applyApp,
+  declareApp,
+  nested,
+  ref,
+  resource,
+  service,
+  table,
+  topic,
+  writes,
+} from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 
-const stackOf = (type, Properties, more = {}) => ({ Resources: { Data: resource(`AWS::${type}`, Properties, undefined, more) } });
-const expiring = (...Rules) => ({ LifecycleConfiguration: { Rules: Rules.map((rule) => ({ Status: "Enabled", ...rule })) } });
+const stackOf = (type, Properties, more = {}) => ({
+  Resources: { Data: resource(`AWS::${type}`, Properties, undefined, more) },
+});
+const expiring = (...Rules) => ({
+  LifecycleConfiguration: { Rules: Rules.map((rule) => ({ Status: "Enabled", ...rule })) },
+});
 const images = (countNumber) => ({
   LifecyclePolicy: {
     LifecyclePolicyText: JSON.stringify({
@@ -30,11 +44,23 @@ describe("a change in place", () => {
     ["RDS::DBCluster", { BackupRetentionPeriod: 35 }, {}],
     ["S3::Bucket", {}, expiring({ ExpirationInDays: 1 })],
     ["S3::Bucket", expiring({ ExpirationInDays: 90 }), expiring({ ExpirationInDays: 30 })],
-    ["S3::Bucket", expiring({ ExpirationInDays: 9, Prefix: "tmp/" }), expiring({ ExpirationInDays: 9 })],
-    ["S3::Bucket", expiring({ ExpirationInDays: 9, Status: "Disabled" }), expiring({ ExpirationInDays: 9 })],
+    [
+      "S3::Bucket",
+      expiring({ ExpirationInDays: 9, Prefix: "tmp/" }),
+      expiring({ ExpirationInDays: 9 }),
+    ],
+    [
+      "S3::Bucket",
+      expiring({ ExpirationInDays: 9, Status: "Disabled" }),
+      expiring({ ExpirationInDays: 9 }),
+    ],
     ["S3::Bucket", {}, expiring({ NoncurrentVersionExpiration: { NoncurrentDays: 7 } })],
     ["DynamoDB::Table", {}, { TimeToLiveSpecification: { Enabled: true, AttributeName: "at" } }],
-    ["DynamoDB::Table", { PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true } }, {}],
+    [
+      "DynamoDB::Table",
+      { PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true } },
+      {},
+    ],
     ["DynamoDB::GlobalTable", replicas("us-east-1", "eu-west-1"), replicas("us-east-1")],
     ["SQS::Queue", {}, { MessageRetentionPeriod: 60 }],
     ["Kinesis::Stream", { RetentionPeriodHours: 168 }, { RetentionPeriodHours: 24 }],
@@ -45,8 +71,16 @@ describe("a change in place", () => {
     ["Backup::BackupPlan", backups(365), backups(7)],
     ["Backup::BackupPlan", backups(365), backups(7, "renamed")],
     ["Backup::BackupPlan", backups(365), { BackupPlan: { BackupPlanRule: [] } }],
-    ["EFS::FileSystem", { BackupPolicy: { Status: "ENABLED" } }, { BackupPolicy: { Status: "DISABLED" } }],
-    ["SSM::Parameter", {}, { Policies: '[{"Type":"Expiration","Attributes":{"Timestamp":"2027-01-05T00:00:00Z"}}]' }],
+    [
+      "EFS::FileSystem",
+      { BackupPolicy: { Status: "ENABLED" } },
+      { BackupPolicy: { Status: "DISABLED" } },
+    ],
+    [
+      "SSM::Parameter",
+      {},
+      { Policies: '[{"Type":"Expiration","Attributes":{"Timestamp":"2027-01-05T00:00:00Z"}}]' },
+    ],
   ];
 
   it.each(DISCARDING)("to a %s from %j to %j needs approval", async (type, before, after) => {
@@ -58,52 +92,82 @@ describe("a change in place", () => {
     [
       "S3::Bucket",
       {},
-      expiring({ Transitions: [{ TransitionInDays: 30 }], AbortIncompleteMultipartUpload: { DaysAfterInitiation: 1 } }),
+      expiring({
+        Transitions: [{ TransitionInDays: 30 }],
+        AbortIncompleteMultipartUpload: { DaysAfterInitiation: 1 },
+      }),
     ],
-    ["S3::Bucket", expiring({ ExpirationInDays: 9 }), { ...expiring({ ExpirationInDays: 9, Id: "renamed" }), Other: "1" }],
+    [
+      "S3::Bucket",
+      expiring({ ExpirationInDays: 9 }),
+      { ...expiring({ ExpirationInDays: 9, Id: "renamed" }), Other: "1" },
+    ],
   ])("to a %s from %j to %j needs none", async (type, before, after) => {
     expect(await outcomeOf(stackOf(type, before), stackOf(type, after))).toBe("updated");
   });
 
   it("needs approval when it takes out the rule that shields some images from a later one", async () => {
-    const rule = (rulePriority, tagStatus, countNumber) => ({ rulePriority, selection: { tagStatus, countNumber } });
+    const rule = (rulePriority, tagStatus, countNumber) => ({
+      rulePriority,
+      selection: { tagStatus, countNumber },
+    });
     const repository = (...rules) =>
-      stackOf("ECR::Repository", { LifecyclePolicy: { LifecyclePolicyText: JSON.stringify({ rules }) } });
+      stackOf("ECR::Repository", {
+        LifecyclePolicy: { LifecyclePolicyText: JSON.stringify({ rules }) },
+      });
     const [releases, others] = [rule(1, "tagged", 9999), rule(2, "any", 5)];
-    expect(await outcomeOf(repository(releases, others), repository(others))).toBe("needs-approval");
+    expect(await outcomeOf(repository(releases, others), repository(others))).toBe(
+      "needs-approval",
+    );
     expect(await outcomeOf(repository(releases, others), repository(releases))).toBe("updated");
   });
 
   it("is not excused by a policy that retains the resource, and is by allowDestroy", async () => {
     const logs = (RetentionInDays) =>
-      stackOf("Logs::LogGroup", { RetentionInDays }, { DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" });
-    expect([await outcomeOf(logs(30), logs(1)), await outcomeOf(logs(30), logs(1), { allowDestroy: ["Data"] })]).toEqual([
-      "needs-approval",
-      "updated",
-    ]);
+      stackOf(
+        "Logs::LogGroup",
+        { RetentionInDays },
+        { DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" },
+      );
+    expect([
+      await outcomeOf(logs(30), logs(1)),
+      await outcomeOf(logs(30), logs(1), { allowDestroy: ["Data"] }),
+    ]).toEqual(["needs-approval", "updated"]);
   });
 
   it.each([
     ["a parameter", ref("Days")],
-    ["a condition and a mapping", { "Fn::If": ["Short", { "Fn::FindInMap": ["Keep", "short", "days"] }, 3653] }],
-  ])("is seen through %s, inside a nested stack, and can be approved", async (_, RetentionInDays) => {
-    const world = await createWorld({ sockets: false });
-    const Parameters = { Days: { Type: "Number" } };
-    const Conditions = { Short: { "Fn::Equals": [ref("Days"), "1"] } };
-    world.write({
-      "logs.json": {
+    [
+      "a condition and a mapping",
+      { "Fn::If": ["Short", { "Fn::FindInMap": ["Keep", "short", "days"] }, 3653] },
+    ],
+  ])(
+    "is seen through %s, inside a nested stack, and can be approved",
+    async (_, RetentionInDays) => {
+      const world = await createWorld({ sockets: false });
+      const Parameters = { Days: { Type: "Number" } };
+      const Conditions = { Short: { "Fn::Equals": [ref("Days"), "1"] } };
+      world.write({
+        "logs.json": {
+          Parameters,
+          Conditions,
+          Mappings: { Keep: { short: { days: 1 } } },
+          ...stackOf("Logs::LogGroup", { RetentionInDays }),
+        },
+      });
+      const parent = {
         Parameters,
-        Conditions,
-        Mappings: { Keep: { short: { days: 1 } } },
-        ...stackOf("Logs::LogGroup", { RetentionInDays }),
-      },
-    });
-    const parent = { Parameters, Resources: { Logs: nested("logs.json", { Days: ref("Days") }) } };
-    await applyApp(world, parent, { parameters: { Days: "3653" } });
-    const { reason, planId } = await applyApp(world, parent, { parameters: { Days: "1" } });
-    expect([reason, writes(world)]).toEqual(["It would discard data in Logs/Data.", ["CreateStack"]]);
-    expect((await world.apply("--approve", planId)).resources.app.outcome).toBe("updated");
-  });
+        Resources: { Logs: nested("logs.json", { Days: ref("Days") }) },
+      };
+      await applyApp(world, parent, { parameters: { Days: "3653" } });
+      const { reason, planId } = await applyApp(world, parent, { parameters: { Days: "1" } });
+      expect([reason, writes(world)]).toEqual([
+        "It would discard data in Logs/Data.",
+        ["CreateStack"],
+      ]);
+      expect((await world.apply("--approve", planId)).resources.app.outcome).toBe("updated");
+    },
+  );
 
   it("is held when an SSM value that the template reads has moved down", async () => {
     const world = await createWorld({ sockets: false });
@@ -121,7 +185,9 @@ describe("a change in place", () => {
 });
 
 describe("removing a resource", () => {
-  const beside = (type, Properties) => ({ Resources: { Main: topic(), ...stackOf(type, Properties).Resources } });
+  const beside = (type, Properties) => ({
+    Resources: { Main: topic(), ...stackOf(type, Properties).Resources },
+  });
   const alone = { Resources: { Main: topic() } };
 
   it.each([
@@ -172,27 +238,40 @@ describe("destroy --only", () => {
       const world = await createWorld();
       world.declare(declared(uses));
       await world.apply();
-      expect(await world.json("destroy", "--only", "base", "--yes")).toMatchObject({ code: 2, error: { code: "NeedsAbsent" } });
+      expect(await world.json("destroy", "--only", "base", "--yes")).toMatchObject({
+        code: 2,
+        error: { code: "NeedsAbsent" },
+      });
       expect(world.cfn.stacks()).toHaveLength(2);
       await world.json("destroy", "--only", "app", "--yes");
-      expect([(await world.json("destroy", "--only", "base", "--yes")).code, world.cfn.stacks()]).toEqual([0, []]);
+      expect([
+        (await world.json("destroy", "--only", "base", "--yes")).code,
+        world.cfn.stacks(),
+      ]).toEqual([0, []]);
     },
   );
 });
 
 describe("stackPolicyDuringUpdate", () => {
   it("leaves the stored policy alone, so Ctrl-C and a fresh checkout cannot lose it", async () => {
-    const policy = (Effect) => ({ Statement: [{ Effect, Action: "Update:*", Principal: "*", Resource: "*" }] });
+    const policy = (Effect) => ({
+      Statement: [{ Effect, Action: "Update:*", Principal: "*", Resource: "*" }],
+    });
     const world = await createWorld();
     const slow = service(table, { Seconds: 100 });
     await applyApp(world, slow, { stackPolicy: policy("Deny") });
-    declareApp(world, slow, { parameters: { Version: "2" }, stackPolicyDuringUpdate: policy("Allow") });
+    declareApp(world, slow, {
+      parameters: { Version: "2" },
+      stackPolicyDuringUpdate: policy("Allow"),
+    });
     const interrupt = new AbortController();
     void world.clock.sleep(30_000).then(() => interrupt.abort());
     expect((await world.run(["apply"], { interrupt: interrupt.signal })).code).toBe(130);
     world.loseLedger();
     expect((await world.apply()).resources.app.outcome).toBe("updated");
-    expect([JSON.parse(world.cfn.stack("app").policy), world.aws.count("CreateChangeSet")]).toEqual([policy("Deny"), 1]);
+    expect([JSON.parse(world.cfn.stack("app").policy), world.aws.count("CreateChangeSet")]).toEqual(
+      [policy("Deny"), 1],
+    );
   });
 });
 
@@ -201,14 +280,17 @@ describe("an empty $env", () => {
   const template = { Parameters, Resources: { Main: topic({ Key: ref("Password") }) } };
   const parameters = { Password: { $env: "PASSWORD" }, Suffix: { $env: "SUFFIX" } };
 
-  it.each([[""], [" "]])("never overwrites a secret with %j, though a plain parameter may take it", async (empty) => {
-    const world = await createWorld();
-    Object.assign(world.env, { PASSWORD: "hunter2222", SUFFIX: empty });
-    expect((await applyApp(world, template, { parameters })).outcome).toBe("created");
-    world.env.PASSWORD = empty;
-    expect([await world.apply(), world.cfn.stack("app").parameters.Password]).toMatchObject([
-      { code: 2, error: { code: "EnvNotSet" } },
-      "hunter2222",
-    ]);
-  });
+  it.each([[""], [" "]])(
+    "never overwrites a secret with %j, though a plain parameter may take it",
+    async (empty) => {
+      const world = await createWorld();
+      Object.assign(world.env, { PASSWORD: "hunter2222", SUFFIX: empty });
+      expect((await applyApp(world, template, { parameters })).outcome).toBe("created");
+      world.env.PASSWORD = empty;
+      expect([await world.apply(), world.cfn.stack("app").parameters.Password]).toMatchObject([
+        { code: 2, error: { code: "EnvNotSet" } },
+        "hunter2222",
+      ]);
+    },
+  );
 });

@@ -9,19 +9,34 @@ import { createWorld } from "../support/world.ts";
 const MARKER = 'MARKER-"7q3z"/x y';
 
 const template = (make, Fail = "") => ({
-  Parameters: { Password: { Type: "String", NoEcho: true }, Version: { Type: "String", Default: "1" } },
+  Parameters: {
+    Password: { Type: "String", NoEcho: true },
+    Version: { Type: "String", Default: "1" },
+  },
   Resources: {
     Main: make(
-      { Password: ref("Password"), ItemName: { "Fn::Sub": "db-${Password}" }, Version: ref("Version") },
+      {
+        Password: ref("Password"),
+        ItemName: { "Fn::Sub": "db-${Password}" },
+        Version: ref("Version"),
+      },
       { Fail: { "Fn::Sub": Fail } },
     ),
   },
-  Outputs: { Url: { Value: { "Fn::Sub": "postgres://admin:${Password}@db" } }, Id: { Value: ref("Main") } },
+  Outputs: {
+    Url: { Value: { "Fn::Sub": "postgres://admin:${Password}@db" } },
+    Id: { Value: ref("Main") },
+  },
 });
 
 function stored({ dir }) {
-  const files = readdirSync(join(dir, ".stackhand"), { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), "utf8")).join("\n");
+  const files = readdirSync(join(dir, ".stackhand"), {
+    recursive: true,
+    withFileTypes: true,
+  }).filter((entry) => entry.isFile());
+  return files
+    .map(({ parentPath, name }) => readFileSync(join(parentPath, name), "utf8"))
+    .join("\n");
 }
 
 describe.each([
@@ -30,25 +45,33 @@ describe.each([
   ["a literal NoEcho value", MARKER],
   ["an $env value", { $env: "DB" }],
 ])("%s", (_, Password) => {
-  it.each([[topic], [table]])("is in no history, output, plan, result or ledger, even when quoted back", async (make) => {
-    const world = await createWorld();
-    world.aws.secrets.set("db", JSON.stringify({ password: MARKER }));
-    world.aws.ssm.set("/db", MARKER, { secure: true });
-    world.env.DB = MARKER;
-    const runs = [];
-    const all = async (...commands) => {
-      for (const command of commands) runs.push(await world.run(command.split(" ")), await world.json(...command.split(" ")));
-    };
-    declareApp(world, template(make), { parameters: { Password } });
-    await all("validate", "plan", "apply", "plan --markdown", "status");
-    expect(world.cfn.stack("app").parameters.Password).toBe(MARKER);
-    world.cfn.setDrift("app", "Main", { Password: `${MARKER}!` });
-    declareApp(world, template(make, "the password ${Password} is too weak"), { parameters: { Password, Version: "2" } });
-    await all("drift", "plan", "apply");
-    expect(runs.at(-1).resources.app.error.causes[0].reason).toBe("the password **** is too weak");
-    await all("destroy", "destroy --yes");
-    expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7q3z/);
-  });
+  it.each([[topic], [table]])(
+    "is in no history, output, plan, result or ledger, even when quoted back",
+    async (make) => {
+      const world = await createWorld();
+      world.aws.secrets.set("db", JSON.stringify({ password: MARKER }));
+      world.aws.ssm.set("/db", MARKER, { secure: true });
+      world.env.DB = MARKER;
+      const runs = [];
+      const all = async (...commands) => {
+        for (const command of commands)
+          runs.push(await world.run(command.split(" ")), await world.json(...command.split(" ")));
+      };
+      declareApp(world, template(make), { parameters: { Password } });
+      await all("validate", "plan", "apply", "plan --markdown", "status");
+      expect(world.cfn.stack("app").parameters.Password).toBe(MARKER);
+      world.cfn.setDrift("app", "Main", { Password: `${MARKER}!` });
+      declareApp(world, template(make, "the password ${Password} is too weak"), {
+        parameters: { Password, Version: "2" },
+      });
+      await all("drift", "plan", "apply");
+      expect(runs.at(-1).resources.app.error.causes[0].reason).toBe(
+        "the password **** is too weak",
+      );
+      await all("destroy", "destroy --yes");
+      expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7q3z/);
+    },
+  );
 });
 
 describe("a secret", () => {
@@ -79,14 +102,24 @@ describe("a secret", () => {
   it("that was replaced is not shown by the plan or the rollback of its successor", async () => {
     const world = await createWorld();
     await applyApp(world, template(table), { parameters: { Password: MARKER } });
-    declareApp(world, template(table, "boom"), { parameters: { Password: "the-next-one" }, allowDestroy: true });
+    declareApp(world, template(table, "boom"), {
+      parameters: { Password: "the-next-one" },
+      allowDestroy: true,
+    });
     expect(JSON.stringify([await world.plan(), await world.apply()])).not.toContain("MARKER");
   });
 
   it("that is kept, and that a child named by URL hands back, is masked", async () => {
     const world = await createWorld();
-    world.aws.s3.put("shelf", "db.json", JSON.stringify({ ...template(topic), Resources: { Main: topic() } }));
-    const Properties = { TemplateURL: "https://shelf.s3.amazonaws.com/db.json", Parameters: { Password: ref("Password") } };
+    world.aws.s3.put(
+      "shelf",
+      "db.json",
+      JSON.stringify({ ...template(topic), Resources: { Main: topic() } }),
+    );
+    const Properties = {
+      TemplateURL: "https://shelf.s3.amazonaws.com/db.json",
+      Parameters: { Password: ref("Password") },
+    };
     const parent = {
       Parameters: template(topic).Parameters,
       Resources: { Db: { Type: "AWS::CloudFormation::Stack", Properties } },
@@ -103,7 +136,10 @@ describe("a secret", () => {
       db: { kind: "stack", templateBody: template(topic), parameters: { Password: MARKER } },
       app: { kind: "stack", templateBody: user, parameters: { Url: { $output: "db.Url" } } },
     });
-    expect([(await world.apply()).resources.app.error.code, world.cfn.stack("app")]).toEqual(["SecretOutput", undefined]);
+    expect([(await world.apply()).resources.app.error.code, world.cfn.stack("app")]).toEqual([
+      "SecretOutput",
+      undefined,
+    ]);
   });
 
   it.each([
@@ -113,7 +149,10 @@ describe("a secret", () => {
   ])("is refused where anyone could read it back: %j", async (fields) => {
     const world = await createWorld();
     world.aws.ssm.set("/db", MARKER, { secure: true });
-    expect((await applyApp(world, template(topic), fields)).run).toMatchObject({ code: 2, error: { code: "SecretNotAllowed" } });
+    expect((await applyApp(world, template(topic), fields)).run).toMatchObject({
+      code: 2,
+      error: { code: "SecretNotAllowed" },
+    });
   });
 
   it("on a broken line is not quoted by the error", async () => {
@@ -130,7 +169,9 @@ describe("a secret", () => {
       "{ MARKER }",
       "[MARKER",
     ]) {
-      world.write({ "stackhand.yaml": `resources:\n  app:\n    kind: stack\n    parameters:\n      Password: ${value}\n` });
+      world.write({
+        "stackhand.yaml": `resources:\n  app:\n    kind: stack\n    parameters:\n      Password: ${value}\n`,
+      });
       const { code, stdout, stderr } = await world.json("validate");
       expect([value, code, `${stdout}${stderr}`.includes("MARKER")]).toEqual([value, 2, false]);
     }
@@ -143,7 +184,10 @@ describe("a secret that a resource does not name itself", () => {
   it("is masked in drift when a plain parameter holds its dynamic reference", async () => {
     const world = await createWorld();
     world.aws.secrets.set("db", MARKER);
-    const plain = { Parameters: { Key: { Type: "String" } }, Resources: { Main: topic({ Key: ref("Key") }) } };
+    const plain = {
+      Parameters: { Key: { Type: "String" } },
+      Resources: { Main: topic({ Key: ref("Key") }) },
+    };
     await applyApp(world, plain, { parameters: { Key: "{{resolve:secretsmanager:db}}" } });
     world.cfn.setDrift("app", "Main", { Key: `${MARKER}!` });
     const { code, stdout } = await world.json("drift");
@@ -151,19 +195,27 @@ describe("a secret that a resource does not name itself", () => {
   });
 
   it("is masked in the outputs that a loop makes", () => {
-    const loop = ["Name", ["A", "B"], { "Url${Name}": { Value: ref("Password") }, "Id${Name}": { Value: "x" } }];
+    const loop = [
+      "Name",
+      ["A", "B"],
+      { "Url${Name}": { Value: ref("Password") }, "Id${Name}": { Value: "x" } },
+    ];
     const looped = parseOwn(JSON.stringify({ Parameters, Outputs: { "Fn::ForEach::Urls": loop } }));
-    expect(maskOutputs({ UrlA: MARKER, IdA: "x" }, new SecretFlow({ template: looped }).outputs)).toEqual({
-      UrlA: "****",
-      IdA: "x",
-    });
+    expect(
+      maskOutputs({ UrlA: MARKER, IdA: "x" }, new SecretFlow({ template: looped }).outputs),
+    ).toEqual({ UrlA: "****", IdA: "x" });
   });
 
   it("is masked in a property that Globals fill in", () => {
     const Globals = { Function: { Environment: { Variables: { KEY: ref("Password") } } } };
-    const sam = parseOwn(JSON.stringify({ Parameters, Globals, Resources: { Main: { Properties: { Timeout: 3 } } } }));
+    const sam = parseOwn(
+      JSON.stringify({ Parameters, Globals, Resources: { Main: { Properties: { Timeout: 3 } } } }),
+    );
     const flow = new SecretFlow({ template: sam });
-    expect([flow.mayShow("Main", "Environment"), flow.mayShow("Main", "Timeout")]).toEqual([false, true]);
+    expect([flow.mayShow("Main", "Environment"), flow.mayShow("Main", "Timeout")]).toEqual([
+      false,
+      true,
+    ]);
   });
 });
 
@@ -171,15 +223,25 @@ describe("a secret that we were not given, which a nested stack hands back", () 
   it("is masked in the parent's outputs, and its other outputs are not", async () => {
     const world = await createWorld();
     const { Parameters, Outputs } = template(topic);
-    world.write({ "db.json": { Parameters, Outputs, Resources: { Main: topic({ Key: ref("Password") }) } } });
+    world.write({
+      "db.json": { Parameters, Outputs, Resources: { Main: topic({ Key: ref("Password") }) } },
+    });
     const parent = {
       Parameters,
       Resources: { Db: nested("db.json", { Password: ref("Password"), Version: ref("Version") }) },
-      Outputs: { Url: { Value: { "Fn::GetAtt": ["Db", "Outputs.Url"] } }, Id: { Value: { "Fn::Sub": "${Db.Outputs.Id}" } } },
+      Outputs: {
+        Url: { Value: { "Fn::GetAtt": ["Db", "Outputs.Url"] } },
+        Id: { Value: { "Fn::Sub": "${Db.Outputs.Id}" } },
+      },
     };
     await applyApp(world, parent, { parameters: { Password: MARKER } });
     declareApp(world, parent, { tags: { a: "1" } });
-    const runs = [await world.plan(), await world.apply(), await world.apply(), await world.json("describe", "app")];
+    const runs = [
+      await world.plan(),
+      await world.apply(),
+      await world.apply(),
+      await world.json("describe", "app"),
+    ];
     expect(JSON.stringify([runs, world.history]) + stored(world)).not.toMatch(/MARKER|7q3z/);
     const outputs = { Url: "****", Id: world.cfn.stack("app").outputs.Id };
     expect([runs[2].resources.app.outputs, runs[3].stacks.app.outputs]).toEqual([outputs, outputs]);

@@ -7,7 +7,11 @@ describe("reading stacks", () => {
     const world = await createWorld();
     world.aws.settings.pageSize = 2;
     const Resources = Object.fromEntries(["A", "B", "C", "D", "E"].map((id) => [id, topic()]));
-    await applyApp(world, { Resources, Outputs: { Id: { Value: ref("A") } } }, { tags: { team: "shop" } });
+    await applyApp(
+      world,
+      { Resources, Outputs: { Id: { Value: ref("A") } } },
+      { tags: { team: "shop" } },
+    );
     for (const ChangeSetName of ["one", "two", "three"])
       await outsider(world, "CreateChangeSet", { template: service(), ChangeSetName });
     const { app } = (await world.json("describe", "app", "--all")).stacks;
@@ -17,8 +21,14 @@ describe("reading stacks", () => {
       parameters: {},
       policy: {},
     });
-    expect([app.outputs.Id, app.template]).toEqual([app.resources.A, world.cfn.stack("app").templateBody]);
-    expect([app.resourceList.length, app.events.length]).toEqual([5, world.cfn.stack("app").events.length]);
+    expect([app.outputs.Id, app.template]).toEqual([
+      app.resources.A,
+      world.cfn.stack("app").templateBody,
+    ]);
+    expect([app.resourceList.length, app.events.length]).toEqual([
+      5,
+      world.cfn.stack("app").events.length,
+    ]);
     expect(app.changeSets.map(({ Changes }) => Changes.length)).toEqual([6, 6, 6]);
     expect(Object.keys((await world.json("describe", "app")).stacks.app)).toEqual([
       "description",
@@ -32,13 +42,17 @@ describe("reading stacks", () => {
     const world = await createWorld();
     expect(await world.json("describe", "nope")).toMatchObject({ code: 0, stacks: {} });
     world.aws.settings.deny = ["DescribeStacks"];
-    expect(await world.json("describe", "nope")).toMatchObject({ code: 1, error: { code: "AccessDenied" } });
+    expect(await world.json("describe", "nope")).toMatchObject({
+      code: 1,
+      error: { code: "AccessDenied" },
+    });
   });
 
   it("delivers all stacks whole, past the size of a payload", async () => {
     const world = await createWorld();
     const template = { ...service(), Metadata: { Filler: "x".repeat(4000) } };
-    for (let index = 0; index < 130; index++) await outsider(world, "CreateStack", { StackName: `s${index}`, template }, 0);
+    for (let index = 0; index < 130; index++)
+      await outsider(world, "CreateStack", { StackName: `s${index}`, template }, 0);
     const { stacks, stdout } = await world.json("describe", "--template");
     expect([Object.keys(stacks).length, stdout.length > 262_144]).toEqual([130, true]);
   });
@@ -48,10 +62,19 @@ describe("drift", () => {
   it("reports property differences and deletions through nested stacks, exits with 4, and changes nothing", async () => {
     const world = await createWorld();
     world.write({ "child.json": service() });
-    await applyApp(world, { Resources: { Own: topic({ Size: "1" }), Child: nested("child.json") } });
-    expect(await world.json("drift")).toMatchObject({ code: 0, resources: { app: { drift: "in-sync" } } });
+    await applyApp(world, {
+      Resources: { Own: topic({ Size: "1" }), Child: nested("child.json") },
+    });
+    expect(await world.json("drift")).toMatchObject({
+      code: 0,
+      resources: { app: { drift: "in-sync" } },
+    });
     world.cfn.setDrift("app", "Own", { Size: "2" });
-    world.cfn.setDrift(world.cfn.stacks().find(({ name }) => name !== "app").name, "Main", "deleted");
+    world.cfn.setDrift(
+      world.cfn.stacks().find(({ name }) => name !== "app").name,
+      "Main",
+      "deleted",
+    );
     const { code, resources } = await world.json("drift");
     expect(resources.app.changes).toMatchObject([
       { action: "modify", path: "Own", properties: [{ path: "Size", before: "1", after: "2" }] },

@@ -5,7 +5,9 @@ import { applyApp, declareApp, outsider, ref, service, table, topic, writes } fr
 const TOPIC = "arn:aws:sns:us-east-1:111122223333:news";
 const ALARM = "arn:aws:cloudwatch:us-east-1:111122223333:alarm:errors";
 const ROLE = "arn:aws:iam::111122223333:role/deployer";
-const policy = (Effect) => ({ Statement: [{ Effect, Action: "Update:*", Principal: "*", Resource: "*" }] });
+const policy = (Effect) => ({
+  Statement: [{ Effect, Action: "Update:*", Principal: "*", Resource: "*" }],
+});
 const described = (world) => world.cfn.call("DescribeStacks", { StackName: "app" }).Stacks[0];
 
 describe.each([
@@ -14,32 +16,62 @@ describe.each([
 ])("omitted means untouched in %s", (_, make) => {
   it("for every setting and list", async () => {
     const world = await createWorld();
-    const options = { tags: { a: "1" }, notificationArns: [TOPIC], rollbackAlarms: [ALARM], roleArn: ROLE };
+    const options = {
+      tags: { a: "1" },
+      notificationArns: [TOPIC],
+      rollbackAlarms: [ALARM],
+      roleArn: ROLE,
+    };
     await applyApp(world, service(make), {
       ...options,
       terminationProtection: true,
       stackPolicy: policy("Allow"),
       parameters: { Name: "mine" },
     });
-    expect((await applyApp(world, service(make), { tags: { a: "1" }, parameters: { Name: "mine", Version: "2" } })).outcome).toBe(
-      "updated",
-    );
+    expect(
+      (
+        await applyApp(world, service(make), {
+          tags: { a: "1" },
+          parameters: { Name: "mine", Version: "2" },
+        })
+      ).outcome,
+    ).toBe("updated");
     expect(described(world)).toMatchObject({
       NotificationARNs: [TOPIC],
       RoleARN: ROLE,
       RollbackConfiguration: { RollbackTriggers: [{ Arn: ALARM }] },
     });
-    expect(world.cfn.stack("app")).toMatchObject({ tags: { a: "1" }, terminationProtection: true, parameters: { Name: "mine" } });
+    expect(world.cfn.stack("app")).toMatchObject({
+      tags: { a: "1" },
+      terminationProtection: true,
+      parameters: { Name: "mine" },
+    });
     expect(JSON.parse(world.cfn.stack("app").policy)).toEqual(policy("Allow"));
   });
 
   it("while null removes, and an empty list empties", async () => {
     const world = await createWorld();
-    await applyApp(world, service(make), { tags: { a: "1", b: "2" }, notificationArns: [TOPIC], parameters: { Version: "5" } });
-    await applyApp(world, service(make), { tags: { a: "1", b: null, c: "3" }, parameters: { Version: null } });
-    expect([world.cfn.stack("app").tags, world.cfn.stack("app").parameters.Version]).toEqual([{ a: "1", c: "3" }, "1"]);
-    expect((await applyApp(world, service(make), { tags: { a: null, c: null }, notificationArns: [] })).outcome).toBe("updated");
-    expect([world.cfn.stack("app").tags, described(world).NotificationARNs ?? []]).toEqual([{}, []]);
+    await applyApp(world, service(make), {
+      tags: { a: "1", b: "2" },
+      notificationArns: [TOPIC],
+      parameters: { Version: "5" },
+    });
+    await applyApp(world, service(make), {
+      tags: { a: "1", b: null, c: "3" },
+      parameters: { Version: null },
+    });
+    expect([world.cfn.stack("app").tags, world.cfn.stack("app").parameters.Version]).toEqual([
+      { a: "1", c: "3" },
+      "1",
+    ]);
+    expect(
+      (await applyApp(world, service(make), { tags: { a: null, c: null }, notificationArns: [] }))
+        .outcome,
+    ).toBe("updated");
+    expect([world.cfn.stack("app").tags, described(world).NotificationARNs ?? []]).toEqual([
+      {},
+      [],
+    ]);
   });
 
   it("so a tag edit never sends a mask as the secret", async () => {
@@ -51,7 +83,9 @@ describe.each([
     await outsider(world, "CreateStack", { template, parameters: { Key: "the-real-secret" } });
     expect((await applyApp(world, template, { tags: { a: "1" } })).outcome).toBe("updated");
     expect(world.cfn.stack("app").parameters.Key).toBe("the-real-secret");
-    expect((await applyApp(world, template, { parameters: { Key: "****" } })).run.error.code).toBe("MaskedValue");
+    expect((await applyApp(world, template, { parameters: { Key: "****" } })).run.error.code).toBe(
+      "MaskedValue",
+    );
   });
 });
 
@@ -63,7 +97,10 @@ describe("an omitted parameter", () => {
 
   it("keeps a value that someone set, and otherwise follows the new default", async () => {
     const world = await createWorld();
-    await outsider(world, "CreateStack", { template: withDefault("café"), parameters: { Set: "mine" } });
+    await outsider(world, "CreateStack", {
+      template: withDefault("café"),
+      parameters: { Set: "mine" },
+    });
     declareApp(world, withDefault("new"));
     expect((await world.plan()).resources.app.parameters).toEqual({
       Set: { value: "mine", from: "deployed value" },
@@ -79,7 +116,10 @@ describe("an omitted parameter", () => {
       Parameters: { Key: { Type: "String", NoEcho } },
       Resources: { Main: topic({ Key: ref("Key") }) },
     });
-    await outsider(world, "CreateStack", { template: template(true), parameters: { Key: "the-real-secret" } });
+    await outsider(world, "CreateStack", {
+      template: template(true),
+      parameters: { Key: "the-real-secret" },
+    });
     expect((await applyApp(world, template(false))).run.error.code).toBe("SecretNotAllowed");
   });
 });
@@ -88,13 +128,22 @@ describe("settings", () => {
   it("change without an update, and are put back when someone changes them", async () => {
     const world = await createWorld();
     await applyApp(world, service());
-    world.write({ "policy.yaml": "Statement:\n  - { Effect: Deny, Action: 'Update:*', Principal: '*', Resource: '*' }\n" });
+    world.write({
+      "policy.yaml":
+        "Statement:\n  - { Effect: Deny, Action: 'Update:*', Principal: '*', Resource: '*' }\n",
+    });
     const fields = { terminationProtection: true, stackPolicy: "policy.yaml" };
     expect((await applyApp(world, service(), fields)).outcome).toBe("updated");
     expect((await applyApp(world, service(), fields)).outcome).toBe("unchanged");
-    world.cfn.call("SetStackPolicy", { StackName: "app", StackPolicyBody: JSON.stringify(policy("Allow")) });
+    world.cfn.call("SetStackPolicy", {
+      StackName: "app",
+      StackPolicyBody: JSON.stringify(policy("Allow")),
+    });
     expect((await applyApp(world, service(), fields)).outcome).toBe("updated");
-    expect([JSON.parse(world.cfn.stack("app").policy), writes(world)]).toEqual([policy("Deny"), ["CreateStack"]]);
+    expect([JSON.parse(world.cfn.stack("app").policy), writes(world)]).toEqual([
+      policy("Deny"),
+      ["CreateStack"],
+    ]);
   });
 
   it.each([
@@ -104,19 +153,30 @@ describe("settings", () => {
   ])("stackPolicyDuringUpdate lasts for the one update", async (make, Fail, outcome) => {
     const world = await createWorld();
     await applyApp(world, service(make), { stackPolicy: policy("Deny") });
-    expect((await applyApp(world, service(make), { parameters: { Version: "2" } })).outcome).toBe("rolled-back");
+    expect((await applyApp(world, service(make), { parameters: { Version: "2" } })).outcome).toBe(
+      "rolled-back",
+    );
     const result = await applyApp(world, service(make), {
       parameters: { Version: "2", Fail },
       stackPolicyDuringUpdate: policy("Allow"),
     });
-    expect([result.outcome, JSON.parse(world.cfn.stack("app").policy)]).toEqual([outcome, policy("Deny")]);
+    expect([result.outcome, JSON.parse(world.cfn.stack("app").policy)]).toEqual([
+      outcome,
+      policy("Deny"),
+    ]);
   });
 
   it("a create-only option has no effect on an existing stack", async () => {
     const world = await createWorld();
     await applyApp(world, service(table));
     expect(
-      (await applyApp(world, service(table), { onCreateFailure: "delete", timeoutMinutes: 9, capabilities: [] })).outcome,
+      (
+        await applyApp(world, service(table), {
+          onCreateFailure: "delete",
+          timeoutMinutes: 9,
+          capabilities: [],
+        })
+      ).outcome,
     ).toBe("unchanged");
   });
 
@@ -127,7 +187,11 @@ describe("settings", () => {
       terminationProtection: true,
       parameters: { Fail: "boom" },
     });
-    expect([result.outcome, result.error.causes[0].reason, world.cfn.stacks()]).toEqual(["rolled-back", "boom", []]);
+    expect([result.outcome, result.error.causes[0].reason, world.cfn.stacks()]).toEqual([
+      "rolled-back",
+      "boom",
+      [],
+    ]);
   });
 
   it("a firing rollback alarm rolls the update back, and is named", async () => {
@@ -135,7 +199,10 @@ describe("settings", () => {
     await applyApp(world, service(), { rollbackAlarms: [ALARM] });
     world.cfn.setAlarm(ALARM);
     const result = await applyApp(world, service(), { parameters: { Version: "2" } });
-    expect(result).toMatchObject({ outcome: "rolled-back", error: { message: expect.stringContaining(ALARM) } });
+    expect(result).toMatchObject({
+      outcome: "rolled-back",
+      error: { message: expect.stringContaining(ALARM) },
+    });
   });
 });
 
@@ -175,7 +242,10 @@ describe("an update", () => {
 
   it("is not refused over an export in use that CloudFormation only spells differently", async () => {
     const world = await createWorld();
-    const template = { ...service(), Outputs: { Release: { Value: "1.10", Export: { Name: "release" } } } };
+    const template = {
+      ...service(),
+      Outputs: { Release: { Value: "1.10", Export: { Name: "release" } } },
+    };
     await applyApp(world, template);
     const importer = { Resources: { Main: topic({ Of: { "Fn::ImportValue": "release" } }) } };
     await outsider(world, "CreateStack", { StackName: "theirs", template: importer });
@@ -187,10 +257,17 @@ describe("an update", () => {
   it("that a hook stops gives the hook's reason", async () => {
     const world = await createWorld();
     await applyApp(world, service());
-    const hook = { HookType: "Acme::Guard::Topics", HookStatus: "HOOK_COMPLETE_FAILED", HookStatusReason: "it has no key" };
+    const hook = {
+      HookType: "Acme::Guard::Topics",
+      HookStatus: "HOOK_COMPLETE_FAILED",
+      HookStatusReason: "it has no key",
+    };
     world.aws.intercept = () => {
       const { events } = world.cfn.stack("app");
-      const begun = events.find((event) => event.LogicalResourceId === "Main" && event.ResourceStatus === "UPDATE_IN_PROGRESS");
+      const begun = events.find(
+        (event) =>
+          event.LogicalResourceId === "Main" && event.ResourceStatus === "UPDATE_IN_PROGRESS",
+      );
       Object.assign(begun ?? {}, hook);
     };
     const { error } = await applyApp(world, service(), {

@@ -3,8 +3,10 @@ export function resource(Type, Properties = {}, script = undefined, more = {}) {
   return { Type, Properties, ...(script && { Metadata: { Fake: script } }), ...more };
 }
 
-export const topic = (Properties, script, more) => resource("AWS::SNS::Topic", Properties, script, more);
-export const table = (Properties, script, more) => resource("AWS::DynamoDB::Table", Properties, script, more);
+export const topic = (Properties, script, more) =>
+  resource("AWS::SNS::Topic", Properties, script, more);
+export const table = (Properties, script, more) =>
+  resource("AWS::DynamoDB::Table", Properties, script, more);
 export const nested = (TemplateURL, Parameters = undefined) =>
   resource("AWS::CloudFormation::Stack", { TemplateURL, Parameters });
 export const ref = (Ref) => ({ Ref });
@@ -17,7 +19,12 @@ export function service(make = topic, script = {}) {
       Name: { Type: "String", Default: "first" },
       Fail: { Type: "String", Default: "" },
     },
-    Resources: { Main: make({ ItemName: ref("Name"), Version: ref("Version") }, { Fail: ref("Fail"), ...script }) },
+    Resources: {
+      Main: make(
+        { ItemName: ref("Name"), Version: ref("Version") },
+        { Fail: ref("Fail"), ...script },
+      ),
+    },
     Outputs: { Id: { Value: ref("Main") }, Version: { Value: ref("Version") } },
   };
 }
@@ -38,7 +45,11 @@ export function declareApp(world, template, fields = {}) {
 export async function outsider(world, action, input, seconds = 60) {
   const { template, parameters, ...rest } = input;
   const Parameters =
-    parameters && Object.entries(parameters).map(([ParameterKey, ParameterValue]) => ({ ParameterKey, ParameterValue }));
+    parameters &&
+    Object.entries(parameters).map(([ParameterKey, ParameterValue]) => ({
+      ParameterKey,
+      ParameterValue,
+    }));
   const answer = world.cfn.call(action, {
     StackName: "app",
     TemplateBody: template && JSON.stringify(template, null, 1),
@@ -49,4 +60,5 @@ export async function outsider(world, action, input, seconds = 60) {
   return answer;
 }
 
-export const writes = (world) => world.cfn.operations.filter(({ outsider }) => !outsider).map(({ action }) => action);
+export const writes = (world) =>
+  world.cfn.operations.filter(({ outsider }) => !outsider).map(({ action }) => action);

@@ -10,5 +10,8 @@ export function heldHttp(clock) {
     response.body = Readable.from([await buffer(response.body)]);
     return { response };
   };
-  return { handle: (request, options) => clock.during(exchange(request, options)), destroy: () => http.destroy() };
+  return {
+    handle: (request, options) => clock.during(exchange(request, options)),
+    destroy: () => http.destroy(),
+  };
 }

@@ -13,6 +13,7 @@ export async function createInstalledWorld(options = {}) {
     },
     published: (type) => site.events.filter((notice) => notice.type === type),
     problems: () => site.events.flatMap((notice) => notice.problems ?? []),
-    deploys: () => [...site.engine.executions.values()].filter(({ machine }) => machine === "deploy"),
+    deploys: () =>
+      [...site.engine.executions.values()].filter(({ machine }) => machine === "deploy"),
   });
 }

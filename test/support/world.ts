@@ -20,10 +20,16 @@ function capture(isTTY = false) {
 }
 
 /**
- * A project folder and a fake AWS on virtual time, with the whole CLI run in this process. It is removed when the test ends.
- * Options: `clock`; `kinds` to load besides stacks; `azure: { env, clientOptions }`; `sockets: false` to skip HTTP at scale.
+ * A project folder and a fake AWS on virtual time, with the whole CLI run in this process. It is
+ * removed when the test ends. Options: `clock`; `kinds` to load besides stacks;
+ * `azure: { env, clientOptions }`; `sockets: false` to skip HTTP at scale.
  */
-export async function createWorld({ clock = new VirtualClock(), kinds = [], azure = undefined, sockets = true } = {}) {
+export async function createWorld({
+  clock = new VirtualClock(),
+  kinds = [],
+  azure = undefined,
+  sockets = true,
+} = {}) {
   await preload(["stack", ...kinds, ...(azure ? ["azure"] : [])]);
   const aws = new FakeAws(clock);
   const dir = mkdtempSync(join(tmpdir(), "stackhand test "));
@@ -51,7 +57,9 @@ export async function createWorld({ clock = new VirtualClock(), kinds = [], azur
         mkdirSync(dirname(join(dir, name)), { recursive: true });
         writeFileSync(
           join(dir, name),
-          typeof content === "string" || content instanceof Uint8Array ? content : JSON.stringify(content, null, 1),
+          typeof content === "string" || content instanceof Uint8Array
+            ? content
+            : JSON.stringify(content, null, 1),
         );
       }
     },
@@ -61,12 +69,19 @@ export async function createWorld({ clock = new VirtualClock(), kinds = [], azur
       world.write({ "stackhand.yaml": { defaults, resources } });
     },
 
-    /** Runs a command line. Options: `interrupt` (an AbortSignal), `clock`, and `typed`, the answer to a terminal's prompt. */
-    async run(args, { interrupt = new AbortController().signal, typed = undefined, clock: ownClock = clock } = {}) {
+    /**
+     * Runs a command line. Options: `interrupt` (an AbortSignal), `clock`, and `typed`, the answer
+     * to a terminal's prompt.
+     */
+    async run(
+      args,
+      { interrupt = new AbortController().signal, typed = undefined, clock: ownClock = clock } = {},
+    ) {
       const [stdout, stderr] = [capture(), capture(typed !== undefined)];
       const stdin = Object.assign(new PassThrough(), { isTTY: typed !== undefined });
       if (typed !== undefined) stdin.write(`${typed}\n`);
-      const onState = ({ machine, name, cursor }) => world.history.push({ machine, name, ...cursor });
+      const onState = ({ machine, name, cursor }) =>
+        world.history.push({ machine, name, ...cursor });
       const env = typed === undefined ? world.env : { ...world.env, TERM: "dumb" };
       const host = {
         cwd: dir,

@@ -35,7 +35,10 @@ describe("waiting", () => {
 
   it("does not lose an event that comes before the wait begins", async () => {
     const site = await createInstalledWorld();
-    site.intercept = async (step, invoke) => (step === "wait" && (await site.clock.sleep(5_000)), invoke());
+    site.intercept = async (step, invoke) => (
+      step === "wait" && (await site.clock.sleep(5_000)),
+      invoke()
+    );
     expect(await timed(site, app("1", 1))).toMatchObject({ outcome: "created", seconds: 5 });
   });
 
@@ -51,12 +54,17 @@ describe("waiting", () => {
     expect((await timed(site, app("1", 21, { region: "eu-west-1" }))).seconds).toBe(22);
   });
 
-  it.each([["us-east-1"], ["eu-west-1"]])("for many hours stays inside the history limit in %s", async (region) => {
-    const site = await createInstalledWorld();
-    const { resources } = await site.execute("rollout", { resources: { app: app("1", 15 * 3600, { region }) } });
-    expect(resources.app.outcome).toBe("created");
-    expect((await timed(site, app("2", 23 * 3600, { region }))).outcome).toBe("updated");
-  });
+  it.each([["us-east-1"], ["eu-west-1"]])(
+    "for many hours stays inside the history limit in %s",
+    async (region) => {
+      const site = await createInstalledWorld();
+      const { resources } = await site.execute("rollout", {
+        resources: { app: app("1", 15 * 3600, { region }) },
+      });
+      expect(resources.app.outcome).toBe("created");
+      expect((await timed(site, app("2", 23 * 3600, { region }))).outcome).toBe("updated");
+    },
+  );
 });
 
 describe("one writer", () => {
@@ -75,10 +83,15 @@ describe("one writer", () => {
   it("counts a request that changes nothing as the newest", async () => {
     const site = await createInstalledWorld();
     await site.execute("deploy", app("1", 1));
-    site.intercept = async (step, invoke) => (step === "prepare" && (await site.clock.sleep(30_000)), invoke());
+    site.intercept = async (step, invoke) => (
+      step === "prepare" && (await site.clock.sleep(30_000)),
+      invoke()
+    );
     const older = await site.start("deploy", app("2", 1));
     await site.clock.sleep(1_000);
-    expect((await site.execute("rollout", { resources: { app: app("1", 1) } })).resources.app.outcome).toBe("unchanged");
+    expect(
+      (await site.execute("rollout", { resources: { app: app("1", 1) } })).resources.app.outcome,
+    ).toBe("unchanged");
     expect((await older.result()).outcome).toBe("superseded");
   });
 
@@ -104,7 +117,9 @@ describe("one writer", () => {
     const site = await createInstalledWorld();
     const data = (Name) => ({ kind: "stack", templateBody: service(table), parameters: { Name } });
     await site.execute("rollout", { resources: { data: data("first") } });
-    const held = await site.execute("rollout", { resources: { data: data("second"), app: app("1", 1) } });
+    const held = await site.execute("rollout", {
+      resources: { data: data("second"), app: app("1", 1) },
+    });
     await site.execute("deploy", app("2", 1));
     const { resources } = await site.approve(held.resources.data.planId);
     expect([resources.data.outcome, resources.app.outcome]).toEqual(["updated", "superseded"]);
@@ -128,10 +143,19 @@ describe("one writer", () => {
 describe("a deploy execution", () => {
   it("fails with the result as its cause", async () => {
     const site = await createInstalledWorld();
-    const { execution } = await site.execute("deploy", { ...app("1", 1), parameters: { Fail: "no capacity" } });
+    const { execution } = await site.execute("deploy", {
+      ...app("1", 1),
+      parameters: { Fail: "no capacity" },
+    });
     expect(execution).toMatchObject({ status: "FAILED", error: { Error: "StackRolledBack" } });
-    expect(JSON.parse(JSON.parse(execution.error.Cause).errorMessage).error.causes[0].reason).toBe("no capacity");
-    expect(site.events.map(({ type }) => type)).toEqual(["rollback-started", "resource-changed", "run-finished"]);
+    expect(JSON.parse(JSON.parse(execution.error.Cause).errorMessage).error.causes[0].reason).toBe(
+      "no capacity",
+    );
+    expect(site.events.map(({ type }) => type)).toEqual([
+      "rollback-started",
+      "resource-changed",
+      "run-finished",
+    ]);
   });
 
   it("is guarded too, and runs once approved", async () => {
@@ -148,12 +172,18 @@ describe("a deploy execution", () => {
     ["rollout", (resource) => ({ resources: { app: resource } })],
   ])("%s refuses a literal secret in its input", async (machine, wrap) => {
     const site = await createInstalledWorld();
-    const templateBody = { Parameters: { Key: { Type: "String", NoEcho: true } }, Resources: { Main: topic() } };
+    const templateBody = {
+      Parameters: { Key: { Type: "String", NoEcho: true } },
+      Resources: { Main: topic() },
+    };
     const { error } = await site.execute(
       machine,
       wrap({ kind: "stack", name: "app", templateBody, parameters: { Key: "hunter2222" } }),
     );
-    expect(error).toMatchObject({ code: "LiteralSecret", hint: expect.stringContaining("$secret") });
+    expect(error).toMatchObject({
+      code: "LiteralSecret",
+      hint: expect.stringContaining("$secret"),
+    });
     expect(writes(site)).toEqual([]);
   });
 
@@ -166,7 +196,10 @@ describe("a deploy execution", () => {
     await site.clock.sleep(5_000);
     await site.ports.store.put(STORED.cancel(run), true);
     await site.ports.wakeups.wake(run);
-    expect((await result()).resources).toMatchObject({ app: { outcome: "cancelled" }, next: { outcome: "cancelled" } });
+    expect((await result()).resources).toMatchObject({
+      app: { outcome: "cancelled" },
+      next: { outcome: "cancelled" },
+    });
     expect(site.cfn.stacks()).toMatchObject([{ status: "UPDATE_ROLLBACK_COMPLETE" }]);
   });
 });

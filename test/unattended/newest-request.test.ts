@@ -9,8 +9,18 @@ const MINUTE = 60_000;
 /** `db` waits for `web`, which takes ten minutes. Another `Name` replaces db's table. */
 const system = ({ web = "1", db = {}, Name = "first" } = {}) => ({
   resources: {
-    web: { kind: "stack", templateBody: service(topic, { Seconds: 600 }), parameters: { Version: web } },
-    db: { kind: "stack", templateBody: service(table), dependsOn: ["web"], parameters: { Name }, ...db },
+    web: {
+      kind: "stack",
+      templateBody: service(topic, { Seconds: 600 }),
+      parameters: { Version: web },
+    },
+    db: {
+      kind: "stack",
+      templateBody: service(table),
+      dependsOn: ["web"],
+      parameters: { Name },
+      ...db,
+    },
   },
 });
 const MISTAKE = { web: "2", Name: "second", db: { allowDestroy: true } };
@@ -18,7 +28,9 @@ const nameOfTable = ({ cfn }) => cfn.stack("db").parameters.Name;
 const versionOf = ({ cfn }, name) => cfn.stack(name)?.parameters.Version;
 
 async function cancelNewest(site) {
-  const { name } = [...site.engine.executions.values()].findLast(({ machine }) => machine === "reconcile");
+  const { name } = [...site.engine.executions.values()].findLast(
+    ({ machine }) => machine === "reconcile",
+  );
   await site.ports.store.put(STORED.cancel(`reconcile.${name}`), true);
   await site.ports.wakeups.wake(`reconcile.${name}`);
 }
@@ -33,7 +45,10 @@ const pause = ({ ports: { ledger } }) => ledger.put("control", "paused", { value
 describe("a mistake that waits behind a slow dependency", () => {
   it.each([
     ["the old manifest", system()],
-    ["the same with suspend: true", system({ ...MISTAKE, db: { allowDestroy: true, suspend: true } })],
+    [
+      "the same with suspend: true",
+      system({ ...MISTAKE, db: { allowDestroy: true, suspend: true } }),
+    ],
     ["deleting the manifest", null],
     ["a broken manifest", "resources: ["],
   ])("is stopped by an upload: %s", async (_, next) => {
@@ -64,7 +79,11 @@ describe("a mistake that waits behind a slow dependency", () => {
     const mistake = await site.start("rollout", system(MISTAKE));
     await site.clock.sleep(MINUTE);
     const revert = await site.execute("rollout", next);
-    expect([(await mistake.result()).resources.db.outcome, revert.ok, site.cfn.destroyed]).toEqual(["superseded", true, []]);
+    expect([(await mistake.result()).resources.db.outcome, revert.ok, site.cfn.destroyed]).toEqual([
+      "superseded",
+      true,
+      [],
+    ]);
   });
 
   it("is stopped by a second apply from the same folder", async () => {
@@ -75,11 +94,11 @@ describe("a mistake that waits behind a slow dependency", () => {
     const mistake = world.apply();
     await world.clock.sleep(MINUTE);
     world.declare(system().resources);
-    expect([(await world.apply()).code, (await mistake).resources.db.outcome, world.cfn.destroyed]).toEqual([
-      0,
-      "superseded",
-      [],
-    ]);
+    expect([
+      (await world.apply()).code,
+      (await mistake).resources.db.outcome,
+      world.cfn.destroyed,
+    ]).toEqual([0, "superseded", []]);
   });
 
   it("is not stopped by a request that was refused, or by a plan", async () => {
@@ -87,14 +106,19 @@ describe("a mistake that waits behind a slow dependency", () => {
     await site.execute("rollout", system());
     const first = await site.start("rollout", system(MISTAKE));
     await site.clock.sleep(MINUTE);
-    expect((await site.execute("rollout", system({ db: { parameters: { Nope: "1" } } }))).error.code).toBe("UnknownParameter");
+    expect(
+      (await site.execute("rollout", system({ db: { parameters: { Nope: "1" } } }))).error.code,
+    ).toBe("UnknownParameter");
     await site.execute("rollout", { ...system(), mode: "plan" });
     expect((await first.result()).resources.db.outcome).toBe("updated");
   });
 });
 
 describe("a cancelled upload", () => {
-  const app = (Version) => ({ "stacks/app.json": service(), "stacks/app.parameters.json": { Version } });
+  const app = (Version) => ({
+    "stacks/app.json": service(),
+    "stacks/app.parameters.json": { Version },
+  });
 
   it("is not carried out by a sweep when it was cancelled in the quiet period, until it is retried", async () => {
     const site = await createInstalledWorld();
@@ -138,7 +162,12 @@ describe("an approval", () => {
     resources: {
       db: { kind: "stack", templateBody: service(table), parameters: { Name } },
       other: { kind: "stack", templateBody: service(), parameters: { Version: other } },
-      after: { kind: "stack", templateBody: service(), dependsOn: ["db"], parameters: { Version: after } },
+      after: {
+        kind: "stack",
+        templateBody: service(),
+        dependsOn: ["db"],
+        parameters: { Version: after },
+      },
     },
   });
 
@@ -160,7 +189,11 @@ describe("an approval", () => {
     await pause(site);
     await site.publish({ "stackhand.yaml": shop({ Name: "second", other: "9", after: "9" }) });
     await site.approve(site.planId);
-    expect([nameOfTable(site), versionOf(site, "other"), versionOf(site, "after")]).toEqual(["second", "1", "1"]);
+    expect([nameOfTable(site), versionOf(site, "other"), versionOf(site, "after")]).toEqual([
+      "second",
+      "1",
+      "1",
+    ]);
   });
 
   it("of a direct rollout does not apply a template that was edited since", async () => {
@@ -168,10 +201,15 @@ describe("an approval", () => {
     const other = { kind: "stack", template: "parts/other.json" };
     await site.publish({ "parts/other.json": service() });
     await site.execute("rollout", { resources: { db: shop().resources.db, other } });
-    const { resources } = await site.execute("rollout", { resources: { db: shop({ Name: "second" }).resources.db, other } });
+    const { resources } = await site.execute("rollout", {
+      resources: { db: shop({ Name: "second" }).resources.db, other },
+    });
     await site.publish({ "parts/other.json": { Resources: { Edited: topic() } } });
     await site.approve(resources.db.planId);
-    expect([nameOfTable(site), Object.keys(site.cfn.stack("other").resources)]).toEqual(["second", ["Main"]]);
+    expect([nameOfTable(site), Object.keys(site.cfn.stack("other").resources)]).toEqual([
+      "second",
+      ["Main"],
+    ]);
   });
 
   it("of a deploy execution is too late once that was taken back", async () => {
@@ -185,12 +223,21 @@ describe("an approval", () => {
 });
 
 describe("a wrong clock", () => {
-  it.each([[10], [-10], [100_000]])("that is %d minutes off does not keep the next run from winning", async (minutes) => {
-    const world = await createWorld({ sockets: false });
-    const skewed = { now: () => world.clock.now() + minutes * MINUTE, sleep: (...args) => world.clock.sleep(...args) };
-    for (const [Version, clock] of [["1"], ["2", skewed], ["3"]]) {
-      declareApp(world, service(), { parameters: { Version } });
-      expect([(await world.run(["apply"], { clock })).code, versionOf(world, "app")]).toEqual([0, Version]);
-    }
-  });
+  it.each([[10], [-10], [100_000]])(
+    "that is %d minutes off does not keep the next run from winning",
+    async (minutes) => {
+      const world = await createWorld({ sockets: false });
+      const skewed = {
+        now: () => world.clock.now() + minutes * MINUTE,
+        sleep: (...args) => world.clock.sleep(...args),
+      };
+      for (const [Version, clock] of [["1"], ["2", skewed], ["3"]]) {
+        declareApp(world, service(), { parameters: { Version } });
+        expect([(await world.run(["apply"], { clock })).code, versionOf(world, "app")]).toEqual([
+          0,
+          Version,
+        ]);
+      }
+    },
+  );
 });

@@ -5,10 +5,15 @@ import { createInstalledWorld } from "../support/installed-world.ts";
 
 const DAY = 24 * 3600_000;
 const manifest = (fields = {}) => ({
-  resources: { app: { kind: "stack", template: "app.json", parameters: { Version: "1" }, ...fields } },
+  resources: {
+    app: { kind: "stack", template: "app.json", parameters: { Version: "1" }, ...fields },
+  },
 });
 
-/** An installation that has deployed `app`, has had its daily thorough sweep, and hears no events from here on. */
+/**
+ * An installation that has deployed `app`, has had its daily thorough sweep, and hears no events
+ * from here on.
+ */
 async function deafSite(fields = {}, template = service(), options = {}) {
   const site = await createInstalledWorld(options);
   options.before?.(site);
@@ -28,13 +33,23 @@ async function uploadUnheard(site, files) {
 describe("a sweep", () => {
   it("that finds nothing starts no execution, tells nobody and writes nothing", async () => {
     const site = await createInstalledWorld();
-    await site.publish(Object.fromEntries(Array.from({ length: 250 }, (_, index) => [`stacks/s${index}.json`, service()])));
+    await site.publish(
+      Object.fromEntries(
+        Array.from({ length: 250 }, (_, index) => [`stacks/s${index}.json`, service()]),
+      ),
+    );
     await site.sweep();
     await site.clock.sleep(60_000);
-    const before = { deploys: site.deploys().length, ledger: JSON.stringify([...site.ports.ledger.items]) };
+    const before = {
+      deploys: site.deploys().length,
+      ledger: JSON.stringify([...site.ports.ledger.items]),
+    };
     site.events.length = site.aws.calls.length = 0;
     expect((await site.sweep()).execution.status).toBe("SUCCEEDED");
-    expect({ deploys: site.deploys().length, ledger: JSON.stringify([...site.ports.ledger.items]) }).toEqual(before);
+    expect({
+      deploys: site.deploys().length,
+      ledger: JSON.stringify([...site.ports.ledger.items]),
+    }).toEqual(before);
     expect(site.events).toEqual([]);
     expect(site.aws.calls.filter(({ service }) => service === "cloudformation")).toHaveLength(3);
   });
@@ -58,7 +73,9 @@ describe("a sweep", () => {
 
   it("honours suspend", async () => {
     const site = await deafSite();
-    await uploadUnheard(site, { "stackhand.yaml": manifest({ suspend: true, parameters: { Version: "2" } }) });
+    await uploadUnheard(site, {
+      "stackhand.yaml": manifest({ suspend: true, parameters: { Version: "2" } }),
+    });
     expect((await site.sweep()).resources["stackhand.yaml:app"]).toMatchObject({
       outcome: "skipped",
       reason: "It is suspended.",
@@ -81,7 +98,12 @@ describe("a sweep", () => {
 
   it("changes at most a set number of resources, then stops and tells", async () => {
     const site = await deafSite({}, service(), { settings: { maxSweepChanges: 3 } });
-    await uploadUnheard(site, Object.fromEntries(Array.from({ length: 8 }, (_, index) => [`stacks/s${index}.json`, service()])));
+    await uploadUnheard(
+      site,
+      Object.fromEntries(
+        Array.from({ length: 8 }, (_, index) => [`stacks/s${index}.json`, service()]),
+      ),
+    );
     expect((await site.sweep()).execution.status).toBe("FAILED");
     expect(site.cfn.stacks()).toHaveLength(1 + 3);
     expect(site.problems()).toMatchObject([{ code: "SweepLimit" }]);
@@ -93,14 +115,20 @@ describe("a sweep", () => {
     await site.sweep();
     await site.clock.sleep(DAY);
     await site.sweep();
-    expect(site.published("approval-needed")).toMatchObject([{ reason: expect.stringContaining("vanished") }]);
+    expect(site.published("approval-needed")).toMatchObject([
+      { reason: expect.stringContaining("vanished") },
+    ]);
     expect(site.cfn.stacks()).toEqual([]);
-    expect((await site.approve(site.published("approval-needed")[0].planId)).resources.app.outcome).toBe("created");
+    expect(
+      (await site.approve(site.published("approval-needed")[0].planId)).resources.app.outcome,
+    ).toBe("created");
   });
 
   it("does not use a spent state: absent on a later stack of the same name", async () => {
     const site = await deafSite();
-    await uploadUnheard(site, { "stackhand.yaml": manifest({ state: "absent", allowDestroy: true }) });
+    await uploadUnheard(site, {
+      "stackhand.yaml": manifest({ state: "absent", allowDestroy: true }),
+    });
     await site.sweep();
     await outsider(site, "CreateStack", { template: service() });
     await site.clock.sleep(DAY);
@@ -113,7 +141,9 @@ describe("a sweep", () => {
 
   it("does not retry a revision that rolled back, until its inputs change or someone asks", async () => {
     const site = await deafSite();
-    await uploadUnheard(site, { "stackhand.yaml": manifest({ parameters: { Version: "2", Fail: "boom" } }) });
+    await uploadUnheard(site, {
+      "stackhand.yaml": manifest({ parameters: { Version: "2", Fail: "boom" } }),
+    });
     await site.sweep();
     await site.clock.sleep(DAY);
     expect((await site.sweep()).execution.status).toBe("SUCCEEDED");
@@ -127,7 +157,9 @@ describe("a sweep", () => {
 
   it("does not retry a rollback that wait: false would have hidden", async () => {
     const site = await deafSite();
-    await uploadUnheard(site, { "stackhand.yaml": manifest({ wait: false, parameters: { Version: "2", Fail: "boom" } }) });
+    await uploadUnheard(site, {
+      "stackhand.yaml": manifest({ wait: false, parameters: { Version: "2", Fail: "boom" } }),
+    });
     await site.sweep();
     await site.clock.sleep(900_000);
     await site.sweep();
@@ -147,9 +179,15 @@ describe("a sweep", () => {
     Parameters: { Version: { Type: "String", NoEcho: true } },
     Resources: { Main: topic({ Key: ref("Version") }) },
   };
-  const fromSsm = { ...secretive, Parameters: { Version: { Type: "AWS::SSM::Parameter::Value<String>" } } };
+  const fromSsm = {
+    ...secretive,
+    Parameters: { Version: { Type: "AWS::SSM::Parameter::Value<String>" } },
+  };
   const protection = (site) =>
-    site.cfn.call("UpdateTerminationProtection", { StackName: "app", EnableTerminationProtection: false });
+    site.cfn.call("UpdateTerminationProtection", {
+      StackName: "app",
+      EnableTerminationProtection: false,
+    });
   it.each([
     [
       "a secret's version",
@@ -157,7 +195,12 @@ describe("a sweep", () => {
       secretive,
       (site) => site.aws.secrets.set("key", "rotated-value"),
     ],
-    ["an $ssm value", { parameters: { Version: { $ssm: "1" } } }, service(), (site) => site.aws.ssm.set("1", "moved")],
+    [
+      "an $ssm value",
+      { parameters: { Version: { $ssm: "1" } } },
+      service(),
+      (site) => site.aws.ssm.set("1", "moved"),
+    ],
     ["an SSM-typed parameter", {}, fromSsm, (site) => site.aws.ssm.set("1", "moved")],
     [
       "a transform",
@@ -172,14 +215,18 @@ describe("a sweep", () => {
     move(site);
     site.aws.calls.length = 0;
     expect((await site.sweep()).resources["stackhand.yaml:app"].outcome).toBe("unchanged");
-    expect(site.aws.calls.filter(({ service }) => service !== "s3").map(({ action }) => action)).toEqual(["DescribeStacks"]);
+    expect(
+      site.aws.calls.filter(({ service }) => service !== "s3").map(({ action }) => action),
+    ).toEqual(["DescribeStacks"]);
     await site.clock.sleep(DAY);
     expect((await site.sweep()).resources["stackhand.yaml:app"].outcome).toBe("updated");
   });
 
   it("picks up a lost upload that changes only a literal secret", async () => {
     const site = await deafSite({ parameters: { Version: "first-value" } }, secretive);
-    await uploadUnheard(site, { "stackhand.yaml": manifest({ parameters: { Version: "second-value" } }) });
+    await uploadUnheard(site, {
+      "stackhand.yaml": manifest({ parameters: { Version: "second-value" } }),
+    });
     await site.sweep();
     expect(site.cfn.stack("app").parameters.Version).toBe("second-value");
   });
@@ -200,7 +247,11 @@ describe("a sweep", () => {
     site.cfn.setDrift("app", "Main", { Version: "edited" });
     await site.execute("reconcile", { trigger: "drift" });
     expect(site.published("drift-found")).toMatchObject([
-      { changes: [{ path: "Main", properties: [{ path: "Version", before: "1", after: "edited" }] }] },
+      {
+        changes: [
+          { path: "Main", properties: [{ path: "Version", before: "1", after: "edited" }] },
+        ],
+      },
     ]);
     expect(writes(site)).toEqual(["CreateStack"]);
   });
@@ -216,7 +267,9 @@ describe("the bucket is the truth", () => {
     const site = await createInstalledWorld();
     await site.publish({ "stackhand.yaml": manifest(), "app.json": service() });
     expect((await site.execute("deploy", direct)).error.code).toBe("DeclaredInBucket");
-    expect((await site.execute("rollout", { resources: { app: direct } })).resources.app.error.code).toBe("DeclaredInBucket");
+    expect(
+      (await site.execute("rollout", { resources: { app: direct } })).resources.app.error.code,
+    ).toBe("DeclaredInBucket");
     await site.publish(release);
     expect((await site.execute("deploy", direct)).outcome).toBe("updated");
   });
@@ -227,7 +280,9 @@ describe("the bucket is the truth", () => {
     await outsider(site, "UpdateStack", { template: service(), parameters: { Version: "9" } }, 5);
     await site.settle();
     expect(site.cfn.stack("app").parameters.Version).toBe("1");
-    expect([...site.engine.executions.values()].filter(({ name }) => name.startsWith("change-"))).toHaveLength(1);
+    expect(
+      [...site.engine.executions.values()].filter(({ name }) => name.startsWith("change-")),
+    ).toHaveLength(1);
   });
 });
 
@@ -238,7 +293,9 @@ describe("an unattended run", () => {
     const site = await deafSite({ retainResources: ["Full"] }, template);
     await outsider(site, "DeleteStack", {});
     expect((await site.sweep()).resources["stackhand.yaml:app"].outcome).toBe("needs-approval");
-    expect((await site.approve(site.published("approval-needed")[0].planId)).resources.app.outcome).toBe("created");
+    expect(
+      (await site.approve(site.published("approval-needed")[0].planId)).resources.app.outcome,
+    ).toBe("created");
   });
 
   it("tries a revision that timed out again once it is given more time", async () => {

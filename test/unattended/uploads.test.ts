@@ -2,7 +2,9 @@ import { describe, expect, it } from "vitest";
 import { nested, outsider, service, table, topic, writes } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 
-const manifest = (fields = {}) => ({ resources: { app: { kind: "stack", template: "app.json", ...fields } } });
+const manifest = (fields = {}) => ({
+  resources: { app: { kind: "stack", template: "app.json", ...fields } },
+});
 const versions = (site) => site.cfn.operations.map(({ parameters }) => parameters?.Version);
 
 describe("an upload", () => {
@@ -10,9 +12,13 @@ describe("an upload", () => {
     const site = await createInstalledWorld();
     site.upload({ "stacks/app.json": service() });
     await site.clock.sleep(8_000);
-    await site.publish({ "stacks/app.parameters.json": [{ ParameterKey: "Version", ParameterValue: "7" }] });
+    await site.publish({
+      "stacks/app.parameters.json": [{ ParameterKey: "Version", ParameterValue: "7" }],
+    });
     expect(versions(site)).toEqual(["7"]);
-    expect(site.aws.calls.find(({ action }) => action === "CreateStack").input.RoleARN).toMatch(/stackhand-deploy$/);
+    expect(site.aws.calls.find(({ action }) => action === "CreateStack").input.RoleARN).toMatch(
+      /stackhand-deploy$/,
+    );
     expect(site.events.map(({ type }) => type)).toEqual(["resource-changed", "run-finished"]);
   });
 
@@ -53,10 +59,15 @@ describe("an upload", () => {
 
   it("converges when an importer lands before its exporter", async () => {
     const site = await createInstalledWorld();
-    await site.publish({ "stacks/app.json": { Resources: { Main: topic({ Of: { "Fn::ImportValue": "BaseId" } }) } } });
+    await site.publish({
+      "stacks/app.json": { Resources: { Main: topic({ Of: { "Fn::ImportValue": "BaseId" } }) } },
+    });
     expect(site.problems()).toHaveLength(1);
     await site.publish({
-      "stacks/base.json": { Resources: { Main: topic() }, Outputs: { Id: { Value: "x", Export: { Name: "BaseId" } } } },
+      "stacks/base.json": {
+        Resources: { Main: topic() },
+        Outputs: { Id: { Value: "x", Export: { Name: "BaseId" } } },
+      },
     });
     await site.sweep();
     expect(site.cfn.stack("app").status).toBe("CREATE_COMPLETE");
@@ -64,7 +75,11 @@ describe("an upload", () => {
 
   it("is not seen while a push is under way, and a push that died is reported", async () => {
     const site = await createInstalledWorld();
-    await site.publish({ "shop/.stackhand-push": "", "shop/stackhand.yaml": manifest(), "shop/app.json": service() });
+    await site.publish({
+      "shop/.stackhand-push": "",
+      "shop/stackhand.yaml": manifest(),
+      "shop/app.json": service(),
+    });
     await site.clock.sleep(20 * 60_000);
     await site.sweep();
     expect(writes(site)).toEqual([]);
@@ -80,7 +95,9 @@ describe("an upload", () => {
       "stacks/good.json": service(),
     });
     await site.sweep();
-    expect(site.problems()).toMatchObject([{ message: 's3://uploads/a/stackhand.yaml:4: unknown key "templte"' }]);
+    expect(site.problems()).toMatchObject([
+      { message: 's3://uploads/a/stackhand.yaml:4: unknown key "templte"' },
+    ]);
     expect(site.cfn.stack("good").status).toBe("CREATE_COMPLETE");
   });
 
@@ -116,7 +133,11 @@ describe("an upload", () => {
     await site.publish({ "stacks/app.json": service() });
     await site.sweep();
     const [asked, ...again] = site.published("approval-needed");
-    expect([asked.reason, again, writes(site)]).toEqual([expect.stringContaining("never managed"), [], []]);
+    expect([asked.reason, again, writes(site)]).toEqual([
+      expect.stringContaining("never managed"),
+      [],
+      [],
+    ]);
     expect((await site.approve(asked.planId)).resources.app.outcome).toBe("updated");
     await site.publish({ "stacks/app.parameters.json": { Version: "2" } });
     expect(site.cfn.stack("app").parameters.Version).toBe("2");
@@ -125,18 +146,26 @@ describe("an upload", () => {
   it.each([
     [true, 1],
     [false, 0],
-  ])("may use allowDestroy only if the owner lets it: %s", async (allowDestroyInUploads, destroyed) => {
-    const site = await createInstalledWorld({ settings: { allowDestroyInUploads } });
-    await site.publish({ "stackhand.yaml": manifest(), "app.json": service(table) });
-    await site.publish({ "stackhand.yaml": manifest({ allowDestroy: true, parameters: { Name: "second" } }) });
-    expect(site.cfn.destroyed).toHaveLength(destroyed);
-    expect(site.published("approval-needed")).toHaveLength(1 - destroyed);
-  });
+  ])(
+    "may use allowDestroy only if the owner lets it: %s",
+    async (allowDestroyInUploads, destroyed) => {
+      const site = await createInstalledWorld({ settings: { allowDestroyInUploads } });
+      await site.publish({ "stackhand.yaml": manifest(), "app.json": service(table) });
+      await site.publish({
+        "stackhand.yaml": manifest({ allowDestroy: true, parameters: { Name: "second" } }),
+      });
+      expect(site.cfn.destroyed).toHaveLength(destroyed);
+      expect(site.published("approval-needed")).toHaveLength(1 - destroyed);
+    },
+  );
 
   it("tells two manifests that claim one resource, and runs neither", async () => {
     const site = await createInstalledWorld();
     await site.publish({ "a/stackhand.yaml": manifest(), "a/app.json": service() });
-    await site.publish({ "b/stackhand.yaml": manifest({ parameters: { Version: "2" } }), "b/app.json": service() });
+    await site.publish({
+      "b/stackhand.yaml": manifest({ parameters: { Version: "2" } }),
+      "b/app.json": service(),
+    });
     await site.sweep();
     expect(site.problems().map(({ key, code }) => `${key} ${code}`)).toEqual([
       "a/stackhand.yaml:app DeclaredTwice",
@@ -163,7 +192,10 @@ describe("under stacks/", () => {
 
   it("a part does not become a stack when its parent breaks or goes", async () => {
     const site = await createInstalledWorld();
-    await site.publish({ "stacks/child.json": service(), "stacks/parent.yaml": "Resources: [\n  TemplateURL: child.json" });
+    await site.publish({
+      "stacks/child.json": service(),
+      "stacks/parent.yaml": "Resources: [\n  TemplateURL: child.json",
+    });
     await site.publish({ "stacks/parent.yaml": null });
     await site.sweep();
     expect(writes(site)).toEqual([]);
@@ -172,7 +204,9 @@ describe("under stacks/", () => {
   it("two files with one stem are refused", async () => {
     const site = await createInstalledWorld();
     await site.publish({ "stacks/app.json": service(), "stacks/app.yaml": service() });
-    expect(site.problems()[0].message).toBe("stacks/app.json and stacks/app.yaml are both for the stack app");
+    expect(site.problems()[0].message).toBe(
+      "stacks/app.json and stacks/app.yaml are both for the stack app",
+    );
     expect(writes(site)).toEqual([]);
   });
 });

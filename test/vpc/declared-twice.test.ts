@@ -49,7 +49,10 @@ describe("looking for such a pair", () => {
 
   it("lets one VPC go beside another, and costs `status` no EC2 call", async () => {
     const { world, region, byHand } = await vpcWorld();
-    const resources = { ...two, adopted: { kind: "vpc", id: byHand("CreateVpc", { CidrBlock: cidr }) } };
+    const resources = {
+      ...two,
+      adopted: { kind: "vpc", id: byHand("CreateVpc", { CidrBlock: cidr }) },
+    };
     world.declare(resources);
     expect((await world.apply()).code).toBe(0);
     world.aws.calls.length = 0;
@@ -64,13 +67,17 @@ describe("looking for such a pair", () => {
     const { world, ec2, region, outputs } = await vpcWorld({ cidr });
     world.aws.mount("ec2", (request) => {
       if (request.region !== "us-east-1") return ec2.handler(request);
-      const body = "<Response><Errors><Error><Code>UnauthorizedOperation</Code><Message>No</Message></Error></Errors></Response>";
+      const body =
+        "<Response><Errors><Error><Code>UnauthorizedOperation</Code><Message>No</Message></Error></Errors></Response>";
       return { status: 403, headers: { "content-type": "text/xml" }, body };
     });
     const far = { kind: "vpc", cidr, region: "eu-west-1" };
     world.declare({ net: GOING, renamed: { kind: "vpc", id: outputs.vpcId }, far });
     expect((await world.apply("--only", "far")).resources.far.outcome).toBe("created");
-    expect(await world.apply("--only", "net")).toMatchObject({ code: 1, error: { code: "AccessDenied" } });
+    expect(await world.apply("--only", "net")).toMatchObject({
+      code: 1,
+      error: { code: "AccessDenied" },
+    });
     expect(region.inventory.vpcs).toHaveLength(1);
   });
 });
@@ -88,13 +95,18 @@ describe("a VPC that is managed under another name, by a declaration that the ru
   it("is not deleted by a direct run, by its old name or by its id", async () => {
     const { site, id, vpcs } = await renamedInBucket();
     for (const fields of [{ name: "net" }, { name: "other", id }])
-      expect((await site.execute("deploy", { ...GOING, ...fields })).error.code).toBe("DeclaredInBucket");
+      expect((await site.execute("deploy", { ...GOING, ...fields })).error.code).toBe(
+        "DeclaredInBucket",
+      );
     expect(vpcs()).toHaveLength(1);
   });
 
   it("is not deleted while the manifest that declares it cannot be read", async () => {
     const { site, vpcs } = await renamedInBucket();
-    await site.publish({ "a/stackhand.yaml": { resources: { net: GOING } }, "b/stackhand.yaml": "resources: [" });
+    await site.publish({
+      "a/stackhand.yaml": { resources: { net: GOING } },
+      "b/stackhand.yaml": "resources: [",
+    });
     expect(vpcs()).toHaveLength(1);
   });
 

@@ -35,8 +35,14 @@ describe("finding the VPC", () => {
     const { apply, byHand, sent } = await vpcWorld();
     const id = byHand("CreateVpc", { CidrBlock });
     const table = byHand("CreateRouteTable", { VpcId: id });
-    byHand("AssociateRouteTable", { RouteTableId: table, SubnetId: byHand("CreateSubnet", { VpcId: id, CidrBlock: web.cidr }) });
-    expect(await apply({ id, routeTables: [{ subnets: [web.cidr] }] })).toMatchObject({ outcome: "unchanged", id });
+    byHand("AssociateRouteTable", {
+      RouteTableId: table,
+      SubnetId: byHand("CreateSubnet", { VpcId: id, CidrBlock: web.cidr }),
+    });
+    expect(await apply({ id, routeTables: [{ subnets: [web.cidr] }] })).toMatchObject({
+      outcome: "unchanged",
+      id,
+    });
     const { outputs } = await apply({ id, routeTables: [{ name: "public", subnets: [web.cidr] }] });
     expect(outputs.routeTables).toEqual({ public: table });
     expect(sent()).toEqual(["CreateTags"]);
@@ -46,23 +52,29 @@ describe("finding the VPC", () => {
     const { apply, byHand } = await vpcWorld();
     byHand("CreateVpc", { CidrBlock }, "vpc", { Name: "network" });
     const namesake = byHand("CreateVpc", { CidrBlock: "10.9.0.0/16" }, "vpc", { Name: "net*" });
-    expect(await apply({ name: "net*", cidr: CidrBlock, state: "absent", allowDestroy: true })).toMatchObject({
-      outcome: "unchanged",
-      warnings: [expect.stringContaining(namesake)],
-    });
+    expect(
+      await apply({ name: "net*", cidr: CidrBlock, state: "absent", allowDestroy: true }),
+    ).toMatchObject({ outcome: "unchanged", warnings: [expect.stringContaining(namesake)] });
   });
 
   it("refuses two matches, an unknown id, a changed CIDR and a stack's VPC", async () => {
     const { apply, byHand, region } = await vpcWorld();
     const twins = [1, 2].map(() => byHand("CreateVpc", { CidrBlock }, "vpc", { Name: "net" }));
     const owned = byHand("CreateVpc", { CidrBlock }, "vpc", STACK);
-    const refusal = async (fields: object) => (await apply({ ...PLAIN, allowDestroy: true, ...fields })).error;
-    expect(await refusal({})).toMatchObject({ code: "AmbiguousMatch", message: expect.stringContaining(twins.join(" and ")) });
+    const refusal = async (fields: object) =>
+      (await apply({ ...PLAIN, allowDestroy: true, ...fields })).error;
+    expect(await refusal({})).toMatchObject({
+      code: "AmbiguousMatch",
+      message: expect.stringContaining(twins.join(" and ")),
+    });
     expect(await refusal({ id: "vpc-404" })).toMatchObject({ code: "VpcNotFound" });
     expect(await refusal({ id: twins[0], cidr: "10.0.0.0/17" })).toMatchObject({
       message: expect.stringContaining("cannot change"),
     });
-    expect(await refusal({ id: owned })).toMatchObject({ code: "OwnedByStack", message: expect.stringContaining("legacy") });
+    expect(await refusal({ id: owned })).toMatchObject({
+      code: "OwnedByStack",
+      message: expect.stringContaining("legacy"),
+    });
     expect(await refusal({ id: owned, state: "absent" })).toMatchObject({ code: "OwnedByStack" });
     expect(region.writes).toHaveLength(3);
   });
@@ -71,7 +83,10 @@ describe("finding the VPC", () => {
     const { world, outputs } = await vpcWorld(PLAIN);
     const adopting = (team: string) => ({ kind: "vpc", id: outputs.vpcId, tags: { team } });
     world.declare({ one: adopting("a"), two: adopting("b") });
-    expect(await world.apply()).toMatchObject({ code: 2, error: { message: expect.stringContaining("both adopt") } });
+    expect(await world.apply()).toMatchObject({
+      code: 2,
+      error: { message: expect.stringContaining("both adopt") },
+    });
   });
 
   it("never takes a denied read for absence", async () => {
@@ -87,7 +102,12 @@ describe("finding the VPC", () => {
 describe("what a stack owns inside the VPC", () => {
   it("stays out of the lists and the outputs, and stops a deletion", async () => {
     const { apply, byHand, outputs, sent } = await vpcWorld(PLAIN);
-    const id = byHand("CreateSubnet", { VpcId: outputs.vpcId, CidrBlock: "10.0.9.0/24" }, "subnet", STACK);
+    const id = byHand(
+      "CreateSubnet",
+      { VpcId: outputs.vpcId, CidrBlock: "10.0.9.0/24" },
+      "subnet",
+      STACK,
+    );
     const table = byHand("CreateRouteTable", { VpcId: outputs.vpcId }, "route-table", STACK);
     byHand("AssociateRouteTable", { RouteTableId: table, SubnetId: outputs.subnets.app });
     byHand("AssociateRouteTable", { RouteTableId: outputs.routeTables.public, SubnetId: id });
@@ -119,7 +139,9 @@ describe("import", () => {
       origin: "CreateRoute",
       state: "blackhole",
     });
-    const TagSpecification = [{ ResourceType: "vpc", Tag: [{ Key: "aws:cloudformation:stack-name", Value: "legacy" }] }];
+    const TagSpecification = [
+      { ResourceType: "vpc", Tag: [{ Key: "aws:cloudformation:stack-name", Value: "legacy" }] },
+    ];
     region.call("CreateVpc", { CidrBlock, TagSpecification });
     region.call("CreateVpc", { CidrBlock, InstanceTenancy: "dedicated" });
 

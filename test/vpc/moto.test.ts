@@ -23,8 +23,8 @@ async function listed(query: string, prefix: string): Promise<string[]> {
 }
 
 /**
- * The CLI on moto. In front of it, a read's answer is repeated for `lagSeconds`, so that writes show late; and a repeated
- * token gets its first answer, which EC2 promises and moto does not do.
+ * The CLI on moto. In front of it, a read's answer is repeated for `lagSeconds`, so that writes
+ * show late; and a repeated token gets its first answer, which EC2 promises and moto does not do.
  */
 async function motoWorld(lagSeconds = 0) {
   const cli = await cliWorld();
@@ -34,7 +34,11 @@ async function motoWorld(lagSeconds = 0) {
     const earlier = answers.get(body);
     if (earlier && earlier.until > clock.now()) return earlier.reply;
     const reply = await clock.during(askMoto(body));
-    const life = body.includes("Action=Describe") ? lagSeconds * 1000 : body.includes("ClientToken=") ? Infinity : 0;
+    const life = body.includes("Action=Describe")
+      ? lagSeconds * 1000
+      : body.includes("ClientToken=")
+        ? Infinity
+        : 0;
     answers.set(body, { until: clock.now() + life, reply });
     return reply;
   });
@@ -48,16 +52,24 @@ const FULL: Fields = {
   dnsHostnames: true,
   tags: { team: "shop" },
   subnets: [{ ...web, publicIps: true }, app, { name: "far", cidr: "10.1.0.0/24" }],
-  routeTables: [{ ...publicTable, routes: [everywhere("igw"), { destination: "::/0", target: "igw" }] }, privateTable],
+  routeTables: [
+    { ...publicTable, routes: [everywhere("igw"), { destination: "::/0", target: "igw" }] },
+    privateTable,
+  ],
 };
 
 describe("on moto", () => {
   it("makes a network, leaves it alone, changes it and takes it down", async () => {
     const { apply, sent, command } = await motoWorld();
     const made = await apply(FULL);
-    expect(made).toMatchObject({ outcome: "created", vpc: { secondaryCidrs: ["10.1.0.0/16"], ipv6Cidrs: { length: 1 } } });
+    expect(made).toMatchObject({
+      outcome: "created",
+      vpc: { secondaryCidrs: ["10.1.0.0/16"], ipv6Cidrs: { length: 1 } },
+    });
     const inVpc = `&Filter.1.Name=vpc-id&Filter.1.Value.1=${made.id}`;
-    expect((await listed(`DescribeSubnets${inVpc}`, "subnet")).toSorted()).toEqual(made.outputs.subnetIds.toSorted());
+    expect((await listed(`DescribeSubnets${inVpc}`, "subnet")).toSorted()).toEqual(
+      made.outputs.subnetIds.toSorted(),
+    );
     expect(await apply(FULL)).toMatchObject({ outcome: "unchanged", outputs: made.outputs });
     expect(sent()).toEqual([]);
 
@@ -97,8 +109,10 @@ describe("on moto", () => {
     const before = await count();
     const { apply, world } = await motoWorld(6);
     const lost = new Set<string>();
-    // moto would take a second route or association, which EC2 refuses, so only the creates that EC2 repeats are lost.
-    const repeatable = /^(Create(Vpc|InternetGateway|RouteTable|NatGateway|Subnet)|AllocateAddress)$/;
+    // moto would take a second route or association, which EC2 refuses, so only the creates that
+    // EC2 repeats are lost.
+    const repeatable =
+      /^(Create(Vpc|InternetGateway|RouteTable|NatGateway|Subnet)|AllocateAddress)$/;
     world.aws.intercept = ({ action }) =>
       repeatable.test(action) && !lost.has(action) && lost.add(action) ? "lose-reply" : undefined;
     expect(await apply(WITH_NAT)).toMatchObject({ outcome: "created", changed: true });

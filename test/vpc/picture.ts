@@ -1,11 +1,18 @@
 import type { VpcSpec } from "../../kinds/vpc/schema.ts";
-import { destinationOf, targetOf, type Inventory, type Tagged } from "../../testkit/fakes/ec2/state.ts";
+import {
+  destinationOf,
+  targetOf,
+  type Inventory,
+  type Tagged,
+} from "../../testkit/fakes/ec2/state.ts";
 
 function nameIn({ tagSet }: Tagged): string | undefined {
   return tagSet.find(({ key }) => key === "Name")?.value;
 }
 
-/** A whole region without its ids, read from the fake itself and not through the code under test. */
+/**
+ * A whole region without its ids, read from the fake itself and not through the code under test.
+ */
 export function pictureOf({ vpcs, subnets, gateways, tables, nats, addresses }: Inventory) {
   const cidrOf = (id?: string) => subnets.find(({ subnetId }) => subnetId === id)?.cidrBlock;
   const live = nats.filter(({ state }) => state !== "deleted");
@@ -18,11 +25,15 @@ export function pictureOf({ vpcs, subnets, gateways, tables, nats, addresses }: 
       blocks: vpc.cidrBlockAssociationSet
         .flatMap((it) => (it.cidrBlockState.state === "disassociated" ? [] : it.cidrBlock))
         .toSorted(),
-      ipv6: vpc.ipv6CidrBlockAssociationSet.filter((it) => it.ipv6CidrBlockState.state !== "disassociated").length,
+      ipv6: vpc.ipv6CidrBlockAssociationSet.filter(
+        (it) => it.ipv6CidrBlockState.state !== "disassociated",
+      ).length,
       dns: [vpc.enableDnsSupport, vpc.enableDnsHostnames],
     })),
     gateways: gateways.map(({ attachmentSet }) => attachmentSet.length),
-    subnets: subnets.map((it) => `${it.cidrBlock} ${it.availabilityZone} ${it.mapPublicIpOnLaunch}`).toSorted(),
+    subnets: subnets
+      .map((it) => `${it.cidrBlock} ${it.availabilityZone} ${it.mapPublicIpOnLaunch}`)
+      .toSorted(),
     nats: live.map((nat) => `${nameIn(nat)} ${cidrOf(nat.subnetId)} ${nat.state}`).toSorted(),
     addresses: addresses.length,
     tables: tables
@@ -54,7 +65,9 @@ export function expectedPicture(spec: Omit<VpcSpec, "kind">): ReturnType<typeof 
       },
     ],
     gateways: spec.internetGateway ? [1] : [],
-    subnets: spec.subnets!.map(({ cidr, az, publicIps }) => `${cidr} ${az} ${publicIps}`).toSorted(),
+    subnets: spec
+      .subnets!.map(({ cidr, az, publicIps }) => `${cidr} ${az} ${publicIps}`)
+      .toSorted(),
     nats: spec.natGateways!.map(({ name, subnet }) => `${name} ${subnet} available`).toSorted(),
     addresses: spec.natGateways!.length,
     tables: spec
@@ -62,7 +75,9 @@ export function expectedPicture(spec: Omit<VpcSpec, "kind">): ReturnType<typeof 
         tableLine(
           main === true,
           subnets!,
-          routes!.map(({ destination, target }) => `${destination as string}>${target as string} active`),
+          routes!.map(
+            ({ destination, target }) => `${destination as string}>${target as string} active`,
+          ),
         ),
       )
       .toSorted(),

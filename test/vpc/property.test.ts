@@ -35,7 +35,10 @@ describe("between any two networks", () => {
       expect(await rig.sync(imported!)).toMatchObject({ outcome: "unchanged" });
       expect(rig.fake.calls.filter(({ action }) => !action.startsWith("Describe"))).toEqual([]);
 
-      expect(await rig.sync({ state: "absent" })).toMatchObject({ outcome: "deleted", changed: true });
+      expect(await rig.sync({ state: "absent" })).toMatchObject({
+        outcome: "deleted",
+        changed: true,
+      });
       expect(pictureOf(region.inventory)).toEqual(NOTHING);
     });
     await fc.assert(property, runs(30));
@@ -56,19 +59,32 @@ describe("between any two networks", () => {
 
   it("runs that die while reads lag and new ids are unknown make no twins and leave no orphans", async () => {
     const deaths = fc.array(fc.integer({ min: 1, max: 6 }), { maxLength: 4 });
-    const property = fc.asyncProperty(networks, networks, deaths, fc.nat(40), async (first, second, dieAts, lag) => {
-      const rig = new Rig();
-      Object.assign(rig.ec2.settings, { readLagSeconds: lag, newIdSeconds: lag / 8 });
-      for (const fields of [first, second, { state: "absent" as const }]) {
-        for (const dieAt of dieAts) await rig.sync(fields, dieAt);
-        expect((await rig.sync(fields))?.error).toBeUndefined();
-        expect(pictureOf(rig.ec2.region().inventory)).toEqual(fields.state ? NOTHING : expectedPicture(fields));
-      }
-      const made = (action: string): number => rig.ec2.region().writes.filter((write) => write.action === action).length;
-      expect(made("CreateVpc")).toBe(1);
-      expect(made("CreateInternetGateway")).toBe(first.internetGateway || second.internetGateway ? 1 : 0);
-      expect(made("CreateNatGateway")).toBeLessThanOrEqual(first.natGateways!.length + second.natGateways!.length);
-    });
+    const property = fc.asyncProperty(
+      networks,
+      networks,
+      deaths,
+      fc.nat(40),
+      async (first, second, dieAts, lag) => {
+        const rig = new Rig();
+        Object.assign(rig.ec2.settings, { readLagSeconds: lag, newIdSeconds: lag / 8 });
+        for (const fields of [first, second, { state: "absent" as const }]) {
+          for (const dieAt of dieAts) await rig.sync(fields, dieAt);
+          expect((await rig.sync(fields))?.error).toBeUndefined();
+          expect(pictureOf(rig.ec2.region().inventory)).toEqual(
+            fields.state ? NOTHING : expectedPicture(fields),
+          );
+        }
+        const made = (action: string): number =>
+          rig.ec2.region().writes.filter((write) => write.action === action).length;
+        expect(made("CreateVpc")).toBe(1);
+        expect(made("CreateInternetGateway")).toBe(
+          first.internetGateway || second.internetGateway ? 1 : 0,
+        );
+        expect(made("CreateNatGateway")).toBeLessThanOrEqual(
+          first.natGateways!.length + second.natGateways!.length,
+        );
+      },
+    );
     await fc.assert(property, runs(8));
   });
 });

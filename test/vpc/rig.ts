@@ -14,7 +14,10 @@ import { FOREIGN_TARGETS, type Fields } from "./networks.ts";
 const MAX_STEPS = 500;
 const forever = new Promise<never>(() => {});
 
-/** Drives the kind alone, without the lifecycle, which lets a property test afford thousands of runs and kill any of them. */
+/**
+ * Drives the kind alone, without the lifecycle, which lets a property test afford thousands of runs
+ * and kill any of them.
+ */
 export class Rig {
   readonly clock = new VirtualClock();
   readonly fake = new FakeAws(this.clock);
@@ -40,14 +43,24 @@ export class Rig {
       region: "us-east-1",
       credentials: { accessKeyId: "test", secretAccessKey: "test" },
       // The fake checks no signature, and making one is much of a call's cost.
-      signer: { sign: async (request) => Object.assign(request, { headers: { ...request.headers, authorization } }) },
+      signer: {
+        sign: async (request) =>
+          Object.assign(request, { headers: { ...request.headers, authorization } }),
+      },
       requestHandler: { ...requestHandler, handle },
       cacheMiddleware: true,
     });
-    return { client: () => client as never, region: async () => "us-east-1", account: async () => "111122223333" };
+    return {
+      client: () => client as never,
+      region: async () => "us-east-1",
+      account: async () => "111122223333",
+    };
   }
 
-  /** One run with every loss of its first proposal approved. Resolves to undefined if it dies on its `dieAt`th write. */
+  /**
+   * One run with every loss of its first proposal approved. Resolves to undefined if it dies on its
+   * `dieAt`th write.
+   */
   sync(fields: Fields, dieAt = Infinity): Promise<KindResult | undefined> {
     const { writes } = this.ec2.region();
     const limit = writes.length + dieAt;
@@ -79,18 +92,27 @@ export class Rig {
         stepId: `run${run}-${round}`,
         stepState: step.stepState && JSON.parse(JSON.stringify(step.stepState)),
         pending: this.pending,
-        savePending: async (pending: PendingIntents | undefined) => (isAlive() ? void (this.pending = pending) : forever),
+        savePending: async (pending: PendingIntents | undefined) =>
+          isAlive() ? void (this.pending = pending) : forever,
         assertWriter: async () => {},
       } as VpcContext;
       if (step.next === "propose") {
         const losses = step.proposal.changes.filter(({ destructive }) => destructive);
         approved ??= losses.map(lossKey);
         const surprise = losses.find((loss) => !approved!.includes(lossKey(loss)));
-        if (surprise) throw new Error(`A later round would lose what the first did not list: ${JSON.stringify(surprise)}`);
+        if (surprise)
+          throw new Error(
+            `A later round would lose what the first did not list: ${JSON.stringify(surprise)}`,
+          );
       }
       if (step.next === "wait") await this.clock.sleep(Math.max(step.seconds ?? 0, round) * 1000);
-      if (step.next === "plan" && step.pause) await this.clock.sleep(Math.max(step.pause.seconds ?? 0, round) * 1000);
-      step = await (step.next === "plan" ? vpc.plan(context) : step.next === "wait" ? vpc.poll(context) : vpc.act(context));
+      if (step.next === "plan" && step.pause)
+        await this.clock.sleep(Math.max(step.pause.seconds ?? 0, round) * 1000);
+      step = await (step.next === "plan"
+        ? vpc.plan(context)
+        : step.next === "wait"
+          ? vpc.poll(context)
+          : vpc.act(context));
     }
     throw new Error("The run did not end");
   }

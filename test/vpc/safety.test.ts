@@ -2,7 +2,16 @@ import { describe, expect, it } from "vitest";
 import type { Change } from "../../core/results/results.ts";
 import type { Fields } from "./networks.ts";
 import { pictureOf } from "./picture.ts";
-import { app, everywhere, PLAIN, privateTable, publicTable, vpcWorld, web, WITH_NAT } from "./setup.ts";
+import {
+  app,
+  everywhere,
+  PLAIN,
+  privateTable,
+  publicTable,
+  vpcWorld,
+  web,
+  WITH_NAT,
+} from "./setup.ts";
 
 const lost = (changes: Change[]) =>
   changes.filter(({ destructive }) => destructive).map(({ action, path }) => `${action} ${path}`);
@@ -12,12 +21,18 @@ describe("approval", () => {
     [["remove subnets/app"], { subnets: [web] }],
     [["replace subnets/app"], { subnets: [web, { ...app, az: "us-east-1c" }] }],
     [["remove routeTables/private"], { routeTables: [publicTable] }],
-    [["remove routeTables/public/routes/0.0.0.0/0"], { routeTables: [{ ...publicTable, routes: [] }, privateTable] }],
+    [
+      ["remove routeTables/public/routes/0.0.0.0/0"],
+      { routeTables: [{ ...publicTable, routes: [] }, privateTable] },
+    ],
     [
       ["replace routeTables/private/routes/0.0.0.0/0"],
       { routeTables: [publicTable, { ...privateTable, routes: [everywhere("igw")] }] },
     ],
-    [["remove routeTables/private/subnets/10.0.2.0/24"], { routeTables: [publicTable, { ...privateTable, subnets: [] }] }],
+    [
+      ["remove routeTables/private/subnets/10.0.2.0/24"],
+      { routeTables: [publicTable, { ...privateTable, subnets: [] }] },
+    ],
     [
       ["remove natGateways/out", "remove internetGateway", "remove natGateways/out/address"],
       { natGateways: [], internetGateway: false },
@@ -28,13 +43,19 @@ describe("approval", () => {
     expect(held).toMatchObject({ code: 3, outcome: "needs-approval", changed: false });
     expect(lost(held.changes)).toEqual(losses);
     expect(sent()).toEqual([]);
-    expect(await apply({ ...fields, tags: { also: "this" } }, "--approve", held.planId)).toMatchObject({ outcome: "updated" });
+    expect(
+      await apply({ ...fields, tags: { also: "this" } }, "--approve", held.planId),
+    ).toMatchObject({ outcome: "updated" });
   });
 
   it("lets through only what allowDestroy names", async () => {
     const { apply } = await vpcWorld({ ...PLAIN, routeTables: [] });
-    expect(await apply({ subnets: [], allowDestroy: [app.cidr] })).toMatchObject({ outcome: "needs-approval" });
-    expect(await apply({ subnets: [web], allowDestroy: [app.cidr] })).toMatchObject({ outcome: "updated" });
+    expect(await apply({ subnets: [], allowDestroy: [app.cidr] })).toMatchObject({
+      outcome: "needs-approval",
+    });
+    expect(await apply({ subnets: [web], allowDestroy: [app.cidr] })).toMatchObject({
+      outcome: "updated",
+    });
   });
 
   it("does not cover a subnet that appears between the plan and the first write", async () => {
@@ -46,7 +67,11 @@ describe("approval", () => {
         byHand("CreateSubnet", { VpcId: outputs.vpcId, CidrBlock: "10.0.7.0/24" });
     };
     const result = await apply({ subnets: [web] }, "--approve", planId);
-    expect(result).toMatchObject({ outcome: "needs-approval", changed: false, reason: expect.stringContaining("10.0.7.0/24") });
+    expect(result).toMatchObject({
+      outcome: "needs-approval",
+      changed: false,
+      reason: expect.stringContaining("10.0.7.0/24"),
+    });
     expect(sent()).toEqual([]);
   });
 });
@@ -57,16 +82,31 @@ describe("before the first write", () => {
     ["there is no zone us-east-1z", { subnets: [web, { ...app, az: "us-east-1z" }] }],
     ["there is no subnet db", { routeTables: [{ name: "t", subnets: ["db"] }] }],
     ["is listed twice", { routeTables: [{ subnets: ["web"] }, { subnets: [web.cidr] }] }],
-    ["goes to nat-x, which will not exist", { routeTables: [{ ...publicTable, routes: [everywhere("nat-x")] }] }],
-    ["goes to igw-404, which will not exist", { routeTables: [{ ...publicTable, routes: [everywhere("igw-404")] }] }],
-    ["the VPC's local route", { routeTables: [{ ...publicTable, routes: [{ destination: "10.0.0.0/16", target: "igw" }] }] }],
+    [
+      "goes to nat-x, which will not exist",
+      { routeTables: [{ ...publicTable, routes: [everywhere("nat-x")] }] },
+    ],
+    [
+      "goes to igw-404, which will not exist",
+      { routeTables: [{ ...publicTable, routes: [everywhere("igw-404")] }] },
+    ],
+    [
+      "the VPC's local route",
+      {
+        routeTables: [{ ...publicTable, routes: [{ destination: "10.0.0.0/16", target: "igw" }] }],
+      },
+    ],
     ["cannot go while nat-", { subnets: [app] }],
     ["the internet gateway cannot go", { internetGateway: false }],
     ["dedicated", { tenancy: "dedicated" }],
   ])("refuses what does not fit the deployed network: %s", async (message, fields) => {
     const { apply, sent } = await vpcWorld(WITH_NAT);
     const result = await apply({ ...fields, tags: { also: "this" }, allowDestroy: true });
-    expect(result).toMatchObject({ code: 2, changed: false, error: { message: expect.stringContaining(message) } });
+    expect(result).toMatchObject({
+      code: 2,
+      changed: false,
+      error: { message: expect.stringContaining(message) },
+    });
     expect(sent()).toEqual([]);
   });
 
@@ -81,7 +121,10 @@ describe("before the first write", () => {
       "      - cidr: 10.0.1.0/24",
     ];
     world.write({ "stackhand.yaml": lines.join("\n") });
-    expect(await world.apply()).toMatchObject({ code: 2, error: { message: expect.stringContaining("stackhand.yaml:6") } });
+    expect(await world.apply()).toMatchObject({
+      code: 2,
+      error: { message: expect.stringContaining("stackhand.yaml:6") },
+    });
     expect(world.aws.calls.filter(({ service }) => service === "ec2")).toEqual([]);
   });
 });
@@ -91,13 +134,19 @@ describe("state: absent", () => {
     const { apply, byHand, region } = await vpcWorld(WITH_NAT);
     const theirs = byHand("AllocateAddress", {});
     const held = await apply({ state: "absent" });
-    expect(lost(held.changes)).toEqual(expect.arrayContaining(["remove vpc", "remove subnets/web", "remove natGateways/out"]));
+    expect(lost(held.changes)).toEqual(
+      expect.arrayContaining(["remove vpc", "remove subnets/web", "remove natGateways/out"]),
+    );
     expect(await apply({ state: "absent" }, "--approve", held.planId)).toMatchObject({
       code: 0,
       outcome: "deleted",
       changed: true,
     });
-    expect(region.inventory).toMatchObject({ vpcs: [], gateways: [], addresses: [{ allocationId: theirs }] });
+    expect(region.inventory).toMatchObject({
+      vpcs: [],
+      gateways: [],
+      addresses: [{ allocationId: theirs }],
+    });
     expect(await apply({ state: "absent" })).toMatchObject({ code: 0, outcome: "unchanged" });
   });
 
@@ -113,7 +162,10 @@ describe("state: absent", () => {
     region.inventory.groups.push({ groupId: "sg-8", groupName: "db", vpcId });
     const { outcome, changed, error } = await apply({ state: "absent", allowDestroy: true });
     expect([outcome, changed, error.code]).toEqual(["failed", false, "NetworkInUse"]);
-    expect(error.causes).toMatchObject([{ path: "eni-7", reason: `i-7 is in ${subnets.app}` }, { path: "sg-8" }]);
+    expect(error.causes).toMatchObject([
+      { path: "eni-7", reason: `i-7 is in ${subnets.app}` },
+      { path: "sg-8" },
+    ]);
     expect(sent()).toEqual([]);
   });
 
@@ -122,7 +174,9 @@ describe("state: absent", () => {
     byHand("DeleteNatGateway", { NatGatewayId: outputs.natGateways.out });
     await world.clock.sleep(60_000);
     region.inventory.addresses[0]!.networkInterfaceId = "eni-elsewhere";
-    expect(await apply({ state: "absent", allowDestroy: true })).toMatchObject({ outcome: "deleted" });
+    expect(await apply({ state: "absent", allowDestroy: true })).toMatchObject({
+      outcome: "deleted",
+    });
     expect(region.inventory.addresses).toHaveLength(1);
   });
 });
@@ -136,8 +190,13 @@ describe("faults", () => {
       const met = new Set<string>();
       ec2.settings.readLagSeconds = 20;
       world.aws.intercept = ({ service, action }) =>
-        service === "ec2" && !action.startsWith("Describe") && !met.has(action) && met.add(action) ? fault : undefined;
-      expect(await apply({ ...WITH_NAT, ipv6: true })).toMatchObject({ outcome: "created", changed: true });
+        service === "ec2" && !action.startsWith("Describe") && !met.has(action) && met.add(action)
+          ? fault
+          : undefined;
+      expect(await apply({ ...WITH_NAT, ipv6: true })).toMatchObject({
+        outcome: "created",
+        changed: true,
+      });
       expect(pictureOf(region.inventory)).toEqual(pictureOf(clean.region.inventory));
     },
   );
@@ -160,16 +219,23 @@ describe("faults", () => {
     const { apply, region } = await vpcWorld(WITH_NAT);
     region.inventory.nats[0]!.natGatewayAddressSet = [];
     delete region.inventory.addresses[0]!.networkInterfaceId;
-    expect(await apply({ ...WITH_NAT, allowDestroy: true })).toMatchObject({ outcome: "unchanged" });
+    expect(await apply({ ...WITH_NAT, allowDestroy: true })).toMatchObject({
+      outcome: "unchanged",
+    });
   });
 
   it("clears away an unused twin of its own table, but refuses to choose between two in use", async () => {
     const { apply, byHand, outputs, sent } = await vpcWorld(PLAIN);
-    byHand("CreateRouteTable", { VpcId: outputs.vpcId }, "route-table", { "stackhand:name": "public" });
+    byHand("CreateRouteTable", { VpcId: outputs.vpcId }, "route-table", {
+      "stackhand:name": "public",
+    });
     expect(await apply(PLAIN)).toMatchObject({ outcome: "updated", outputs });
     expect(sent()).toEqual(["DeleteRouteTable"]);
     byHand("CreateRouteTable", { VpcId: outputs.vpcId }, "route-table", { Name: "public" });
-    expect(await apply({ ...PLAIN, allowDestroy: true })).toMatchObject({ changed: false, error: { code: "AmbiguousMatch" } });
+    expect(await apply({ ...PLAIN, allowDestroy: true })).toMatchObject({
+      changed: false,
+      error: { code: "AmbiguousMatch" },
+    });
   });
 
   it("removes nothing when what should replace it fails", async () => {
@@ -197,14 +263,19 @@ describe("faults", () => {
   it("fails, rather than succeeds, when something keeps undoing a change", async () => {
     const { apply, world, region } = await vpcWorld(PLAIN);
     world.aws.intercept = () => void (region.inventory.subnets[0]!.mapPublicIpOnLaunch = false);
-    const result = await apply({ subnets: [web, app].map((subnet) => ({ ...subnet, publicIps: true })) });
+    const result = await apply({
+      subnets: [web, app].map((subnet) => ({ ...subnet, publicIps: true })),
+    });
     expect(result).toMatchObject({ outcome: "failed", error: { code: "NetworkUnsettled" } });
   });
 
   it("times out on a slow NAT gateway, and the next run follows that same one", async () => {
     const { apply, ec2, region } = await vpcWorld();
     ec2.settings.natCreateSeconds = 400;
-    expect(await apply({ ...WITH_NAT, timeoutMinutes: 2 })).toMatchObject({ outcome: "timed-out", changed: true });
+    expect(await apply({ ...WITH_NAT, timeoutMinutes: 2 })).toMatchObject({
+      outcome: "timed-out",
+      changed: true,
+    });
     expect(await apply(WITH_NAT)).toMatchObject({ outcome: "updated" });
     expect(region.inventory.nats).toHaveLength(1);
   });
@@ -216,7 +287,10 @@ describe("faults", () => {
     expect(await apply({ cidr: "10.0.0.0/16", subnets })).toMatchObject({ outcome: "created" });
     expect(region.inventory.subnets).toHaveLength(200);
     expect(
-      world.history.filter(({ data }) => data?.next === "vpc-sync" && !data.stepState.confirming && data.stepState.changed),
+      world.history.filter(
+        ({ data }) =>
+          data?.next === "vpc-sync" && !data.stepState.confirming && data.stepState.changed,
+      ),
     ).not.toEqual([]);
   });
 });

@@ -9,7 +9,12 @@ export const everywhere = (target: string) => ({ destination: "0.0.0.0/0", targe
 export const publicTable = { name: "public", subnets: ["web"], routes: [everywhere("igw")] };
 export const privateTable = { name: "private", subnets: ["app"], routes: [everywhere("out")] };
 
-export const PLAIN: Fields = { cidr: "10.0.0.0/16", internetGateway: true, subnets: [web, app], routeTables: [publicTable] };
+export const PLAIN: Fields = {
+  cidr: "10.0.0.0/16",
+  internetGateway: true,
+  subnets: [web, app],
+  routeTables: [publicTable],
+};
 export const WITH_NAT: Fields = {
   ...PLAIN,
   natGateways: [{ name: "out", subnet: "web" }],
@@ -17,7 +22,9 @@ export const WITH_NAT: Fields = {
 };
 
 export function named<Part extends Tagged>(parts: Part[], name: string): Part {
-  return parts.findLast(({ tagSet }) => tagSet.some(({ key, value }) => key === "Name" && value === name))!;
+  return parts.findLast(({ tagSet }) =>
+    tagSet.some(({ key, value }) => key === "Name" && value === name),
+  )!;
 }
 
 /** The whole CLI on a fake AWS, with a manifest whose one resource is the VPC `net`. */
@@ -49,12 +56,21 @@ export async function vpcWorld(deployed?: Fields) {
   cli.world.aws.mount("ec2", ec2.handler);
   region.inventory.targets.push(...FOREIGN_TARGETS);
   const first = deployed && (await cli.apply(deployed));
-  if (first && first.outcome !== "created") throw new Error(`The first apply failed: ${JSON.stringify(first)}`);
+  if (first && first.outcome !== "created")
+    throw new Error(`The first apply failed: ${JSON.stringify(first)}`);
 
   /** Makes a part as someone else would, and returns its id. */
-  const byHand = (action: string, input: object, type?: string, tags: Record<string, string> = {}): string => {
+  const byHand = (
+    action: string,
+    input: object,
+    type?: string,
+    tags: Record<string, string> = {},
+  ): string => {
     const Tag = Object.entries(tags).map(([Key, Value]) => ({ Key, Value }));
-    const reply = region.call(action, { ...input, ...(type ? { TagSpecification: [{ ResourceType: type, Tag }] } : {}) });
+    const reply = region.call(action, {
+      ...input,
+      ...(type ? { TagSpecification: [{ ResourceType: type, Tag }] } : {}),
+    });
     const [made] = Object.values(reply);
     return typeof made === "object" ? (Object.values(made)[0] as string) : made;
   };

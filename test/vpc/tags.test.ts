@@ -9,9 +9,14 @@ import { named, publicTable, vpcWorld, web } from "./setup.ts";
 const cidr = "10.0.0.0/16";
 const MARKER = "stackhand:declared";
 
-const allTags = ({ tagSet }: Tagged) => Object.fromEntries(tagSet.map(({ key, value }) => [key, value]));
+const allTags = ({ tagSet }: Tagged) =>
+  Object.fromEntries(tagSet.map(({ key, value }) => [key, value]));
 const ownTags = (part: Tagged) =>
-  Object.fromEntries(Object.entries(allTags(part)).filter(([key]) => key !== "Name" && !key.startsWith("stackhand:")));
+  Object.fromEntries(
+    Object.entries(allTags(part)).filter(
+      ([key]) => key !== "Name" && !key.startsWith("stackhand:"),
+    ),
+  );
 const numbered = (count: number, prefix = "t") =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`${prefix}${index}`, "x"]));
 const everywhereTagged = (tags?: object) => ({
@@ -27,14 +32,18 @@ const everywhereTagged = (tags?: object) => ({
 
 describe("a tag that the manifest no longer names", () => {
   it("is removed from the VPC, its subnets and its tables, without the ledger", async () => {
-    const { apply, command, world, region } = await vpcWorld(everywhereTagged({ team: "shop", open: "yes" }));
+    const { apply, command, world, region } = await vpcWorld(
+      everywhereTagged({ team: "shop", open: "yes" }),
+    );
     const { vpcs, subnets, tables } = region.inventory;
     const parts = [...vpcs, ...subnets, ...tables];
     for (const { tagSet } of parts) tagSet.push({ key: "cost", value: "theirs" });
     world.loseLedger();
     const planned = await command("plan", everywhereTagged({ team: "shop" }), "--check");
     expect(planned.code).toBe(4);
-    expect(planned.changes.map(({ properties }) => properties)).toEqual(parts.map(() => [{ path: "tags.open", before: "yes" }]));
+    expect(planned.changes.map(({ properties }) => properties)).toEqual(
+      parts.map(() => [{ path: "tags.open", before: "yes" }]),
+    );
     const result = await apply(everywhereTagged({ team: "shop" }));
     expect(parts.map(ownTags)).toEqual(parts.map(() => ({ team: "shop", cost: "theirs" })));
     expect(JSON.stringify(result)).not.toContain(MARKER);
@@ -45,7 +54,10 @@ describe("a tag that the manifest no longer names", () => {
   });
 
   it("stays once someone else has changed its value", async () => {
-    const { apply, region, byHand, outputs, sent } = await vpcWorld({ cidr, tags: { team: "shop" } });
+    const { apply, region, byHand, outputs, sent } = await vpcWorld({
+      cidr,
+      tags: { team: "shop" },
+    });
     byHand("CreateTags", { ResourceId: [outputs.vpcId], Tag: [{ Key: "team", Value: "web" }] });
     expect((await apply({ cidr })).outcome).toBe("unchanged");
     expect([sent(), ownTags(region.inventory.vpcs[0])]).toEqual([[], { team: "web" }]);
@@ -67,7 +79,9 @@ describe("a tag that the manifest no longer names", () => {
     const fields = (tags?: object) => ({ cidr, tags, subnets: [{ ...web, tags }] });
     const { apply, region } = await vpcWorld(fields({ Name: "Shop" }));
     await apply(fields());
-    expect([...region.inventory.vpcs, ...region.inventory.subnets].map((part) => allTags(part).Name)).toEqual(["net", "web"]);
+    expect(
+      [...region.inventory.vpcs, ...region.inventory.subnets].map((part) => allTags(part).Name),
+    ).toEqual(["net", "web"]);
   });
 
   it("goes by the ledger if it was there before it was declared, which wrote nothing", async () => {
@@ -115,7 +129,8 @@ it("a deploy execution undoes no tag, and its own outlive the manifest's", async
   const site = await createInstalledWorld({ kinds: ["vpc"] });
   const ec2 = new FakeEc2(site.clock);
   site.aws.mount("ec2", ec2.handler);
-  const rollOut = (tags?: object) => site.execute("rollout", { resources: { net: { kind: "vpc", cidr, tags } } });
+  const rollOut = (tags?: object) =>
+    site.execute("rollout", { resources: { net: { kind: "vpc", cidr, tags } } });
   await rollOut({ team: "shop" });
   await site.execute("deploy", { kind: "vpc", name: "net", tags: { hotfix: "1" } });
   expect(ownTags(ec2.region().inventory.vpcs[0])).toEqual({ team: "shop", hotfix: "1" });

@@ -8,7 +8,10 @@ import { PLAIN, web, WITH_NAT } from "./setup.ts";
 const DAY = 24 * 3600_000;
 const EVERYWHERE = "0.0.0.0/0";
 
-/** An installation that has deployed the VPC `net` from an upload, and has had its daily thorough sweep. */
+/**
+ * An installation that has deployed the VPC `net` from an upload, and has had its daily thorough
+ * sweep.
+ */
 async function installed(fields: Fields) {
   const site: Json = await createInstalledWorld({ kinds: ["vpc"] });
   const ec2 = new FakeEc2(site.clock);
@@ -20,10 +23,16 @@ async function installed(fields: Fields) {
     if (request.headers.authorization.includes("/ec2/")) agents.add(request.headers["user-agent"]);
     return handle(request);
   };
-  const publish = (declared: Fields) => site.publish({ "stackhand.yaml": { resources: { net: { kind: "vpc", ...declared } } } });
+  const publish = (declared: Fields) =>
+    site.publish({ "stackhand.yaml": { resources: { net: { kind: "vpc", ...declared } } } });
   async function cloudTrail(userAgent = "aws-cli/2"): Promise<void> {
     await site.clock.sleep(60_000);
-    await site.deliver({ source: "aws.ec2", account: "111122223333", region: "us-east-1", detail: { userAgent } });
+    await site.deliver({
+      source: "aws.ec2",
+      account: "111122223333",
+      region: "us-east-1",
+      detail: { userAgent },
+    });
     await site.settle();
   }
   await publish(fields);
@@ -48,7 +57,10 @@ describe("a VPC in the bucket", () => {
 
   it("is repaired after someone's call, and our own calls start nothing", async () => {
     const { site, region, agents, cloudTrail } = await installed(PLAIN);
-    region.call("DeleteRoute", { RouteTableId: routedTable(region).routeTableId, DestinationCidrBlock: EVERYWHERE });
+    region.call("DeleteRoute", {
+      RouteTableId: routedTable(region).routeTableId,
+      DestinationCidrBlock: EVERYWHERE,
+    });
     await cloudTrail();
     expect(routedTable(region)).toBeDefined();
     const { size } = site.engine.executions;
@@ -62,20 +74,30 @@ describe("a VPC in the bucket", () => {
     await publish({ ...PLAIN, subnets: [web] });
     await cloudTrail();
     await site.sweep();
-    expect([site.deploys().length, site.published("approval-needed").length, region.writes]).toEqual([2, 1, []]);
+    expect([
+      site.deploys().length,
+      site.published("approval-needed").length,
+      region.writes,
+    ]).toEqual([2, 1, []]);
     expect((await site.approve(site.published("approval-needed")[0].planId)).ok).toBe(true);
     expect(region.inventory.subnets).toHaveLength(1);
   });
 
   it("is repaired again once the change by hand that awaited approval is undone", async () => {
     const { site, region, cloudTrail } = await installed(PLAIN);
-    region.call("CreateSubnet", { VpcId: region.inventory.vpcs[0]!.vpcId, CidrBlock: "10.0.9.0/24" });
+    region.call("CreateSubnet", {
+      VpcId: region.inventory.vpcs[0]!.vpcId,
+      CidrBlock: "10.0.9.0/24",
+    });
     await cloudTrail();
     await cloudTrail();
     expect([site.deploys().length, site.published("approval-needed").length]).toEqual([2, 1]);
     region.call("DeleteSubnet", { SubnetId: region.inventory.subnets.at(-1)!.subnetId });
     await cloudTrail();
-    region.call("DeleteRoute", { RouteTableId: routedTable(region).routeTableId, DestinationCidrBlock: EVERYWHERE });
+    region.call("DeleteRoute", {
+      RouteTableId: routedTable(region).routeTableId,
+      DestinationCidrBlock: EVERYWHERE,
+    });
     await cloudTrail();
     expect(routedTable(region)).toBeDefined();
   });

@@ -3,14 +3,24 @@ import { AwsAccess } from "../../adapters/aws/access.ts";
 import { systemClock } from "../../adapters/clock.ts";
 import { STACK_MARK } from "../../core/installation/names.ts";
 import { loopbackEnvironment } from "../environment.ts";
-import { DEFAULT_ACCOUNT, DEFAULT_REGION, FakeAws, type StackStatusEvent } from "../fakes/aws/index.ts";
+import {
+  DEFAULT_ACCOUNT,
+  DEFAULT_REGION,
+  FakeAws,
+  type StackStatusEvent,
+} from "../fakes/aws/index.ts";
 import { FakeAzure } from "../fakes/azure/index.ts";
 import { FakeEc2 } from "../fakes/ec2/index.ts";
 import { startMiniStack } from "./emulator.ts";
 import { startGateway, type Forward, type Passage } from "./gateway.ts";
 import { deliverServiceEvent } from "./service-events.ts";
 
-export const ADDRESS = { name: "stackhand", partition: "aws", account: DEFAULT_ACCOUNT, region: DEFAULT_REGION };
+export const ADDRESS = {
+  name: "stackhand",
+  partition: "aws",
+  account: DEFAULT_ACCOUNT,
+  region: DEFAULT_REGION,
+};
 
 /** The emulator's own administrator. Each function signs with a key of its role. */
 const OWNER = { accessKeyId: "test", secretAccessKey: "test" };
@@ -19,9 +29,10 @@ const OWNER = { accessKeyId: "test", secretAccessKey: "test" };
 const LISTINGS: Record<string, string> = { DescribeStacks: "Stacks", ListStacks: "StackSummaries" };
 
 /**
- * An empty AWS account and Azure subscription on loopback, which look the same to every caller. MiniStack hosts an installation,
- * enforces its IAM policies and has all services but two. The other stacks and the networks are in our fakes, since MiniStack's
- * CloudFormation sends no status events and cannot be told to fail or take its time.
+ * An empty AWS account and Azure subscription on loopback, which look the same to every caller.
+ * MiniStack hosts an installation, enforces its IAM policies and has all services but two. The
+ * other stacks and the networks are in our fakes, since MiniStack's CloudFormation sends no status
+ * events and cannot be told to fail or take its time.
  */
 export async function startAccount() {
   const fake = new FakeAws(systemClock);
@@ -32,13 +43,23 @@ export async function startAccount() {
   fake.mount("ec2", ec2.handler);
   const fakeUrl = await fake.listen();
   const gateway = await startGateway({ azure, aws: route });
-  const { AZURE_SUBSCRIPTION_ID: subscription = "", ...azureSettings } = azure.env(gateway.url.replace("http:", "https:"));
-  const settings = { ...azureSettings, AUTH: "true", MINISTACK_ACCOUNT_ID: ADDRESS.account, AWS_ENDPOINT_URL: gateway.url };
+  const { AZURE_SUBSCRIPTION_ID: subscription = "", ...azureSettings } = azure.env(
+    gateway.url.replace("http:", "https:"),
+  );
+  const settings = {
+    ...azureSettings,
+    AUTH: "true",
+    MINISTACK_ACCOUNT_ID: ADDRESS.account,
+    AWS_ENDPOINT_URL: gateway.url,
+  };
   const emulator = await startMiniStack(settings).catch(async (error: unknown) => {
     await Promise.all([gateway.close(), fake.close()]);
     throw error;
   });
-  const aws = new AwsAccess(systemClock, { ...ADDRESS, client: { endpoint: gateway.url, credentials: OWNER } });
+  const aws = new AwsAccess(systemClock, {
+    ...ADDRESS,
+    client: { endpoint: gateway.url, credentials: OWNER },
+  });
   const installationStacks = new Set<string>();
 
   async function route(passage: Passage, forward: Forward): ReturnType<Forward> {
@@ -55,9 +76,11 @@ export async function startAccount() {
     const given = input.get("StackName") ?? "";
     const name = given.startsWith("arn:") ? (given.split("/")[1] ?? "") : given;
     // An installation begins with its storage stack.
-    if (input.get("TemplateBody")?.includes(STACK_MARK)) installationStacks.add(name).add(name.replace(/-storage$/, ""));
+    if (input.get("TemplateBody")?.includes(STACK_MARK))
+      installationStacks.add(name).add(name.replace(/-storage$/, ""));
     if (installationStacks.has(name) || account.isEmulated(passage)) {
-      // MiniStack finds a change set by its stack's name only, where CloudFormation takes the id too.
+      // MiniStack finds a change set by its stack's name only, where CloudFormation takes the id
+      // too.
       if (input.has("ChangeSetName") && name !== given) {
         input.set("StackName", name);
         passage.body = Buffer.from(input.toString());
@@ -65,31 +88,56 @@ export async function startAccount() {
       return forward(emulator.url);
     }
     const reply = await forward(fakeUrl);
-    const element = name === "" && !input.has("NextToken") ? LISTINGS[input.get("Action") ?? ""] : undefined;
+    const element =
+      name === "" && !input.has("NextToken") ? LISTINGS[input.get("Action") ?? ""] : undefined;
     if (!element || reply.status >= 300) return reply;
     const members =
-      new RegExp(`<${element}>(.*)</${element}>`, "s").exec((await forward(emulator.url)).body.toString())?.[1] ?? "";
+      new RegExp(`<${element}>(.*)</${element}>`, "s").exec(
+        (await forward(emulator.url)).body.toString(),
+      )?.[1] ?? "";
     const body = reply.body
       .toString()
       .replace(`<${element}/>`, `<${element}></${element}>`)
       .replace(`<${element}>`, (tag) => tag + members);
-    return { status: reply.status, headers: { "content-type": "text/xml" }, body: Buffer.from(body) };
+    return {
+      status: reply.status,
+      headers: { "content-type": "text/xml" },
+      body: Buffer.from(body),
+    };
   }
 
   /** The fake CloudFormation reads templates and SSM parameters from the fakes beside it. */
-  async function copyForCloudFormation({ service, method, path, headers, body, region }: Passage): Promise<void> {
+  async function copyForCloudFormation({
+    service,
+    method,
+    path,
+    headers,
+    body,
+    region,
+  }: Passage): Promise<void> {
     if (headers["x-amz-target"] === "AmazonSSM.PutParameter") {
-      const { Name, Value, Type } = JSON.parse(body.toString()) as { Name: string; Value: string; Type?: string };
+      const { Name, Value, Type } = JSON.parse(body.toString()) as {
+        Name: string;
+        Value: string;
+        Type?: string;
+      };
       fake.ssm.set(Name, Value, { region, secure: Type === "SecureString" });
     }
-    const [, bucket, key] = service === "s3" && method === "PUT" ? (/^\/([^/]+)\/([^?]+)/.exec(path) ?? []) : [];
+    const [, bucket, key] =
+      service === "s3" && method === "PUT" ? (/^\/([^/]+)\/([^?]+)/.exec(path) ?? []) : [];
     if (!bucket || !key || bucket === "templates" || !/\.(template|ya?ml|json)$/.test(key)) return;
     fake.s3.put(bucket, decodeURIComponent(key), body.toString());
     if (!key.startsWith("templates/")) return;
     // MiniStack takes the first folder of any TemplateURL for its bucket.
     const s3 = aws.client(S3Client, {});
     await s3.send(new CreateBucketCommand({ Bucket: "templates" }));
-    await s3.send(new PutObjectCommand({ Bucket: "templates", Key: key.slice("templates/".length), Body: body }));
+    await s3.send(
+      new PutObjectCommand({
+        Bucket: "templates",
+        Key: key.slice("templates/".length),
+        Body: body,
+      }),
+    );
   }
 
   const account = {
@@ -100,7 +148,10 @@ export async function startAccount() {
     ec2: ec2.region(),
     cfn: fake.cloudformation(),
     env: loopbackEnvironment(gateway.url),
-    /** Replace these to see each request, to lose a status event, or to send a call to MiniStack's own CloudFormation. */
+    /**
+     * Replace these to see each request, to lose a status event, or to send a call to MiniStack's
+     * own CloudFormation.
+     */
     onPassage: (_passage: Passage): void => undefined,
     isLost: (_event: StackStatusEvent): boolean => false,
     isEmulated: (_passage: Passage): boolean => false,
@@ -113,6 +164,9 @@ export async function startAccount() {
       await gateway.close();
     },
   };
-  fake.onEvent = (event) => void (account.isLost(event) || account.send(event).catch((error: unknown) => console.error(error)));
+  fake.onEvent = (event) =>
+    void (
+      account.isLost(event) || account.send(event).catch((error: unknown) => console.error(error))
+    );
   return account;
 }

@@ -14,7 +14,10 @@ export interface Emulator {
 const START_MS = 90_000;
 const STOP_MS = 3000;
 
-/** MiniStack on a free loopback port. Its Lambdas inherit `extraEnv`, and run on the same Node as the caller. */
+/**
+ * MiniStack on a free loopback port. Its Lambdas inherit `extraEnv`, and run on the same Node as
+ * the caller.
+ */
 export async function startMiniStack(extraEnv: Record<string, string> = {}): Promise<Emulator> {
   const port = await freePort();
   return launch(["ministack"], port, "/_ministack/health", {
@@ -28,14 +31,22 @@ export async function startMiniStack(extraEnv: Record<string, string> = {}): Pro
   });
 }
 
-/** moto on a free loopback port. Its EC2 has what MiniStack's lacks: secondary blocks, IPv6 and a NAT gateway's address. */
+/**
+ * moto on a free loopback port. Its EC2 has what MiniStack's lacks: secondary blocks, IPv6 and a
+ * NAT gateway's address.
+ */
 export async function startMoto(): Promise<Emulator> {
   const port = await freePort();
   const command = ["moto.server", "--host", "127.0.0.1", "--port", String(port)];
   return launch(command, port, "/moto-api/data.json", { MOTO_EC2_LOAD_DEFAULT_AMIS: "false" });
 }
 
-async function launch(command: string[], port: number, healthPath: string, env: Record<string, string>): Promise<Emulator> {
+async function launch(
+  command: string[],
+  port: number,
+  healthPath: string,
+  env: Record<string, string>,
+): Promise<Emulator> {
   const url = `http://127.0.0.1:${port}`;
   // A process group of its own lets `stop` end the Lambda workers that the emulator starts.
   const child = spawn(await pythonTools(), ["-m", ...command], {
@@ -46,7 +57,8 @@ async function launch(command: string[], port: number, healthPath: string, env: 
   await once(child, "spawn");
   const exited = once(child, "exit");
   let log = "";
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (log = `${log}${chunk}`.slice(-4000)));
+  for (const stream of [child.stdout, child.stderr])
+    stream.on("data", (chunk) => (log = `${log}${chunk}`.slice(-4000)));
 
   const signal = (name: NodeJS.Signals): void => {
     try {

@@ -16,7 +16,10 @@ const STAMP = join(VENV, "installed.txt");
 const LOCK = join(ROOT, "node_modules", ".python-tools.lock");
 const PATIENCE_MS = 10 * 60_000;
 
-/** Makes `.venv` from the pinned requirements if it is missing or out of date, and returns the path of its Python. */
+/**
+ * Makes `.venv` from the pinned requirements if it is missing or out of date, and returns the path
+ * of its Python.
+ */
 export async function pythonTools(): Promise<string> {
   // The path is part of the stamp because a virtual environment breaks when its folder moves.
   const wanted = `${VENV}\n${await readFile(REQUIREMENTS, "utf8")}`;
@@ -24,8 +27,21 @@ export async function pythonTools(): Promise<string> {
   await whileLocked(async () => {
     if ((await contents(STAMP)) === wanted) return;
     await rm(STAMP, { force: true });
-    await run(process.env.PYTHON ?? (WINDOWS ? "python" : "python3"), ["-m", "venv", "--clear", VENV]);
-    await run(PYTHON, ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement", REQUIREMENTS]);
+    await run(process.env.PYTHON ?? (WINDOWS ? "python" : "python3"), [
+      "-m",
+      "venv",
+      "--clear",
+      VENV,
+    ]);
+    await run(PYTHON, [
+      "-m",
+      "pip",
+      "install",
+      "--quiet",
+      "--disable-pip-version-check",
+      "--requirement",
+      REQUIREMENTS,
+    ]);
     await writeFile(STAMP, wanted);
   });
   return PYTHON;
@@ -36,7 +52,8 @@ async function run(program: string, args: string[]): Promise<void> {
     await promisify(execFile)(program, args, { timeout: PATIENCE_MS });
   } catch (error) {
     const { message, stdout = "" } = error as Error & { stdout?: string };
-    const needs = "The emulators need Python 3.10 or later with its venv module (set PYTHON to choose one), and access to PyPI.";
+    const needs =
+      "The emulators need Python 3.10 or later with its venv module (set PYTHON to choose one), and access to PyPI.";
     throw new Error(`Could not make ${VENV}. ${needs}\n${message}${stdout}`, { cause: error });
   }
 }
@@ -44,7 +61,8 @@ async function run(program: string, args: string[]): Promise<void> {
 async function whileLocked(work: () => Promise<void>): Promise<void> {
   const deadline = Date.now() + PATIENCE_MS;
   while (!(await claim(LOCK))) {
-    if (Date.now() > deadline) throw new Error(`Another process holds ${LOCK}. Delete that file if no install is running.`);
+    if (Date.now() > deadline)
+      throw new Error(`Another process holds ${LOCK}. Delete that file if no install is running.`);
     await clearDeadHolder();
     await sleep(200);
   }
@@ -55,7 +73,9 @@ async function whileLocked(work: () => Promise<void>): Promise<void> {
   }
 }
 
-/** A hard link appears with its contents or not at all, so no one sees a lock without its holder. */
+/**
+ * A hard link appears with its contents or not at all, so no one sees a lock without its holder.
+ */
 async function claim(path: string): Promise<boolean> {
   const draft = `${path}.${crypto.randomUUID()}`;
   await writeFile(draft, String(process.pid));
@@ -70,7 +90,10 @@ async function claim(path: string): Promise<boolean> {
   }
 }
 
-/** One waiter at a time may clear it, or a slow one would remove the lock that a quick one has just taken. */
+/**
+ * One waiter at a time may clear it, or a slow one would remove the lock that a quick one has just
+ * taken.
+ */
 async function clearDeadHolder(): Promise<void> {
   const holder = await contents(LOCK);
   const turn = `${LOCK}.after-${holder}`;

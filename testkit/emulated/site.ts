@@ -8,7 +8,12 @@ import { fileURLToPath } from "node:url";
 import { paginateGetExecutionHistory, type HistoryEvent } from "@aws-sdk/client-sfn";
 import { servicesAt } from "../../adapters/aws/services.ts";
 import { systemClock } from "../../adapters/clock.ts";
-import { runningExecutions, stateOf, type Ended, type RemoteRun } from "../../cli/engines/executions.ts";
+import {
+  runningExecutions,
+  stateOf,
+  type Ended,
+  type RemoteRun,
+} from "../../cli/engines/executions.ts";
 import type { MachineName } from "../../core/ports/ports.ts";
 import { runIdOf } from "../../core/runs/execution.ts";
 import { ADDRESS, startAccount } from "./account.ts";
@@ -25,7 +30,11 @@ export interface Ran {
 }
 
 /** Polls until `look` gives something, and returns that. */
-export async function until<Value>(what: string, look: () => Promise<Value> | Value, seconds = 45): Promise<NonNullable<Value>> {
+export async function until<Value>(
+  what: string,
+  look: () => Promise<Value> | Value,
+  seconds = 45,
+): Promise<NonNullable<Value>> {
   for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(100)) {
     const value = await look();
     if (value) return value;
@@ -57,7 +66,10 @@ export async function startSite() {
     write(files: Record<string, unknown>): void {
       for (const [name, content] of Object.entries(files)) {
         mkdirSync(dirname(join(dir, name)), { recursive: true });
-        writeFileSync(join(dir, name), typeof content === "string" ? content : JSON.stringify(content, undefined, 1));
+        writeFileSync(
+          join(dir, name),
+          typeof content === "string" ? content : JSON.stringify(content, undefined, 1),
+        );
       }
     },
 
@@ -69,7 +81,10 @@ export async function startSite() {
     },
 
     /** Runs the built CLI in the project folder. `onOutput` sees both streams as they come. */
-    async cli(args: string[], onOutput?: (text: string, child: ChildProcess) => void): Promise<Ran> {
+    async cli(
+      args: string[],
+      onOutput?: (text: string, child: ChildProcess) => void,
+    ): Promise<Ran> {
       const child = spawn(process.execPath, [CLI, ...args], {
         cwd: dir,
         env: account.env,
@@ -97,18 +112,27 @@ export async function startSite() {
 
     async historyOf(executionArn: string): Promise<HistoryEvent[]> {
       const events: HistoryEvent[] = [];
-      for await (const page of paginateGetExecutionHistory({ client: services.states }, { executionArn }))
+      for await (const page of paginateGetExecutionHistory(
+        { client: services.states },
+        { executionArn },
+      ))
         events.push(...page.events!);
       return events;
     },
 
     async statesOf(execution: string): Promise<string[]> {
-      return (await driver.historyOf(execution)).flatMap((event) => event.stateEnteredEventDetails?.name ?? []);
+      return (await driver.historyOf(execution)).flatMap(
+        (event) => event.stateEnteredEventDetails?.name ?? [],
+      );
     },
 
     async start(machine: MachineName, input: object): Promise<RemoteRun> {
       const name = `asked-${++started}`;
-      return { machine, run: runIdOf(machine, name), execution: await services.engine.start(machine, name, input) };
+      return {
+        machine,
+        run: runIdOf(machine, name),
+        execution: await services.engine.start(machine, name, input),
+      };
     },
 
     ending(remote: RemoteRun, seconds?: number): Promise<Ended> {

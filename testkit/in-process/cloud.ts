@@ -6,7 +6,9 @@ export async function preload(kinds = ["stack"]): Promise<void> {
   await Promise.all([
     ...Object.values(STEPS).map((load) => load()),
     ...kinds.map(kindOf),
-    ...(kinds.includes("azure") ? [import("@azure/arm-resources"), import("@azure/arm-network")] : []),
+    ...(kinds.includes("azure")
+      ? [import("@azure/arm-resources"), import("@azure/arm-network")]
+      : []),
     import("../../kinds/stack/activity.ts"),
     import("../../kinds/stack/upload.ts"),
     import("../../adapters/aws/sdk/s3.ts"),

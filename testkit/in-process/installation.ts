@@ -16,7 +16,12 @@ import { preload } from "./cloud.ts";
 import { MemoryLedger, MemoryStore } from "./memory-ports.ts";
 
 export const BUCKET = "uploads";
-const ADDRESS = { name: "stackhand", partition: "aws", account: "111122223333", region: "us-east-1" };
+const ADDRESS = {
+  name: "stackhand",
+  partition: "aws",
+  account: "111122223333",
+  region: "us-east-1",
+};
 
 interface Options {
   clock?: VirtualClock;
@@ -29,17 +34,37 @@ interface Options {
 }
 
 /** Wraps a handler's call, and may give it other ports. */
-type Intercept = (step: string, invoke: (ports?: Ports) => Promise<unknown>, execution: Execution) => Promise<unknown>;
+type Intercept = (
+  step: string,
+  invoke: (ports?: Ports) => Promise<unknown>,
+  execution: Execution,
+) => Promise<unknown>;
 
-/** An installation in this process: the shipped definitions and handlers, woken by events, over a fake AWS on virtual time. */
+/**
+ * An installation in this process: the shipped definitions and handlers, woken by events, over a
+ * fake AWS on virtual time.
+ */
 export async function createInstallation(options: Options = {}) {
-  const { clock = new VirtualClock(), aws = new FakeAws(clock), kinds = [], azure, settings, random } = options;
+  const {
+    clock = new VirtualClock(),
+    aws = new FakeAws(clock),
+    kinds = [],
+    azure,
+    settings,
+    random,
+  } = options;
   await preload(["stack", ...kinds, ...(azure ? ["azure"] : [])]);
   const handlers = new Map(
-    await Promise.all(Object.entries(STEPS).map(async ([name, load]) => [name, (await load()).handler] as const)),
+    await Promise.all(
+      Object.entries(STEPS).map(async ([name, load]) => [name, (await load()).handler] as const),
+    ),
   );
-  for (const bucket of [BUCKET, "work"]) aws.s3.createBucket(bucket, { versioned: bucket === BUCKET });
-  const access = new AwsAccess(clock, { ...ADDRESS, client: { requestHandler: aws.requestHandler } });
+  for (const bucket of [BUCKET, "work"])
+    aws.s3.createBucket(bucket, { versioned: bucket === BUCKET });
+  const access = new AwsAccess(clock, {
+    ...ADDRESS,
+    client: { requestHandler: aws.requestHandler },
+  });
   const engine: EmbeddedEngine = new EmbeddedEngine({
     clock,
     random,
@@ -47,7 +72,8 @@ export async function createInstallation(options: Options = {}) {
     isRunningElsewhere: () => false,
     onState: ({ machine, name, cursor }) => site.history.push({ machine, name, ...cursor }),
     invoke(step, payload, execution) {
-      const invoke = (given = ports): Promise<unknown> => handlers.get(step)!(payload as never, { ports: given });
+      const invoke = (given = ports): Promise<unknown> =>
+        handlers.get(step)!(payload as never, { ports: given });
       return site.intercept ? site.intercept(step, invoke, execution) : invoke();
     },
   });
@@ -66,7 +92,10 @@ export async function createInstallation(options: Options = {}) {
     store: new MemoryStore(clock),
     files: bucketFiles(access, BUCKET, []),
     wakeups: new LocalWakeups((token) => engine.complete(token), forwarded),
-    publisher: { publish: async (event) => void (["progress", "result"].includes(event.type) || site.events.push(event)) },
+    publisher: {
+      publish: async (event) =>
+        void (["progress", "result"].includes(event.type) || site.events.push(event)),
+    },
     installation: {
       ...ADDRESS,
       stackName: "stackhand",
@@ -86,12 +115,17 @@ export async function createInstallation(options: Options = {}) {
   const pending = new Set<Promise<unknown>>();
 
   function deliver(event: object): Promise<unknown> {
-    const handled: Promise<unknown> = onEvent(event, { ports }).finally(() => pending.delete(handled));
+    const handled: Promise<unknown> = onEvent(event, { ports }).finally(() =>
+      pending.delete(handled),
+    );
     pending.add(handled);
     return handled;
   }
 
-  /** Starts an execution. Its `result()` waits for it, and gives the stored result with the `execution`. */
+  /**
+   * Starts an execution. Its `result()` waits for it, and gives the stored result with the
+   * `execution`.
+   */
   async function start(machine: MachineName, input: object) {
     const name = `asked-${++started}`;
     const id = await engine.start(machine, name, input);
@@ -100,12 +134,16 @@ export async function createInstallation(options: Options = {}) {
       const execution = engine.executions.get(id)!;
       await execution.done;
       const stored = (await ports.store.get(STORED.result(run))) ?? execution.output;
-      return { ...(stored ?? JSON.parse(JSON.parse(execution.error!.Cause).errorMessage)), execution };
+      return {
+        ...(stored ?? JSON.parse(JSON.parse(execution.error!.Cause).errorMessage)),
+        execution,
+      };
     };
     return { id, run, result };
   }
 
-  const execute = async (machine: MachineName, input: object): Promise<object> => (await start(machine, input)).result();
+  const execute = async (machine: MachineName, input: object): Promise<object> =>
+    (await start(machine, input)).result();
 
   const site = {
     clock,
@@ -125,11 +163,19 @@ export async function createInstallation(options: Options = {}) {
     /** Every incoming event passes through here. Replace it to lose, repeat or delay them. */
     route: (event: object): unknown => site.deliver(event),
 
-    /** Writes objects, or deletes those given as null, and sends their events. What is not text is written as JSON. */
+    /**
+     * Writes objects, or deletes those given as null, and sends their events. What is not text is
+     * written as JSON.
+     */
     upload(files: Record<string, unknown>): void {
       for (const [key, content] of Object.entries(files)) {
         if (content === null) aws.s3.delete(BUCKET, key);
-        else aws.s3.put(BUCKET, key, typeof content === "string" ? content : JSON.stringify(content, null, 1));
+        else
+          aws.s3.put(
+            BUCKET,
+            key,
+            typeof content === "string" ? content : JSON.stringify(content, null, 1),
+          );
         site.route({
           source: "aws.s3",
           "detail-type": content === null ? "Object Deleted" : "Object Created",
@@ -146,7 +192,9 @@ export async function createInstallation(options: Options = {}) {
     /** Waits until no event or execution is under way. */
     async settle(): Promise<void> {
       for (;;) {
-        const running = [...engine.executions.values()].filter(({ status }) => status === "RUNNING");
+        const running = [...engine.executions.values()].filter(
+          ({ status }) => status === "RUNNING",
+        );
         if (running.length + pending.size === 0) return;
         await Promise.allSettled([...pending, ...running.map(({ done }) => done)]);
       }

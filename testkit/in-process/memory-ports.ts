@@ -9,15 +9,22 @@ const DYNAMODB_ITEM_BYTES = 400 * 1024;
 export class MemoryLedger implements Ledger {
   items = new Map<string, { text: string; version: number }>();
 
-  async get<Table extends keyof Tables>(table: Table, key: string): Promise<Versioned<Tables[Table]>> {
+  async get<Table extends keyof Tables>(
+    table: Table,
+    key: string,
+  ): Promise<Versioned<Tables[Table]>> {
     const item = this.items.get(`${table} ${key}`);
-    return { value: item && decodeItem<Tables[Table]>(item.text)?.value, version: item?.version ?? 0 };
+    return {
+      value: item && decodeItem<Tables[Table]>(item.text)?.value,
+      version: item?.version ?? 0,
+    };
   }
 
   async put(table: string, key: string, value: object, version: number): Promise<boolean> {
     if ((this.items.get(`${table} ${key}`)?.version ?? 0) !== version) return false;
     const text = encodeItem(key, value);
-    if (Buffer.byteLength(text) > DYNAMODB_ITEM_BYTES) throw new Error("Item size has exceeded the maximum allowed size");
+    if (Buffer.byteLength(text) > DYNAMODB_ITEM_BYTES)
+      throw new Error("Item size has exceeded the maximum allowed size");
     this.items.set(`${table} ${key}`, { text, version: version + 1 });
     return true;
   }
@@ -51,7 +58,10 @@ export class MemoryStore implements Store {
     const folder = posix.dirname(key);
     this.folders.set(
       folder,
-      (this.folders.get(folder) ?? new Map<string, string>()).set(posix.basename(key), JSON.stringify(value)),
+      (this.folders.get(folder) ?? new Map<string, string>()).set(
+        posix.basename(key),
+        JSON.stringify(value),
+      ),
     );
   }
 

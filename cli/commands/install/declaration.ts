@@ -2,7 +2,8 @@ import { INSTALLATION, type Declaration, type Option } from "../../command.ts";
 import { INSTALL_FLAGS, type InstallFlag } from "./flags.ts";
 
 function optionsOf({ flag, takes, type, help }: InstallFlag): Option[] {
-  if (type !== "switch") return [{ flags: `--${flag} <${takes}>`, help, repeatable: type === "list" }];
+  if (type !== "switch")
+    return [{ flags: `--${flag} <${takes}>`, help, repeatable: type === "list" }];
   return [
     { flags: `--${flag}`, help },
     { flags: `--no-${flag}`, help: "do not" },
@@ -13,11 +14,16 @@ export const commands: Declaration[] = [
   {
     usage: "install",
     summary: "install or upgrade the orchestrator, keeping earlier options",
-    example: "install --deploy-policy arn:aws:iam::aws:policy/AmazonSQSFullAccess --secret 'prod/*'",
+    example:
+      "install --deploy-policy arn:aws:iam::aws:policy/AmazonSQSFullAccess --secret 'prod/*'",
     options: [
       INSTALLATION,
       ...Object.values(INSTALL_FLAGS).flatMap(optionsOf),
-      { flags: "--unset <option[=value]>", help: "drop an earlier option, one of its values, or all", repeatable: true },
+      {
+        flags: "--unset <option[=value]>",
+        help: "drop an earlier option, one of its values, or all",
+        repeatable: true,
+      },
     ],
     load: async () => (await import("./run.ts")).install,
   },

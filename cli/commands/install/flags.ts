@@ -8,14 +8,37 @@ export interface InstallFlag {
   help: string;
 }
 
-const list = (flag: string, takes: string, help: string): InstallFlag => ({ flag, takes, type: "list", help });
-const text = (flag: string, takes: string, help: string): InstallFlag => ({ flag, takes, type: "text", help });
-const number = (flag: string, help: string): InstallFlag => ({ flag, takes: "n", type: "number", help });
+const list = (flag: string, takes: string, help: string): InstallFlag => ({
+  flag,
+  takes,
+  type: "list",
+  help,
+});
+const text = (flag: string, takes: string, help: string): InstallFlag => ({
+  flag,
+  takes,
+  type: "text",
+  help,
+});
+const number = (flag: string, help: string): InstallFlag => ({
+  flag,
+  takes: "n",
+  type: "number",
+  help,
+});
 
 /** The flag of `install` for each option. */
 export const INSTALL_FLAGS: Record<keyof StackhandOptions, InstallFlag> = {
-  deployPolicies: list("deploy-policy", "arn", "a managed policy for the role that CloudFormation deploys with"),
-  driftPolicies: list("drift-policy", "arn", "a managed policy with which drift detection reads resources"),
+  deployPolicies: list(
+    "deploy-policy",
+    "arn",
+    "a managed policy for the role that CloudFormation deploys with",
+  ),
+  driftPolicies: list(
+    "drift-policy",
+    "arn",
+    "a managed policy with which drift detection reads resources",
+  ),
   assumableRoles: list("assume-role", "arn", "a role that resources may name as assumeRole"),
   passableRoles: list("pass-role", "arn", "a role that stacks may name as roleArn"),
   secrets: list("secret", "name", "a secret that $secret may read; * is a wildcard"),
@@ -27,12 +50,22 @@ export const INSTALL_FLAGS: Record<keyof StackhandOptions, InstallFlag> = {
   azureTenant: text("azure-tenant", "id", "the Azure tenant"),
   azureClient: text("azure-client", "id", "the Azure application to sign in as"),
   azureSubscription: text("azure-subscription", "id", "the default Azure subscription"),
-  azureSecret: text("azure-secret", "name", "the secret with its client secret (default: federation)"),
+  azureSecret: text(
+    "azure-secret",
+    "name",
+    "the secret with its client secret (default: federation)",
+  ),
   topic: text("topic", "arn", "an SNS topic for events as text, and for alarms"),
-  quietSeconds: number("quiet-seconds", "how long the bucket must be still before an upload runs (default: 10)"),
+  quietSeconds: number(
+    "quiet-seconds",
+    "how long the bucket must be still before an upload runs (default: 10)",
+  ),
   sweepMinutes: number("sweep-minutes", "time between sweeps; 0 for none (default: 15)"),
   driftHours: number("drift-hours", "time between drift checks; 0 for none (default: 24)"),
-  maxSweepChanges: number("max-sweep-changes", "a sweep stops after changing this many resources (default: 10)"),
+  maxSweepChanges: number(
+    "max-sweep-changes",
+    "a sweep stops after changing this many resources (default: 10)",
+  ),
   allowDestroyInUploads: {
     flag: "allow-destroy-in-uploads",
     type: "switch",

@@ -11,7 +11,10 @@ export const ALL_OPTIONS = "all";
 
 const FLAGS = Object.entries(INSTALL_FLAGS);
 
-/** The earlier options with the flags on top. A list only grows, and nothing goes unless `--unset` names it. */
+/**
+ * The earlier options with the flags on top. A list only grows, and nothing goes unless `--unset`
+ * names it.
+ */
 export function mergeOptions(earlier: StackhandOptions, flags: InstallFlags): StackhandOptions {
   const options: Record<string, unknown> = flags.unset?.includes(ALL_OPTIONS) ? {} : { ...earlier };
   for (const given of flags.unset ?? []) if (given !== ALL_OPTIONS) unset(options, given);
@@ -19,9 +22,11 @@ export function mergeOptions(earlier: StackhandOptions, flags: InstallFlags): St
     const value = flags[flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())];
     if (value === undefined) continue;
     if (type === "list") options[option] = [...new Set([options[option] ?? [], value].flat())];
-    else options[option] = type === "number" && /^\d+$/.test(value as string) ? Number(value) : value;
+    else
+      options[option] = type === "number" && /^\d+$/.test(value as string) ? Number(value) : value;
   }
-  const flagOf = (option: string): string => `--${INSTALL_FLAGS[option as keyof StackhandOptions].flag}`;
+  const flagOf = (option: string): string =>
+    `--${INSTALL_FLAGS[option as keyof StackhandOptions].flag}`;
   return checkOptions(options, undefined, flagOf);
 }
 
@@ -29,12 +34,21 @@ function unset(options: Record<string, unknown>, given: string): void {
   const [name = "", value] = given.split(/=(.*)/s);
   const option = FLAGS.find(([, { flag }]) => flag === name)?.[0];
   const known = FLAGS.map(([, { flag }]) => flag);
-  if (!option) throw badInput("BadOption", `--unset names "${name}", which is no option`, suggest(name, known));
+  if (!option)
+    throw badInput(
+      "BadOption",
+      `--unset names "${name}", which is no option`,
+      suggest(name, known),
+    );
   const values: unknown[] = [options[option] ?? []].flat();
   const kept = value === undefined ? [] : values.filter((item) => String(item) !== value);
   // A mistyped value would leave a right in place that its owner believes gone.
   if (value !== undefined && kept.length === values.length)
-    throw badInput("BadOption", `--${name} does not have the value ${value}`, `It has: ${values.join(", ") || "none"}.`);
+    throw badInput(
+      "BadOption",
+      `--${name} does not have the value ${value}`,
+      `It has: ${values.join(", ") || "none"}.`,
+    );
   options[option] = kept.length > 0 ? kept : undefined;
 }
 
@@ -43,6 +57,8 @@ export function flagsOf(options: StackhandOptions): string[] {
   return FLAGS.flatMap(([option, { flag }]) =>
     [options[option as keyof StackhandOptions] ?? []]
       .flat()
-      .map((value) => (typeof value === "boolean" ? `--${value ? "" : "no-"}${flag}` : `--${flag} ${value}`)),
+      .map((value) =>
+        typeof value === "boolean" ? `--${value ? "" : "no-"}${flag}` : `--${flag} ${value}`,
+      ),
   );
 }

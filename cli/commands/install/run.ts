@@ -13,11 +13,18 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
   const aws = awsFor(flags, host);
   const { address, store, bucket, workBucket, names } = await servicesFor(aws, flags, host);
   const stacks = stacksOf(address.name);
-  const [kept, installed] = await Promise.all([isOwnStack(aws, stacks.storage), isOwnStack(aws, stacks.orchestrator)]);
+  const [kept, installed] = await Promise.all([
+    isOwnStack(aws, stacks.storage),
+    isOwnStack(aws, stacks.orchestrator),
+  ]);
   const earlier = kept ? await store.get(STORED.installOptions).catch(noBucketYet) : undefined;
   if (installed && !earlier && !flags.unset?.includes(ALL_OPTIONS)) {
     const hint = `If \`cdk deploy\` made it, change it that way. Otherwise give every option again, with --unset ${ALL_OPTIONS}.`;
-    throw badInput("OptionsUnknown", `The options of ${placeText(address)} are not on record, so some could be lost`, hint);
+    throw badInput(
+      "OptionsUnknown",
+      `The options of ${placeText(address)} are not on record, so some could be lost`,
+      hint,
+    );
   }
   const options = mergeOptions(earlier ?? {}, flags);
   const { synthesize } = await import("../../../infra/synthesize.ts");
@@ -27,10 +34,19 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
     return exitCode(result);
   };
 
-  // It has no allowDestroy, so the guard stands between a later release and the bucket or the ledger.
-  const first = await applyOwnStack(stacks.storage, { templateBody: templates.storage, terminationProtection: true }, aws, host);
+  // It has no allowDestroy, so the guard stands between a later release and the bucket or the
+  // ledger.
+  const first = await applyOwnStack(
+    stacks.storage,
+    { templateBody: templates.storage, terminationProtection: true },
+    aws,
+    host,
+  );
   if (!first.ok) return failed(first);
-  await Promise.all([store.put(STORED.installOptions, options), workBucket.write(code.key, code.bytes)]);
+  await Promise.all([
+    store.put(STORED.installOptions, options),
+    workBucket.write(code.key, code.bytes),
+  ]);
   const second = await applyOwnStack(
     stacks.orchestrator,
     { templateBody: templates.orchestrator, allowDestroy: true },
@@ -42,14 +58,22 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
   const resources = { ...first.resources, ...second.resources };
   const changed = Object.values(resources).some((result) => result.changed);
   const lines = [
-    changed ? `Installed ${placeText(address)}.` : `The installation ${placeText(address)} is up to date.`,
+    changed
+      ? `Installed ${placeText(address)}.`
+      : `The installation ${placeText(address)} is up to date.`,
     `Bucket: ${bucket.url("")}`,
     ...flagsOf(options).map((flag) => `Option: ${flag}`),
     options.deployPolicies?.length
       ? "Next: `stackhand apply --remote`, or `stackhand push FOLDER`."
       : "CloudFormation's role may not make anything yet. Give it rights with `stackhand install --deploy-policy ARN`.",
   ];
-  const facts = { installation: address.name, bucket: bucket.name, deployRole: names.deployRoleArn, options, resources };
+  const facts = {
+    installation: address.name,
+    bucket: bucket.name,
+    deployRole: names.deployRoleArn,
+    options,
+    resources,
+  };
   return printOutcome(facts, lines, flags, host);
 };
 

@@ -16,13 +16,27 @@ export const uninstall: Action<{ force?: boolean }> = async (_, flags, host) => 
   const { address, names } = services;
   const stacks = stacksOf(address.name);
   if (!(await isOwnStack(aws, stacks.orchestrator)))
-    return printOutcome({ resources: {} }, [`There is no installation ${placeText(address)}.`], flags, host);
+    return printOutcome(
+      { resources: {} },
+      [`There is no installation ${placeText(address)}.`],
+      flags,
+      host,
+    );
   const running = flags.force ? [] : await runningExecutions(services);
   if (running.length > 0) {
     const message = `${count(running.length, "execution")} would be cut off, among them ${running[0]}`;
-    throw refusal("RunsUnderWay", message, "Run `stackhand pause` and wait for them, or give --force.");
+    throw refusal(
+      "RunsUnderWay",
+      message,
+      "Run `stackhand pause` and wait for them, or give --force.",
+    );
   }
-  const result = await applyOwnStack(stacks.orchestrator, { state: "absent", allowDestroy: true }, aws, host);
+  const result = await applyOwnStack(
+    stacks.orchestrator,
+    { state: "absent", allowDestroy: true },
+    aws,
+    host,
+  );
   if (!result.ok) {
     printRun(result, flags, host);
     return exitCode(result);

@@ -5,7 +5,10 @@ export const commands: Declaration[] = [
     usage: "push <folder>",
     summary: "check a folder and upload it to the bucket as one change",
     example: "push deploy --prefix shop",
-    options: [INSTALLATION, { flags: "--prefix <path>", help: "the folder in the bucket (default: its top)" }],
+    options: [
+      INSTALLATION,
+      { flags: "--prefix <path>", help: "the folder in the bucket (default: its top)" },
+    ],
     load: async () => (await import("./run.ts")).push,
   },
 ];

@@ -7,7 +7,10 @@ export const commands: Declaration[] = [
     example: "report --output run.html",
     options: [
       { flags: "--run <id>", help: "the run (default: the latest)" },
-      { flags: "--output <file>", help: "the page, or - for standard output (default: stackhand-report.html)" },
+      {
+        flags: "--output <file>",
+        help: "the page, or - for standard output (default: stackhand-report.html)",
+      },
       { flags: "--remote", help: "report on a run of the installed state machines" },
       INSTALLATION,
     ],

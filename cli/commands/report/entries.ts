@@ -25,14 +25,29 @@ export interface Entry {
 /** The run's resources, each after those that it waited for. */
 export function entriesOf({ resources, after, startedAt }: RunHistory): Entry[] {
   const entries = Object.entries(resources).map(([key, result], index): Entry => {
-    const [start, end] = [Date.parse(result.startedAt ?? "") - startedAt, Date.parse(result.endedAt ?? "") - startedAt];
+    const [start, end] = [
+      Date.parse(result.startedAt ?? "") - startedAt,
+      Date.parse(result.endedAt ?? "") - startedAt,
+    ];
     const span = end >= start ? { start: Math.max(0, start), end: Math.max(0, end) } : undefined;
-    return { key, id: `r${index}`, result, verdict: verdictOf(result), after: [], before: [], depth: 0, span, critical: false };
+    return {
+      key,
+      id: `r${index}`,
+      result,
+      verdict: verdictOf(result),
+      after: [],
+      before: [],
+      depth: 0,
+      span,
+      critical: false,
+    };
   });
   const indexes = new Map(entries.map(({ key }, index) => [key, index]));
   const waits = new Map(Object.entries(after));
   // What a run only read has no result.
-  const edges = entries.map(({ key }) => waits.get(key)?.flatMap((other) => indexes.get(other) ?? []) ?? []);
+  const edges = entries.map(
+    ({ key }) => waits.get(key)?.flatMap((other) => indexes.get(other) ?? []) ?? [],
+  );
   const dependants = dependantsOf(edges);
   for (const [index, entry] of entries.entries()) {
     entry.after = edges[index]!.map((other) => entries[other]!);
@@ -57,13 +72,17 @@ function inOrder(entries: Entry[]): Entry[] {
   return [...ordered, ...entries.filter((entry) => waiting.get(entry)! > 0)];
 }
 
-/** The chain that decided when the run ended: from the last to finish, back through what each waited for longest. */
+/**
+ * The chain that decided when the run ended: from the last to finish, back through what each waited
+ * for longest.
+ */
 function markCriticalPath(ordered: Entry[]): void {
   const ends = new Map<Entry, number>();
   const holders = new Map<Entry, Entry | undefined>();
   const lastOf = (some: Entry[]): Entry | undefined =>
     some.reduce<Entry | undefined>(
-      (last, entry) => (ends.has(entry) && (!last || ends.get(entry)! >= ends.get(last)!) ? entry : last),
+      (last, entry) =>
+        ends.has(entry) && (!last || ends.get(entry)! >= ends.get(last)!) ? entry : last,
       undefined,
     );
   for (const entry of ordered) {
@@ -83,7 +102,9 @@ export function classesOf({ result, critical }: Entry): string {
 }
 
 export function timeText(milliseconds: number): string {
-  return milliseconds > 0 && milliseconds < 1000 ? `${Math.round(milliseconds)}ms` : duration(milliseconds);
+  return milliseconds > 0 && milliseconds < 1000
+    ? `${Math.round(milliseconds)}ms`
+    : duration(milliseconds);
 }
 
 export function tookText({ span }: Entry): string {

@@ -1,8 +1,24 @@
 import { classesOf, tookText, type Entry } from "./entries.ts";
 import { markup, type Markup } from "./html.ts";
 
-const ROOMY = { width: 200, height: 46, gap: 20, rowGap: 12, levelGap: 44, across: 5, characters: 24 };
-const DENSE = { width: 138, height: 20, gap: 16, rowGap: 4, levelGap: 34, across: 7, characters: 21 };
+const ROOMY = {
+  width: 200,
+  height: 46,
+  gap: 20,
+  rowGap: 12,
+  levelGap: 44,
+  across: 5,
+  characters: 24,
+};
+const DENSE = {
+  width: 138,
+  height: 20,
+  gap: 16,
+  rowGap: 4,
+  levelGap: 34,
+  across: 7,
+  characters: 21,
+};
 const MAX_ROOMY = 30;
 /** Past this, lines say nothing and slow the page. */
 const MAX_EDGES = 6_000;
@@ -15,18 +31,26 @@ type Size = typeof ROOMY;
 type Point = { x: number; y: number; top: number };
 type Points = Map<Entry, Point>;
 
-/** Each level is a band that wraps, so the picture grows only downwards and its labels keep their size. */
+/**
+ * Each level is a band that wraps, so the picture grows only downwards and its labels keep their
+ * size.
+ */
 function place(entries: Entry[], size: Size): { points: Points; width: number; height: number } {
   const levels: Entry[][] = [];
   for (const entry of entries) (levels[entry.depth] ??= []).push(entry);
   const pitch = size.width + size.gap;
-  const width = Math.min(size.across, Math.max(1, ...Object.values(levels).map((level) => level.length))) * pitch;
+  const width =
+    Math.min(size.across, Math.max(1, ...Object.values(levels).map((level) => level.length))) *
+    pitch;
   const points: Points = new Map();
   let top = MARGIN;
   for (const level of Object.values(levels)) {
     // Standing below what it waited for keeps lines short.
-    const pull = ({ after }: Entry): number => after.reduce((sum, other) => sum + (points.get(other)?.x ?? 0) / after.length, 0);
-    const sorted = level.map((entry) => ({ entry, pull: pull(entry) })).toSorted((a, b) => a.pull - b.pull);
+    const pull = ({ after }: Entry): number =>
+      after.reduce((sum, other) => sum + (points.get(other)?.x ?? 0) / after.length, 0);
+    const sorted = level
+      .map((entry) => ({ entry, pull: pull(entry) }))
+      .toSorted((a, b) => a.pull - b.pull);
     const rows = Math.ceil(level.length / size.across);
     const spare = (width / pitch - Math.ceil(level.length / rows)) / 2;
     // Dense levels keep to one grid, which leaves lanes for the lines.
@@ -65,7 +89,9 @@ function edge(from: Entry, to: Entry, points: Points, size: Size): Markup {
 function shortened(key: string, most: number): string {
   const characters = Array.from(key);
   const half = Math.floor(most / 2);
-  return characters.length <= most ? key : [...characters.slice(0, half - 1), "…", ...characters.slice(-half)].join("");
+  return characters.length <= most
+    ? key
+    : [...characters.slice(0, half - 1), "…", ...characters.slice(-half)].join("");
 }
 
 function node(entry: Entry, points: Points, size: Size): Markup {
@@ -81,7 +107,9 @@ ${size === ROOMY && markup`<text class="facts" x="${x}" y="${y + 36}">${facts}</
 export function renderGraph(entries: Entry[]): Markup {
   const size = entries.length <= MAX_ROOMY ? ROOMY : DENSE;
   const { points, width, height } = place(entries, size);
-  const all = entries.flatMap((to) => to.after.map((from) => ({ from, to, critical: to.heldBy === from })));
+  const all = entries.flatMap((to) =>
+    to.after.map((from) => ({ from, to, critical: to.heldBy === from })),
+  );
   const edges = [
     ...(all.length > MAX_EDGES ? [] : all.filter(({ critical }) => !critical)),
     ...all.filter((one) => one.critical),

@@ -19,7 +19,10 @@ function sourceOf(content: Content): string {
   return lines.join("\n").replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** Not named `html`, because formatters re-indent such templates, and white space shows inside some of ours. */
+/**
+ * Not named `html`, because formatters re-indent such templates, and white space shows inside some
+ * of ours.
+ */
 export function markup(parts: TemplateStringsArray, ...contents: Content[]): Markup {
   return new Markup(String.raw({ raw: parts }, ...contents.map(sourceOf)));
 }

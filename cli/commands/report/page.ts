@@ -23,20 +23,29 @@ function headlineOf({ ok, mode, resources }: RunHistory): { text: string; colour
   const results = Object.values(resources);
   const name = mode === "apply" ? "The run" : mode === "drift" ? "The drift check" : `The ${mode}`;
   const code = exitCode({ ok, resources }, true);
-  if (code === EXIT.failed || code === EXIT.badInput) return { text: `${name} did not succeed`, colour: "red" };
-  if (results.some(({ planId }) => planId)) return { text: `${name} needs approval`, colour: "yellow" };
+  if (code === EXIT.failed || code === EXIT.badInput)
+    return { text: `${name} did not succeed`, colour: "red" };
+  if (results.some(({ planId }) => planId))
+    return { text: `${name} needs approval`, colour: "yellow" };
   if (code === EXIT.differences) return { text: `${name} found differences`, colour: "yellow" };
-  if (results.some(({ outcome }) => outcome === "started")) return { text: `${name} left work going on`, colour: "yellow" };
+  if (results.some(({ outcome }) => outcome === "started"))
+    return { text: `${name} left work going on`, colour: "yellow" };
   return { text: `${name} succeeded`, colour: "green" };
 }
 
 function badges(entries: Entry[]): Markup[] {
   const groups = new Map<string, Entry["result"][]>();
-  for (const { result, verdict } of entries) groups.set(verdict, [...(groups.get(verdict) ?? []), result]);
-  return [...groups.values()].map((results) => markup`<span class="badge ${colourOf(results[0]!)}">${tally(results)}</span> `);
+  for (const { result, verdict } of entries)
+    groups.set(verdict, [...(groups.get(verdict) ?? []), result]);
+  return [...groups.values()].map(
+    (results) => markup`<span class="badge ${colourOf(results[0]!)}">${tally(results)}</span> `,
+  );
 }
 
-/** One page that needs nothing else. Without its script only the filter and the highlights are missing. */
+/**
+ * One page that needs nothing else. Without its script only the filter and the highlights are
+ * missing.
+ */
 export function renderPage(history: RunHistory): string {
   const { run, mode, trigger, startedAt, endedAt } = history;
   const entries = entriesOf(history);

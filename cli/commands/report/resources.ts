@@ -22,7 +22,11 @@ function table(title: string, rows: Content[][]): Content {
 }
 
 function explanation({ error, reason, planId }: Result): Markup {
-  const causes = error?.causes?.map((cause) => [markup`<code>${cause.path}</code>`, cause.type, cause.reason]);
+  const causes = error?.causes?.map((cause) => [
+    markup`<code>${cause.path}</code>`,
+    cause.type,
+    cause.reason,
+  ]);
   return markup`${reason && reason !== error?.message && markup`<p class="text">${reason}</p>`}
 ${error && markup`<p class="text"><code>${error.code}</code> ${error.message}</p>`}${table("Causes", causes ?? [])}
 ${error?.hint && markup`<p class="text"><b>Next:</b> ${error.hint}</p>`}
@@ -32,17 +36,32 @@ ${planId && markup`<p><b>Needs approval</b> of the plan <code>${planId}</code></
 function changeRow(change: Change): Content[] {
   const { action, path, type, destructive, properties = [] } = change;
   const head = markup`<code class="${destructive && "loss"}">${SIGNS[action]} ${path}</code>`;
-  const remarks = remarksOf(change) && markup`<div class="${destructive && "loss"}">${remarksOf(change)}</div>`;
-  return [head, type, [remarks, properties.map((property) => markup`<div><code>${propertyText(property)}</code></div>`)]];
+  const remarks =
+    remarksOf(change) && markup`<div class="${destructive && "loss"}">${remarksOf(change)}</div>`;
+  return [
+    head,
+    type,
+    [
+      remarks,
+      properties.map((property) => markup`<div><code>${propertyText(property)}</code></div>`),
+    ],
+  ];
 }
 
-/** Only where something went wrong: those of 2,000 good stacks would outweigh the rest of the page. */
+/**
+ * Only where something went wrong: those of 2,000 good stacks would outweigh the rest of the page.
+ */
 function eventsTable(result: Result): Content {
   const events = succeeded(result) ? [] : (result.events ?? []);
   const rows = events
     .slice(-MAX_EVENTS)
-    .map(({ at, logicalId, status, reason }) => [at, logicalId, status, reason].map((cell) => (cell ? shown(cell) : "")));
-  return table(events.length > MAX_EVENTS ? `The last ${MAX_EVENTS} of ${events.length} events` : "Events", rows);
+    .map(({ at, logicalId, status, reason }) =>
+      [at, logicalId, status, reason].map((cell) => (cell ? shown(cell) : "")),
+    );
+  return table(
+    events.length > MAX_EVENTS ? `The last ${MAX_EVENTS} of ${events.length} events` : "Events",
+    rows,
+  );
 }
 
 function heading(entry: Entry): Markup {
@@ -60,7 +79,11 @@ function resource(entry: Entry, open: boolean): Markup {
     warnings.length > 0 && count(warnings.length, "warning"),
     tookText(entry),
   ];
-  const given = Object.entries(parameters).map(([name, { value, from }]) => [name, code(value), from]);
+  const given = Object.entries(parameters).map(([name, { value, from }]) => [
+    name,
+    code(value),
+    from,
+  ]);
   const produced = Object.entries(outputs).map(([name, value]) => [name, code(value)]);
   return markup`<details id="${entry.id}" data-of="${entry.id}" class="${classesOf(entry)}"${open && " open"}>
 <summary>${heading(entry)}<span class="took">${facts.filter(Boolean).join(" · ")}</span></summary><div class="body">
@@ -73,7 +96,8 @@ ${id && markup`<p class="hint"><code>${id}</code></p>`}</div></details>`;
 
 /** What needs a person comes first, then what changed. */
 export function renderResources(entries: Entry[]): Markup {
-  const urgency = (entry: Entry): number => ["red", "yellow", "green", "dim"].indexOf(colourOf(entry.result));
+  const urgency = (entry: Entry): number =>
+    ["red", "yellow", "green", "dim"].indexOf(colourOf(entry.result));
   const sorted = entries.toSorted((a, b) => urgency(a) - urgency(b));
   return markup`<div class="panel">${sorted.map((entry) => resource(entry, entries.length <= MAX_OPEN))}</div>`;
 }
@@ -82,13 +106,18 @@ export function renderResources(entries: Entry[]): Markup {
 export function renderProblems(entries: Entry[]): Markup[] {
   const skippedBy = ({ key, before }: Entry): Entry[] => {
     const reached = new Set(before.filter(({ result }) => result.dependency === key));
-    for (const entry of reached) for (const next of entry.before) if (next.result.dependency) reached.add(next);
+    for (const entry of reached)
+      for (const next of entry.before) if (next.result.dependency) reached.add(next);
     return [...reached];
   };
-  const problems = entries.filter(({ result }) => (!succeeded(result) && !result.dependency) || result.planId);
+  const problems = entries.filter(
+    ({ result }) => (!succeeded(result) && !result.dependency) || result.planId,
+  );
   return problems.map((entry) => {
     const skipped = skippedBy(entry);
-    const losses = entry.result.planId ? entry.result.changes?.filter(({ destructive }) => destructive) : undefined;
+    const losses = entry.result.planId
+      ? entry.result.changes?.filter(({ destructive }) => destructive)
+      : undefined;
     return markup`<article class="${classesOf(entry)}"><h3><a href="#${entry.id}">${heading(entry)}</a></h3>
 ${explanation(entry.result)}${table("Would be lost", losses?.map(changeRow) ?? [])}
 ${skipped.length > 0 && markup`<p class="hint">${count(skipped.length, "resource")} did not run: ${links(skipped)}</p>`}</article>`;

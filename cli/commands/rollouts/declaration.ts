@@ -17,7 +17,10 @@ export const commands: Declaration[] = [
     usage: "apply [manifest]",
     summary: "make the cloud as the manifest declares it",
     example: "apply --only app",
-    options: [...OVER_MANIFEST, { flags: "--approve <plan-id>", help: "approve exactly this plan", repeatable: true }],
+    options: [
+      ...OVER_MANIFEST,
+      { flags: "--approve <plan-id>", help: "approve exactly this plan", repeatable: true },
+    ],
     load: async () => (await import("./run.ts")).apply,
   },
   {

@@ -25,7 +25,10 @@ interface Flags {
 
 type Roll = (input: RolloutInput) => Promise<RunResult>;
 
-/** Reads the manifest once, and lets a command roll it out as often as it needs: an approval is for the files that were shown. */
+/**
+ * Reads the manifest once, and lets a command roll it out as often as it needs: an approval is for
+ * the files that were shown.
+ */
 function overManifest(
   command: string,
   work: (roll: Roll, flags: Flags & CommonFlags, host: Host) => Promise<number>,
@@ -34,7 +37,8 @@ function overManifest(
     const path = given && isUrl(given) ? given : manifestPath(given, host);
     const aws = awsFor(flags, host);
     // An installation reads a manifest in S3 itself.
-    const resources = flags.remote && isUrl(path) ? undefined : await readManifest(path, aws, flags, host);
+    const resources =
+      flags.remote && isUrl(path) ? undefined : await readManifest(path, aws, flags, host);
     const progress = await Progress.open(host, command !== "status");
     const runner = await openRunner(
       homeOf(path, host),
@@ -50,8 +54,14 @@ function overManifest(
         const bundle = executionName(command, host);
         if (resources) await runner.store.put(STORED.bundle(bundle), resources);
         progress.begin(flags.only?.length ?? resources?.length);
-        const whole = { ...(resources ? { bundle } : { manifest: path }), only: flags.only, ...input };
-        const result = await runner.execute("rollout", executionName(command, host), whole).finally(() => progress.end());
+        const whole = {
+          ...(resources ? { bundle } : { manifest: path }),
+          only: flags.only,
+          ...input,
+        };
+        const result = await runner
+          .execute("rollout", executionName(command, host), whole)
+          .finally(() => progress.end());
         if (result.error) throw new StackhandError(result.error);
         return result;
       };
@@ -91,7 +101,11 @@ export const plan = overManifest("plan", async (roll, flags, host) => {
 export const apply = overManifest("apply", async (roll, flags, host) => {
   let result = await roll({ mode: "apply", approve: flags.approve });
   printRun(result, flags, host);
-  while (exitCode(result) === EXIT.needsApproval && canAsk(flags, host) && (await confirm("Approve these changes?", host))) {
+  while (
+    exitCode(result) === EXIT.needsApproval &&
+    canAsk(flags, host) &&
+    (await confirm("Approve these changes?", host))
+  ) {
     result = await roll({ mode: "apply", approve: planIdsOf(result) });
     printRun(result, flags, host);
   }
@@ -103,11 +117,20 @@ export const destroy = overManifest("destroy", async (roll, flags, host) => {
   let { approve } = flags;
   if (!flags.yes && !approve) {
     const planned = await roll({ mode: "plan", destroy: true });
-    const resources = Object.entries(planned.resources).map(([key, { action, ...rest }]): [string, Result] => {
-      return [key, action ? { ...rest, outcome: action === "none" ? "unchanged" : "needs-approval" } : rest];
-    });
+    const resources = Object.entries(planned.resources).map(
+      ([key, { action, ...rest }]): [string, Result] => {
+        return [
+          key,
+          action ? { ...rest, outcome: action === "none" ? "unchanged" : "needs-approval" } : rest,
+        ];
+      },
+    );
     approve = planIdsOf(planned);
-    const awaiting = { ...planned, ok: planned.ok && approve.length === 0, resources: Object.fromEntries(resources) };
+    const awaiting = {
+      ...planned,
+      ok: planned.ok && approve.length === 0,
+      resources: Object.fromEntries(resources),
+    };
     printRun(awaiting, flags, host, approveWith);
     const asks = exitCode(awaiting) === EXIT.needsApproval && canAsk(flags, host);
     if (!asks || !(await confirm("Delete all this?", host))) return exitCode(awaiting);
@@ -138,9 +161,11 @@ export const status: Action<Flags> = async (given, flags, host) => {
   if (!flags.remote || given !== undefined || flags.only) return manifestStatus(given, flags, host);
   const { statusOf } = await import("../../../core/results/status.ts");
   const runner = await openRunner("", false, awsFor(flags, host), flags, host, SILENT);
-  const records = [...(await runner.ledger.list("resource").finally(() => runner.close()))].toSorted(([a], [b]) =>
-    a.localeCompare(b),
+  const records = [
+    ...(await runner.ledger.list("resource").finally(() => runner.close())),
+  ].toSorted(([a], [b]) => a.localeCompare(b));
+  const resources = records.map(
+    ([identity, record]) => [identity, statusOf(identity.split("/")[0]!, record)] as const,
   );
-  const resources = records.map(([identity, record]) => [identity, statusOf(identity.split("/")[0]!, record)] as const);
   return printStatus({ ok: true, resources: Object.fromEntries(resources) }, flags, host);
 };

@@ -3,7 +3,13 @@ import { badInput, refusal, StackhandError, type Failure } from "../../../core/b
 import { isManifestKey, stackNameOf } from "../../../core/files/bucket-layout.ts";
 import { PLAN_ID } from "../../../core/policy/approval.ts";
 import type { MachineName } from "../../../core/ports/ports.ts";
-import { EXIT, exitCode, succeeded, type Result, type RunResult } from "../../../core/results/results.ts";
+import {
+  EXIT,
+  exitCode,
+  succeeded,
+  type Result,
+  type RunResult,
+} from "../../../core/results/results.ts";
 import { STORED } from "../../../core/runs/stored.ts";
 import type { Action, CommonFlags } from "../../command.ts";
 import { findRun, runningExecutions, stateOf, type RemoteRun } from "../../engines/executions.ts";
@@ -17,26 +23,44 @@ import { Progress } from "../../render/progress.ts";
 import { printJson, printLines, styleFor } from "../../render/style.ts";
 
 /** Follows a run of any machine to its end, and prints it as `apply` would. */
-async function show(remote: RemoteRun, services: Services, flags: CommonFlags, host: Host): Promise<number> {
+async function show(
+  remote: RemoteRun,
+  services: Services,
+  flags: CommonFlags,
+  host: Host,
+): Promise<number> {
   const { run, machine } = remote;
   const progress = await Progress.open(host);
   progress.begin();
-  const ended = await followRun(remote, { services, flags, host, listener: progress.listener }).finally(() => progress.end());
+  const ended = await followRun(remote, {
+    services,
+    flags,
+    host,
+    listener: progress.listener,
+  }).finally(() => progress.end());
   const given = await resultOf(services, remote, ended);
   if ("stacks" in given) {
     printJson(given, host.stdout);
     return EXIT.done;
   }
-  const result = machine === "deploy" ? asRun(run, given as Result) : { resources: {}, ...(given as Partial<RunResult>) };
+  const result =
+    machine === "deploy"
+      ? asRun(run, given as Result)
+      : { resources: {}, ...(given as Partial<RunResult>) };
   if (result.error) throw new StackhandError(result.error);
-  // A file that declares nothing readable has no resource to fail, so only the execution tells of it.
+  // A file that declares nothing readable has no resource to fail, so only the execution reports
+  // it.
   const published = (ended.said?.problems ?? []) as ({ key: string } & Failure)[];
   const problems = published.filter(({ key }) => !result.resources[key]?.error);
   const ok = result.ok === true && (machine !== "reconcile" || ended.status === "SUCCEEDED");
   const whole = { ...result, ok, ...(problems.length > 0 && { problems }) };
   if (ok && machine === "reconcile" && Object.keys(result.resources).length === 0) {
     const why =
-      "paused" in given ? "the installation is paused" : "postponed" in given ? "files were still arriving" : "nothing was due";
+      "paused" in given
+        ? "the installation is paused"
+        : "postponed" in given
+          ? "files were still arriving"
+          : "nothing was due";
     return printOutcome(whole, [`${run} did nothing: ${why}.`], flags, host);
   }
   printRun(whole, flags, host, sameInstallation("approve", flags));
@@ -59,7 +83,12 @@ async function startAndShow(
   flags: CommonFlags,
   host: Host,
 ): Promise<number> {
-  return show(await startRun(services, machine, executionName(command, host), input, host), services, flags, host);
+  return show(
+    await startRun(services, machine, executionName(command, host), input, host),
+    services,
+    flags,
+    host,
+  );
 }
 
 export const follow: Action = async (given, flags, host) => {
@@ -75,22 +104,40 @@ export const follow: Action = async (given, flags, host) => {
 };
 
 export const approve: Action<object, string> = async (planId, flags, host) => {
-  if (!PLAN_ID.test(planId)) throw badInput("UnknownPlan", `${planId} is not a plan id`, "Copy it from the run that asked.");
+  if (!PLAN_ID.test(planId))
+    throw badInput("UnknownPlan", `${planId} is not a plan id`, "Copy it from the run that asked.");
   const services = await openInstallation(awsFor(flags, host), flags, host);
   const asked = await services.store.get(STORED.approval(planId));
   if (!asked) {
     const hint = `For an id from \`plan\`, or an expired one, run \`stackhand apply --remote --approve ${planId}\`.`;
-    throw badInput("UnknownPlan", `No run of this installation has asked to approve ${planId}`, hint);
+    throw badInput(
+      "UnknownPlan",
+      `No run of this installation has asked to approve ${planId}`,
+      hint,
+    );
   }
-  return startAndShow("approve", { ...asked, input: { ...asked.input, approve: [planId] } }, services, flags, host);
+  return startAndShow(
+    "approve",
+    { ...asked, input: { ...asked.input, approve: [planId] } },
+    services,
+    flags,
+    host,
+  );
 };
 
 export const retry: Action<object, string> = async (given, flags, host) => {
   const services = await openInstallation(awsFor(flags, host), flags, host);
   const manifest = given.replace(services.bucket.url(""), "");
-  if (manifest.includes("://") || (!isManifestKey(manifest) && stackNameOf(manifest) === undefined)) {
+  if (
+    manifest.includes("://") ||
+    (!isManifestKey(manifest) && stackNameOf(manifest) === undefined)
+  ) {
     const hint = "Give the key of a stackhand.yaml, or of a template directly under stacks/.";
-    throw badInput("NoSuchFile", `${given} is not a key that declares resources in ${services.bucket.url("")}`, hint);
+    throw badInput(
+      "NoSuchFile",
+      `${given} is not a key that declares resources in ${services.bucket.url("")}`,
+      hint,
+    );
   }
   return startAndShow("retry", { machine: "rollout", input: { manifest } }, services, flags, host);
 };
@@ -104,6 +151,9 @@ export const cancel: Action<object, string> = async (given, flags, host) => {
     throw refusal("RunEnded", `${run} has ended already`, `See its result with ${following}.`);
   await services.store.put(STORED.cancel(run), true);
   await services.wakeups.wake(run);
-  const lines = [`Asked ${run} to stop: it starts nothing more, and rolls its updates back.`, `See it end with ${following}.`];
+  const lines = [
+    `Asked ${run} to stop: it starts nothing more, and rolls its updates back.`,
+    `See it end with ${following}.`,
+  ];
   return printOutcome({ run }, lines, flags, host);
 };

@@ -10,7 +10,8 @@ export const validate: Action<{ only?: string[] }> = async (given, flags, host) 
   const resources = await readManifest(path, awsFor(flags, host), flags, host);
   assertOnlyDeclared(flags.only ?? [], resources);
   const shown = resources.map(({ key, spec }) => [key, { kind: spec.kind, name: spec.name }]);
-  if (flags.json) printJson({ ok: true, resources: Object.fromEntries(shown) as object }, host.stdout);
+  if (flags.json)
+    printJson({ ok: true, resources: Object.fromEntries(shown) as object }, host.stdout);
   else printLines([`${path} is valid: ${count(resources.length, "resource")}.`], host.stdout);
   return EXIT.done;
 };

@@ -13,7 +13,12 @@ import { until, type Site } from "../../../testkit/emulated/site.ts";
 import { refused, stackAccesses, statementsByFunction, type Access } from "../policies.ts";
 import { OPTIONS } from "./installing.ts";
 
-const S3_ACTIONS = { GET: "s3:GetObject", HEAD: "s3:GetObject", PUT: "s3:PutObject", DELETE: "s3:DeleteObject" };
+const S3_ACTIONS = {
+  GET: "s3:GetObject",
+  HEAD: "s3:GetObject",
+  PUT: "s3:PutObject",
+  DELETE: "s3:DeleteObject",
+};
 
 /** What IAM is asked for a request as it was on the wire. */
 function accessesOf({ service, method, path, headers, body }: Passage): Access[] {
@@ -26,10 +31,17 @@ function accessesOf({ service, method, path, headers, body }: Passage): Access[]
     ];
   }
   const target = headers["x-amz-target"];
-  const input = target ? JSON.parse(body.toString()) : Object.fromEntries(new URLSearchParams(body.toString()));
+  const input = target
+    ? JSON.parse(body.toString())
+    : Object.fromEntries(new URLSearchParams(body.toString()));
   const action = target?.split(".").at(-1) ?? input.Action;
   if (service === "cloudformation") return stackAccesses(action, input, ADDRESS);
-  return [{ action: `${service}:${action}`, resource: input.stateMachineArn ?? input.executionArn ?? input.TopicArn }];
+  return [
+    {
+      action: `${service}:${action}`,
+      resource: input.stateMachineArn ?? input.executionArn ?? input.TopicArn,
+    },
+  ];
 }
 
 async function all(pages, itemsOf) {
@@ -48,7 +60,9 @@ export function audit(site: Site) {
     // MiniStack makes a function's access key from its ARN and its role's.
     const keyOf = (name) => {
       const role = `${site.names.handlerRolesArn.slice(0, -1)}${site.names.part(`us-east-1-${name}`)}`;
-      return `ASIA${sha256(`arn:aws:lambda:us-east-1:${ADDRESS.account}:function:${site.names.part(name)}:${role}`)
+      return `ASIA${sha256(
+        `arn:aws:lambda:us-east-1:${ADDRESS.account}:function:${site.names.part(name)}:${role}`,
+      )
         .slice(0, 16)
         .toUpperCase()}`;
     };
@@ -59,8 +73,11 @@ export function audit(site: Site) {
     );
     const active = new Set(calls.map(({ caller }) => caller));
     expect(Object.keys(FUNCTIONS).filter((name) => !active.has(name))).toEqual(["fail"]);
-    // One test asks for a parameter that was never granted. The emulator, which also weighs conditions, refused only that.
-    expect(refused(statementsByFunction(ADDRESS, OPTIONS), calls)).toEqual(["plan: ssm:GetParameter on undefined"]);
+    // One test asks for a parameter that was never granted. The emulator, which also weighs
+    // conditions, refused only that.
+    expect(refused(statementsByFunction(ADDRESS, OPTIONS), calls)).toEqual([
+      "plan: ssm:GetParameter on undefined",
+    ]);
     const failed = made.filter(({ denied }) => denied).flatMap(accessesOf);
     expect(failed.map(({ action }) => action)).toEqual(["ssm:GetParameter"]);
   });
@@ -70,32 +87,53 @@ export function audit(site: Site) {
     for (const detail of published) expect(detailSchema.parse(detail)).toEqual(detail);
     expect(new Set(published.map(({ type }) => type))).toEqual(new Set(Object.keys(DETAIL_TYPES)));
     await until("the topic to catch up", () => sentToTopic().length >= published.length);
-    expect(sentToTopic()).toContainEqual(expect.stringMatching(/^app needs approval[^]*stackhand approve \w+-\w+/));
+    expect(sentToTopic()).toContainEqual(
+      expect.stringMatching(/^app needs approval[^]*stackhand approve \w+-\w+/),
+    );
   });
 
   it("the planted secrets are in no history, log, event, result or ledger item", async () => {
     const listings = Object.keys(MACHINES).map((machine) =>
       all(
-        paginateListExecutions({ client: site.states }, { stateMachineArn: site.names.machineArn(machine) }),
+        paginateListExecutions(
+          { client: site.states },
+          { stateMachineArn: site.names.machineArn(machine) },
+        ),
         (page) => page.executions,
       ),
     );
     const logs = site.aws.client(CloudWatchLogsClient, {});
-    const stored = (await site.workBucket.list()).filter(({ key }) => /^(history|approvals)\/|\/(result|progress)$/.test(key));
+    const stored = (await site.workBucket.list()).filter(({ key }) =>
+      /^(history|approvals)\/|\/(result|progress)$/.test(key),
+    );
     const places = {
-      histories: await Promise.all((await Promise.all(listings)).flat().map(({ executionArn }) => site.historyOf(executionArn))),
-      logs: await all(paginateFilterLogEvents({ client: logs }, { logGroupName: site.names.logGroup }), (page) => page.events),
+      histories: await Promise.all(
+        (await Promise.all(listings))
+          .flat()
+          .map(({ executionArn }) => site.historyOf(executionArn)),
+      ),
+      logs: await all(
+        paginateFilterLogEvents({ client: logs }, { logGroupName: site.names.logGroup }),
+        (page) => page.events,
+      ),
       events: [site.published(), sentToTopic()],
       results: await Promise.all(stored.map(({ key }) => site.workBucket.read(key))),
       ledger: await all(
-        paginateScan({ client: site.aws.client(DynamoDBClient, {}) }, { TableName: site.names.table }),
+        paginateScan(
+          { client: site.aws.client(DynamoDBClient, {}) },
+          { TableName: site.names.table },
+        ),
         (page) => page.Items,
       ),
     };
     for (const [place, contents] of Object.entries(places)) {
       const text = JSON.stringify(contents);
       // The first shows that this place did record the run with the secrets.
-      expect([place, text.includes("quoter"), text.includes("planted")]).toEqual([place, true, false]);
+      expect([place, text.includes("quoter"), text.includes("planted")]).toEqual([
+        place,
+        true,
+        false,
+      ]);
     }
   });
 }

@@ -4,7 +4,8 @@ import { until, type Site } from "../../../testkit/emulated/site.ts";
 import { service, topic } from "../../stack/templates.ts";
 
 export function bucket(site: Site) {
-  const upload = (key, content) => site.bucket.write(key, typeof content === "string" ? content : JSON.stringify(content));
+  const upload = (key, content) =>
+    site.bucket.write(key, typeof content === "string" ? content : JSON.stringify(content));
   const settlesOn = async (name, Version) => {
     const deployed = () => site.cfn.stack(name);
     await until(
@@ -18,7 +19,10 @@ export function bucket(site: Site) {
     site.passages
       .slice(since)
       .filter(({ method, path }) => method !== "GET" && path.startsWith(`/${site.bucket.name}/`))
-      .map(({ method, path }) => `${method} ${decodeURIComponent(path.slice(site.bucket.name.length + 2).split("?")[0])}`);
+      .map(
+        ({ method, path }) =>
+          `${method} ${decodeURIComponent(path.slice(site.bucket.name.length + 2).split("?")[0])}`,
+      );
 
   it("an upload deploys", async () => {
     await upload("stacks/web.json", service(topic, { Seconds: 1 }));
@@ -27,16 +31,27 @@ export function bucket(site: Site) {
 
   it("three quick uploads end on the newest", async () => {
     await upload("stacks/web.parameters.json", { Version: "2" });
-    await until("the first to be under way", () => site.cfn.stack("web").status === "UPDATE_IN_PROGRESS");
+    await until(
+      "the first to be under way",
+      () => site.cfn.stack("web").status === "UPDATE_IN_PROGRESS",
+    );
     for (const Version of ["3", "4"]) await upload("stacks/web.parameters.json", { Version });
     expect(await settlesOn("web", "4")).toBe("4");
   });
 
   it("a sweep repairs an outside change, and the next one starts nothing", async () => {
     const Parameters = [{ ParameterKey: "Version", ParameterValue: "by hand" }];
-    site.cfn.call("UpdateStack", { StackName: "web", UsePreviousTemplate: true, Parameters, ClientRequestToken: "unheard" });
+    site.cfn.call("UpdateStack", {
+      StackName: "web",
+      UsePreviousTemplate: true,
+      Parameters,
+      ClientRequestToken: "unheard",
+    });
     await settlesOn("web", "by hand");
-    expect((await site.execute("reconcile", { trigger: "sweep" })).said).toMatchObject({ ok: true, counts: { updated: 1 } });
+    expect((await site.execute("reconcile", { trigger: "sweep" })).said).toMatchObject({
+      ok: true,
+      counts: { updated: 1 },
+    });
     expect(site.cfn.stack("web").parameters.Version).toBe("4");
     const quiet = await site.execute("reconcile", { trigger: "sweep" });
     expect(quiet.said.counts).toEqual({ unchanged: 1 });
@@ -46,7 +61,9 @@ export function bucket(site: Site) {
   it("a drift check reports, and changes nothing", async () => {
     const operations = site.cfn.operations.length;
     site.cfn.setDrift("web", "Main", { Version: "edited" });
-    expect((await site.execute("reconcile", { trigger: "drift" })).said.counts).toEqual({ drifted: 1 });
+    expect((await site.execute("reconcile", { trigger: "drift" })).said.counts).toEqual({
+      drifted: 1,
+    });
     expect(site.cfn.operations).toHaveLength(operations);
   });
 
@@ -78,12 +95,17 @@ export function bucket(site: Site) {
   it("pause holds an upload back until resume, and retry runs a file again", async () => {
     await site.json("pause");
     await upload("stacks/web.parameters.json", { Version: "5" });
-    expect((await site.execute("reconcile", { trigger: "upload" })).said).toMatchObject({ paused: true });
+    expect((await site.execute("reconcile", { trigger: "upload" })).said).toMatchObject({
+      paused: true,
+    });
     await site.reconciled();
     expect(site.cfn.stack("web").parameters.Version).toBe("4");
     await site.json("resume");
     expect(await settlesOn("web", "5")).toBe("5");
-    expect(await site.json("retry", "stacks/web.json")).toMatchObject({ code: 0, resources: { web: { outcome: "unchanged" } } });
+    expect(await site.json("retry", "stacks/web.json")).toMatchObject({
+      code: 0,
+      resources: { web: { outcome: "unchanged" } },
+    });
   });
 
   it("following a run that met a broken file fails, and names the file and line", async () => {

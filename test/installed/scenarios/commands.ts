@@ -12,7 +12,12 @@ export function commands(site: Site) {
   it("passes a VPC's id and an Azure output into a stack", async () => {
     cpSync(join(ROOT, "demo/files/shop"), join(site.dir, "shop"), { recursive: true });
     const { code, resources, stderr } = await site.json("apply", "shop", "--remote");
-    expect([code, ...Object.values(resources).map(({ outcome }) => outcome)]).toEqual([0, "created", "created", "created"]);
+    expect([code, ...Object.values(resources).map(({ outcome }) => outcome)]).toEqual([
+      0,
+      "created",
+      "created",
+      "created",
+    ]);
     expect(site.cfn.stack("app").parameters).toMatchObject({
       VpcId: resources.network.id,
       AssetsHost: "shopassets.blob.core.windows.net",
@@ -23,7 +28,10 @@ export function commands(site: Site) {
 
   it("holds a replacement until exactly that plan is approved", async () => {
     site.edit("shop/stackhand.yaml", "TableName: carts", "TableName: baskets");
-    const lost = () => site.cfn.destroyed.filter(({ stackName }) => stackName === "app").map(({ physicalId }) => physicalId);
+    const lost = () =>
+      site.cfn.destroyed
+        .filter(({ stackName }) => stackName === "app")
+        .map(({ physicalId }) => physicalId);
     const { code, stdout } = await site.cli(["apply", "shop", "--remote"]);
     const [, planId] = /stackhand apply --remote --approve (\S+)/.exec(stdout);
     expect([code, lost()]).toEqual([3, []]);
@@ -31,14 +39,26 @@ export function commands(site: Site) {
       code: 2,
       error: { code: "UnknownPlan" },
     });
-    expect(await site.json("approve", planId)).toMatchObject({ code: 0, resources: { app: { outcome: "updated" } } });
+    expect(await site.json("approve", planId)).toMatchObject({
+      code: 0,
+      resources: { app: { outcome: "updated" } },
+    });
     expect(lost()).toEqual(["carts"]);
   });
 
   it("leaves the run going on Ctrl-C, and cancel then rolls its update back", async () => {
     const declare = (Version, Seconds) => {
-      const slow = { kind: "stack", templateBody: service(topic, { Seconds }), parameters: { Version } };
-      const after = { kind: "stack", templateBody: service(), parameters: { Version }, dependsOn: ["slow"] };
+      const slow = {
+        kind: "stack",
+        templateBody: service(topic, { Seconds }),
+        parameters: { Version },
+      };
+      const after = {
+        kind: "stack",
+        templateBody: service(),
+        parameters: { Version },
+        dependsOn: ["slow"],
+      };
       site.write({ "slow/stackhand.yaml": { resources: { slow, after } } });
     };
     declare("1", 0);
@@ -58,12 +78,17 @@ export function commands(site: Site) {
       ok: false,
       resources: { slow: { outcome: "cancelled" }, after: { outcome: "cancelled" } },
     });
-    expect(site.cfn.stack("slow")).toMatchObject({ status: "UPDATE_ROLLBACK_COMPLETE", parameters: { Version: "1" } });
+    expect(site.cfn.stack("slow")).toMatchObject({
+      status: "UPDATE_ROLLBACK_COMPLETE",
+      parameters: { Version: "1" },
+    });
     expect(await site.json("cancel", run)).toMatchObject({ code: 1, error: { code: "RunEnded" } });
   });
 
   it("gives CloudFormation its secrets, and masks them when they are quoted back", async () => {
-    await site.aws.client(SecretsManagerClient, {}).send(new CreateSecretCommand({ Name: "prod/db", SecretString: PLANTED[0] }));
+    await site.aws
+      .client(SecretsManagerClient, {})
+      .send(new CreateSecretCommand({ Name: "prod/db", SecretString: PLANTED[0] }));
     const secret = { Type: "String", NoEcho: true };
     const template = (script) => ({
       Parameters: { Stored: secret, Literal: secret },

@@ -1,4 +1,8 @@
-import { CloudFormationClient, CreateStackCommand, DescribeStacksCommand } from "@aws-sdk/client-cloudformation";
+import {
+  CloudFormationClient,
+  CreateStackCommand,
+  DescribeStacksCommand,
+} from "@aws-sdk/client-cloudformation";
 import { CreateTopicCommand, SNSClient } from "@aws-sdk/client-sns";
 import { expect, it } from "vitest";
 import { flagsOf } from "../../../cli/commands/install/options.ts";
@@ -17,30 +21,46 @@ export const OPTIONS = {
 };
 
 const statusOf = async (site: Site, StackName: string) =>
-  (await site.aws.client(CloudFormationClient, {}).send(new DescribeStacksCommand({ StackName }))).Stacks[0].StackStatus;
+  (await site.aws.client(CloudFormationClient, {}).send(new DescribeStacksCommand({ StackName })))
+    .Stacks[0].StackStatus;
 
 export function installing(site: Site) {
   it("is asked for by a command that needs it", async () => {
     expect(await site.json("pause")).toMatchObject({ code: 2, error: { code: "NotInstalled" } });
   });
 
-  it.each(["install", "uninstall"])("%s leaves someone else's stack of the same name alone", async (command) => {
-    const StackName = `theirs-${command}`;
-    const TemplateBody = JSON.stringify({ Resources: { Topic: { Type: "AWS::SNS::Topic" } } });
-    await site.aws.client(CloudFormationClient, {}).send(new CreateStackCommand({ StackName, TemplateBody }));
-    expect(await site.json(command, "--installation", StackName)).toMatchObject({ code: 2, error: { code: "NotOurStack" } });
-    expect(await statusOf(site, StackName)).toBe("CREATE_COMPLETE");
-  });
+  it.each(["install", "uninstall"])(
+    "%s leaves someone else's stack of the same name alone",
+    async (command) => {
+      const StackName = `theirs-${command}`;
+      const TemplateBody = JSON.stringify({ Resources: { Topic: { Type: "AWS::SNS::Topic" } } });
+      await site.aws
+        .client(CloudFormationClient, {})
+        .send(new CreateStackCommand({ StackName, TemplateBody }));
+      expect(await site.json(command, "--installation", StackName)).toMatchObject({
+        code: 2,
+        error: { code: "NotOurStack" },
+      });
+      expect(await statusOf(site, StackName)).toBe("CREATE_COMPLETE");
+    },
+  );
 
   it("works on an empty account, and a second one adds to the options of the first", async () => {
     await site.aws.client(SNSClient, {}).send(new CreateTopicCommand({ Name: "operators" }));
     const { secrets, topic, ...first } = OPTIONS;
-    const install = (options) => site.json("install", ...flagsOf(options).flatMap((flag) => flag.split(" ")));
-    expect(await install(first)).toMatchObject({ code: 0, resources: { stackhand: { outcome: "created" } } });
+    const install = (options) =>
+      site.json("install", ...flagsOf(options).flatMap((flag) => flag.split(" ")));
+    expect(await install(first)).toMatchObject({
+      code: 0,
+      resources: { stackhand: { outcome: "created" } },
+    });
     expect(await install({ secrets, topic })).toMatchObject({
       code: 0,
       options: OPTIONS,
-      resources: { "stackhand-storage": { outcome: "unchanged" }, stackhand: { outcome: "updated" } },
+      resources: {
+        "stackhand-storage": { outcome: "unchanged" },
+        stackhand: { outcome: "updated" },
+      },
     });
   });
 }
@@ -50,10 +70,19 @@ export function uninstalling(site: Site) {
     const input = { kind: "stack", name: "survivor", templateBody: service() };
     await site.execute("deploy", input);
     await site.reconciled();
-    const world = async () => [site.cfn.operations.length, await site.bucket.list(), await site.ledger.list("resource")];
+    const world = async () => [
+      site.cfn.operations.length,
+      await site.bucket.list(),
+      await site.ledger.list("resource"),
+    ];
     const before = await world();
-    expect(await site.json("uninstall")).toMatchObject({ code: 0, resources: { stackhand: { outcome: "deleted" } } });
-    expect(await site.json("status", "--remote")).toMatchObject({ error: { code: "NotInstalled" } });
+    expect(await site.json("uninstall")).toMatchObject({
+      code: 0,
+      resources: { stackhand: { outcome: "deleted" } },
+    });
+    expect(await site.json("status", "--remote")).toMatchObject({
+      error: { code: "NotInstalled" },
+    });
     expect(await statusOf(site, "stackhand-storage")).toBe("CREATE_COMPLETE");
     expect(await world()).toEqual(before);
 
@@ -63,6 +92,9 @@ export function uninstalling(site: Site) {
 
   it("install refuses to guess options that are not on record", async () => {
     await site.store.remove("installation/options");
-    expect(await site.json("install")).toMatchObject({ code: 2, error: { code: "OptionsUnknown" } });
+    expect(await site.json("install")).toMatchObject({
+      code: 2,
+      error: { code: "OptionsUnknown" },
+    });
   });
 }

@@ -35,7 +35,9 @@ export interface Call extends Place {
 }
 
 export type Fault = "error" | "throttle" | "lose-reply";
-export type MountedService = (request: Omit<WireRequest, "body"> & Place & { body: string }) => Promise<WireResponse>;
+export type MountedService = (
+  request: Omit<WireRequest, "body"> & Place & { body: string },
+) => Promise<WireResponse>;
 
 /** A stateful AWS for tests. README.md is its specification. */
 export class FakeAws {
@@ -45,7 +47,9 @@ export class FakeAws {
   readonly ssm = new FakeSsm();
   readonly secrets: FakeSecrets;
   readonly requestHandler = inProcessHandler((request) => this.#serve(request));
-  intercept: ((call: Call) => Fault | undefined | void | Promise<Fault | undefined | void>) | undefined;
+  intercept:
+    | ((call: Call) => Fault | undefined | void | Promise<Fault | undefined | void>)
+    | undefined;
 
   readonly #clock: Clock;
   readonly #timeline: Timeline;
@@ -93,7 +97,9 @@ export class FakeAws {
 
   /** Takes `Action` or `service:Action`. */
   count(action?: string): number {
-    return action === undefined ? this.calls.length : this.calls.filter((call) => isAction(call, action)).length;
+    return action === undefined
+      ? this.calls.length
+      : this.calls.filter((call) => isAction(call, action)).length;
   }
 
   mount(service: string, handler: MountedService): void {
@@ -105,7 +111,8 @@ export class FakeAws {
     let model = this.#regions.get(key);
     if (!model) {
       const timeline = this.#timeline;
-      const publish = (event: StackStatusEvent) => timeline.afterwards(() => this.#onEvent?.(event));
+      const publish = (event: StackStatusEvent) =>
+        timeline.afterwards(() => this.#onEvent?.(event));
       model = new CloudFormationRegion({
         region,
         account,
@@ -124,11 +131,26 @@ export class FakeAws {
     const [, key, region, service] =
       /Credential=([^/]+)\/\d+\/([^/]+)\/([^/]+)\//.exec(request.headers.authorization ?? "") ?? [];
     if (!key || !region || !service) {
-      return errorReply("query", new ServiceError("MissingAuthenticationToken", "Request is missing Authentication Token", 403));
+      return errorReply(
+        "query",
+        new ServiceError(
+          "MissingAuthenticationToken",
+          "Request is missing Authentication Token",
+          403,
+        ),
+      );
     }
     const caller = this.#sts.caller(key);
     const { protocol, action, input } = decode(service, request);
-    const call: Call = { service, action, region, account: caller.account, input, at: this.#clock.now(), throttled: false };
+    const call: Call = {
+      service,
+      action,
+      region,
+      account: caller.account,
+      input,
+      at: this.#clock.now(),
+      throttled: false,
+    };
     this.calls.push(call);
     if (this.settings.latencyMs > 0) await this.#clock.sleep(this.settings.latencyMs);
     let fault: Fault | undefined | void = undefined;
@@ -141,14 +163,17 @@ export class FakeAws {
     } catch (error) {
       // A bug in the fake or in a test's hook is a 400, so that no retry hides it.
       const known =
-        error instanceof ServiceError ? error : new ServiceError("FakeAwsBug", (error as Error).stack ?? String(error));
+        error instanceof ServiceError
+          ? error
+          : new ServiceError("FakeAwsBug", (error as Error).stack ?? String(error));
       reply = errorReply(protocol, known);
     }
     return fault === "lose-reply" ? undefined : reply;
   }
 
   #admit(call: Call, caller: Caller, protocol: Protocol, fault: Fault | undefined | void): void {
-    if (fault === "error") throw new ServiceError("InternalFailure", "An internal error occurred", 500);
+    if (fault === "error")
+      throw new ServiceError("InternalFailure", "An internal error occurred", 500);
     if (caller.expires <= this.#clock.now()) {
       const code = protocol === "json" ? "ExpiredTokenException" : "ExpiredToken";
       throw new ServiceError(code, "The security token included in the request is expired", 403);
@@ -200,14 +225,18 @@ function isAction(call: { service: string; action: string }, name: string): bool
   return name === call.action || name === `${call.service}:${call.action}`;
 }
 
-function decode(service: string, request: WireRequest): { protocol: Protocol; action: string; input: Record<string, unknown> } {
+function decode(
+  service: string,
+  request: WireRequest,
+): { protocol: Protocol; action: string; input: Record<string, unknown> } {
   if (service === "s3") {
     const { action, input } = decodeS3(request);
     return { protocol: "rest", action, input: { ...input } };
   }
   const body = request.body.toString();
   const target = request.headers["x-amz-target"];
-  if (target) return { protocol: "json", action: target.split(".").at(-1)!, input: JSON.parse(body || "{}") };
+  if (target)
+    return { protocol: "json", action: target.split(".").at(-1)!, input: JSON.parse(body || "{}") };
   if (!request.headers["content-type"]?.includes("form-urlencoded")) {
     return { protocol: "json", action: `${request.method} ${request.path}`, input: {} };
   }

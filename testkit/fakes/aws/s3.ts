@@ -1,7 +1,13 @@
 import { createHash } from "node:crypto";
 import { DEFAULT_ACCOUNT, type Place, type Settings } from "./settings.ts";
 import type { Timeline } from "./timeline.ts";
-import { ServiceError, unsupported, xmlReply, type WireRequest, type WireResponse } from "./wire.ts";
+import {
+  ServiceError,
+  unsupported,
+  xmlReply,
+  type WireRequest,
+  type WireResponse,
+} from "./wire.ts";
 
 interface Version {
   /** Undefined while the bucket is not versioned. */
@@ -18,7 +24,9 @@ export interface Bucket {
   /** A bucket that a test made without one answers in every region. */
   region: string | undefined;
   versioned: boolean;
-  /** The body of each Put* call, by its query name: `versioning`, `policy`, `lifecycle` and so on. */
+  /**
+   * The body of each Put* call, by its query name: `versioning`, `policy`, `lifecycle` and so on.
+   */
   configuration: Record<string, string>;
   /** Newest version first. */
   objects: Map<string, Version[]>;
@@ -46,16 +54,31 @@ const CONFIGURATION: Record<string, string> = {
   acl: "BucketAcl",
 };
 
-export function decodeS3({ method, path, headers }: WireRequest): { action: string; input: S3Input } {
+export function decodeS3({ method, path, headers }: WireRequest): {
+  action: string;
+  input: S3Input;
+} {
   const [pathname = "", search] = path.split("?");
   const query = Object.fromEntries(new URLSearchParams(search));
-  const hosted = /^(.+)\.(?:s3[.-](?:[\w-]+\.)?amazonaws\.com|localhost)(?::\d+)?$/.exec(headers.host ?? "")?.[1];
+  const hosted = /^(.+)\.(?:s3[.-](?:[\w-]+\.)?amazonaws\.com|localhost)(?::\d+)?$/.exec(
+    headers.host ?? "",
+  )?.[1];
   const parts = pathname.slice(1).split("/").map(decodeURIComponent);
   const Bucket = hosted ?? parts.shift()!;
   const Key = parts.join("/") || undefined;
-  const input = { Bucket, Key, VersionId: query.versionId, ExpectedBucketOwner: headers["x-amz-expected-bucket-owner"], query };
+  const input = {
+    Bucket,
+    Key,
+    VersionId: query.versionId,
+    ExpectedBucketOwner: headers["x-amz-expected-bucket-owner"],
+    query,
+  };
   const verb = method[0] + method.slice(1).toLowerCase();
-  if (Key) return { action: headers["x-amz-copy-source"] ? "CopyObject" : (query["x-id"] ?? `${verb}Object`), input };
+  if (Key)
+    return {
+      action: headers["x-amz-copy-source"] ? "CopyObject" : (query["x-id"] ?? `${verb}Object`),
+      input,
+    };
   const setting = Object.keys(query).find((name) => name in CONFIGURATION);
   if (setting) return { action: verb + CONFIGURATION[setting], input };
   if ("list-type" in query) return { action: "ListObjectsV2", input };
@@ -80,9 +103,15 @@ export class FakeS3 {
     return bucket;
   }
 
-  /** Makes a versioned bucket if there is none. Returns the version id, which is "null" in an unversioned bucket. */
+  /**
+   * Makes a versioned bucket if there is none. Returns the version id, which is "null" in an
+   * unversioned bucket.
+   */
   put(bucket: string, key: string, text: string): string {
-    return this.#write(this.buckets.get(bucket) ?? this.createBucket(bucket), key, Buffer.from(text)).id ?? "null";
+    return (
+      this.#write(this.buckets.get(bucket) ?? this.createBucket(bucket), key, Buffer.from(text))
+        .id ?? "null"
+    );
   }
 
   get(bucket: string, key: string, versionId?: string): string | undefined {
@@ -93,7 +122,9 @@ export class FakeS3 {
     const bucket = this.buckets.get(name);
     if (!bucket) return;
     if (bucket.versioned && !versionId) return void this.#write(bucket, key, undefined);
-    const kept = (bucket.objects.get(key) ?? []).filter(({ id }) => (id ?? "null") !== (versionId ?? "null"));
+    const kept = (bucket.objects.get(key) ?? []).filter(
+      ({ id }) => (id ?? "null") !== (versionId ?? "null"),
+    );
     if (kept.length > 0) bucket.objects.set(key, kept);
     else bucket.objects.delete(key);
   }
@@ -107,8 +138,10 @@ export class FakeS3 {
     const bucket = this.buckets.get(input.Bucket);
     if (action === "CreateBucket") {
       if (!bucket) this.createBucket(input.Bucket, { ...place, versioned: false });
-      else if (bucket.owner !== place.account) throw new ServiceError("BucketAlreadyExists", "The name is not available", 409);
-      else if (place.region !== "us-east-1") throw new ServiceError("BucketAlreadyOwnedByYou", "You already own it", 409);
+      else if (bucket.owner !== place.account)
+        throw new ServiceError("BucketAlreadyExists", "The name is not available", 409);
+      else if (place.region !== "us-east-1")
+        throw new ServiceError("BucketAlreadyOwnedByYou", "You already own it", 409);
       return { status: 200 };
     }
     if (!bucket) throw new ServiceError("NoSuchBucket", "The specified bucket does not exist", 404);
@@ -123,10 +156,19 @@ export class FakeS3 {
       case "GetObject":
       case "HeadObject": {
         const version = versionOf(bucket, Key, VersionId);
-        if (!version && VersionId) throw new ServiceError("NoSuchVersion", "The specified version does not exist.", 404);
-        if (!version?.body) throw new ServiceError("NoSuchKey", "The specified key does not exist.", 404);
-        const facts = { "content-length": String(version.body.length), "last-modified": version.at.toUTCString() };
-        return { status: 200, headers: { ...version.headers, ...identity(version), ...facts }, body: version.body };
+        if (!version && VersionId)
+          throw new ServiceError("NoSuchVersion", "The specified version does not exist.", 404);
+        if (!version?.body)
+          throw new ServiceError("NoSuchKey", "The specified key does not exist.", 404);
+        const facts = {
+          "content-length": String(version.body.length),
+          "last-modified": version.at.toUTCString(),
+        };
+        return {
+          status: 200,
+          headers: { ...version.headers, ...identity(version), ...facts },
+          body: version.body,
+        };
       }
       case "DeleteObject":
         this.delete(input.Bucket, Key, VersionId);
@@ -146,19 +188,41 @@ export class FakeS3 {
   #putObject(bucket: Bucket, key: string, { headers, body }: WireRequest): WireResponse {
     const current = versionOf(bucket, key);
     const etag = current?.body && current.etag;
-    if ((headers["if-none-match"] && etag) || (headers["if-match"] && headers["if-match"] !== etag)) {
-      throw new ServiceError("PreconditionFailed", "At least one of the pre-conditions you specified did not hold", 412);
+    if (
+      (headers["if-none-match"] && etag) ||
+      (headers["if-match"] && headers["if-match"] !== etag)
+    ) {
+      throw new ServiceError(
+        "PreconditionFailed",
+        "At least one of the pre-conditions you specified did not hold",
+        412,
+      );
     }
-    const version = this.#write(bucket, key, headers["content-encoding"]?.includes("aws-chunked") ? unchunk(body) : body);
-    version.headers = Object.fromEntries(Object.entries(headers).filter(([name]) => /^(content-type|x-amz-meta-)/.test(name)));
+    const version = this.#write(
+      bucket,
+      key,
+      headers["content-encoding"]?.includes("aws-chunked") ? unchunk(body) : body,
+    );
+    version.headers = Object.fromEntries(
+      Object.entries(headers).filter(([name]) => /^(content-type|x-amz-meta-)/.test(name)),
+    );
     return { status: 200, headers: identity(version) };
   }
 
   #write(bucket: Bucket, key: string, body: Buffer | undefined): Version {
     const id = bucket.versioned ? `v${this.#timeline.serial()}` : undefined;
     const hash = createHash("md5").update(body ?? "");
-    const version = { id, body, etag: `"${hash.digest("hex")}"`, at: this.#timeline.date(), headers: {} };
-    bucket.objects.set(key, [version, ...(bucket.objects.get(key) ?? []).filter((older) => older.id !== id)]);
+    const version = {
+      id,
+      body,
+      etag: `"${hash.digest("hex")}"`,
+      at: this.#timeline.date(),
+      headers: {},
+    };
+    bucket.objects.set(key, [
+      version,
+      ...(bucket.objects.get(key) ?? []).filter((older) => older.id !== id),
+    ]);
     return version;
   }
 
@@ -170,22 +234,35 @@ export class FakeS3 {
       return end < 0 ? undefined : key.slice(0, end + delimiter!.length);
     };
     const keys = this.keys(name).filter((key) => key.startsWith(prefix));
-    const entries = [...new Set(keys.map((key) => folderOf(key) ?? key))].filter((entry) => entry > after);
-    const page = entries.slice(0, Math.min(this.#settings.pageSize, Number(query["max-keys"] ?? 1000)));
+    const entries = [...new Set(keys.map((key) => folderOf(key) ?? key))].filter(
+      (entry) => entry > after,
+    );
+    const page = entries.slice(
+      0,
+      Math.min(this.#settings.pageSize, Number(query["max-keys"] ?? 1000)),
+    );
     return {
       Name: name,
       Prefix: prefix,
       KeyCount: page.length,
       IsTruncated: entries.length > page.length,
       NextContinuationToken: entries.length > page.length ? page.at(-1) : undefined,
-      Contents: page.filter((entry) => !folderOf(entry)).map((key) => summary(key, versionOf(bucket, key)!)),
+      Contents: page
+        .filter((entry) => !folderOf(entry))
+        .map((key) => summary(key, versionOf(bucket, key)!)),
       CommonPrefixes: page.filter(folderOf).map((Prefix) => ({ Prefix })),
     };
   }
 }
 
-function versionOf(bucket: Bucket | undefined, key: string, versionId?: string): Version | undefined {
-  return bucket?.objects.get(key)?.find(({ id }) => versionId === undefined || (id ?? "null") === versionId);
+function versionOf(
+  bucket: Bucket | undefined,
+  key: string,
+  versionId?: string,
+): Version | undefined {
+  return bucket?.objects
+    .get(key)
+    ?.find(({ id }) => versionId === undefined || (id ?? "null") === versionId);
 }
 
 function identity({ etag, id }: Version): Record<string, string> {
@@ -201,7 +278,11 @@ function listVersions(bucket: Bucket, prefix: string): object {
   const all = keys.flatMap((key) =>
     bucket.objects
       .get(key)!
-      .map((version, age) => ({ ...summary(key, version), VersionId: version.id ?? "null", IsLatest: !age })),
+      .map((version, age) => ({
+        ...summary(key, version),
+        VersionId: version.id ?? "null",
+        IsLatest: !age,
+      })),
   );
   return {
     IsTruncated: false,

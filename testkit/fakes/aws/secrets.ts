@@ -16,7 +16,10 @@ export class FakeSecrets {
   /** Creates or rotates the secret, and returns the new version's id. */
   set(id: string, value: string, place: Partial<Place> = {}): string {
     const version = { id: this.#timeline.uuid(), value };
-    this.#versions.set(keyOf(id, place), [version, ...(this.#versions.get(keyOf(id, place)) ?? [])]);
+    this.#versions.set(keyOf(id, place), [
+      version,
+      ...(this.#versions.get(keyOf(id, place)) ?? []),
+    ]);
     return version.id;
   }
 
@@ -28,13 +31,23 @@ export class FakeSecrets {
     this.#versions.delete(keyOf(id, place));
   }
 
-  serve(action: string, input: { SecretId?: string; VersionId?: string; VersionStage?: string }, place: Place): object {
+  serve(
+    action: string,
+    input: { SecretId?: string; VersionId?: string; VersionStage?: string },
+    place: Place,
+  ): object {
     if (action !== "GetSecretValue") throw unsupported(action);
     const { SecretId = "", VersionId, VersionStage = "AWSCURRENT" } = input;
     const versions = this.#versions.get(keyOf(SecretId, place)) ?? [];
-    const index = VersionId ? versions.findIndex(({ id }) => id === VersionId) : STAGES.indexOf(VersionStage);
+    const index = VersionId
+      ? versions.findIndex(({ id }) => id === VersionId)
+      : STAGES.indexOf(VersionStage);
     const version = versions[index];
-    if (!version) throw new ServiceError("ResourceNotFoundException", "Secrets Manager can't find the specified secret.");
+    if (!version)
+      throw new ServiceError(
+        "ResourceNotFoundException",
+        "Secrets Manager can't find the specified secret.",
+      );
     return {
       ARN: `arn:aws:secretsmanager:${place.region}:${place.account}:secret:${nameOf(SecretId)}-AbCdEf`,
       Name: nameOf(SecretId),

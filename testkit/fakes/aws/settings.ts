@@ -6,7 +6,10 @@ export interface Place {
   region: string;
 }
 
-export function placeKey({ account = DEFAULT_ACCOUNT, region = DEFAULT_REGION }: Partial<Place>): string {
+export function placeKey({
+  account = DEFAULT_ACCOUNT,
+  region = DEFAULT_REGION,
+}: Partial<Place>): string {
   return `${account}/${region}`;
 }
 

@@ -7,7 +7,10 @@ export class FakeSsm {
   /** Adds a version, and returns its number. */
   set(name: string, value: string, options: { secure?: boolean } & Partial<Place> = {}): number {
     const key = `${placeKey(options)}/${name}`;
-    const versions = [...(this.#versions.get(key) ?? []), { value, secure: options.secure ?? false }];
+    const versions = [
+      ...(this.#versions.get(key) ?? []),
+      { value, secure: options.secure ?? false },
+    ];
     this.#versions.set(key, versions);
     return versions.length;
   }
@@ -29,11 +32,18 @@ export class FakeSsm {
     return found && { ...found, name, version };
   }
 
-  serve(action: string, { Name = "", WithDecryption }: { Name?: string; WithDecryption?: boolean }, place: Place): object {
+  serve(
+    action: string,
+    { Name = "", WithDecryption }: { Name?: string; WithDecryption?: boolean },
+    place: Place,
+  ): object {
     if (action !== "GetParameter") throw unsupported(action);
     const found = this.find(Name, place);
     if (!found) {
-      throw new ServiceError(this.find(Name.split(":")[0]!, place) ? "ParameterVersionNotFound" : "ParameterNotFound", "");
+      throw new ServiceError(
+        this.find(Name.split(":")[0]!, place) ? "ParameterVersionNotFound" : "ParameterNotFound",
+        "",
+      );
     }
     return {
       Parameter: {

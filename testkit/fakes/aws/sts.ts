@@ -8,7 +8,11 @@ export interface Caller {
   expires: number;
 }
 
-const DEFAULT_CALLER: Caller = { account: DEFAULT_ACCOUNT, arn: `arn:aws:iam::${DEFAULT_ACCOUNT}:user/test`, expires: Infinity };
+const DEFAULT_CALLER: Caller = {
+  account: DEFAULT_ACCOUNT,
+  arn: `arn:aws:iam::${DEFAULT_ACCOUNT}:user/test`,
+  expires: Infinity,
+};
 
 export class FakeSts {
   readonly #sessions = new Map<string, Caller>();
@@ -24,8 +28,13 @@ export class FakeSts {
     return this.#sessions.get(accessKey) ?? DEFAULT_CALLER;
   }
 
-  serve(action: string, input: { RoleArn?: string; RoleSessionName?: string; DurationSeconds?: number }, caller: Caller): object {
-    if (action === "GetCallerIdentity") return { Account: caller.account, Arn: caller.arn, UserId: "AIDAFAKE" };
+  serve(
+    action: string,
+    input: { RoleArn?: string; RoleSessionName?: string; DurationSeconds?: number },
+    caller: Caller,
+  ): object {
+    if (action === "GetCallerIdentity")
+      return { Account: caller.account, Arn: caller.arn, UserId: "AIDAFAKE" };
     if (action !== "AssumeRole") throw unsupported(action);
     const { RoleArn = "", RoleSessionName = "", DurationSeconds = 3600 } = input;
     const [, account, role] = /^arn:[\w-]+:iam::(\d{12}):role\/(?:.*\/)?(.+)$/.exec(RoleArn) ?? [];
@@ -38,7 +47,12 @@ export class FakeSts {
     const expires = this.#timeline.now() + DurationSeconds * 1000;
     this.#sessions.set(key, { account, arn, expires });
     return {
-      Credentials: { AccessKeyId: key, SecretAccessKey: "test", SessionToken: "test", Expiration: new Date(expires) },
+      Credentials: {
+        AccessKeyId: key,
+        SecretAccessKey: "test",
+        SessionToken: "test",
+        Expiration: new Date(expires),
+      },
       AssumedRoleUser: { Arn: arn, AssumedRoleId: `AROAFAKE:${RoleSessionName}` },
     };
   }

@@ -8,7 +8,10 @@ interface Step {
   run: (() => void) | undefined;
 }
 
-/** The fake's time and ids. Steps run when somebody looks, each as of the moment at which it fell due. */
+/**
+ * The fake's time and ids. Steps run when somebody looks, each as of the moment at which it fell
+ * due.
+ */
 export class Timeline {
   readonly #clock: Clock;
   readonly #steps: Step[] = [];
@@ -88,7 +91,10 @@ export class Timeline {
     this.act(() => {});
   }
 
-  /** While on, sleeps on the clock until the next step, so that steps run on time with nobody looking. */
+  /**
+   * While on, sleeps on the clock until the next step, so that steps run on time with nobody
+   * looking.
+   */
   setPunctual(on: boolean): void {
     this.#punctual = on;
     this.#setAlarm();
@@ -120,7 +126,10 @@ export class Timeline {
   }
 }
 
-/** Runs each item as soon as those that it waits for have succeeded. An item behind a failure never starts. */
+/**
+ * Runs each item as soon as those that it waits for have succeeded. An item behind a failure never
+ * starts.
+ */
 export function* inOrder<Item>(
   timeline: Timeline,
   items: Item[],

@@ -38,7 +38,8 @@ const LISTS = new Set([
   "LogicalResourceIds",
   "Tags",
 ]);
-const BOOLEANS = /^(Disable|Enable|UsePrevious|Include|Force|RetainExceptOnCreate|FailedEvents|ImportExisting)/;
+const BOOLEANS =
+  /^(Disable|Enable|UsePrevious|Include|Force|RetainExceptOnCreate|FailedEvents|ImportExisting)/;
 const NUMBERS = /(InMinutes|Seconds|MaxResults)$/;
 
 /** Turns a Query protocol form back into the input that the SDK was given. */
@@ -70,8 +71,13 @@ export function xml(name: string, value: unknown, flat = false): string {
   let inner = "";
   if (Array.isArray(value)) for (const item of value) inner += xml("member", item);
   else if (value instanceof Date) inner = value.toISOString();
-  else if (typeof value === "object") for (const [key, item] of Object.entries(value)) inner += xml(key, item, flat);
-  else inner = `${value as string}`.replace(/[<>&\r\n]/g, (character) => `&#${character.charCodeAt(0)};`);
+  else if (typeof value === "object")
+    for (const [key, item] of Object.entries(value)) inner += xml(key, item, flat);
+  else
+    inner = `${value as string}`.replace(
+      /[<>&\r\n]/g,
+      (character) => `&#${character.charCodeAt(0)};`,
+    );
   return `<${name}>${inner}</${name}>`;
 }
 
@@ -84,15 +90,26 @@ export function queryReply(action: string, output: object): WireResponse {
 }
 
 export function jsonReply(output: object, status = 200): WireResponse {
-  return { status, headers: { "content-type": "application/x-amz-json-1.1" }, body: JSON.stringify(output) };
+  return {
+    status,
+    headers: { "content-type": "application/x-amz-json-1.1" },
+    body: JSON.stringify(output),
+  };
 }
 
-export function errorReply(protocol: Protocol, { name: Code, message: Message, status }: ServiceError): WireResponse {
+export function errorReply(
+  protocol: Protocol,
+  { name: Code, message: Message, status }: ServiceError,
+): WireResponse {
   switch (protocol) {
     case "json":
       return jsonReply({ __type: Code, message: Message }, status);
     case "query":
-      return xmlReply("ErrorResponse", { Error: { Type: status < 500 ? "Sender" : "Receiver", Code, Message } }, status);
+      return xmlReply(
+        "ErrorResponse",
+        { Error: { Type: status < 500 ? "Sender" : "Receiver", Code, Message } },
+        status,
+      );
     case "ec2":
       return xmlReply("Response", { Errors: { Error: { Code, Message } } }, status);
     case "rest":
@@ -101,13 +118,23 @@ export function errorReply(protocol: Protocol, { name: Code, message: Message, s
 }
 
 export function throttled(protocol: Protocol): ServiceError {
-  if (protocol === "ec2") return new ServiceError("RequestLimitExceeded", "Request limit exceeded.", 503);
-  if (protocol === "rest") return new ServiceError("SlowDown", "Please reduce your request rate.", 503);
-  return new ServiceError(protocol === "json" ? "ThrottlingException" : "Throttling", "Rate exceeded");
+  if (protocol === "ec2")
+    return new ServiceError("RequestLimitExceeded", "Request limit exceeded.", 503);
+  if (protocol === "rest")
+    return new ServiceError("SlowDown", "Please reduce your request rate.", 503);
+  return new ServiceError(
+    protocol === "json" ? "ThrottlingException" : "Throttling",
+    "Rate exceeded",
+  );
 }
 
 export function denied(protocol: Protocol, caller: string, permission: string): ServiceError {
-  const code = { query: "AccessDenied", rest: "AccessDenied", json: "AccessDeniedException", ec2: "UnauthorizedOperation" };
+  const code = {
+    query: "AccessDenied",
+    rest: "AccessDenied",
+    json: "AccessDeniedException",
+    ec2: "UnauthorizedOperation",
+  };
   const message = `User: ${caller} is not authorized to perform: ${permission}`;
   return new ServiceError(code[protocol], message, protocol === "json" ? 400 : 403);
 }

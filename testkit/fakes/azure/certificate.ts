@@ -3,7 +3,8 @@ import { generateKeyPairSync, sign } from "node:crypto";
 function der(tag: number, ...parts: Buffer[]): Buffer {
   const body = Buffer.concat(parts);
   const { length } = body;
-  const size = length < 0x80 ? [length] : length < 0x100 ? [0x81, length] : [0x82, length >> 8, length & 0xff];
+  const size =
+    length < 0x80 ? [length] : length < 0x100 ? [0x81, length] : [0x82, length >> 8, length & 0xff];
   return Buffer.concat([Buffer.from([tag, ...size]), body]);
 }
 
@@ -11,11 +12,16 @@ const hex = (text: string): Buffer => Buffer.from(text, "hex");
 const sequence = (...parts: Buffer[]): Buffer => der(0x30, ...parts);
 const oid = (text: string): Buffer => der(0x06, hex(text));
 
-/** A certificate for 127.0.0.1 that is its own authority. It is made afresh, so that no private key is checked in. */
+/**
+ * A certificate for 127.0.0.1 that is its own authority. It is made afresh, so that no private key
+ * is checked in.
+ */
 export function loopbackCertificate(): { cert: string; key: string } {
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const ecdsaWithSha256 = sequence(oid("2a8648ce3d040302"));
-  const commonName = sequence(der(0x31, sequence(oid("550403"), der(0x0c, Buffer.from("Fake Azure")))));
+  const commonName = sequence(
+    der(0x31, sequence(oid("550403"), der(0x0c, Buffer.from("Fake Azure")))),
+  );
   const isAuthority = sequence(oid("551d13"), der(0x04, sequence(der(0x01, hex("ff")))));
   const loopbackAddress = sequence(oid("551d11"), der(0x04, sequence(der(0x87, hex("7f000001")))));
   const body = sequence(
@@ -28,7 +34,11 @@ export function loopbackCertificate(): { cert: string; key: string } {
     publicKey.export({ type: "spki", format: "der" }),
     der(0xa3, sequence(isAuthority, loopbackAddress)),
   );
-  const signed = sequence(body, ecdsaWithSha256, der(0x03, hex("00"), sign("sha256", body, privateKey)));
+  const signed = sequence(
+    body,
+    ecdsaWithSha256,
+    der(0x03, hex("00"), sign("sha256", body, privateKey)),
+  );
   const lines = signed.toString("base64").replace(/.{1,64}/g, "$&\n");
   return {
     cert: `-----BEGIN CERTIFICATE-----\n${lines}-----END CERTIFICATE-----\n`,

@@ -1,5 +1,15 @@
 import { guidOf } from "./expressions.ts";
-import { ArmError, checkTags, groupIdOf, isUnder, lower, nameOf, pick, typeOf, type Json } from "./protocol.ts";
+import {
+  ArmError,
+  checkTags,
+  groupIdOf,
+  isUnder,
+  lower,
+  nameOf,
+  pick,
+  typeOf,
+  type Json,
+} from "./protocol.ts";
 
 export interface Group {
   id: string;
@@ -23,7 +33,9 @@ const NETWORK = "microsoft.network/virtualnetworks";
 
 function references(value: Json): string[] {
   if (typeof value !== "object" || value === null) return [];
-  return Object.entries(value).flatMap(([key, item]) => (key === "id" && typeof item === "string" ? [item] : references(item)));
+  return Object.entries(value).flatMap(([key, item]) =>
+    key === "id" && typeof item === "string" ? [item] : references(item),
+  );
 }
 
 /** All that the fake holds, keyed by lower-case id. Time moves it only when `advance` is called. */
@@ -66,25 +78,45 @@ export class Cloud {
 
   group(id: string): Group {
     const group = this.groups.get(lower(groupIdOf(id)));
-    if (!group) throw new ArmError(404, "ResourceGroupNotFound", `Resource group '${nameOf(groupIdOf(id))}' could not be found.`);
+    if (!group)
+      throw new ArmError(
+        404,
+        "ResourceGroupNotFound",
+        `Resource group '${nameOf(groupIdOf(id))}' could not be found.`,
+      );
     return group;
   }
 
   writableGroup(id: string): Group {
     const group = this.group(id);
     if (group.properties.provisioningState !== "Deleting") return group;
-    throw new ArmError(409, "ResourceGroupBeingDeleted", `The resource group '${group.name}' is being deleted.`);
+    throw new ArmError(
+      409,
+      "ResourceGroupBeingDeleted",
+      `The resource group '${group.name}' is being deleted.`,
+    );
   }
 
   putGroup(id: string, location: string, tags: Record<string, string> = {}): Group {
     const place = lower(location).replaceAll(" ", "");
     const old = this.groups.has(lower(id)) ? this.writableGroup(id) : undefined;
     if (old && old.location !== place) {
-      throw new ArmError(409, "InvalidResourceGroupLocation", `The resource group already exists in location '${old.location}'.`);
+      throw new ArmError(
+        409,
+        "InvalidResourceGroupLocation",
+        `The resource group already exists in location '${old.location}'.`,
+      );
     }
     checkTags(tags);
     const properties = { provisioningState: "Succeeded" };
-    const group = { id, name: nameOf(id), type: "Microsoft.Resources/resourceGroups", location: place, tags, properties };
+    const group = {
+      id,
+      name: nameOf(id),
+      type: "Microsoft.Resources/resourceGroups",
+      location: place,
+      tags,
+      properties,
+    };
     this.groups.set(lower(id), group);
     return group;
   }
@@ -98,14 +130,20 @@ export class Cloud {
     return this.under(groupId).filter(({ type }) => type.split("/").length === 2);
   }
 
-  /** A resource as it was declared. Subnets are kept as resources of their own, and shown inside their network too. */
+  /**
+   * A resource as it was declared. Subnets are kept as resources of their own, and shown inside
+   * their network too.
+   */
   declared(id: string): Json {
     const resource = this.resources.get(lower(id));
     const subnets = lower(typeOf(id)) === NETWORK ? this.under(`${id}/subnets`) : [];
     if (subnets.length === 0) return resource;
     return {
       ...resource,
-      properties: { ...resource.properties, subnets: subnets.map(({ name, properties }) => ({ name, properties })) },
+      properties: {
+        ...resource.properties,
+        subnets: subnets.map(({ name, properties }) => ({ name, properties })),
+      },
     };
   }
 
@@ -127,12 +165,17 @@ export class Cloud {
     }
     if (type === "microsoft.storage/storageaccounts")
       properties.primaryEndpoints = { blob: `https://${shown.name}.blob.core.windows.net/` };
-    if (type === "microsoft.managedidentity/userassignedidentities") properties.principalId = guidOf(lower(id));
-    if (properties.ipAddress?.dnsNameLabel) properties.ipAddress.fqdn = `${properties.ipAddress.dnsNameLabel}.azurecontainer.io`;
+    if (type === "microsoft.managedidentity/userassignedidentities")
+      properties.principalId = guidOf(lower(id));
+    if (properties.ipAddress?.dnsNameLabel)
+      properties.ipAddress.fqdn = `${properties.ipAddress.dnsNameLabel}.azurecontainer.io`;
     return shown;
   }
 
-  /** Like Azure, it replaces the whole resource: a network loses the subnets that it no longer lists. */
+  /**
+   * Like Azure, it replaces the whole resource: a network loses the subnets that it no longer
+   * lists.
+   */
   put(id: string, body: Json): void {
     const resource = structuredClone({ ...body, id, name: nameOf(id), type: typeOf(id) });
     this.resources.set(lower(id), resource);
@@ -153,13 +196,27 @@ export class Cloud {
   }
 
   refuseLocked(id: string): void {
-    const lock = [...this.locks].find((scope) => lower(scope) === lower(id) || isUnder(id, scope) || isUnder(scope, id));
-    if (lock) throw new ArmError(409, "ScopeLocked", `The scope '${id}' cannot be deleted because '${lock}' is locked.`);
+    const lock = [...this.locks].find(
+      (scope) => lower(scope) === lower(id) || isUnder(id, scope) || isUnder(scope, id),
+    );
+    if (lock)
+      throw new ArmError(
+        409,
+        "ScopeLocked",
+        `The scope '${id}' cannot be deleted because '${lock}' is locked.`,
+      );
   }
 
   refuseInUse(id: string): void {
     const within = (other: string): boolean => lower(other) === lower(id) || isUnder(other, id);
-    const user = [...this.resources.values()].find((other) => !within(other.id) && references(other.properties).some(within));
-    if (user) throw new ArmError(400, "InUseCannotBeDeleted", `${nameOf(id)} is in use by ${user.id} and cannot be deleted.`);
+    const user = [...this.resources.values()].find(
+      (other) => !within(other.id) && references(other.properties).some(within),
+    );
+    if (user)
+      throw new ArmError(
+        400,
+        "InUseCannotBeDeleted",
+        `${nameOf(id)} is in use by ${user.id} and cannot be deleted.`,
+      );
   }
 }

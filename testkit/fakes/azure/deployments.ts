@@ -1,7 +1,16 @@
 import type { Cloud, Deployment } from "./cloud.ts";
 import { Expansion, isNested, NotYet, type Item } from "./expansion.ts";
 import { hashOf } from "./expressions.ts";
-import { ArmError, checkTags, groupIdOf, invalidTemplate, lower, nameOf, typeOf, type Json } from "./protocol.ts";
+import {
+  ArmError,
+  checkTags,
+  groupIdOf,
+  invalidTemplate,
+  lower,
+  nameOf,
+  typeOf,
+  type Json,
+} from "./protocol.ts";
 
 type Work<Result = void> = Generator<void, Result>;
 
@@ -17,7 +26,9 @@ function providersOf({ items }: Expansion): Json[] {
   const types = [...new Set(items.map(({ id }) => typeOf(id)))].map((type) => type.split(/\/(.*)/));
   return [...new Set(types.map(([namespace]) => namespace))].map((namespace) => ({
     namespace,
-    resourceTypes: types.filter(([other]) => other === namespace).map(([, resourceType]) => ({ resourceType })),
+    resourceTypes: types
+      .filter(([other]) => other === namespace)
+      .map(([, resourceType]) => ({ resourceType })),
   }));
 }
 
@@ -25,10 +36,19 @@ function subject(id: string): Json {
   return { id, resourceType: typeOf(id), resourceName: nameOf(id) };
 }
 
-function record(cloud: Cloud, id: string, expansion: Expansion, request: Json, correlationId: string): Deployment {
+function record(
+  cloud: Cloud,
+  id: string,
+  expansion: Expansion,
+  request: Json,
+  correlationId: string,
+): Deployment {
   const { templateLink, parametersLink, mode } = request;
   const dependencies = expansion.items
-    .map((item) => ({ dependsOn: expansion.prerequisites(item).map((other) => subject(other.id)), ...subject(item.id) }))
+    .map((item) => ({
+      dependsOn: expansion.prerequisites(item).map((other) => subject(other.id)),
+      ...subject(item.id),
+    }))
     .filter(({ dependsOn }) => dependsOn.length > 0);
   const properties = {
     templateLink,
@@ -46,7 +66,13 @@ function record(cloud: Cloud, id: string, expansion: Expansion, request: Json, c
   return { id, name: nameOf(id), properties, template: expansion.template, operations: [] };
 }
 
-function log(cloud: Cloud, deployment: Deployment, provisioningOperation: string, target?: string, statusMessage?: Json): void {
+function log(
+  cloud: Cloud,
+  deployment: Deployment,
+  provisioningOperation: string,
+  target?: string,
+  statusMessage?: Json,
+): void {
   const operationId = cloud.guid().replaceAll("-", "").slice(0, 16).toUpperCase();
   deployment.operations.unshift({
     id: `${deployment.id}/operations/${operationId}`,
@@ -63,8 +89,16 @@ function log(cloud: Cloud, deployment: Deployment, provisioningOperation: string
   });
 }
 
-/** Deploys one resource or nested deployment, and returns the ids that it put in place, or why it failed. */
-function* deployItem(cloud: Cloud, parent: Deployment, expansion: Expansion, item: Item): Work<string[] | { failure: Json }> {
+/**
+ * Deploys one resource or nested deployment, and returns the ids that it put in place, or why it
+ * failed.
+ */
+function* deployItem(
+  cloud: Cloud,
+  parent: Deployment,
+  expansion: Expansion,
+  item: Item,
+): Work<string[] | { failure: Json }> {
   if (!isNested(item)) {
     const body = expansion.body(item);
     yield;
@@ -78,7 +112,9 @@ function* deployItem(cloud: Cloud, parent: Deployment, expansion: Expansion, ite
   cloud.deployments.set(lower(item.id), child);
   yield* run(cloud, child, inner);
   const { error, outputResources } = child.properties;
-  return error ? { failure: { status: "Failed", error } } : outputResources.map(({ id }: Json) => id);
+  return error
+    ? { failure: { status: "Failed", error } }
+    : outputResources.map(({ id }: Json) => id);
 }
 
 function* run(cloud: Cloud, deployment: Deployment, expansion: Expansion): Work {
@@ -92,7 +128,8 @@ function* run(cloud: Cloud, deployment: Deployment, expansion: Expansion): Work 
     const item = queue.shift()!;
     let result: string[] | { failure: Json };
     try {
-      if (expansion.prerequisites(item).some(({ id }) => !expansion.done.has(id))) throw new NotYet();
+      if (expansion.prerequisites(item).some(({ id }) => !expansion.done.has(id)))
+        throw new NotYet();
       result = yield* deployItem(cloud, deployment, expansion, item);
     } catch (error) {
       if (error instanceof NotYet) {
@@ -106,24 +143,36 @@ function* run(cloud: Cloud, deployment: Deployment, expansion: Expansion): Work 
     deferred = 0;
     log(cloud, deployment, "Create", item.id, "failure" in result ? result.failure : undefined);
     if ("failure" in result)
-      failures.push(result.failure.error ?? { code: "BadRequest", message: JSON.stringify(result.failure) });
+      failures.push(
+        result.failure.error ?? { code: "BadRequest", message: JSON.stringify(result.failure) },
+      );
     else {
       built.push(...result);
       expansion.done.add(item.id);
     }
   }
-  if (queue.length > 0 && failures.length === 0) failures.push(invalidTemplate("Circular dependency detected").body);
+  if (queue.length > 0 && failures.length === 0)
+    failures.push(invalidTemplate("Circular dependency detected").body);
   conclude(cloud, deployment, expansion, built, failures);
 }
 
-function conclude(cloud: Cloud, deployment: Deployment, expansion: Expansion, built: string[], failures: Json[]): void {
+function conclude(
+  cloud: Cloud,
+  deployment: Deployment,
+  expansion: Expansion,
+  built: string[],
+  failures: Json[],
+): void {
   const { properties } = deployment;
   try {
     if (failures.length === 0) properties.outputs = expansion.outputs();
   } catch (error) {
     if (!(error instanceof ArmError)) throw error;
     failures.push(error.body);
-    log(cloud, deployment, "EvaluateDeploymentOutput", undefined, { status: "Failed", error: error.body });
+    log(cloud, deployment, "EvaluateDeploymentOutput", undefined, {
+      status: "Failed",
+      error: error.body,
+    });
   }
   properties.timestamp = new Date(cloud.now).toISOString();
   if (failures.length > 0) {
@@ -137,16 +186,23 @@ function conclude(cloud: Cloud, deployment: Deployment, expansion: Expansion, bu
   }
   if (properties.mode === "Complete") {
     const kept = built.map(lower);
-    for (const { id } of cloud.topLevel(groupIdOf(deployment.id))) if (!kept.includes(lower(id))) cloud.destroy(id);
+    for (const { id } of cloud.topLevel(groupIdOf(deployment.id)))
+      if (!kept.includes(lower(id))) cloud.destroy(id);
     log(cloud, deployment, "DeploymentCleanup");
   }
   log(cloud, deployment, "EvaluateDeploymentOutput");
-  Object.assign(properties, { provisioningState: "Succeeded", outputResources: built.toSorted().map((id) => ({ id })) });
+  Object.assign(properties, {
+    provisioningState: "Succeeded",
+    outputResources: built.toSorted().map((id) => ({ id })),
+  });
 }
 
 export function validate(cloud: Cloud, id: string, body: Json): Json {
   const expansion = new Expansion(cloud, cloud.group(id).id, body.properties, false);
-  const validated = wire({ ...record(cloud, id, expansion, body.properties, cloud.guid()), tags: body.tags });
+  const validated = wire({
+    ...record(cloud, id, expansion, body.properties, cloud.guid()),
+    tags: body.tags,
+  });
   Object.assign(validated.properties, {
     provisioningState: "Succeeded",
     validatedResources: expansion.items.map((item) => ({ id: item.id })),
@@ -157,16 +213,24 @@ export function validate(cloud: Cloud, id: string, body: Json): Json {
 export function start(cloud: Cloud, id: string, body: Json): Deployment {
   const group = cloud.writableGroup(id);
   if (isActive(cloud.deployments.get(lower(id)))) {
-    throw new ArmError(409, "DeploymentActive", `The previous deployment named '${nameOf(id)}' is still active.`);
+    throw new ArmError(
+      409,
+      "DeploymentActive",
+      `The previous deployment named '${nameOf(id)}' is still active.`,
+    );
   }
   checkTags(body.tags);
   const expansion = new Expansion(cloud, group.id, body.properties, false);
-  const deployment = { ...record(cloud, id, expansion, body.properties, cloud.guid()), tags: body.tags };
+  const deployment = {
+    ...record(cloud, id, expansion, body.properties, cloud.guid()),
+    tags: body.tags,
+  };
   cloud.deployments.set(lower(id), deployment);
   const work = run(cloud, deployment, expansion);
   work.next();
   const pump = (): void => {
-    if (isActive(deployment) && !work.next().done) cloud.after(cloud.settings.resourceSeconds, pump);
+    if (isActive(deployment) && !work.next().done)
+      cloud.after(cloud.settings.resourceSeconds, pump);
   };
   cloud.after(1, pump);
   return deployment;
@@ -174,7 +238,11 @@ export function start(cloud: Cloud, id: string, body: Json): Deployment {
 
 export function cancel(cloud: Cloud, deployment: Deployment): void {
   if (!isActive(deployment))
-    throw new ArmError(409, "DeploymentCannotBeCancelled", `The deployment '${deployment.name}' has ended.`);
+    throw new ArmError(
+      409,
+      "DeploymentCannotBeCancelled",
+      `The deployment '${deployment.name}' has ended.`,
+    );
   for (const other of cloud.deployments.values()) {
     if (isActive(other) && other.properties.correlationId === deployment.properties.correlationId) {
       other.properties.provisioningState = "Canceled";

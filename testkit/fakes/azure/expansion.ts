@@ -24,9 +24,13 @@ const TYPES: Record<string, [echo: string, fits: (value: Json) => boolean]> = {
   secureobject: ["SecureObject", (value) => typeof value === "object" && !Array.isArray(value)],
 };
 
-export const isNested = (item: Item): boolean => lower(item.definition.type) === "microsoft.resources/deployments";
+export const isNested = (item: Item): boolean =>
+  lower(item.definition.type) === "microsoft.resources/deployments";
 
-/** Azure lowers a name's leading capitals, except one that starts the next word or ends the first: `storagE_ID`. */
+/**
+ * Azure lowers a name's leading capitals, except one that starts the next word or ends the first:
+ * `storagE_ID`.
+ */
 function recase(name: string): string {
   return name.replace(/^[A-Z]+(?=[A-Z]|$)|^[A-Z]/, lower);
 }
@@ -34,11 +38,19 @@ function recase(name: string): string {
 function fetchLink(cloud: Cloud, link: Json): Json {
   const address: string = link.uri ?? link.id;
   const content = cloud.links.get(address.split("?")[0]!);
-  if (!content) throw new ArmError(400, "InvalidContentLink", `Unable to download deployment content from '${address}'.`);
+  if (!content)
+    throw new ArmError(
+      400,
+      "InvalidContentLink",
+      `Unable to download deployment content from '${address}'.`,
+    );
   return structuredClone(content);
 }
 
-/** A template bound to its parameters and group. In a preview, secure values and run-time state are unknown. */
+/**
+ * A template bound to its parameters and group. In a preview, secure values and run-time state are
+ * unknown.
+ */
 export class Expansion {
   readonly template: Json;
   readonly items: Item[];
@@ -51,7 +63,13 @@ export class Expansion {
   readonly #preview: boolean;
   readonly #functions: Functions;
 
-  constructor(cloud: Cloud, groupId: string, properties: Json, preview: boolean, outer?: Functions) {
+  constructor(
+    cloud: Cloud,
+    groupId: string,
+    properties: Json,
+    preview: boolean,
+    outer?: Functions,
+  ) {
     this.#cloud = cloud;
     this.#groupId = groupId;
     this.#preview = preview;
@@ -61,7 +79,9 @@ export class Expansion {
       : (properties.parameters ?? {});
     this.#functions = outer ?? this.#bind();
     this.#checkParameters();
-    this.items = Object.values(this.template.resources).flatMap((definition) => this.#expand(definition));
+    this.items = Object.values(this.template.resources).flatMap((definition) =>
+      this.#expand(definition),
+    );
   }
 
   #type(declaration: Json): string {
@@ -75,25 +95,35 @@ export class Expansion {
     if (given?.unknown) throw new Unevaluated();
     if (given?.reference) {
       const { keyVault, secretName, secretVersion } = given.reference;
-      const value = this.#cloud.secrets.get(lower(`${keyVault.id}/secrets/${secretName}`))?.at(Number(secretVersion ?? 0) - 1);
+      const value = this.#cloud.secrets
+        .get(lower(`${keyVault.id}/secrets/${secretName}`))
+        ?.at(Number(secretVersion ?? 0) - 1);
       if (value) return value;
-      throw new ArmError(400, "KeyVaultParameterReferenceNotFound", `The secret '${secretName}' could not be found.`);
+      throw new ArmError(
+        400,
+        "KeyVaultParameterReferenceNotFound",
+        `The secret '${secretName}' could not be found.`,
+      );
     }
     if (given?.value !== undefined) return given.value;
-    if (!given && "defaultValue" in declaration) return evaluate(declaration.defaultValue, this.#functions);
+    if (!given && "defaultValue" in declaration)
+      return evaluate(declaration.defaultValue, this.#functions);
     if (!given && declaration.nullable) return null;
     throw invalidTemplate(`The value for the template parameter '${name}' is not provided`);
   }
 
   #checkParameters(): void {
     for (const name of Object.keys(this.#given)) {
-      if (!pick(this.template.parameters, name)) throw invalidTemplate(`The template parameter '${name}' is not valid`);
+      if (!pick(this.template.parameters, name))
+        throw invalidTemplate(`The template parameter '${name}' is not valid`);
     }
     for (const [name, declaration] of Object.entries(this.template.parameters ?? {})) {
       const [type, fits] = TYPES[this.#type(declaration)]!;
       const value = this.#known(() => this.#parameter(name)) ?? null;
       if (value !== null && !fits(value))
-        throw invalidTemplate(`The value for the template parameter '${name}' is not of type '${type}'`);
+        throw invalidTemplate(
+          `The value for the template parameter '${name}' is not of type '${type}'`,
+        );
     }
   }
 
@@ -116,7 +146,8 @@ export class Expansion {
     if (item && !this.done.has(item.id)) throw new NotYet();
     const id = item?.id ?? target;
     const found = this.#cloud.deployments.get(lower(id)) ?? this.#cloud.view(id);
-    if (!found) throw new ArmError(404, "ResourceNotFound", `The Resource '${target}' was not found.`);
+    if (!found)
+      throw new ArmError(404, "ResourceNotFound", `The Resource '${target}' was not found.`);
     return found.properties;
   }
 
@@ -124,7 +155,9 @@ export class Expansion {
     const [, , subscriptionId = ""] = this.#groupId.split("/");
     return {
       parameters: (name) => {
-        const secure = this.#type(pick(this.template.parameters, name) ?? { type: "" }).startsWith("secure");
+        const secure = this.#type(pick(this.template.parameters, name) ?? { type: "" }).startsWith(
+          "secure",
+        );
         return secure ? this.#runtime(() => this.#parameter(name)) : this.#parameter(name);
       },
       variables: (name) => evaluate(pick(this.template.variables, name), this.#functions),
@@ -133,7 +166,9 @@ export class Expansion {
       resourceid: (...args: string[]) => {
         const at = args.findIndex((arg) => arg.includes("/"));
         const group =
-          at > 0 ? `/subscriptions/${at > 1 ? args[0] : subscriptionId}/resourceGroups/${args[at - 1]}` : this.#groupId;
+          at > 0
+            ? `/subscriptions/${at > 1 ? args[0] : subscriptionId}/resourceGroups/${args[at - 1]}`
+            : this.#groupId;
         return idOf(group, args[at]!, args.slice(at + 1).join("/"));
       },
       reference: (target) => this.#runtime(() => this.#reference(target)),
@@ -145,7 +180,10 @@ export class Expansion {
   #expand(definition: Json, parent?: Json): Item[] {
     const count = definition.copy ? evaluate(definition.copy.count, this.#functions) : 1;
     return Array.from({ length: definition.existing ? 0 : count }).flatMap((_, index) => {
-      const functions = { ...this.#functions, copyindex: (...args: Json[]) => index + (args.find(Number.isInteger) ?? 0) };
+      const functions = {
+        ...this.#functions,
+        copyindex: (...args: Json[]) => index + (args.find(Number.isInteger) ?? 0),
+      };
       if (evaluate(definition.condition, functions) === false) return [];
       const relative = parent && !definition.type.includes("/");
       const type = relative ? `${parent.type}/${definition.type}` : definition.type;
@@ -158,14 +196,24 @@ export class Expansion {
       const group = evaluate(definition.resourceGroup, functions);
       const id = idOf(group ? this.#groupId.replace(/[^/]+$/, group) : this.#groupId, type, name);
       const names = [id, name, `${type}/${name}`, definition.copy?.name ?? id].map(lower);
-      const children = (definition.resources ?? []).flatMap((child: Json) => this.#expand(child, { type, name }));
+      const children = (definition.resources ?? []).flatMap((child: Json) =>
+        this.#expand(child, { type, name }),
+      );
       return [{ id, definition: { ...definition, type }, functions, names }, ...children];
     });
   }
 
   /** The resource as it is sent to its provider. */
   body({ definition, functions }: Item): Json {
-    const { copy: _a, condition: _b, dependsOn: _c, resources: _d, comments: _e, name: _f, ...rest } = definition;
+    const {
+      copy: _a,
+      condition: _b,
+      dependsOn: _c,
+      resources: _d,
+      comments: _e,
+      name: _f,
+      ...rest
+    } = definition;
     return evaluate(rest, functions, this.#preview);
   }
 
@@ -174,22 +222,39 @@ export class Expansion {
     return this.items.filter(({ names }) => names.some((name) => wanted.includes(name)));
   }
 
-  /** An inline nested template sees its parent's parameters, unless it asks for a scope of its own. */
+  /**
+   * An inline nested template sees its parent's parameters, unless it asks for a scope of its own.
+   */
   nested({ id, definition, functions }: Item): [Expansion, properties: Json] {
     const { template, parameters = {}, ...rest } = definition.properties;
     const given = Object.entries(parameters).map(([name, entry]) => [
       name,
       this.#known(() => evaluate(entry, functions)) ?? { unknown: true },
     ]);
-    const properties = { ...evaluate(rest, functions), template, parameters: Object.fromEntries(given) };
-    const outer = template && lower(rest.expressionEvaluationOptions?.scope ?? "outer") === "outer" ? functions : undefined;
-    return [new Expansion(this.#cloud, this.#cloud.group(id).id, properties, this.#preview, outer), properties];
+    const properties = {
+      ...evaluate(rest, functions),
+      template,
+      parameters: Object.fromEntries(given),
+    };
+    const outer =
+      template && lower(rest.expressionEvaluationOptions?.scope ?? "outer") === "outer"
+        ? functions
+        : undefined;
+    return [
+      new Expansion(this.#cloud, this.#cloud.group(id).id, properties, this.#preview, outer),
+      properties,
+    ];
   }
 
   #echo(declarations: Json, valueOf: (name: string, declaration: Json) => Json): Json {
     const entries = Object.entries(declarations).map(([name, declaration]) => {
       const [type] = TYPES[this.#type(declaration)]!;
-      return [recase(name), type.startsWith("Secure") ? { type } : { type, value: valueOf(name, declaration) ?? undefined }];
+      return [
+        recase(name),
+        type.startsWith("Secure")
+          ? { type }
+          : { type, value: valueOf(name, declaration) ?? undefined },
+      ];
     });
     return Object.fromEntries(entries);
   }
@@ -204,6 +269,9 @@ export class Expansion {
   }
 
   outputs(): Json {
-    return this.template.outputs && this.#echo(this.template.outputs, (_, { value }) => evaluate(value, this.#functions));
+    return (
+      this.template.outputs &&
+      this.#echo(this.template.outputs, (_, { value }) => evaluate(value, this.#functions))
+    );
   }
 }

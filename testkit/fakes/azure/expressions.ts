@@ -19,10 +19,13 @@ const PURE: Functions = {
   add: (a, b) => a + b,
   concat: (...parts) => (Array.isArray(parts[0]) ? parts.flat() : parts.join("")),
   empty: (value) => Object.keys(value ?? "").length === 0,
-  environment: () => ({ suffixes: { storage: "core.windows.net", sqlServerHostname: ".database.windows.net" } }),
+  environment: () => ({
+    suffixes: { storage: "core.windows.net", sqlServerHostname: ".database.windows.net" },
+  }),
   equals: (a, b) => JSON.stringify(a) === JSON.stringify(b),
   false: () => false,
-  format: (text: string, ...values) => text.replace(/\{(\d+)\}/g, (_, index: string) => String(values[Number(index)])),
+  format: (text: string, ...values) =>
+    text.replace(/\{(\d+)\}/g, (_, index: string) => String(values[Number(index)])),
   guid: (...parts) => guidOf(parts),
   int: Number,
   json: (text) => JSON.parse(text),
@@ -32,7 +35,8 @@ const PURE: Functions = {
   null: () => null,
   replace: (text: string, old, fresh) => text.replaceAll(old, fresh),
   string: (value) => (typeof value === "string" ? value : JSON.stringify(value)),
-  substring: (text: string, start, length) => text.slice(start, length === undefined ? undefined : start + length),
+  substring: (text: string, start, length) =>
+    text.slice(start, length === undefined ? undefined : start + length),
   tolower: (text: string) => text.toLowerCase(),
   true: () => true,
   uniquestring: (...parts) => hashOf(parts).slice(0, 13),
@@ -43,7 +47,8 @@ type Thunk = () => Json;
 
 function member(value: Json, key: string | number): Json {
   const found = typeof key === "number" ? value?.[key] : pick(value, key);
-  if (found === undefined) throw invalidTemplate(`The language expression property '${key}' doesn't exist`);
+  if (found === undefined)
+    throw invalidTemplate(`The language expression property '${key}' doesn't exist`);
   return found;
 }
 
@@ -81,11 +86,15 @@ function compile(source: string, functions: Functions): Thunk {
   return expression();
 }
 
-/** Evaluates every expression in a value. With `leave`, those that what-if cannot know stay as text. */
+/**
+ * Evaluates every expression in a value. With `leave`, those that what-if cannot know stay as text.
+ */
 export function evaluate(value: Json, functions: Functions, leave = false): Json {
   if (Array.isArray(value)) return value.map((item) => evaluate(item, functions, leave));
   if (typeof value === "object" && value !== null) {
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, evaluate(item, functions, leave)]));
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [key, evaluate(item, functions, leave)]),
+    );
   }
   if (typeof value !== "string" || !value.startsWith("[") || !value.endsWith("]")) return value;
   if (value.startsWith("[[")) return value.slice(1);

@@ -24,11 +24,17 @@ export interface Call {
   status?: number;
 }
 
-/** `error` and `throttle` strike before the call takes effect, and `lose-reply` after. An answer is sent in place of the real one. */
+/**
+ * `error` and `throttle` strike before the call takes effect, and `lose-reply` after. An answer is
+ * sent in place of the real one.
+ */
 export type Fault = "error" | "throttle" | "lose-reply" | Answer;
 
 const FAULTS = {
-  error: { status: 500, body: { error: { code: "InternalServerError", message: "Something went wrong." } } },
+  error: {
+    status: 500,
+    body: { error: { code: "InternalServerError", message: "Something went wrong." } },
+  },
   throttle: {
     status: 429,
     headers: { "retry-after": "17" },
@@ -67,8 +73,14 @@ export class FakeAzure {
   readonly httpClient: HttpClient = {
     sendRequest: (request) => {
       const body = typeof request.body === "string" ? request.body : "";
-      const answer = this.#answer(request.method, new URL(request.url), request.headers.get("authorization"), body);
-      if (!answer) return Promise.reject(new RestError("socket hang up", { code: "ECONNRESET", request }));
+      const answer = this.#answer(
+        request.method,
+        new URL(request.url),
+        request.headers.get("authorization"),
+        body,
+      );
+      if (!answer)
+        return Promise.reject(new RestError("socket hang up", { code: "ECONNRESET", request }));
       return Promise.resolve({
         request,
         status: answer.status,
@@ -84,7 +96,11 @@ export class FakeAzure {
   }
 
   env(url: string): Record<string, string> {
-    return { STACKHAND_AZURE_ENDPOINT: url, STACKHAND_AZURE_TOKEN: this.token, AZURE_SUBSCRIPTION_ID: SUBSCRIPTION };
+    return {
+      STACKHAND_AZURE_ENDPOINT: url,
+      STACKHAND_AZURE_TOKEN: this.token,
+      AZURE_SUBSCRIPTION_ID: SUBSCRIPTION,
+    };
   }
 
   /** Serves on loopback. `ca` is PEM, for `tlsOptions` or a file that NODE_EXTRA_CA_CERTS names. */
@@ -93,7 +109,12 @@ export class FakeAzure {
     let url = "";
     this.#server = createServer(certificate, (request, response) => {
       const respond = (body: string): void => {
-        const answer = this.#answer(request.method!, new URL(url + request.url), request.headers.authorization, body);
+        const answer = this.#answer(
+          request.method!,
+          new URL(url + request.url),
+          request.headers.authorization,
+          body,
+        );
         if (answer) response.writeHead(answer.status, answer.headers).end(answer.text);
         else response.destroy();
       };
@@ -115,7 +136,9 @@ export class FakeAzure {
     return this.calls.filter((call) => call.action === action).length;
   }
 
-  /** The id of a group, or of `TYPE/NAME` in it, such as `Microsoft.Network/virtualNetworks/hub`. */
+  /**
+   * The id of a group, or of `TYPE/NAME` in it, such as `Microsoft.Network/virtualNetworks/hub`.
+   */
   id(group: string, path?: string): string {
     return `/subscriptions/${SUBSCRIPTION}/resourceGroups/${group}${path ? `/providers/${path}` : ""}`;
   }
@@ -151,7 +174,9 @@ export class FakeAzure {
 
   /** Starts someone else's deployment. */
   deploy(group: string, name: string, template: Json, parameters: Json = {}): void {
-    start(this.cloud, this.#deploymentId(group, name), { properties: { mode: "Incremental", template, parameters } });
+    start(this.cloud, this.#deploymentId(group, name), {
+      properties: { mode: "Incremental", template, parameters },
+    });
   }
 
   /** Adds a version to a Key Vault secret. Versions are named "1", "2" and so on. */
@@ -170,7 +195,9 @@ export class FakeAzure {
     authorization: string | undefined,
     raw: string,
   ): { action: string; body: Json; run: () => Answer } {
-    const form = Object.fromEntries(new URLSearchParams(url.pathname.startsWith("/subscriptions/") ? "" : raw));
+    const form = Object.fromEntries(
+      new URLSearchParams(url.pathname.startsWith("/subscriptions/") ? "" : raw),
+    );
     const signedIn = signIn(url, form, this.credentials, this.token);
     if (signedIn) return { action: "SignIn", body: form, run: () => signedIn };
     const body = raw ? JSON.parse(raw) : undefined;
@@ -178,7 +205,8 @@ export class FakeAzure {
     const guarded = (): Answer => {
       if (authorization !== `Bearer ${this.token}`)
         throw new ArmError(401, "InvalidAuthenticationToken", "The access token is invalid.");
-      if (!url.searchParams.has("api-version")) throw new ArmError(400, "MissingApiVersionParameter", "api-version is required.");
+      if (!url.searchParams.has("api-version"))
+        throw new ArmError(400, "MissingApiVersionParameter", "api-version is required.");
       if (url.pathname.split("/")[2] !== SUBSCRIPTION)
         throw new ArmError(404, "SubscriptionNotFound", "There is no such subscription.");
       return run();
@@ -193,16 +221,28 @@ export class FakeAzure {
     const fault = this.intercept?.(call);
     let answer: Answer;
     try {
-      answer = !fault || fault === "lose-reply" ? run() : typeof fault === "string" ? FAULTS[fault] : fault;
+      answer =
+        !fault || fault === "lose-reply"
+          ? run()
+          : typeof fault === "string"
+            ? FAULTS[fault]
+            : fault;
     } catch (error) {
-      const known = error instanceof ArmError ? error : new ArmError(400, "FakeAzureBug", String(error));
+      const known =
+        error instanceof ArmError ? error : new ArmError(400, "FakeAzureBug", String(error));
       answer = { status: known.status, body: { error: known.body } };
     }
     if (fault === "lose-reply") return undefined;
     call.status = answer.status;
-    // An answer that a test puts in place of ours stands for a gateway's, unless it has this header too.
-    const own: Record<string, string> = answer === fault ? {} : { "x-ms-correlation-request-id": String(this.calls.length) };
-    const headers = { "content-type": "application/json; charset=utf-8", ...own, ...answer.headers };
+    // An answer that a test puts in place of ours stands for a gateway's, unless it has this header
+    // too.
+    const own: Record<string, string> =
+      answer === fault ? {} : { "x-ms-correlation-request-id": String(this.calls.length) };
+    const headers = {
+      "content-type": "application/json; charset=utf-8",
+      ...own,
+      ...answer.headers,
+    };
     return {
       status: answer.status,
       headers,

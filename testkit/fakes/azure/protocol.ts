@@ -22,11 +22,16 @@ export class ArmError extends Error {
 }
 
 export function invalidTemplate(message: string): ArmError {
-  return new ArmError(400, "InvalidTemplate", `Deployment template validation failed: '${message}'.`);
+  return new ArmError(
+    400,
+    "InvalidTemplate",
+    `Deployment template validation failed: '${message}'.`,
+  );
 }
 
 export function checkTags(tags: Record<string, string> = {}): void {
-  if (Object.keys(tags).length > 50) throw new ArmError(400, "InvalidTagCount", "There are more than 50 tags.");
+  if (Object.keys(tags).length > 50)
+    throw new ArmError(400, "InvalidTagCount", "There are more than 50 tags.");
   if (Object.values(tags).some((value) => value.length > 256)) {
     throw new ArmError(400, "InvalidTagValueLength", "A tag value is longer than 256 characters.");
   }
@@ -45,7 +50,8 @@ export function isUnder(id: string, parent: string): boolean {
 export function idOf(groupId: string, type: string, name: string): string {
   const [namespace, ...types] = type.split("/").filter(Boolean);
   const names = name.split("/");
-  if (names.length !== types.length) throw invalidTemplate(`The name '${name}' does not fit the type '${type}'`);
+  if (names.length !== types.length)
+    throw invalidTemplate(`The name '${name}' does not fit the type '${type}'`);
   return `${groupId}/providers/${namespace}/${types.map((part, index) => `${part}/${names[index]}`).join("/")}`;
 }
 

@@ -32,21 +32,56 @@ export class Routes {
       ["GetGroup", "GET", at(GROUP), ({ id }) => ok(cloud.group(id))],
       ["PutGroup", "PUT", at(GROUP), (asked) => this.#putGroup(asked)],
       ["DeleteGroup", "DELETE", at(GROUP), (asked) => this.#deleteGroup(asked)],
-      ["CheckGroup", "HEAD", at(GROUP), ({ id }) => ({ status: cloud.groups.has(lower(id)) ? 204 : 404 })],
-      ["PatchTags", "PATCH", at(GROUP, "/providers/Microsoft.Resources/tags/default"), (asked) => this.#patchTags(asked)],
+      [
+        "CheckGroup",
+        "HEAD",
+        at(GROUP),
+        ({ id }) => ({ status: cloud.groups.has(lower(id)) ? 204 : 404 }),
+      ],
+      [
+        "PatchTags",
+        "PATCH",
+        at(GROUP, "/providers/Microsoft.Resources/tags/default"),
+        (asked) => this.#patchTags(asked),
+      ],
       ["ListResources", "GET", at(GROUP, "/resources"), (asked) => this.#listResources(asked)],
       ["ListDeployments", "GET", at(GROUP, HISTORY), (asked) => this.#listDeployments(asked)],
-      ["ListOperations", "GET", at(`${GROUP}/deployments/[^/]+`, "/operations"), (asked) => this.#listOperations(asked)],
+      [
+        "ListOperations",
+        "GET",
+        at(`${GROUP}/deployments/[^/]+`, "/operations"),
+        (asked) => this.#listOperations(asked),
+      ],
       ["GetDeployment", "GET", at(DEPLOYMENT), ({ id }) => ok(wire(this.#deployment(id)))],
       ["GetStatus", "GET", at(DEPLOYMENT, "/operationStatuses/\\d+"), ({ id }) => this.#status(id)],
       ["PutDeployment", "PUT", at(DEPLOYMENT), (asked) => this.#putDeployment(asked)],
       ["DeleteDeployment", "DELETE", at(DEPLOYMENT), (asked) => this.#deleteDeployment(asked)],
       ["Cancel", "POST", at(DEPLOYMENT, "/cancel"), ({ id }) => this.#cancel(id)],
-      ["Validate", "POST", at(DEPLOYMENT, "/validate"), ({ id, body }) => ok(validate(cloud, id, body))],
+      [
+        "Validate",
+        "POST",
+        at(DEPLOYMENT, "/validate"),
+        ({ id, body }) => ok(validate(cloud, id, body)),
+      ],
       ["WhatIf", "POST", at(DEPLOYMENT, "/whatIf"), (asked) => this.#whatIf(asked)],
-      ["ExportTemplate", "POST", at(DEPLOYMENT, "/exportTemplate"), ({ id }) => ok({ template: this.#deployment(id).template })],
-      ["GetResult", "GET", at("/subscriptions/[^/]+/operationresults/[^/]+"), (asked) => this.#result(asked)],
-      ["GetProvider", "GET", at("/subscriptions/[^/]+/providers/[^/]+"), ({ id }) => this.#provider(nameOf(id))],
+      [
+        "ExportTemplate",
+        "POST",
+        at(DEPLOYMENT, "/exportTemplate"),
+        ({ id }) => ok({ template: this.#deployment(id).template }),
+      ],
+      [
+        "GetResult",
+        "GET",
+        at("/subscriptions/[^/]+/operationresults/[^/]+"),
+        (asked) => this.#result(asked),
+      ],
+      [
+        "GetProvider",
+        "GET",
+        at("/subscriptions/[^/]+/providers/[^/]+"),
+        ({ id }) => this.#provider(nameOf(id)),
+      ],
       [
         "GetVaultSecret",
         "GET",
@@ -54,23 +89,41 @@ export class Routes {
         ({ id }) => this.#secret(id),
       ],
       ["GetResource", "GET", at(`${GROUP}/providers/.+`), ({ id }) => this.#resource(id)],
-      ["DeleteResource", "DELETE", at(`${GROUP}/providers/.+`), (asked) => this.#deleteResource(asked)],
+      [
+        "DeleteResource",
+        "DELETE",
+        at(`${GROUP}/providers/.+`),
+        (asked) => this.#deleteResource(asked),
+      ],
     ];
   }
 
   match(method: string, url: URL, body: Json): { action: string; run: () => Answer } {
     for (const [action, verb, pattern, handle] of this.#table) {
       const id = verb === method ? pattern.exec(decodeURIComponent(url.pathname))?.[1] : undefined;
-      if (id) return { action, run: () => handle({ url, id: id.replace(/\/resourcegroups\//i, "/resourceGroups/"), body }) };
+      if (id)
+        return {
+          action,
+          run: () =>
+            handle({ url, id: id.replace(/\/resourcegroups\//i, "/resourceGroups/"), body }),
+        };
     }
-    const error = { code: "NotImplemented", message: `The fake has no route for ${method} ${url.pathname}` };
+    const error = {
+      code: "NotImplemented",
+      message: `The fake has no route for ${method} ${url.pathname}`,
+    };
     return { action: "Unknown", run: () => ({ status: 400, body: { error } }) };
   }
 
   #deployment(id: string): Deployment {
     this.#cloud.group(id);
     const deployment = this.#cloud.deployments.get(lower(id));
-    if (!deployment) throw new ArmError(404, "DeploymentNotFound", `Deployment '${nameOf(id)}' could not be found.`);
+    if (!deployment)
+      throw new ArmError(
+        404,
+        "DeploymentNotFound",
+        `Deployment '${nameOf(id)}' could not be found.`,
+      );
     return deployment;
   }
 
@@ -84,7 +137,10 @@ export class Routes {
     const page = Number(url.searchParams.get("$skiptoken") ?? 0);
     const next = new URL(url);
     next.searchParams.set("$skiptoken", String(page + 1));
-    return ok({ value: pages[page] ?? [], nextLink: page + 1 < pages.length ? next.href : undefined });
+    return ok({
+      value: pages[page] ?? [],
+      nextLink: page + 1 < pages.length ? next.href : undefined,
+    });
   }
 
   #later({ url, id }: Asked, seconds: number, finish: () => Answer): Answer {
@@ -96,8 +152,14 @@ export class Routes {
   }
 
   #result({ url, id }: Asked): Answer {
-    if (!this.#results.has(nameOf(id))) throw new ArmError(404, "OperationNotFound", "The operation could not be found.");
-    return this.#results.get(nameOf(id)) ?? { status: 202, headers: { location: url.href, "retry-after": "0" } };
+    if (!this.#results.has(nameOf(id)))
+      throw new ArmError(404, "OperationNotFound", "The operation could not be found.");
+    return (
+      this.#results.get(nameOf(id)) ?? {
+        status: 202,
+        headers: { location: url.href, "retry-after": "0" },
+      }
+    );
   }
 
   #putGroup({ id, body }: Asked): Answer {
@@ -113,7 +175,11 @@ export class Routes {
       if (body.operation === "Merge") group.tags[key] = value;
       else if (group.tags[key] === value) delete group.tags[key];
     }
-    return ok({ name: "default", type: "Microsoft.Resources/tags", properties: { tags: group.tags } });
+    return ok({
+      name: "default",
+      type: "Microsoft.Resources/tags",
+      properties: { tags: group.tags },
+    });
   }
 
   #deleteGroup(asked: Asked): Answer {
@@ -122,14 +188,21 @@ export class Routes {
     cloud.refuseLocked(group.id);
     group.properties.provisioningState = "Deleting";
     return this.#later(asked, cloud.settings.deleteSeconds, () => {
-      for (const { id, name } of cloud.topLevel(group.id)) if (!cloud.deleteFailures.has(name)) cloud.destroy(id);
+      for (const { id, name } of cloud.topLevel(group.id))
+        if (!cloud.deleteFailures.has(name)) cloud.destroy(id);
       const details = cloud.topLevel(group.id).map(({ name }) => cloud.deleteFailures.get(name));
       if (details.length > 0) {
         group.properties.provisioningState = "Succeeded";
-        return { status: 409, body: { error: { code: "ResourceGroupDeletionBlocked", message: "Resources remain.", details } } };
+        return {
+          status: 409,
+          body: {
+            error: { code: "ResourceGroupDeletionBlocked", message: "Resources remain.", details },
+          },
+        };
       }
       for (const { id } of cloud.under(group.id)) cloud.destroy(id);
-      for (const id of cloud.deployments.keys()) if (isUnder(id, group.id)) cloud.deployments.delete(id);
+      for (const id of cloud.deployments.keys())
+        if (isUnder(id, group.id)) cloud.deployments.delete(id);
       if (cloud.groups.delete(lower(group.id))) cloud.destroyed.push(group.id);
       return { status: 200 };
     });
@@ -147,12 +220,17 @@ export class Routes {
     const group = this.#cloud.group(id);
     return this.#page(
       url,
-      [...this.#cloud.deployments.values()].filter((deployment) => isUnder(deployment.id, group.id)).map(wire),
+      [...this.#cloud.deployments.values()]
+        .filter((deployment) => isUnder(deployment.id, group.id))
+        .map(wire),
     );
   }
 
   #listOperations({ url, id }: Asked): Answer {
-    return this.#page(url, this.#deployment(id.replace(/\/deployments(?=\/[^/]+$)/i, HISTORY)).operations);
+    return this.#page(
+      url,
+      this.#deployment(id.replace(/\/deployments(?=\/[^/]+$)/i, HISTORY)).operations,
+    );
   }
 
   #status(id: string): Answer {
@@ -162,16 +240,24 @@ export class Routes {
 
   #putDeployment({ url, id, body }: Asked): Answer {
     const status = this.#cloud.deployments.has(lower(id)) ? 200 : 201;
-    const headers = { "azure-asyncoperation": `${url.origin}${url.pathname}/operationStatuses/1${url.search}` };
+    const headers = {
+      "azure-asyncoperation": `${url.origin}${url.pathname}/operationStatuses/1${url.search}`,
+    };
     return { status, headers, body: wire(start(this.#cloud, id, body)) };
   }
 
   #deleteDeployment(asked: Asked): Answer {
     const deployment = this.#cloud.deployments.get(lower(asked.id));
     if (!deployment) return { status: 204 };
-    if (isActive(deployment)) throw new ArmError(409, "DeploymentActive", `The deployment '${deployment.name}' is still active.`);
+    if (isActive(deployment))
+      throw new ArmError(
+        409,
+        "DeploymentActive",
+        `The deployment '${deployment.name}' is still active.`,
+      );
     return this.#later(asked, 1, () => {
-      if (this.#cloud.deployments.get(lower(asked.id)) === deployment) this.#cloud.deployments.delete(lower(asked.id));
+      if (this.#cloud.deployments.get(lower(asked.id)) === deployment)
+        this.#cloud.deployments.delete(lower(asked.id));
       return { status: 204 };
     });
   }
@@ -187,21 +273,33 @@ export class Routes {
   }
 
   #provider(namespace: string): Answer {
-    const types = [...this.#cloud.seenTypes].map((type) => type.split("/")).filter(([other]) => other === lower(namespace));
+    const types = [...this.#cloud.seenTypes]
+      .map((type) => type.split("/"))
+      .filter(([other]) => other === lower(namespace));
     const apiVersions = ["2025-01-01-preview", API_VERSION];
-    return ok({ namespace, resourceTypes: types.map(([, resourceType]) => ({ resourceType, apiVersions })) });
+    return ok({
+      namespace,
+      resourceTypes: types.map(([, resourceType]) => ({ resourceType, apiVersions })),
+    });
   }
 
   #secret(id: string): Answer {
     const versions = this.#cloud.secrets.get(lower(id));
-    if (!versions) throw new ArmError(404, "ResourceNotFound", `The secret '${nameOf(id)}' was not found.`);
-    return ok({ id, properties: { secretUriWithVersion: `https://vault.invalid/secrets/${nameOf(id)}/${versions.length}` } });
+    if (!versions)
+      throw new ArmError(404, "ResourceNotFound", `The secret '${nameOf(id)}' was not found.`);
+    return ok({
+      id,
+      properties: {
+        secretUriWithVersion: `https://vault.invalid/secrets/${nameOf(id)}/${versions.length}`,
+      },
+    });
   }
 
   #resource(id: string): Answer {
     this.#cloud.group(id);
     const resource = this.#cloud.view(id);
-    if (!resource) throw new ArmError(404, "ResourceNotFound", `The Resource '${nameOf(id)}' was not found.`);
+    if (!resource)
+      throw new ArmError(404, "ResourceNotFound", `The Resource '${nameOf(id)}' was not found.`);
     return ok(resource);
   }
 

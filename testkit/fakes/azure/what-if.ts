@@ -3,7 +3,8 @@ import { Expansion, isNested, type Item } from "./expansion.ts";
 import { Unevaluated } from "./expressions.ts";
 import { ArmError, lower, nameOf, typeOf, type Json } from "./protocol.ts";
 
-const isMap = (value: Json): boolean => typeof value === "object" && value !== null && !Array.isArray(value);
+const isMap = (value: Json): boolean =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
 
 function difference(path: string, before: Json, after: Json): Json[] {
   if (JSON.stringify(before) === JSON.stringify(after)) return [];
@@ -11,14 +12,22 @@ function difference(path: string, before: Json, after: Json): Json[] {
   if (after === undefined) return [{ path, propertyChangeType: "Delete", before }];
   if (isMap(before) && isMap(after)) {
     const keys = [...new Set([...Object.keys(before), ...Object.keys(after)])];
-    return keys.flatMap((key) => difference(path ? `${path}.${key}` : key, before[key], after[key]));
+    return keys.flatMap((key) =>
+      difference(path ? `${path}.${key}` : key, before[key], after[key]),
+    );
   }
-  if (!Array.isArray(before) || !Array.isArray(after)) return [{ path, propertyChangeType: "Modify", before, after }];
-  const children = Array.from({ length: Math.max(before.length, after.length) }).flatMap((_, index) => {
-    if (!isMap(before[index]) || !isMap(after[index])) return difference(String(index), before[index], after[index]);
-    const inner = difference("", before[index], after[index]);
-    return inner.length > 0 ? [{ path: String(index), propertyChangeType: "Modify", children: inner }] : [];
-  });
+  if (!Array.isArray(before) || !Array.isArray(after))
+    return [{ path, propertyChangeType: "Modify", before, after }];
+  const children = Array.from({ length: Math.max(before.length, after.length) }).flatMap(
+    (_, index) => {
+      if (!isMap(before[index]) || !isMap(after[index]))
+        return difference(String(index), before[index], after[index]);
+      const inner = difference("", before[index], after[index]);
+      return inner.length > 0
+        ? [{ path: String(index), propertyChangeType: "Modify", children: inner }]
+        : [];
+    },
+  );
   return children.length > 0 ? [{ path, propertyChangeType: "Array", children }] : [];
 }
 
@@ -30,7 +39,12 @@ function nestedChangesOf(cloud: Cloud, parent: Expansion, item: Item, diagnostic
   } catch (error) {
     if (!(error instanceof Unevaluated)) throw error;
     const message = `The nested deployment '${nameOf(item.id)}' could not be expanded.`;
-    diagnostics.push({ level: "Warning", code: "NestedDeploymentShortCircuited", message, target: item.id });
+    diagnostics.push({
+      level: "Warning",
+      code: "NestedDeploymentShortCircuited",
+      message,
+      target: item.id,
+    });
     return [];
   }
 }
@@ -39,16 +53,26 @@ function changesOf(cloud: Cloud, expansion: Expansion, diagnostics: Json[]): Jso
   return expansion.items.flatMap((item) => {
     if (isNested(item)) return nestedChangesOf(cloud, expansion, item, diagnostics);
     const resourceId = item.id;
-    const after = { ...expansion.body(item), id: resourceId, name: nameOf(resourceId), type: typeOf(resourceId) };
+    const after = {
+      ...expansion.body(item),
+      id: resourceId,
+      name: nameOf(resourceId),
+      type: typeOf(resourceId),
+    };
     const deployed = cloud.declared(resourceId);
     if (!deployed) return [{ resourceId, changeType: "Create", after }];
     const before = { ...deployed, id: resourceId, apiVersion: after.apiVersion };
     const delta = difference("", before, after);
-    return [{ resourceId, changeType: delta.length > 0 ? "Modify" : "NoChange", before, after, delta }];
+    return [
+      { resourceId, changeType: delta.length > 0 ? "Modify" : "NoChange", before, after, delta },
+    ];
   });
 }
 
-/** The result of a what-if. A template that cannot be expanded is a result too, with the status Failed. */
+/**
+ * The result of a what-if. A template that cannot be expanded is a result too, with the status
+ * Failed.
+ */
 export function whatIf(cloud: Cloud, id: string, properties: Json): Json {
   const group = cloud.group(id);
   try {
@@ -60,14 +84,21 @@ export function whatIf(cloud: Cloud, id: string, properties: Json): Json {
       unsupportedReason: "Its id cannot be worked out before the deployment.",
     }));
     const changes = [...changesOf(cloud, expansion, diagnostics), ...unsupported];
-    const changeType = properties.mode === "Complete" && diagnostics.length === 0 ? "Delete" : "Ignore";
+    const changeType =
+      properties.mode === "Complete" && diagnostics.length === 0 ? "Delete" : "Ignore";
     const rest = cloud
       .topLevel(group.id)
-      .filter((resource) => !changes.some(({ resourceId }) => lower(resourceId) === lower(resource.id)))
+      .filter(
+        (resource) => !changes.some(({ resourceId }) => lower(resourceId) === lower(resource.id)),
+      )
       .map((before) => ({ resourceId: before.id, changeType, before }));
     return {
       status: "Succeeded",
-      properties: { correlationId: cloud.guid(), changes: [...changes, ...rest], ...(diagnostics.length > 0 && { diagnostics }) },
+      properties: {
+        correlationId: cloud.guid(),
+        changes: [...changes, ...rest],
+        ...(diagnostics.length > 0 && { diagnostics }),
+      },
     };
   } catch (error) {
     if (!(error instanceof ArmError)) throw error;

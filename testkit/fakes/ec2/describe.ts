@@ -1,14 +1,21 @@
 import { fail, text, the, type Actions, type Input, type Scene, type Tagged } from "./state.ts";
 import { zonesOf } from "./vpcs.ts";
 
-type Described = Partial<Tagged> & { vpcId?: string; attachmentSet?: { vpcId: string }[]; associationSet?: { main: boolean }[] };
+type Described = Partial<Tagged> & {
+  vpcId?: string;
+  attachmentSet?: { vpcId: string }[];
+  associationSet?: { main: boolean }[];
+};
 
 function valuesOf(part: Described, filter: string): (string | undefined)[] {
   if (filter.startsWith("tag:"))
-    return (part.tagSet ?? []).filter(({ key }) => key === filter.slice(4)).map(({ value }) => value);
+    return (part.tagSet ?? [])
+      .filter(({ key }) => key === filter.slice(4))
+      .map(({ value }) => value);
   if (filter === "vpc-id") return [part.vpcId];
   if (filter === "attachment.vpc-id") return (part.attachmentSet ?? []).map(({ vpcId }) => vpcId);
-  if (filter === "association.main") return (part.associationSet ?? []).map(({ main }) => String(main));
+  if (filter === "association.main")
+    return (part.associationSet ?? []).map(({ main }) => String(main));
   return fail("InvalidParameterValue", `The filter '${filter}' is invalid`);
 }
 
@@ -24,12 +31,19 @@ function fits(value: string | undefined, wildcard: string): boolean {
 function list(element: string, parts: (scene: Scene) => Described[], most = 1000): Actions[string] {
   return ({ Filter = [], MaxResults, NextToken = 0 }: Input, scene) => {
     const asked = MaxResults === undefined ? Infinity : Number(MaxResults);
-    if (asked < 5 || (asked > most && asked < Infinity)) fail("InvalidParameterValue", `MaxResults must be from 5 to ${most}`);
+    if (asked < 5 || (asked > most && asked < Infinity))
+      fail("InvalidParameterValue", `MaxResults must be from 5 to ${most}`);
     const matching = parts(scene).filter((part) =>
-      Filter.every(({ Name, Value }) => valuesOf(part, Name).some((value) => Value.some((wildcard) => fits(value, wildcard)))),
+      Filter.every(({ Name, Value }) =>
+        valuesOf(part, Name).some((value) => Value.some((wildcard) => fits(value, wildcard))),
+      ),
     );
-    const end = most === 0 ? Infinity : Number(NextToken) + Math.min(asked, scene.settings.pageSize);
-    return { [element]: matching.slice(Number(NextToken), end), nextToken: end < matching.length ? end : undefined };
+    const end =
+      most === 0 ? Infinity : Number(NextToken) + Math.min(asked, scene.settings.pageSize);
+    return {
+      [element]: matching.slice(Number(NextToken), end),
+      nextToken: end < matching.length ? end : undefined,
+    };
   };
 }
 

@@ -10,7 +10,11 @@ function letGo({ inventory }: Scene, nat: Nat, state: string): void {
 
 export const gatewayActions: Actions = {
   CreateInternetGateway(input, scene) {
-    const internetGateway = { internetGatewayId: scene.newId("igw"), attachmentSet: [], ...tagsFor(input, "internet-gateway") };
+    const internetGateway = {
+      internetGatewayId: scene.newId("igw"),
+      attachmentSet: [],
+      ...tagsFor(input, "internet-gateway"),
+    };
     scene.inventory.gateways.push(internetGateway);
     return { internetGateway };
   },
@@ -18,7 +22,8 @@ export const gatewayActions: Actions = {
   AttachInternetGateway(input, scene) {
     const gateway = the.gateway(scene, text(input, "InternetGatewayId"));
     const { vpcId } = the.vpc(scene, text(input, "VpcId"));
-    if (gateway.attachmentSet.length > 0) fail("Resource.AlreadyAssociated", `${gateway.internetGatewayId} is already attached`);
+    if (gateway.attachmentSet.length > 0)
+      fail("Resource.AlreadyAssociated", `${gateway.internetGatewayId} is already attached`);
     if (scene.inventory.gateways.some((other) => other.attachmentSet[0]?.vpcId === vpcId)) {
       fail("InvalidParameterValue", `Network ${vpcId} already has an internet gateway attached`);
     }
@@ -28,7 +33,8 @@ export const gatewayActions: Actions = {
   DetachInternetGateway(input, scene) {
     const gateway = the.gateway(scene, text(input, "InternetGatewayId"));
     const vpcId = text(input, "VpcId");
-    if (gateway.attachmentSet[0]?.vpcId !== vpcId) fail("Gateway.NotAttached", `${gateway.internetGatewayId} is not attached`);
+    if (gateway.attachmentSet[0]?.vpcId !== vpcId)
+      fail("Gateway.NotAttached", `${gateway.internetGatewayId} is not attached`);
     if (scene.inventory.interfaces.some((it) => it.vpcId === vpcId && it.association)) {
       fail("DependencyViolation", `Network ${vpcId} has some mapped public address(es).`);
     }
@@ -37,7 +43,8 @@ export const gatewayActions: Actions = {
 
   DeleteInternetGateway(input, scene) {
     const gateway = the.gateway(scene, text(input, "InternetGatewayId"));
-    if (gateway.attachmentSet.length > 0) fail("DependencyViolation", `${gateway.internetGatewayId} has dependencies`);
+    if (gateway.attachmentSet.length > 0)
+      fail("DependencyViolation", `${gateway.internetGatewayId} has dependencies`);
     drop(scene.inventory.gateways, (other) => other === gateway);
   },
 
@@ -50,7 +57,8 @@ export const gatewayActions: Actions = {
 
   ReleaseAddress(input, scene) {
     const address = the.address(scene, text(input, "AllocationId"));
-    if (address.networkInterfaceId) fail("InvalidIPAddress.InUse", `Address ${address.publicIp} is in use`);
+    if (address.networkInterfaceId)
+      fail("InvalidIPAddress.InUse", `Address ${address.publicIp} is in use`);
     drop(scene.inventory.addresses, (other) => other === address);
   },
 
@@ -62,15 +70,30 @@ export const gatewayActions: Actions = {
     const { allocationId, publicIp } = address;
     const [natGatewayId, networkInterfaceId] = [scene.newId("nat"), scene.newId("eni")];
     const natGatewayAddressSet = [{ allocationId, publicIp, networkInterfaceId }];
-    const nat: Nat = { natGatewayId, vpcId, subnetId, state: "pending", natGatewayAddressSet, ...tagsFor(input, "natgateway") };
-    const isCutOff = !inventory.gateways.some((gateway) => gateway.attachmentSet[0]?.vpcId === vpcId);
+    const nat: Nat = {
+      natGatewayId,
+      vpcId,
+      subnetId,
+      state: "pending",
+      natGatewayAddressSet,
+      ...tagsFor(input, "natgateway"),
+    };
+    const isCutOff = !inventory.gateways.some(
+      (gateway) => gateway.attachmentSet[0]?.vpcId === vpcId,
+    );
     const failureMessage =
       settings.natFailure ??
       (isCutOff
         ? `Network ${vpcId} has no Internet gateway attached`
         : address.networkInterfaceId && `${allocationId} is in use`);
     inventory.nats.push(nat);
-    inventory.interfaces.push({ networkInterfaceId, vpcId, subnetId, association: { publicIp }, description: natGatewayId });
+    inventory.interfaces.push({
+      networkInterfaceId,
+      vpcId,
+      subnetId,
+      association: { publicIp },
+      description: natGatewayId,
+    });
     address.networkInterfaceId ??= networkInterfaceId;
     scene.after(settings.natCreateSeconds, () => {
       if (nat.state !== "pending") return;

@@ -33,7 +33,8 @@ export class Ec2Region {
         this.#born.set(id, clock.now());
         return id;
       },
-      isTooNew: (id) => clock.now() < (this.#born.get(id) ?? -Infinity) + settings.newIdSeconds * 1000,
+      isTooNew: (id) =>
+        clock.now() < (this.#born.get(id) ?? -Infinity) + settings.newIdSeconds * 1000,
       after: (seconds, change) => {
         this.#due.push({ at: clock.now() + seconds * 1000, change });
         this.#due.sort((a, b) => a.at - b.at);
@@ -63,10 +64,15 @@ export class Ec2Region {
     }
     const write = WRITES[action];
     if (!write) throw unsupported(`ec2:${action}`);
-    const [token, request] = [input.ClientToken as string | undefined, JSON.stringify([action, input])];
+    const [token, request] = [
+      input.ClientToken as string | undefined,
+      JSON.stringify([action, input]),
+    ];
     const earlier = token ? this.#tokens.get(token) : undefined;
     if (earlier)
-      return earlier.request === request ? earlier.reply : fail("IdempotentParameterMismatch", `${token} was used before`);
+      return earlier.request === request
+        ? earlier.reply
+        : fail("IdempotentParameterMismatch", `${token} was used before`);
     this.#keepPast(this.#clock.now());
     const reply = structuredClone(write(input, this.#scene) ?? { return: true });
     if (token) this.#tokens.set(token, { request, reply });
@@ -93,7 +99,11 @@ export class FakeEc2 {
 
   region(region = DEFAULT_REGION, account = DEFAULT_ACCOUNT): Ec2Region {
     const key = `${account}/${region}`;
-    if (!this.#regions.has(key)) this.#regions.set(key, new Ec2Region(this.#clock, this.settings, region, () => ++this.#serial));
+    if (!this.#regions.has(key))
+      this.#regions.set(
+        key,
+        new Ec2Region(this.#clock, this.settings, region, () => ++this.#serial),
+      );
     return this.#regions.get(key)!;
   }
 
@@ -102,7 +112,11 @@ export class FakeEc2 {
     const { Action, Version: _, ...input } = decode(body);
     try {
       const reply = this.region(region, account).call(Action as string, input);
-      return { status: 200, headers: { "content-type": "text/xml" }, body: xml(`${Action as string}Response`, reply) };
+      return {
+        status: 200,
+        headers: { "content-type": "text/xml" },
+        body: xml(`${Action as string}Response`, reply),
+      };
     } catch (error) {
       if (error instanceof ServiceError) return errorReply("ec2", error);
       throw error;
@@ -130,6 +144,8 @@ function xml(name: string, value: unknown): string {
   if (typeof value !== "object" || value === null) {
     return `<${name}>${`${value as string}`.replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`)}</${name}>`;
   }
-  const children = Object.entries(value).map(([key, item]) => xml(Array.isArray(value) ? "item" : key, item));
+  const children = Object.entries(value).map(([key, item]) =>
+    xml(Array.isArray(value) ? "item" : key, item),
+  );
   return `<${name}>${children.join("")}</${name}>`;
 }

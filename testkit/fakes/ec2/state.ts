@@ -13,8 +13,16 @@ export interface Vpc extends Tagged {
   state: string;
   instanceTenancy: string;
   dhcpOptionsId: string;
-  cidrBlockAssociationSet: { associationId: string; cidrBlock: string; cidrBlockState: { state: string } }[];
-  ipv6CidrBlockAssociationSet: { associationId: string; ipv6CidrBlock: string; ipv6CidrBlockState: { state: string } }[];
+  cidrBlockAssociationSet: {
+    associationId: string;
+    cidrBlock: string;
+    cidrBlockState: { state: string };
+  }[];
+  ipv6CidrBlockAssociationSet: {
+    associationId: string;
+    ipv6CidrBlock: string;
+    ipv6CidrBlockState: { state: string };
+  }[];
   enableDnsSupport: boolean;
   enableDnsHostnames: boolean;
 }
@@ -34,7 +42,11 @@ export interface Gateway extends Tagged {
   attachmentSet: { vpcId: string; state: string }[];
 }
 
-export const DESTINATIONS = ["destinationCidrBlock", "destinationIpv6CidrBlock", "destinationPrefixListId"] as const;
+export const DESTINATIONS = [
+  "destinationCidrBlock",
+  "destinationIpv6CidrBlock",
+  "destinationPrefixListId",
+] as const;
 export const TARGETS = [
   "gatewayId",
   "natGatewayId",
@@ -45,7 +57,10 @@ export const TARGETS = [
   "egressOnlyInternetGatewayId",
 ] as const;
 
-export type Route = Partial<Record<(typeof DESTINATIONS | typeof TARGETS)[number], string>> & { origin: string; state: string };
+export type Route = Partial<Record<(typeof DESTINATIONS | typeof TARGETS)[number], string>> & {
+  origin: string;
+  state: string;
+};
 
 export interface Table extends Tagged {
   routeTableId: string;
@@ -87,7 +102,10 @@ export class Inventory {
   addresses: Address[] = [];
   interfaces: Interface[] = [];
   groups: { groupId: string; groupName: string; vpcId: string }[] = [];
-  /** Route targets that the fake does not model, such as `pcx-…` and `tgw-…`. A route to one that is not here is a black hole. */
+  /**
+   * Route targets that the fake does not model, such as `pcx-…` and `tgw-…`. A route to one that is
+   * not here is a black hole.
+   */
   targets: string[] = [];
 }
 
@@ -105,7 +123,10 @@ export class Settings {
   natFailure: string | undefined;
 }
 
-/** A request's parameters, as the wire names them: `TagSpecification.1.Tag.1.Key` is `TagSpecification[0].Tag[0].Key`. */
+/**
+ * A request's parameters, as the wire names them: `TagSpecification.1.Tag.1.Key` is
+ * `TagSpecification[0].Tag[0].Key`.
+ */
 export interface Input {
   Filter?: { Name: string; Value: string[] }[];
   TagSpecification?: { ResourceType: string; Tag: { Key: string; Value?: string }[] }[];
@@ -132,7 +153,9 @@ export function fail(code: string, message: string): never {
 
 export function text(input: Input, name: string): string {
   const value = input[name];
-  return typeof value === "string" ? value : fail("MissingParameter", `The request must contain the parameter ${name}`);
+  return typeof value === "string"
+    ? value
+    : fail("MissingParameter", `The request must contain the parameter ${name}`);
 }
 
 export function flag(input: Input, name: string): boolean | undefined {
@@ -140,24 +163,38 @@ export function flag(input: Input, name: string): boolean | undefined {
   return attribute && attribute.Value === "true";
 }
 
-export function tagOf({ Key, Value = "" }: { Key: string; Value?: string }): Tagged["tagSet"][number] {
+export function tagOf({
+  Key,
+  Value = "",
+}: {
+  Key: string;
+  Value?: string;
+}): Tagged["tagSet"][number] {
   return { key: Key, value: Value };
 }
 
 export function checkTags(tagSet: Tagged["tagSet"]): Tagged["tagSet"] {
-  if (tagSet.filter(({ key }) => !key.startsWith("aws:")).length > 50) fail("TagLimitExceeded", "A resource takes 50 tags");
-  if (tagSet.some(({ value }) => value.length > 256)) fail("InvalidParameterValue", "A tag's value takes 256 characters");
+  if (tagSet.filter(({ key }) => !key.startsWith("aws:")).length > 50)
+    fail("TagLimitExceeded", "A resource takes 50 tags");
+  if (tagSet.some(({ value }) => value.length > 256))
+    fail("InvalidParameterValue", "A tag's value takes 256 characters");
   return tagSet;
 }
 
 export function tagsFor(input: Input, type: string): Tagged {
   const [specification] = input.TagSpecification ?? [];
-  if (specification && specification.ResourceType !== type) fail("InvalidParameterValue", `Tags here must be for a ${type}`);
-  if (specification && !specification.Tag) fail("InvalidParameterValue", "Tag specification must have at least one tag");
+  if (specification && specification.ResourceType !== type)
+    fail("InvalidParameterValue", `Tags here must be for a ${type}`);
+  if (specification && !specification.Tag)
+    fail("InvalidParameterValue", "Tag specification must have at least one tag");
   return { tagSet: checkTags(specification?.Tag.map(tagOf) ?? []) };
 }
 
-function finder<Part>(list: (inventory: Inventory) => Part[], idOf: (part: Part) => string, code: string) {
+function finder<Part>(
+  list: (inventory: Inventory) => Part[],
+  idOf: (part: Part) => string,
+  code: string,
+) {
   return (scene: Scene, id: string): Part =>
     (scene.isTooNew(id) ? undefined : list(scene.inventory).find((part) => idOf(part) === id)) ??
     fail(code, `The ID '${id}' does not exist`);

@@ -33,12 +33,15 @@ function exactlyOne<Field extends string>(input: Input, fields: readonly Field[]
     const value = input[field[0]!.toUpperCase() + field.slice(1)];
     return typeof value === "string" ? [[field, value]] : [];
   });
-  return given.length === 1 ? given[0]! : fail("InvalidParameterCombination", `Give exactly one of ${fields.join(", ")}`);
+  return given.length === 1
+    ? given[0]!
+    : fail("InvalidParameterCombination", `Give exactly one of ${fields.join(", ")}`);
 }
 
 function destinationIn(input: Input): Route {
   const [field, value] = exactlyOne(input, DESTINATIONS);
-  if (value.includes(":") !== (field === "destinationIpv6CidrBlock")) fail("InvalidParameterValue", `${value} is no ${field}`);
+  if (value.includes(":") !== (field === "destinationIpv6CidrBlock"))
+    fail("InvalidParameterValue", `${value} is no ${field}`);
   return {
     [field]: field === "destinationPrefixListId" ? value : withoutHostBits(value),
     origin: "CreateRoute",
@@ -47,14 +50,20 @@ function destinationIn(input: Input): Route {
 }
 
 function isReachable({ gateways, nats, targets }: Inventory, vpcId: string, id: string): boolean {
-  if (id.startsWith("igw-")) return gateways.some((it) => it.internetGatewayId === id && it.attachmentSet[0]?.vpcId === vpcId);
-  if (id.startsWith("nat-")) return nats.some((it) => it.natGatewayId === id && ["pending", "available"].includes(it.state));
+  if (id.startsWith("igw-"))
+    return gateways.some(
+      (it) => it.internetGatewayId === id && it.attachmentSet[0]?.vpcId === vpcId,
+    );
+  if (id.startsWith("nat-"))
+    return nats.some((it) => it.natGatewayId === id && ["pending", "available"].includes(it.state));
   return targets.includes(id);
 }
 
 export function markBlackHoles(inventory: Inventory): void {
   for (const { vpcId, routeSet } of inventory.tables) {
-    for (const route of routeSet.filter((it) => it.origin === "CreateRoute" && !it.gatewayId?.startsWith("vpce-"))) {
+    for (const route of routeSet.filter(
+      (it) => it.origin === "CreateRoute" && !it.gatewayId?.startsWith("vpce-"),
+    )) {
       route.state = isReachable(inventory, vpcId, targetOf(route)) ? "active" : "blackhole";
     }
   }
@@ -79,12 +88,16 @@ function routeIn(input: Input, scene: Scene, table: Table): Route {
 /** The route that the route calls see at a destination. A propagated one is not among them. */
 function existing(table: Table, input: Input): Route | undefined {
   const destination = destinationOf(destinationIn(input));
-  return table.routeSet.find((route) => route.origin !== "EnableVgwRoutePropagation" && destinationOf(route) === destination);
+  return table.routeSet.find(
+    (route) => route.origin !== "EnableVgwRoutePropagation" && destinationOf(route) === destination,
+  );
 }
 
 function assertStatic(route: Route): void {
-  if (route.origin === "CreateRouteTable") fail("InvalidParameterValue", "cannot remove local route");
-  if (route.gatewayId?.startsWith("vpce-")) fail("InvalidParameterValue", "cannot remove VPC endpoint route");
+  if (route.origin === "CreateRouteTable")
+    fail("InvalidParameterValue", "cannot remove local route");
+  if (route.gatewayId?.startsWith("vpce-"))
+    fail("InvalidParameterValue", "cannot remove VPC endpoint route");
 }
 
 function association(input: Input, { inventory }: Scene): [Table, Table["associationSet"][number]] {
@@ -99,7 +112,11 @@ function association(input: Input, { inventory }: Scene): [Table, Table["associa
 export const tableActions: Actions = {
   CreateRouteTable(input, scene) {
     const vpc = the.vpc(scene, text(input, "VpcId"));
-    const contents = { routeSet: localRoutes(vpc), associationSet: [], ...tagsFor(input, "route-table") };
+    const contents = {
+      routeSet: localRoutes(vpc),
+      associationSet: [],
+      ...tagsFor(input, "route-table"),
+    };
     const routeTable = { routeTableId: scene.newId("rtb"), vpcId: vpc.vpcId, ...contents };
     scene.inventory.tables.push(routeTable);
     return { routeTable };
@@ -115,20 +132,24 @@ export const tableActions: Actions = {
   CreateRoute(input, scene) {
     const table = the.table(scene, text(input, "RouteTableId"));
     const route = routeIn(input, scene, table);
-    if (existing(table, input)) fail("RouteAlreadyExists", `The route identified by ${destinationOf(route)} already exists.`);
+    if (existing(table, input))
+      fail("RouteAlreadyExists", `The route identified by ${destinationOf(route)} already exists.`);
     table.routeSet.push(route);
   },
 
   ReplaceRoute(input, scene) {
     const table = the.table(scene, text(input, "RouteTableId"));
-    const old = existing(table, input) ?? fail("InvalidParameterValue", "There is no route defined for that destination");
+    const old =
+      existing(table, input) ??
+      fail("InvalidParameterValue", "There is no route defined for that destination");
     assertStatic(old);
     table.routeSet[table.routeSet.indexOf(old)] = routeIn(input, scene, table);
   },
 
   DeleteRoute(input, scene) {
     const table = the.table(scene, text(input, "RouteTableId"));
-    const route = existing(table, input) ?? fail("InvalidRoute.NotFound", "no route with that destination");
+    const route =
+      existing(table, input) ?? fail("InvalidRoute.NotFound", "no route with that destination");
     assertStatic(route);
     drop(table.routeSet, (other) => other === route);
   },
@@ -136,8 +157,13 @@ export const tableActions: Actions = {
   AssociateRouteTable(input, scene) {
     const table = the.table(scene, text(input, "RouteTableId"));
     const { subnetId, vpcId } = the.subnet(scene, text(input, "SubnetId"));
-    if (vpcId !== table.vpcId) fail("InvalidParameterValue", "The table and the subnet belong to different networks");
-    if (scene.inventory.tables.some(({ associationSet }) => associationSet.some((it) => it.subnetId === subnetId))) {
+    if (vpcId !== table.vpcId)
+      fail("InvalidParameterValue", "The table and the subnet belong to different networks");
+    if (
+      scene.inventory.tables.some(({ associationSet }) =>
+        associationSet.some((it) => it.subnetId === subnetId),
+      )
+    ) {
       fail("Resource.AlreadyAssociated", `${subnetId} conflicts with an existing association`);
     }
     const associationId = scene.newId("rtbassoc");
@@ -156,7 +182,8 @@ export const tableActions: Actions = {
 
   DisassociateRouteTable(input, scene) {
     const [table, old] = association(input, scene);
-    if (old.main) fail("InvalidParameterValue", "cannot disassociate the main route table association");
+    if (old.main)
+      fail("InvalidParameterValue", "cannot disassociate the main route table association");
     drop(table.associationSet, (other) => other === old);
   },
 };

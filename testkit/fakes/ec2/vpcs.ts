@@ -18,26 +18,41 @@ import {
 } from "./state.ts";
 
 export function zonesOf(region: string): { zoneName: string; zoneId: string }[] {
-  return ["a", "b", "c"].map((letter, index) => ({ zoneName: `${region}${letter}`, zoneId: `fake1-az${index + 1}` }));
+  return ["a", "b", "c"].map((letter, index) => ({
+    zoneName: `${region}${letter}`,
+    zoneId: `fake1-az${index + 1}`,
+  }));
 }
 
 function blocksOf(vpc: Vpc, ...states: string[]): string[] {
-  return vpc.cidrBlockAssociationSet.filter((it) => states.includes(it.cidrBlockState.state)).map((it) => it.cidrBlock);
+  return vpc.cidrBlockAssociationSet
+    .filter((it) => states.includes(it.cidrBlockState.state))
+    .map((it) => it.cidrBlock);
 }
 
 export function localRoutes(vpc: Vpc): Route[] {
-  const ipv6 = vpc.ipv6CidrBlockAssociationSet.filter((it) => it.ipv6CidrBlockState.state === "associated");
+  const ipv6 = vpc.ipv6CidrBlockAssociationSet.filter(
+    (it) => it.ipv6CidrBlockState.state === "associated",
+  );
   return [
     ...blocksOf(vpc, "associated").map((destinationCidrBlock) => ({ destinationCidrBlock })),
     ...ipv6.map((it) => ({ destinationIpv6CidrBlock: it.ipv6CidrBlock })),
-  ].map((destination) => ({ ...destination, gatewayId: "local", origin: "CreateRouteTable", state: "active" }));
+  ].map((destination) => ({
+    ...destination,
+    gatewayId: "local",
+    origin: "CreateRouteTable",
+    state: "active",
+  }));
 }
 
 function moveBlock(scene: Scene, vpc: Vpc, block: { state: string }, to: string): void {
   scene.after(scene.settings.blockSeconds, () => {
     block.state = to;
     for (const table of scene.inventory.tables.filter(({ vpcId }) => vpcId === vpc.vpcId)) {
-      table.routeSet = [...localRoutes(vpc), ...table.routeSet.filter(({ origin }) => origin !== "CreateRouteTable")];
+      table.routeSet = [
+        ...localRoutes(vpc),
+        ...table.routeSet.filter(({ origin }) => origin !== "CreateRouteTable"),
+      ];
     }
   });
 }
@@ -49,7 +64,14 @@ function sizedBlock(input: Input, code: string): string {
 }
 
 function taggable(scene: Scene, id: string): Tagged {
-  const finders = { vpc: the.vpc, subnet: the.subnet, igw: the.gateway, rtb: the.table, nat: the.nat, eipalloc: the.address };
+  const finders = {
+    vpc: the.vpc,
+    subnet: the.subnet,
+    igw: the.gateway,
+    rtb: the.table,
+    nat: the.nat,
+    eipalloc: the.address,
+  };
   return finders[id.split("-")[0] as keyof typeof finders](scene, id);
 }
 
@@ -68,7 +90,11 @@ export const vpcActions: Actions = {
       instanceTenancy: (input.InstanceTenancy as string | undefined) ?? "default",
       dhcpOptionsId: "dopt-00000001",
       cidrBlockAssociationSet: [
-        { associationId: scene.newId("vpc-cidr-assoc"), cidrBlock, cidrBlockState: { state: "associated" } },
+        {
+          associationId: scene.newId("vpc-cidr-assoc"),
+          cidrBlock,
+          cidrBlockState: { state: "associated" },
+        },
       ],
       ipv6CidrBlockAssociationSet: [],
       enableDnsSupport: true,
@@ -98,20 +124,27 @@ export const vpcActions: Actions = {
       ...gateways.flatMap((gateway) => gateway.attachmentSet),
     ];
     if (parts.some((part) => part.vpcId === vpcId)) hasDependencies(vpcId);
-    for (const list of [vpcs, tables, groups]) drop<{ vpcId: string }>(list, (part) => part.vpcId === vpcId);
+    for (const list of [vpcs, tables, groups])
+      drop<{ vpcId: string }>(list, (part) => part.vpcId === vpcId);
   },
 
   ModifyVpcAttribute(input, scene) {
     const vpc = the.vpc(scene, text(input, "VpcId"));
-    const [support, hostnames] = [flag(input, "EnableDnsSupport"), flag(input, "EnableDnsHostnames")];
-    if ((support === undefined) === (hostnames === undefined)) fail("InvalidParameterCombination", "Give exactly one attribute");
-    if (hostnames && !vpc.enableDnsSupport) fail("InvalidParameterValue", "DNS hostnames need DNS support");
+    const [support, hostnames] = [
+      flag(input, "EnableDnsSupport"),
+      flag(input, "EnableDnsHostnames"),
+    ];
+    if ((support === undefined) === (hostnames === undefined))
+      fail("InvalidParameterCombination", "Give exactly one attribute");
+    if (hostnames && !vpc.enableDnsSupport)
+      fail("InvalidParameterValue", "DNS hostnames need DNS support");
     vpc.enableDnsSupport = support ?? vpc.enableDnsSupport;
     vpc.enableDnsHostnames = hostnames ?? vpc.enableDnsHostnames;
   },
 
   ModifyVpcTenancy(input, scene) {
-    if (input.InstanceTenancy !== "default") fail("InvalidParameterValue", "The tenancy can change only to default");
+    if (input.InstanceTenancy !== "default")
+      fail("InvalidParameterValue", "The tenancy can change only to default");
     the.vpc(scene, text(input, "VpcId")).instanceTenancy = "default";
   },
 
@@ -119,7 +152,11 @@ export const vpcActions: Actions = {
     const vpc = the.vpc(scene, text(input, "VpcId"));
     const [associationId, state] = [scene.newId("vpc-cidr-assoc"), { state: "associating" }];
     if (input.AmazonProvidedIpv6CidrBlock) {
-      const block = { associationId, ipv6CidrBlock: `2001:db8:1${associationId.slice(-3)}::/56`, ipv6CidrBlockState: state };
+      const block = {
+        associationId,
+        ipv6CidrBlock: `2001:db8:1${associationId.slice(-3)}::/56`,
+        ipv6CidrBlockState: state,
+      };
       vpc.ipv6CidrBlockAssociationSet.push(block);
       moveBlock(scene, vpc, state, "associated");
       return { ipv6CidrBlockAssociation: block };
@@ -138,12 +175,17 @@ export const vpcActions: Actions = {
     for (const vpc of scene.inventory.vpcs) {
       const ipv4 = vpc.cidrBlockAssociationSet.find(({ associationId }) => associationId === id);
       const state =
-        ipv4?.cidrBlockState ?? vpc.ipv6CidrBlockAssociationSet.find((it) => it.associationId === id)?.ipv6CidrBlockState;
+        ipv4?.cidrBlockState ??
+        vpc.ipv6CidrBlockAssociationSet.find((it) => it.associationId === id)?.ipv6CidrBlockState;
       if (!state || state.state === "disassociated") continue;
-      if (ipv4?.cidrBlock === vpc.cidrBlock) fail("OperationNotPermitted", "The primary block cannot be disassociated");
+      if (ipv4?.cidrBlock === vpc.cidrBlock)
+        fail("OperationNotPermitted", "The primary block cannot be disassociated");
       if (state.state !== "associated") fail("IncorrectState", `${id} is ${state.state}`);
       const isUsed =
-        ipv4 && scene.inventory.subnets.some((it) => it.vpcId === vpc.vpcId && isWithin(it.cidrBlock, ipv4.cidrBlock));
+        ipv4 &&
+        scene.inventory.subnets.some(
+          (it) => it.vpcId === vpc.vpcId && isWithin(it.cidrBlock, ipv4.cidrBlock),
+        );
       if (isUsed) fail("InvalidCidrBlock.InUse", `${id} has subnets`);
       state.state = "disassociating";
       return moveBlock(scene, vpc, state, "disassociated");
@@ -158,14 +200,17 @@ export const vpcActions: Actions = {
     if (!blocksOf(vpc, "associated").some((block) => isWithin(cidrBlock, block))) {
       fail("InvalidSubnet.Range", `The CIDR '${cidrBlock}' is invalid.`);
     }
-    const others = scene.inventory.subnets.filter((subnet) => subnet.vpcId === vpcId).map((subnet) => subnet.cidrBlock);
+    const others = scene.inventory.subnets
+      .filter((subnet) => subnet.vpcId === vpcId)
+      .map((subnet) => subnet.cidrBlock);
     if (others.some((other) => isWithin(other, cidrBlock) || isWithin(cidrBlock, other))) {
       fail("InvalidSubnet.Conflict", `The CIDR '${cidrBlock}' conflicts with another subnet`);
     }
     const { AvailabilityZone: name, AvailabilityZoneId: id } = input;
     const zone =
-      zonesOf(scene.region).find(({ zoneName, zoneId }) => (name ?? zoneName) === zoneName && (id ?? zoneId) === zoneId) ??
-      fail("InvalidParameterValue", "The value for parameter availabilityZone is invalid");
+      zonesOf(scene.region).find(
+        ({ zoneName, zoneId }) => (name ?? zoneName) === zoneName && (id ?? zoneId) === zoneId,
+      ) ?? fail("InvalidParameterValue", "The value for parameter availabilityZone is invalid");
     const place = { availabilityZone: zone.zoneName, availabilityZoneId: zone.zoneId };
     const tags = tagsFor(input, "subnet");
     const subnet = {
@@ -182,7 +227,8 @@ export const vpcActions: Actions = {
   },
 
   ModifySubnetAttribute(input, scene) {
-    the.subnet(scene, text(input, "SubnetId")).mapPublicIpOnLaunch = flag(input, "MapPublicIpOnLaunch") === true;
+    the.subnet(scene, text(input, "SubnetId")).mapPublicIpOnLaunch =
+      flag(input, "MapPublicIpOnLaunch") === true;
   },
 
   DeleteSubnet(input, scene) {
@@ -190,7 +236,8 @@ export const vpcActions: Actions = {
     const { subnets, interfaces, tables } = scene.inventory;
     if (interfaces.some((it) => it.subnetId === subnetId)) hasDependencies(subnetId);
     drop(subnets, (subnet) => subnet.subnetId === subnetId);
-    for (const table of tables) drop(table.associationSet, (association) => association.subnetId === subnetId);
+    for (const table of tables)
+      drop(table.associationSet, (association) => association.subnetId === subnetId);
   },
 
   CreateTags({ ResourceId = [], Tag = [] }, scene) {
@@ -198,7 +245,10 @@ export const vpcActions: Actions = {
     if (Tag.some(({ Key }) => Key.startsWith("aws:")))
       fail("InvalidParameterValue", "Tag keys starting with 'aws:' are reserved");
     for (const { tagSet } of ResourceId.map((id) => taggable(scene, id))) {
-      checkTags([...tagSet.filter(({ key }) => !Tag.some(({ Key }) => Key === key)), ...Tag.map(tagOf)]);
+      checkTags([
+        ...tagSet.filter(({ key }) => !Tag.some(({ Key }) => Key === key)),
+        ...Tag.map(tagOf),
+      ]);
       drop(tagSet, ({ key }) => Tag.some(({ Key }) => Key === key));
       tagSet.push(...Tag.map(tagOf));
     }
@@ -209,7 +259,9 @@ export const vpcActions: Actions = {
       // With no tags given, EC2 deletes them all.
       drop(
         tagSet,
-        ({ key, value }) => Tag?.some(({ Key, Value }) => Key === key && (Value ?? value) === value) ?? !key.startsWith("aws:"),
+        ({ key, value }) =>
+          Tag?.some(({ Key, Value }) => Key === key && (Value ?? value) === value) ??
+          !key.startsWith("aws:"),
       );
     }
   },

@@ -12,27 +12,41 @@ import { checkUpdatable, runOptions } from "./writes.ts";
 
 const FAILED_VALIDATION =
   "The following hook(s)/validation failed: [AWS::EarlyValidation::PropertyValidation]. Call DescribeEvents for details.";
-const HIDDEN_CHANGES = "[WARN] --include-property-values option can return incomplete ChangeSet data";
+const HIDDEN_CHANGES =
+  "[WARN] --include-property-values option can return incomplete ChangeSet data";
 
 interface Naming {
   ChangeSetName?: string;
   StackName?: string;
 }
 
-function findChangeSet(state: State, { ChangeSetName: name = "", StackName }: Naming): ChangeSet | undefined {
+function findChangeSet(
+  state: State,
+  { ChangeSetName: name = "", StackName }: Naming,
+): ChangeSet | undefined {
   if (name.startsWith("arn:")) return state.changeSets.get(name);
-  if (!StackName) throw invalid("StackName must be specified if ChangeSetName is not specified as an ARN.");
+  if (!StackName)
+    throw invalid("StackName must be specified if ChangeSetName is not specified as an ARN.");
   const stack = state.require(StackName);
-  return [...stack.executedChangeSets, ...stack.changeSets].findLast((changeSet) => changeSet.name === name);
+  return [...stack.executedChangeSets, ...stack.changeSets].findLast(
+    (changeSet) => changeSet.name === name,
+  );
 }
 
 export function requireChangeSet(state: State, input: Naming): ChangeSet {
   const changeSet = findChangeSet(state, input);
   if (changeSet) return changeSet;
-  throw new ServiceError("ChangeSetNotFound", `ChangeSet [${input.ChangeSetName}] does not exist`, 404);
+  throw new ServiceError(
+    "ChangeSetNotFound",
+    `ChangeSet [${input.ChangeSetName}] does not exist`,
+    404,
+  );
 }
 
-export function CreateChangeSet(state: State, input: Sdk.CreateChangeSetInput): Sdk.CreateChangeSetOutput {
+export function CreateChangeSet(
+  state: State,
+  input: Sdk.CreateChangeSetInput,
+): Sdk.CreateChangeSetOutput {
   const name = checkName("changeSetName", input.ChangeSetName);
   const { ChangeSetType: type = "UPDATE", StackName } = input;
   if (type === "IMPORT" || input.ImportExistingResources || input.DeploymentMode) {
@@ -44,19 +58,29 @@ export function CreateChangeSet(state: State, input: Sdk.CreateChangeSetInput): 
   return once(state, "CreateChangeSet", input, found, () => {
     if (type === "UPDATE") checkUpdatable(found!, true);
     else if (found && found.status !== "REVIEW_IN_PROGRESS") {
-      throw invalid(`Stack [${found.name}] already exists and cannot be created again with the changeSet [${name}].`);
+      throw invalid(
+        `Stack [${found.name}] already exists and cannot be created again with the changeSet [${name}].`,
+      );
     }
     if (found?.changeSets.some((other) => other.name === name)) {
       throw new ServiceError("AlreadyExistsException", `ChangeSet [${name}] already exists`);
     }
-    const definition = define(state.world, input, found?.definition ?? EMPTY_DEFINITION, "change set");
-    const stack = found ?? openForReview(state, state.draft(checkName("stackName", StackName), EMPTY_DEFINITION));
+    const definition = define(
+      state.world,
+      input,
+      found?.definition ?? EMPTY_DEFINITION,
+      "change set",
+    );
+    const stack =
+      found ??
+      openForReview(state, state.draft(checkName("stackName", StackName), EMPTY_DEFINITION));
     const changeSet = add(state, stack, name, definition, input);
     const { run } = stack;
     state.world.timeline.schedule(state.world.settings.changeSetSeconds, () => {
       if (!state.changeSets.has(changeSet.id)) return;
       prepare(state, changeSet, tryPlan(state, stack, definition));
-      if (stack.run !== run && changeSet.executionStatus === "AVAILABLE") changeSet.executionStatus = "OBSOLETE";
+      if (stack.run !== run && changeSet.executionStatus === "AVAILABLE")
+        changeSet.executionStatus = "OBSOLETE";
     });
     return { Id: changeSet.id, StackId: stack.id };
   });
@@ -68,7 +92,13 @@ function openForReview(state: State, stack: Stack): Stack {
   return stack;
 }
 
-function add(state: State, stack: Stack, name: string, definition: Definition, input: Sdk.CreateChangeSetInput): ChangeSet {
+function add(
+  state: State,
+  stack: Stack,
+  name: string,
+  definition: Definition,
+  input: Sdk.CreateChangeSetInput,
+): ChangeSet {
   const changeSet: ChangeSet = {
     id: state.arn("changeSet", name),
     name,
@@ -89,10 +119,17 @@ function add(state: State, stack: Stack, name: string, definition: Definition, i
   return changeSet;
 }
 
-/** Returns the reason for a failure. Being empty is none, so an unchanged nested stack does not fail its parent. */
+/**
+ * Returns the reason for a failure. Being empty is none, so an unchanged nested stack does not fail
+ * its parent.
+ */
 function prepare(state: State, changeSet: ChangeSet, planned: Plan | string): string | undefined {
   const failure = typeof planned === "string" ? planned : fill(state, changeSet, planned);
-  const empty = typeof planned === "object" && planned.empty && changeSet.type === "UPDATE" && !changeSet.stack.journal;
+  const empty =
+    typeof planned === "object" &&
+    planned.empty &&
+    changeSet.type === "UPDATE" &&
+    !changeSet.stack.journal;
   const wording = changeSet.definition.transforms.length > 0 ? NO_UPDATES : NO_CHANGES;
   changeSet.reason = failure ?? (empty ? wording : undefined);
   changeSet.status = changeSet.reason ? "FAILED" : "CREATE_COMPLETE";
@@ -102,25 +139,42 @@ function prepare(state: State, changeSet: ChangeSet, planned: Plan | string): st
 
 function fill(state: State, changeSet: ChangeSet, planned: Plan): string | undefined {
   if (planned.invalid.length > 0 && !changeSet.input.DisableValidation) {
-    recordValidation(state, planned, { OperationId: changeSet.operationId, OperationType: "CREATE_CHANGESET" });
+    recordValidation(state, planned, {
+      OperationId: changeSet.operationId,
+      OperationType: "CREATE_CHANGESET",
+    });
     return FAILED_VALIDATION;
   }
-  changeSet.changes = planned.changes.toSorted((one, other) => (one.LogicalResourceId! < other.LogicalResourceId! ? -1 : 1));
+  changeSet.changes = planned.changes.toSorted((one, other) =>
+    one.LogicalResourceId! < other.LogicalResourceId! ? -1 : 1,
+  );
   if (!changeSet.input.IncludeNestedStacks) return undefined;
   for (const [logicalId, inner] of planned.nested) {
     if (typeof inner === "string") return inner;
     if (!state.latest(inner.stack.id)) openForReview(state, inner.stack);
-    const nested = add(state, inner.stack, `${changeSet.name}-${logicalId}`, inner.definition, changeSet.input);
+    const nested = add(
+      state,
+      inner.stack,
+      `${changeSet.name}-${logicalId}`,
+      inner.definition,
+      changeSet.input,
+    );
     nested.parent = changeSet;
     changeSet.nested.push(nested);
-    changeSet.changes.find((change) => change.LogicalResourceId === logicalId)!.ChangeSetId = nested.id;
+    changeSet.changes.find((change) => change.LogicalResourceId === logicalId)!.ChangeSetId =
+      nested.id;
     const failure = prepare(state, nested, inner);
-    if (failure) return `Nested change set ${nested.id} was not successfully created: Currently in FAILED.`;
+    if (failure)
+      return `Nested change set ${nested.id} was not successfully created: Currently in FAILED.`;
   }
   return undefined;
 }
 
-function badStatus(changeSet: ChangeSet, verb: string, which: "status" | "execution status"): ServiceError {
+function badStatus(
+  changeSet: ChangeSet,
+  verb: string,
+  which: "status" | "execution status",
+): ServiceError {
   const value = which === "status" ? changeSet.status : changeSet.executionStatus;
   return new ServiceError(
     "InvalidChangeSetStatus",
@@ -134,12 +188,14 @@ export function ExecuteChangeSet(state: State, input: Sdk.ExecuteChangeSetInput)
   const request = { ...input, ChangeSetName: changeSet.id };
   return once(state, "ExecuteChangeSet", request, stack, () => {
     if (changeSet.status !== "CREATE_COMPLETE") throw badStatus(changeSet, "executed", "status");
-    if (changeSet.executionStatus !== "AVAILABLE") throw badStatus(changeSet, "executed", "execution status");
+    if (changeSet.executionStatus !== "AVAILABLE")
+      throw badStatus(changeSet, "executed", "execution status");
     const { OnStackFailure, DisableValidation } = changeSet.input;
     if (OnStackFailure && input.DisableRollback !== undefined)
       throw invalid("You cannot specify both OnStackFailure and DisableRollback.");
     const options = runOptions({ ...input, OnFailure: OnStackFailure, DisableValidation });
-    if (type === "UPDATE" || stack.status !== "REVIEW_IN_PROGRESS") checkUpdatable(stack, options.onFailure === "DO_NOTHING");
+    if (type === "UPDATE" || stack.status !== "REVIEW_IN_PROGRESS")
+      checkUpdatable(stack, options.onFailure === "DO_NOTHING");
     lagReads(state, stack);
     for (const other of stack.changeSets) state.dropChangeSet(other);
     state.changeSets.set(changeSet.id, changeSet);
@@ -160,7 +216,8 @@ export function DeleteChangeSet(state: State, input: Sdk.DeleteChangeSetInput): 
   if (!changeSet) return {};
   if (changeSet.parent) throw invalid("A nested change set is deleted with its root change set.");
   if (changeSet.status === "CREATE_IN_PROGRESS") throw badStatus(changeSet, "deleted", "status");
-  if (changeSet.executionStatus.startsWith("EXECUTE_")) throw badStatus(changeSet, "deleted", "execution status");
+  if (changeSet.executionStatus.startsWith("EXECUTE_"))
+    throw badStatus(changeSet, "deleted", "execution status");
   state.dropChangeSet(changeSet);
   return {};
 }
@@ -184,18 +241,31 @@ function summary(changeSet: ChangeSet): Sdk.ChangeSetSummary {
   };
 }
 
-function withoutValues({ BeforeContext: _before, AfterContext: _after, ...change }: Sdk.ResourceChange): Sdk.ResourceChange {
+function withoutValues({
+  BeforeContext: _before,
+  AfterContext: _after,
+  ...change
+}: Sdk.ResourceChange): Sdk.ResourceChange {
   const Details = change.Details?.map(({ Target, ...detail }) => ({
     ...detail,
-    Target: { Attribute: Target?.Attribute, Name: Target?.Name, RequiresRecreation: Target?.RequiresRecreation },
+    Target: {
+      Attribute: Target?.Attribute,
+      Name: Target?.Name,
+      RequiresRecreation: Target?.RequiresRecreation,
+    },
   }));
   return { ...change, Details };
 }
 
-export function DescribeChangeSet(state: State, input: Sdk.DescribeChangeSetInput): Sdk.DescribeChangeSetOutput {
+export function DescribeChangeSet(
+  state: State,
+  input: Sdk.DescribeChangeSetInput,
+): Sdk.DescribeChangeSetOutput {
   const changeSet = requireChangeSet(state, input);
   const hiding =
-    input.IncludePropertyValues && state.world.settings.propertyValuesHideChanges && changeSet.status === "CREATE_COMPLETE";
+    input.IncludePropertyValues &&
+    state.world.settings.propertyValuesHideChanges &&
+    changeSet.status === "CREATE_COMPLETE";
   const changes = changeSet.changes.filter(({ Action }) => !hiding || Action === "Add");
   const { items, NextToken } = page(state, changes, input.NextToken);
   return {
@@ -211,7 +281,14 @@ export function DescribeChangeSet(state: State, input: Sdk.DescribeChangeSetInpu
   };
 }
 
-export function ListChangeSets(state: State, input: Sdk.ListChangeSetsInput): Sdk.ListChangeSetsOutput {
-  const { items, NextToken } = page(state, state.require(input.StackName).changeSets, input.NextToken);
+export function ListChangeSets(
+  state: State,
+  input: Sdk.ListChangeSetsInput,
+): Sdk.ListChangeSetsOutput {
+  const { items, NextToken } = page(
+    state,
+    state.require(input.StackName).changeSets,
+    input.NextToken,
+  );
   return { Summaries: items.map(summary), NextToken };
 }

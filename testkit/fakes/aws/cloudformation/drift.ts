@@ -6,9 +6,17 @@ import type { Resource, Stack } from "./model.ts";
 import type { State } from "./state.ts";
 import { page } from "./views.ts";
 
-const DETECTABLE = ["CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE", "UPDATE_ROLLBACK_FAILED"];
+const DETECTABLE = [
+  "CREATE_COMPLETE",
+  "UPDATE_COMPLETE",
+  "UPDATE_ROLLBACK_COMPLETE",
+  "UPDATE_ROLLBACK_FAILED",
+];
 
-export function DetectStackDrift(state: State, input: Sdk.DetectStackDriftInput): Sdk.DetectStackDriftOutput {
+export function DetectStackDrift(
+  state: State,
+  input: Sdk.DetectStackDriftInput,
+): Sdk.DetectStackDriftOutput {
   const { timeline, settings } = state.world;
   const stack = state.require(input.StackName);
   if (!DETECTABLE.includes(stack.status))
@@ -26,15 +34,21 @@ export function DetectStackDrift(state: State, input: Sdk.DetectStackDriftInput)
   stack.detection = detection;
   state.detections.set(StackDriftDetectionId, detection);
   timeline.schedule(settings.driftSeconds, () => {
-    const wanted = ({ logicalId, exists }: Resource) => exists && (input.LogicalResourceIds?.includes(logicalId) ?? true);
+    const wanted = ({ logicalId, exists }: Resource) =>
+      exists && (input.LogicalResourceIds?.includes(logicalId) ?? true);
     const resources = Object.values(stack.resources).filter(wanted);
     stack.drifts = resources.map((resource) => compare(stack, resource, timeline.date()));
-    const unread = resources.filter(({ drift }) => drift === "unknown").map(({ logicalId }) => logicalId);
-    const drifted = stack.drifts.filter(({ StackResourceDriftStatus: status }) => status === "MODIFIED" || status === "DELETED");
+    const unread = resources
+      .filter(({ drift }) => drift === "unknown")
+      .map(({ logicalId }) => logicalId);
+    const drifted = stack.drifts.filter(
+      ({ StackResourceDriftStatus: status }) => status === "MODIFIED" || status === "DELETED",
+    );
     detection.DetectionStatus = unread.length > 0 ? "DETECTION_FAILED" : "DETECTION_COMPLETE";
     detection.DetectionStatusReason =
       unread.length > 0 ? `Failed to detect drift on resources [${unread.join(", ")}]` : undefined;
-    detection.StackDriftStatus = drifted.length > 0 ? "DRIFTED" : unread.length > 0 ? "UNKNOWN" : "IN_SYNC";
+    detection.StackDriftStatus =
+      drifted.length > 0 ? "DRIFTED" : unread.length > 0 ? "UNKNOWN" : "IN_SYNC";
     detection.DriftedStackResourceCount = drifted.length;
   });
   return { StackDriftDetectionId };
@@ -53,8 +67,10 @@ function compare(
     Timestamp,
   };
   const ExpectedProperties = JSON.stringify(properties);
-  if (drift === "unknown") return { ...subject, StackResourceDriftStatus: "UNKNOWN", DriftStatusReason: "Access denied" };
-  if (drift === "deleted") return { ...subject, StackResourceDriftStatus: "DELETED", ExpectedProperties };
+  if (drift === "unknown")
+    return { ...subject, StackResourceDriftStatus: "UNKNOWN", DriftStatusReason: "Access denied" };
+  if (drift === "deleted")
+    return { ...subject, StackResourceDriftStatus: "DELETED", ExpectedProperties };
   const differing = Object.entries(drift).filter(
     ([name, actual]) => name in properties && !isDeepStrictEqual(actual, properties[name]),
   );

@@ -10,11 +10,19 @@ export function invalid(message: string): ServiceError {
 
 export function constraint(field: string, value: unknown, rule: string): ServiceError {
   const subject = `Value '${String(value)}' at '${field}'`;
-  return invalid(`1 validation error detected: ${subject} failed to satisfy constraint: Member must ${rule}`);
+  return invalid(
+    `1 validation error detected: ${subject} failed to satisfy constraint: Member must ${rule}`,
+  );
 }
 
-export function exclusive<Input extends object>(input: Input, ...names: (keyof Input & string)[]): void {
-  const given = names.filter((name) => input[name] !== undefined && !(name.startsWith("UsePrevious") && input[name] === false));
+export function exclusive<Input extends object>(
+  input: Input,
+  ...names: (keyof Input & string)[]
+): void {
+  const given = names.filter(
+    (name) =>
+      input[name] !== undefined && !(name.startsWith("UsePrevious") && input[name] === false),
+  );
   if (given.length > 1) throw invalid(`You cannot specify both ${given[0]} and ${given[1]}.`);
 }
 

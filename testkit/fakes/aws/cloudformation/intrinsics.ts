@@ -6,7 +6,8 @@ import { creationOrder, dependencies, isList, isRecord } from "./template.ts";
 /** Stands for a value that exists only once a change has been carried out. */
 export const UNKNOWN = "{{changeSet:KNOWN_AFTER_APPLY}}";
 
-const UNTAGGABLE = /^Custom::|::(CustomResource|WaitCondition|WaitConditionHandle|Metadata|Permission|Route|\w*Policy)$/;
+const UNTAGGABLE =
+  /^Custom::|::(CustomResource|WaitCondition|WaitConditionHandle|Metadata|Permission|Route|\w*Policy)$/;
 
 /** What Ref and GetAtt can see of a resource. */
 export interface Referent {
@@ -33,7 +34,12 @@ export class Evaluator {
   readonly #definition: Definition;
   readonly #resources: Record<string, Referent>;
 
-  constructor(state: State, stack: Stack, definition: Definition, resources: Record<string, Referent>) {
+  constructor(
+    state: State,
+    stack: Stack,
+    definition: Definition,
+    resources: Record<string, Referent>,
+  ) {
     this.#state = state;
     this.#stack = stack;
     this.#definition = definition;
@@ -77,22 +83,30 @@ export class Evaluator {
   #holds(condition: string | undefined): boolean {
     if (condition === undefined) return true;
     const expression = this.#definition.template.Conditions?.[condition];
-    if (expression === undefined) throw invalid(`Template format error: Unresolved dependencies [${condition}].`);
+    if (expression === undefined)
+      throw invalid(`Template format error: Unresolved dependencies [${condition}].`);
     return this.#test(expression);
   }
 
   #test(expression: unknown): boolean {
-    if (isRecord(expression) && typeof expression.Condition === "string") return this.#holds(expression.Condition);
+    if (isRecord(expression) && typeof expression.Condition === "string")
+      return this.#holds(expression.Condition);
     return text(this.#value(expression)) === "true";
   }
 
   #value(node: unknown): unknown {
     if (typeof node === "string") return this.#dynamicReferences(node);
-    if (Array.isArray(node)) return node.map((item) => this.#value(item)).filter((item) => item !== undefined);
+    if (Array.isArray(node))
+      return node.map((item) => this.#value(item)).filter((item) => item !== undefined);
     if (!isRecord(node)) return node;
     const entries = Object.entries(node);
-    if (entries.length === 1 && /^(Ref$|Fn::)/.test(entries[0]![0])) return this.#call(...entries[0]!);
-    return Object.fromEntries(entries.map(([key, item]) => [key, this.#value(item)]).filter(([, item]) => item !== undefined));
+    if (entries.length === 1 && /^(Ref$|Fn::)/.test(entries[0]![0]))
+      return this.#call(...entries[0]!);
+    return Object.fromEntries(
+      entries
+        .map(([key, item]) => [key, this.#value(item)])
+        .filter(([, item]) => item !== undefined),
+    );
   }
 
   #call(name: string, argument: unknown): unknown {
@@ -166,7 +180,9 @@ export class Evaluator {
   #resource(name: string): Referent {
     const resource = this.#resources[name];
     if (resource) return resource;
-    throw invalid(`Template format error: Unresolved resource dependencies [${name}] in the Resources block of the template`);
+    throw invalid(
+      `Template format error: Unresolved resource dependencies [${name}] in the Resources block of the template`,
+    );
   }
 
   #attribute(path: string): unknown {
@@ -175,28 +191,34 @@ export class Evaluator {
     const { physicalId, properties, child } = this.#resource(name);
     if (child && rest[0] === "Outputs") {
       const value = child.outputs[rest[1] ?? ""];
-      if (value === undefined) throw invalid(`Output '${rest[1]}' not found in stack '${physicalId}'`);
+      if (value === undefined)
+        throw invalid(`Output '${rest[1]}' not found in stack '${physicalId}'`);
       return value;
     }
     if (physicalId === UNKNOWN) return UNKNOWN;
     const { region, account } = this.#state.world;
     return (
       properties[attribute] ??
-      (attribute === "Arn" ? `arn:aws:fake:${region}:${account}:${physicalId}` : `${physicalId}.${attribute}`)
+      (attribute === "Arn"
+        ? `arn:aws:fake:${region}:${account}:${physicalId}`
+        : `${physicalId}.${attribute}`)
     );
   }
 
   #substitute(pattern: string, variables: Record<string, unknown>): string {
     const substituted = pattern.replace(/\$\{([^}]+)\}/g, (_, name: string) => {
       if (name.startsWith("!")) return `\${${name.slice(1)}}`;
-      return text(variables[name] ?? (name.includes(".") ? this.#attribute(name) : this.#ref(name)));
+      return text(
+        variables[name] ?? (name.includes(".") ? this.#attribute(name) : this.#ref(name)),
+      );
     });
     return this.#dynamicReferences(substituted);
   }
 
   #mapping(map: string, outer: string, inner: string): unknown {
     const value = this.#definition.template.Mappings?.[map]?.[outer]?.[inner];
-    if (value === undefined) throw invalid(`Template error: Unable to get mapping for ${map}::${outer}::${inner}`);
+    if (value === undefined)
+      throw invalid(`Template error: Unable to get mapping for ${map}::${outer}::${inner}`);
     return value;
   }
 

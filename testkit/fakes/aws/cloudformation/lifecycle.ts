@@ -30,7 +30,9 @@ export function deploy(
 
 function* create(state: State, stack: Stack, run: Run): Process<boolean> {
   const expire = () => run.stop("Stack creation time exceeded the specified timeout. ");
-  const disarm = stack.timeoutMinutes ? state.world.timeline.schedule(stack.timeoutMinutes * 60, expire) : undefined;
+  const disarm = stack.timeoutMinutes
+    ? state.world.timeline.schedule(stack.timeoutMinutes * 60, expire)
+    : undefined;
   const succeeded = yield* provision(state, stack, run);
   disarm?.();
   if (run.superseded) return false;
@@ -41,7 +43,12 @@ function* create(state: State, stack: Stack, run: Run): Process<boolean> {
     state.setStatus(stack, "CREATE_FAILED", run.failure);
   } else if (run.options.onFailure === "DELETE") {
     beginRollback(state, stack, run);
-    yield* deleteStack(state, stack, { undoingCreate: true }, `${run.failure.trimEnd()} Delete requested by user.`);
+    yield* deleteStack(
+      state,
+      stack,
+      { undoingCreate: true },
+      `${run.failure.trimEnd()} Delete requested by user.`,
+    );
   } else {
     beginRollback(state, stack, run);
     yield* rollBackCreate(state, stack, `${run.failure.trimEnd()} Rollback requested by user.`);
@@ -91,14 +98,16 @@ function* rollBackCreate(state: State, stack: Stack, reason: string): Process {
 type Skips = (stack: Stack, resource: Resource) => boolean;
 
 export function* rollBackUpdate(state: State, stack: Stack, reason: string, skips: Skips): Process {
-  if (yield* restore(state, stack, reason, skips)) yield* cleanUp(state, stack, "UPDATE_ROLLBACK_COMPLETE");
+  if (yield* restore(state, stack, reason, skips))
+    yield* cleanUp(state, stack, "UPDATE_ROLLBACK_COMPLETE");
 }
 
 /** Undoes the journal. What was undone leaves it, so a continued rollback does only the rest. */
 function* restore(state: State, stack: Stack, reason: string, skips: Skips): Process<boolean> {
   const { timeline, settings } = state.world;
   const journal = stack.journal!;
-  if (stack.status !== "UPDATE_ROLLBACK_IN_PROGRESS") state.setStatus(stack, "UPDATE_ROLLBACK_IN_PROGRESS", reason);
+  if (stack.status !== "UPDATE_ROLLBACK_IN_PROGRESS")
+    state.setStatus(stack, "UPDATE_ROLLBACK_IN_PROGRESS", reason);
   stack.definition = journal.previous;
   if (![...journal.before.values()].some(Boolean)) yield* timeline.sleep(settings.resourceSeconds);
   const failed: string[] = [];
@@ -110,12 +119,21 @@ function* restore(state: State, stack: Stack, reason: string, skips: Skips): Pro
     return restored;
   });
   if (failed.length > 0) {
-    state.setStatus(stack, "UPDATE_ROLLBACK_FAILED", `The following resource(s) failed to update: [${failed.join(", ")}]. `);
+    state.setStatus(
+      stack,
+      "UPDATE_ROLLBACK_FAILED",
+      `The following resource(s) failed to update: [${failed.join(", ")}]. `,
+    );
     return false;
   }
   try {
     // A nested stack that had finished its part has published new outputs.
-    if (stack.parent) setOutputs(state, stack, new Evaluator(state, stack, stack.definition, stack.resources).outputs());
+    if (stack.parent)
+      setOutputs(
+        state,
+        stack,
+        new Evaluator(state, stack, stack.definition, stack.resources).outputs(),
+      );
   } catch (error) {
     reasonOf(error);
   }
@@ -123,7 +141,12 @@ function* restore(state: State, stack: Stack, reason: string, skips: Skips): Pro
   return true;
 }
 
-function* restoreResource(state: State, stack: Stack, logicalId: string, skips: Skips): Process<boolean> {
+function* restoreResource(
+  state: State,
+  stack: Stack,
+  logicalId: string,
+  skips: Skips,
+): Process<boolean> {
   const journal = stack.journal!;
   const [current, before] = [stack.resources[logicalId]!, journal.before.get(logicalId)];
   const skipped = current.status === "UPDATE_FAILED" && skips(stack, current);
@@ -132,7 +155,11 @@ function* restoreResource(state: State, stack: Stack, logicalId: string, skips: 
   if (!skipped) {
     state.setResourceStatus(stack, current, "UPDATE_IN_PROGRESS");
     const { child } = current;
-    if (before && child?.journal && child.status !== "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS") {
+    if (
+      before &&
+      child?.journal &&
+      child.status !== "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"
+    ) {
       state.begin(child, stack.run!.type, nestedOptions(state, stack.run!));
       if (!(yield* restore(state, child, "Initiated by parent stack", skips))) {
         failure = `Embedded stack ${child.id} was not successfully updated. Currently in ${child.status} with reason: ${child.reason}`;
@@ -144,18 +171,32 @@ function* restoreResource(state: State, stack: Stack, logicalId: string, skips: 
     return !failure;
   }
   if (current.incarnation !== before.incarnation) {
-    journal.litter = [...journal.litter.filter(({ incarnation }) => incarnation !== before.incarnation), current];
+    journal.litter = [
+      ...journal.litter.filter(({ incarnation }) => incarnation !== before.incarnation),
+      current,
+    ];
   }
   stack.resources[logicalId] = before;
-  state.setResourceStatus(stack, before, "UPDATE_COMPLETE", skipped ? "Resource skipped during UpdateRollback" : undefined);
+  state.setResourceStatus(
+    stack,
+    before,
+    "UPDATE_COMPLETE",
+    skipped ? "Resource skipped during UpdateRollback" : undefined,
+  );
   return true;
 }
 
 /** Deletes whatever the stack's definition no longer has a use for. */
-function* cleanUp(state: State, stack: Stack, ending: "UPDATE_COMPLETE" | "UPDATE_ROLLBACK_COMPLETE"): Process {
+function* cleanUp(
+  state: State,
+  stack: Stack,
+  ending: "UPDATE_COMPLETE" | "UPDATE_ROLLBACK_COMPLETE",
+): Process {
   const { litter, children } = stack.journal!;
   for (const child of children) if (child.journal) yield* cleanUp(state, child, ending);
-  const wanted = new Set(new Evaluator(state, stack, stack.definition, stack.resources).logicalIds());
+  const wanted = new Set(
+    new Evaluator(state, stack, stack.definition, stack.resources).logicalIds(),
+  );
   const unwanted = Object.values(stack.resources).filter(({ logicalId }) => !wanted.has(logicalId));
   const how = { cleanup: true, undoingCreate: ending === "UPDATE_ROLLBACK_COMPLETE" };
   const failed = yield* removeResources(state, stack, [...unwanted, ...litter], how);
@@ -165,6 +206,8 @@ function* cleanUp(state: State, stack: Stack, ending: "UPDATE_COMPLETE" | "UPDAT
   state.setStatus(
     stack,
     ending,
-    failed.length > 0 ? "Update successful. One or more resources could not be deleted." : undefined,
+    failed.length > 0
+      ? "Update successful. One or more resources could not be deleted."
+      : undefined,
   );
 }

@@ -20,7 +20,11 @@ export interface Plan {
   empty: boolean;
 }
 
-const POLICY_ACTIONS: Record<string, string> = { Retain: "Retain", RetainExceptOnCreate: "Retain", Snapshot: "Snapshot" };
+const POLICY_ACTIONS: Record<string, string> = {
+  Retain: "Retain",
+  RetainExceptOnCreate: "Retain",
+  Snapshot: "Snapshot",
+};
 
 /** Predicts what deploying the definition would do. */
 export function plan(state: State, stack: Stack, definition: Definition): Plan {
@@ -32,24 +36,44 @@ export function plan(state: State, stack: Stack, definition: Definition): Plan {
   for (const logicalId of evaluator.logicalIds()) {
     const spec = evaluator.spec(logicalId);
     const old = stack.resources[logicalId];
-    const change = old?.exists ? modification(old, spec, stack.definition, definition) : addition(spec, definition);
+    const change = old?.exists
+      ? modification(old, spec, stack.definition, definition)
+      : addition(spec, definition);
     const kept = old?.exists && (change?.Replacement ?? "False") === "False";
-    const referent: Referent = { physicalId: kept ? old.physicalId : UNKNOWN, properties: spec.properties };
+    const referent: Referent = {
+      physicalId: kept ? old.physicalId : UNKNOWN,
+      properties: spec.properties,
+    };
     if (change) changes.push(change);
     if (change && spec.script.FailValidation) invalid.push(spec);
     if (spec.type === NESTED_STACK) {
       const inner = planNested(state, stack, definition, spec);
       nested.set(logicalId, inner);
       if (typeof inner === "string") referent.physicalId = UNKNOWN;
-      else referent.child = { outputs: Object.fromEntries(inner.outputs.map(({ key, value }) => [key, value])) };
+      else
+        referent.child = {
+          outputs: Object.fromEntries(inner.outputs.map(({ key, value }) => [key, value])),
+        };
     }
     predicted[logicalId] = referent;
   }
-  for (const old of Object.values(stack.resources)) if (!predicted[old.logicalId]) changes.push(removal(old, stack.definition));
+  for (const old of Object.values(stack.resources))
+    if (!predicted[old.logicalId]) changes.push(removal(old, stack.definition));
   const outputs = evaluator.outputs();
   const empty =
-    changes.length === 0 && same(outputs, stack.outputList) && same(settingsOf(definition), settingsOf(stack.definition));
-  return { stack, definition, changes, outputs, imports: evaluator.imports, invalid, nested, empty };
+    changes.length === 0 &&
+    same(outputs, stack.outputList) &&
+    same(settingsOf(definition), settingsOf(stack.definition));
+  return {
+    stack,
+    definition,
+    changes,
+    outputs,
+    imports: evaluator.imports,
+    invalid,
+    nested,
+    empty,
+  };
 }
 
 export function tryPlan(state: State, stack: Stack, definition: Definition): Plan | string {
@@ -64,24 +88,52 @@ export function nestedName(state: State, parent: Stack, logicalId: string): stri
   return `${parent.name}-${logicalId}-${state.world.timeline.serial().toString(36).toUpperCase().padStart(6, "0")}`;
 }
 
-function planNested(state: State, parent: Stack, definition: Definition, spec: Spec): Plan | string {
+function planNested(
+  state: State,
+  parent: Stack,
+  definition: Definition,
+  spec: Spec,
+): Plan | string {
   try {
     const child =
-      parent.resources[spec.logicalId]?.child ?? state.draft(nestedName(state, parent, spec.logicalId), EMPTY_DEFINITION, parent);
+      parent.resources[spec.logicalId]?.child ??
+      state.draft(nestedName(state, parent, spec.logicalId), EMPTY_DEFINITION, parent);
     return plan(state, child, defineNested(state.world, spec, definition));
   } catch (error) {
     return reasonOf(error);
   }
 }
 
-function settingsOf({ parameters, resolved, tags, notificationArns, roleArn, rollbackConfiguration }: Definition): unknown[] {
+function settingsOf({
+  parameters,
+  resolved,
+  tags,
+  notificationArns,
+  roleArn,
+  rollbackConfiguration,
+}: Definition): unknown[] {
   const { RollbackTriggers = [], MonitoringTimeInMinutes = 0 } = rollbackConfiguration;
-  return [parameters, resolved, tags, notificationArns, roleArn, RollbackTriggers, MonitoringTimeInMinutes];
+  return [
+    parameters,
+    resolved,
+    tags,
+    notificationArns,
+    roleArn,
+    RollbackTriggers,
+    MonitoringTimeInMinutes,
+  ];
 }
 
 function addition(spec: Spec, definition: Definition): Sdk.ResourceChange {
   const AfterContext = context(spec, definition);
-  return { Action: "Add", LogicalResourceId: spec.logicalId, ResourceType: spec.type, Scope: [], Details: [], AfterContext };
+  return {
+    Action: "Add",
+    LogicalResourceId: spec.logicalId,
+    ResourceType: spec.type,
+    Scope: [],
+    Details: [],
+    AfterContext,
+  };
 }
 
 function removal(old: Resource, definition: Definition): Sdk.ResourceChange {
@@ -98,7 +150,12 @@ function removal(old: Resource, definition: Definition): Sdk.ResourceChange {
 }
 
 /** Undefined when an update would leave the resource alone. */
-export function modification(old: Resource, spec: Spec, before: Definition, after: Definition): Sdk.ResourceChange | undefined {
+export function modification(
+  old: Resource,
+  spec: Spec,
+  before: Definition,
+  after: Definition,
+): Sdk.ResourceChange | undefined {
   const Details = [...propertyDetails(old, spec, before, after), ...attributeDetails(old, spec)];
   if (spec.type === NESTED_STACK) {
     Details.push({
@@ -107,11 +164,16 @@ export function modification(old: Resource, spec: Spec, before: Definition, afte
       ChangeSource: "Automatic",
     });
   }
-  if (Details.length === 0 && old.type === spec.type && !old.status.endsWith("_FAILED")) return undefined;
+  if (Details.length === 0 && old.type === spec.type && !old.status.endsWith("_FAILED"))
+    return undefined;
   const recreating = Details.filter(({ Target }) => Target?.RequiresRecreation !== "Never");
-  const certain = recreating.some(({ Target, Evaluation }) => Target?.RequiresRecreation === "Always" && Evaluation === "Static");
-  const Replacement = certain || old.type !== spec.type ? "True" : recreating.length > 0 ? "Conditional" : "False";
-  const policyAction = `ReplaceAnd${POLICY_ACTIONS[spec.updateReplacePolicy] ?? "Delete"}` as Sdk.PolicyAction;
+  const certain = recreating.some(
+    ({ Target, Evaluation }) => Target?.RequiresRecreation === "Always" && Evaluation === "Static",
+  );
+  const Replacement =
+    certain || old.type !== spec.type ? "True" : recreating.length > 0 ? "Conditional" : "False";
+  const policyAction =
+    `ReplaceAnd${POLICY_ACTIONS[spec.updateReplacePolicy] ?? "Delete"}` as Sdk.PolicyAction;
   return {
     Action: "Modify",
     PolicyAction: Replacement === "True" ? policyAction : undefined,
@@ -126,7 +188,12 @@ export function modification(old: Resource, spec: Spec, before: Definition, afte
   };
 }
 
-function propertyDetails(old: Spec, spec: Spec, before: Definition, after: Definition): Sdk.ResourceChangeDetail[] {
+function propertyDetails(
+  old: Spec,
+  spec: Spec,
+  before: Definition,
+  after: Definition,
+): Sdk.ResourceChangeDetail[] {
   const names = Object.keys({ ...old.properties, ...spec.properties });
   const changed = names.filter((name) => !sameValue(old.properties[name], spec.properties[name]));
   return changed.map((name) => {
@@ -134,20 +201,30 @@ function propertyDetails(old: Spec, spec: Spec, before: Definition, after: Defin
     const used = references(after.template.Resources[spec.logicalId]?.Properties?.[name]);
     const dynamic = isUnknown(spec.properties[name]);
     const moved = (key: string) =>
-      (after.resolved[key] ?? after.parameters[key]) !== (before.resolved[key] ?? before.parameters[key]);
+      (after.resolved[key] ?? after.parameters[key]) !==
+      (before.resolved[key] ?? before.parameters[key]);
     const cause = used.find(dynamic ? (key) => after.template.Resources[key] : moved);
     return {
       Target: {
         Attribute: name === "Tags" ? "Tags" : "Properties",
         Name: name === "Tags" ? undefined : name,
-        RequiresRecreation: name.endsWith("Name") ? "Always" : name.endsWith("Class") ? "Conditionally" : "Never",
+        RequiresRecreation: name.endsWith("Name")
+          ? "Always"
+          : name.endsWith("Class")
+            ? "Conditionally"
+            : "Never",
         Path: `/Properties/${name}`,
         BeforeValue,
         AfterValue,
-        AttributeChangeType: BeforeValue === undefined ? "Add" : AfterValue === undefined ? "Remove" : "Modify",
+        AttributeChangeType:
+          BeforeValue === undefined ? "Add" : AfterValue === undefined ? "Remove" : "Modify",
       },
       Evaluation: dynamic ? "Dynamic" : "Static",
-      ChangeSource: cause ? (dynamic ? "ResourceReference" : "ParameterReference") : "DirectModification",
+      ChangeSource: cause
+        ? dynamic
+          ? "ResourceReference"
+          : "ParameterReference"
+        : "DirectModification",
       CausingEntity: cause,
     };
   });
@@ -178,7 +255,13 @@ function attributeDetails(old: Spec, spec: Spec): Sdk.ResourceChangeDetail[] {
 
 /** CloudFormation holds every scalar as a string, so `5` and `"5"` are one value. */
 function sameValue(one: unknown, other: unknown): boolean {
-  if (one === undefined || other === undefined || typeof one === "object" || typeof other === "object") return same(one, other);
+  if (
+    one === undefined ||
+    other === undefined ||
+    typeof one === "object" ||
+    typeof other === "object"
+  )
+    return same(one, other);
   return text(one) === text(other);
 }
 
@@ -199,7 +282,11 @@ function context(spec: Spec, definition: Definition): string {
 }
 
 /** Records why each resource fails early validation, where only DescribeEvents can see it. */
-export function recordValidation(state: State, { stack, invalid }: Plan, operation: Sdk.OperationEntry): void {
+export function recordValidation(
+  state: State,
+  { stack, invalid }: Plan,
+  operation: Sdk.OperationEntry,
+): void {
   for (const { logicalId, type, script } of invalid) {
     state.recordOperationEvent(stack, {
       ...operation,

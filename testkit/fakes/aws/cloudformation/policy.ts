@@ -22,7 +22,8 @@ export function readPolicy(
   const url = fields[`${prefix}URL`];
   const body = url === undefined ? fields[`${prefix}Body`] : readUrl(world, url, `${prefix}URL`);
   if (body === undefined) return undefined;
-  if (body.length > 16_384) throw constraint("stackPolicyBody", body, "have length less than or equal to 16384");
+  if (body.length > 16_384)
+    throw constraint("stackPolicyBody", body, "have length less than or equal to 16384");
   if (!statementsOf(body)) throw invalid("Error validating stack policy: Invalid stack policy");
   return body;
 }
@@ -30,7 +31,9 @@ export function readPolicy(
 function statementsOf(body: string): Statement[] | undefined {
   try {
     const policy: unknown = JSON.parse(body);
-    return isRecord(policy) && policy.Statement ? ([policy.Statement].flat() as Statement[]) : undefined;
+    return isRecord(policy) && policy.Statement
+      ? ([policy.Statement].flat() as Statement[])
+      : undefined;
   } catch {
     return undefined;
   }
@@ -56,5 +59,7 @@ export function policyDenial(
 function matches(patterns: Patterns, value: string): boolean {
   return [patterns]
     .flat()
-    .some((pattern) => new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`).test(value));
+    .some((pattern) =>
+      new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`).test(value),
+    );
 }

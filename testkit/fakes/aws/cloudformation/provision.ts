@@ -31,16 +31,25 @@ export function beginDeploy(
 ): Run {
   const run = state.begin(stack, `${verb}_STACK`, options);
   // An update that follows a failure without rollback goes on with the same journal.
-  stack.journal ??= { previous: stack.definition, before: new Map(), litter: [], children: new Set() };
+  stack.journal ??= {
+    previous: stack.definition,
+    before: new Map(),
+    litter: [],
+    children: new Set(),
+  };
   stack.definition = definition;
   stack.disableRollback = options.onFailure === "DO_NOTHING";
   if (verb === "UPDATE") stack.updatedAt = state.world.timeline.date();
-  for (const changeSet of stack.changeSets) if (changeSet.executionStatus === "AVAILABLE") changeSet.executionStatus = "OBSOLETE";
+  for (const changeSet of stack.changeSets)
+    if (changeSet.executionStatus === "AVAILABLE") changeSet.executionStatus = "OBSOLETE";
   state.setStatus(stack, `${verb}_IN_PROGRESS`, "User Initiated");
   return run;
 }
 
-/** Brings resources and outputs to the stack's definition. Removes nothing. On failure, `run.failure` says why. */
+/**
+ * Brings resources and outputs to the stack's definition. Removes nothing. On failure,
+ * `run.failure` says why.
+ */
 export function* provision(state: State, stack: Stack, run: Run): Process<boolean> {
   const { timeline, settings } = state.world;
   const planned = tryPlan(state, stack, stack.definition);
@@ -51,12 +60,14 @@ export function* provision(state: State, stack: Stack, run: Run): Process<boolea
     return false;
   }
   setImports(state, stack, [...stack.imports, ...planned.imports]);
-  if (planned.changes.every(({ Action }) => Action === "Remove")) yield* run.work(settings.resourceSeconds);
+  if (planned.changes.every(({ Action }) => Action === "Remove"))
+    yield* run.work(settings.resourceSeconds);
   const evaluator = new Evaluator(state, stack, stack.definition, stack.resources);
   const waitsFor = (id: string) => dependencies(stack.definition.template, id);
   const each = (id: string) => provisionResource(state, stack, run, evaluator, id);
   if (!(yield* inOrder(timeline, evaluator.logicalIds(), waitsFor, each))) return false;
-  const { RollbackTriggers = [], MonitoringTimeInMinutes = 0 } = stack.definition.rollbackConfiguration;
+  const { RollbackTriggers = [], MonitoringTimeInMinutes = 0 } =
+    stack.definition.rollbackConfiguration;
   if (RollbackTriggers.length > 0) yield* run.work(MonitoringTimeInMinutes * 60);
   try {
     const outputs = evaluator.outputs();
@@ -70,7 +81,9 @@ export function* provision(state: State, stack: Stack, run: Run): Process<boolea
 }
 
 export function alarmReason(state: State, stack: Stack): string | undefined {
-  const firing = stack.definition.rollbackConfiguration.RollbackTriggers?.find(({ Arn = "" }) => state.alarms.has(Arn));
+  const firing = stack.definition.rollbackConfiguration.RollbackTriggers?.find(({ Arn = "" }) =>
+    state.alarms.has(Arn),
+  );
   return firing && `Rollback triggered by alarm ${firing.Arn} in ALARM state`;
 }
 
@@ -84,12 +97,26 @@ function objection(state: State, planned: Plan, run: Run): string | undefined {
   const denials = changes
     .filter(({ Action }) => Action === "Remove")
     .map((change) =>
-      policyDenial(run.options.policyOverride ?? stack.policy, "Delete", stack.resources[change.LogicalResourceId!]!),
+      policyDenial(
+        run.options.policyOverride ?? stack.policy,
+        "Delete",
+        stack.resources[change.LogicalResourceId!]!,
+      ),
     );
-  return denials.find(Boolean) ?? exportConflict(state, stack, outputs, "Update") ?? alarmReason(state, stack);
+  return (
+    denials.find(Boolean) ??
+    exportConflict(state, stack, outputs, "Update") ??
+    alarmReason(state, stack)
+  );
 }
 
-function* provisionResource(state: State, stack: Stack, run: Run, evaluator: Evaluator, logicalId: string): Process<boolean> {
+function* provisionResource(
+  state: State,
+  stack: Stack,
+  run: Run,
+  evaluator: Evaluator,
+  logicalId: string,
+): Process<boolean> {
   if (run.stopped) return false;
   let spec: Spec;
   try {
@@ -107,19 +134,32 @@ function* provisionResource(state: State, stack: Stack, run: Run, evaluator: Eva
     return true;
   }
   const replacing =
-    change?.Replacement === "True" || (change?.Replacement === "Conditional" && state.world.settings.conditionalReplaces);
+    change?.Replacement === "True" ||
+    (change?.Replacement === "Conditional" && state.world.settings.conditionalReplaces);
   const policy = run.options.policyOverride ?? stack.policy;
-  const denial = updating ? policyDenial(policy, replacing ? "Replace" : "Modify", spec) : undefined;
+  const denial = updating
+    ? policyDenial(policy, replacing ? "Replace" : "Modify", spec)
+    : undefined;
   const verb = updating ? "UPDATE" : "CREATE";
-  const fresh = { incarnation: state.world.timeline.serial(), physicalId: "", exists: false, status: "", updatedAt: new Date(0) };
+  const fresh = {
+    incarnation: state.world.timeline.serial(),
+    physicalId: "",
+    exists: false,
+    status: "",
+    updatedAt: new Date(0),
+  };
   // The new properties take hold only on success, so that a retry sees the same change.
   const resource: Resource = updating ? { ...old, script: spec.script } : { ...spec, ...fresh };
   if (!before.has(logicalId)) before.set(logicalId, old);
   stack.resources[logicalId] = resource;
-  const why = replacing ? "Requested update requires the creation of a new physical resource; hence creating one." : undefined;
+  const why = replacing
+    ? "Requested update requires the creation of a new physical resource; hence creating one."
+    : undefined;
   if (!denial) state.setResourceStatus(stack, resource, `${verb}_IN_PROGRESS`, why);
   const work =
-    spec.type === NESTED_STACK ? provisionNested(state, stack, run, resource, spec) : attempt(state, run, spec, updating);
+    spec.type === NESTED_STACK
+      ? provisionNested(state, stack, run, resource, spec)
+      : attempt(state, run, spec, updating);
   const failure = denial ?? (yield* work);
   if (failure) {
     state.setResourceStatus(stack, resource, `${verb}_FAILED`, failure);
@@ -141,7 +181,12 @@ function* provisionResource(state: State, stack: Stack, run: Run, evaluator: Eva
 }
 
 /** Returns the reason for a failure. */
-function* attempt(state: State, run: Run, spec: Spec, updating: boolean): Process<string | undefined> {
+function* attempt(
+  state: State,
+  run: Run,
+  spec: Spec,
+  updating: boolean,
+): Process<string | undefined> {
   const finished = yield* run.work(secondsFor(state, spec));
   const failure = spec.script.Fail || spec.script.FailValidation;
   if (finished && failure) return failure;
@@ -152,12 +197,22 @@ function cancelled(updating: boolean): string {
   return `Resource ${updating ? "update" : "creation"} cancelled`;
 }
 
-function physicalId(stack: Stack, { type, logicalId, properties }: Spec, incarnation: number): string {
+function physicalId(
+  stack: Stack,
+  { type, logicalId, properties }: Spec,
+  incarnation: number,
+): string {
   const name = properties[`${type.split("::").at(-1)}Name`] ?? properties.Name;
   return typeof name === "string" && name ? name : `${stack.name}-${logicalId}-${incarnation}`;
 }
 
-function* provisionNested(state: State, parent: Stack, run: Run, resource: Resource, spec: Spec): Process<string | undefined> {
+function* provisionNested(
+  state: State,
+  parent: Stack,
+  run: Run,
+  resource: Resource,
+  spec: Spec,
+): Process<string | undefined> {
   let definition: Definition;
   try {
     definition = defineNested(state.world, spec, parent.definition);
@@ -165,18 +220,28 @@ function* provisionNested(state: State, parent: Stack, run: Run, resource: Resou
     return reasonOf(error);
   }
   const updating = resource.child !== undefined;
-  const child = (resource.child ??= state.add(state.draft(nestedName(state, parent, spec.logicalId), definition, parent)));
-  const inner = beginDeploy(state, child, updating ? "UPDATE" : "CREATE", definition, nestedOptions(state, run));
+  const child = (resource.child ??= state.add(
+    state.draft(nestedName(state, parent, spec.logicalId), definition, parent),
+  ));
+  const inner = beginDeploy(
+    state,
+    child,
+    updating ? "UPDATE" : "CREATE",
+    definition,
+    nestedOptions(state, run),
+  );
   inner.stopWith(run);
   resource.physicalId = child.id;
   if (updating) parent.journal!.children.add(child);
-  else state.setResourceStatus(parent, resource, "CREATE_IN_PROGRESS", "Resource creation Initiated");
+  else
+    state.setResourceStatus(parent, resource, "CREATE_IN_PROGRESS", "Resource creation Initiated");
   if (yield* provision(state, child, inner)) {
     state.setStatus(child, updating ? "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS" : "CREATE_COMPLETE");
     if (!updating) child.journal = undefined;
     return undefined;
   }
-  const status = run.options.onFailure === "DO_NOTHING" ? "UPDATE_FAILED" : "UPDATE_ROLLBACK_IN_PROGRESS";
+  const status =
+    run.options.onFailure === "DO_NOTHING" ? "UPDATE_FAILED" : "UPDATE_ROLLBACK_IN_PROGRESS";
   state.setStatus(child, updating ? status : "CREATE_FAILED", inner.failure);
   if (run.stopped) return cancelled(updating);
   const outcome = updating ? `updated. Currently in ${status} with reason` : "created";

@@ -8,17 +8,23 @@ import type { State } from "./state.ts";
 import { processTemplate, readTemplate } from "./template.ts";
 import { page, pageNewestFirst, visibleStack } from "./views.ts";
 
-export function DescribeStacks(state: State, { StackName, NextToken }: Sdk.DescribeStacksInput): Sdk.DescribeStacksOutput {
+export function DescribeStacks(
+  state: State,
+  { StackName, NextToken }: Sdk.DescribeStacksInput,
+): Sdk.DescribeStacksOutput {
   if (StackName) {
     const stack = state.latest(StackName);
     const view = stack && visibleStack(state, stack);
-    if (view && (view.StackStatus !== "DELETE_COMPLETE" || StackName === view.StackId)) return { Stacks: [view] };
+    if (view && (view.StackStatus !== "DELETE_COMPLETE" || StackName === view.StackId))
+      return { Stacks: [view] };
     throw invalid(`Stack with id ${StackName} does not exist`);
   }
   const found = pageNewestFirst(state, state.stacks, NextToken, (stack) => {
     const view = visibleStack(state, stack);
     if (!view || view.StackStatus === "DELETE_COMPLETE") return undefined;
-    return state.world.settings.listingShowsProtection ? view : { ...view, EnableTerminationProtection: undefined };
+    return state.world.settings.listingShowsProtection
+      ? view
+      : { ...view, EnableTerminationProtection: undefined };
   });
   return { Stacks: found.items, NextToken: found.NextToken };
 }
@@ -26,9 +32,27 @@ export function DescribeStacks(state: State, { StackName, NextToken }: Sdk.Descr
 export function ListStacks(state: State, input: Sdk.ListStacksInput): Sdk.ListStacksOutput {
   const { items, NextToken } = pageNewestFirst(state, state.stacks, input.NextToken, (stack) => {
     const view = visibleStack(state, stack);
-    if (!view || (input.StackStatusFilter?.length && !input.StackStatusFilter.includes(view.StackStatus!))) return undefined;
-    const { StackId, StackName, StackStatus, StackStatusReason, CreationTime, LastUpdatedTime, DeletionTime } = view;
-    const { ParentId, RootId, DriftInformation, LastOperations, Description: TemplateDescription } = view;
+    if (
+      !view ||
+      (input.StackStatusFilter?.length && !input.StackStatusFilter.includes(view.StackStatus!))
+    )
+      return undefined;
+    const {
+      StackId,
+      StackName,
+      StackStatus,
+      StackStatusReason,
+      CreationTime,
+      LastUpdatedTime,
+      DeletionTime,
+    } = view;
+    const {
+      ParentId,
+      RootId,
+      DriftInformation,
+      LastOperations,
+      Description: TemplateDescription,
+    } = view;
     const times = { CreationTime, LastUpdatedTime, DeletionTime };
     return {
       StackId,
@@ -46,20 +70,40 @@ export function ListStacks(state: State, input: Sdk.ListStacksInput): Sdk.ListSt
   return { StackSummaries: items, NextToken };
 }
 
-export function DescribeStackEvents(state: State, input: Sdk.DescribeStackEventsInput): Sdk.DescribeStackEventsOutput {
-  const { items, NextToken } = pageNewestFirst(state, state.require(input.StackName).events, input.NextToken, (event) => event);
+export function DescribeStackEvents(
+  state: State,
+  input: Sdk.DescribeStackEventsInput,
+): Sdk.DescribeStackEventsOutput {
+  const { items, NextToken } = pageNewestFirst(
+    state,
+    state.require(input.StackName).events,
+    input.NextToken,
+    (event) => event,
+  );
   return { StackEvents: items, NextToken };
 }
 
-export function DescribeEvents(state: State, input: Sdk.DescribeEventsInput): Sdk.DescribeEventsOutput {
-  const operationId = input.ChangeSetName ? requireChangeSet(state, input).operationId : input.OperationId;
-  const stack = operationId ? state.operationOwners.get(operationId) : state.require(input.StackName);
+export function DescribeEvents(
+  state: State,
+  input: Sdk.DescribeEventsInput,
+): Sdk.DescribeEventsOutput {
+  const operationId = input.ChangeSetName
+    ? requireChangeSet(state, input).operationId
+    : input.OperationId;
+  const stack = operationId
+    ? state.operationOwners.get(operationId)
+    : state.require(input.StackName);
   if (!stack) throw invalid(`Operation [${operationId}] does not exist`);
-  const { items, NextToken } = pageNewestFirst(state, stack.operationEvents, input.NextToken, (event) => {
-    if (operationId && event.OperationId !== operationId) return undefined;
-    const failed = event.EventType?.endsWith("_ERROR") || event.OperationStatus === "FAILED";
-    return failed || !input.Filters?.FailedEvents ? event : undefined;
-  });
+  const { items, NextToken } = pageNewestFirst(
+    state,
+    stack.operationEvents,
+    input.NextToken,
+    (event) => {
+      if (operationId && event.OperationId !== operationId) return undefined;
+      const failed = event.EventType?.endsWith("_ERROR") || event.OperationStatus === "FAILED";
+      return failed || !input.Filters?.FailedEvents ? event : undefined;
+    },
+  );
   return { OperationEvents: items, NextToken };
 }
 
@@ -73,33 +117,60 @@ function resourceView(resource: Resource) {
   };
 }
 
-export function ListStackResources(state: State, input: Sdk.ListStackResourcesInput): Sdk.ListStackResourcesOutput {
-  const { items, NextToken } = page(state, Object.values(state.require(input.StackName, "with id").resources), input.NextToken);
+export function ListStackResources(
+  state: State,
+  input: Sdk.ListStackResourcesInput,
+): Sdk.ListStackResourcesOutput {
+  const { items, NextToken } = page(
+    state,
+    Object.values(state.require(input.StackName, "with id").resources),
+    input.NextToken,
+  );
   return {
-    StackResourceSummaries: items.map((item) => ({ ...resourceView(item), LastUpdatedTimestamp: item.updatedAt })),
+    StackResourceSummaries: items.map((item) => ({
+      ...resourceView(item),
+      LastUpdatedTimestamp: item.updatedAt,
+    })),
     NextToken,
   };
 }
 
-export function DescribeStackResources(state: State, input: Sdk.DescribeStackResourcesInput): Sdk.DescribeStackResourcesOutput {
+export function DescribeStackResources(
+  state: State,
+  input: Sdk.DescribeStackResourcesInput,
+): Sdk.DescribeStackResourcesOutput {
   const { id: StackId, name: StackName, resources } = state.require(input.StackName, "with id");
-  const found = Object.values(resources).filter(({ logicalId }) => (input.LogicalResourceId ?? logicalId) === logicalId);
+  const found = Object.values(resources).filter(
+    ({ logicalId }) => (input.LogicalResourceId ?? logicalId) === logicalId,
+  );
   return {
-    StackResources: found.slice(0, 100).map((item) => ({ ...resourceView(item), StackId, StackName, Timestamp: item.updatedAt })),
+    StackResources: found
+      .slice(0, 100)
+      .map((item) => ({ ...resourceView(item), StackId, StackName, Timestamp: item.updatedAt })),
   };
 }
 
 export function GetTemplate(state: State, input: Sdk.GetTemplateInput): Sdk.GetTemplateOutput {
-  const { definition } = input.ChangeSetName ? requireChangeSet(state, input) : state.require(input.StackName, "with id");
+  const { definition } = input.ChangeSetName
+    ? requireChangeSet(state, input)
+    : state.require(input.StackName, "with id");
   const processed = input.TemplateStage !== "Original" && definition.transforms.length > 0;
   const body = processed ? JSON.stringify(definition.template) : definition.templateBody;
-  return { TemplateBody: body.replace(/\P{ASCII}/gu, "?"), StagesAvailable: ["Original", "Processed"] };
+  return {
+    TemplateBody: body.replace(/\P{ASCII}/gu, "?"),
+    StagesAvailable: ["Original", "Processed"],
+  };
 }
 
-export function GetTemplateSummary(state: State, input: Sdk.GetTemplateSummaryInput): Sdk.GetTemplateSummaryOutput {
+export function GetTemplateSummary(
+  state: State,
+  input: Sdk.GetTemplateSummaryInput,
+): Sdk.GetTemplateSummaryOutput {
   const stack = input.StackName ? state.require(input.StackName, "with id") : undefined;
-  if (stack?.status === "REVIEW_IN_PROGRESS") throw invalid("GetTemplateSummary cannot be called on REVIEW_IN_PROGRESS stacks.");
-  const { template, transforms } = stack?.definition ?? processTemplate(state.world, readTemplate(state.world, input));
+  if (stack?.status === "REVIEW_IN_PROGRESS")
+    throw invalid("GetTemplateSummary cannot be called on REVIEW_IN_PROGRESS stacks.");
+  const { template, transforms } =
+    stack?.definition ?? processTemplate(state.world, readTemplate(state.world, input));
   const capabilities = requiredCapabilities(template, transforms) as Sdk.Capability[];
   return {
     Description: template.Description,
@@ -119,24 +190,45 @@ export function GetTemplateSummary(state: State, input: Sdk.GetTemplateSummaryIn
   };
 }
 
-export function ValidateTemplate(state: State, input: Sdk.ValidateTemplateInput): Sdk.ValidateTemplateOutput {
-  const { Parameters = [], Description, Capabilities, DeclaredTransforms } = GetTemplateSummary(state, input);
-  const parameters = Parameters.map(({ ParameterType: _type, ParameterConstraints: _rules, ...parameter }) => parameter);
+export function ValidateTemplate(
+  state: State,
+  input: Sdk.ValidateTemplateInput,
+): Sdk.ValidateTemplateOutput {
+  const {
+    Parameters = [],
+    Description,
+    Capabilities,
+    DeclaredTransforms,
+  } = GetTemplateSummary(state, input);
+  const parameters = Parameters.map(
+    ({ ParameterType: _type, ParameterConstraints: _rules, ...parameter }) => parameter,
+  );
   return { Parameters: parameters, Description, Capabilities, DeclaredTransforms };
 }
 
-export function GetStackPolicy(state: State, input: Sdk.GetStackPolicyInput): Sdk.GetStackPolicyOutput {
+export function GetStackPolicy(
+  state: State,
+  input: Sdk.GetStackPolicyInput,
+): Sdk.GetStackPolicyOutput {
   return { StackPolicyBody: state.require(input.StackName).policy };
 }
 
 export function ListExports(state: State, input: Sdk.ListExportsInput): Sdk.ListExportsOutput {
   const { items, NextToken } = page(state, [...state.exports], input.NextToken, 100);
-  return { Exports: items.map(([Name, { value, stack }]) => ({ Name, Value: value, ExportingStackId: stack.id })), NextToken };
+  return {
+    Exports: items.map(([Name, { value, stack }]) => ({
+      Name,
+      Value: value,
+      ExportingStackId: stack.id,
+    })),
+    NextToken,
+  };
 }
 
 export function ListImports(state: State, input: Sdk.ListImportsInput): Sdk.ListImportsOutput {
   const users = [...(state.importers.get(input.ExportName ?? "") ?? [])];
-  if (users.length === 0) throw invalid(`Export '${input.ExportName}' is not imported by any stack.`);
+  if (users.length === 0)
+    throw invalid(`Export '${input.ExportName}' is not imported by any stack.`);
   const { items, NextToken } = page(state, users, input.NextToken);
   return { Imports: items.map(({ name }) => name), NextToken };
 }

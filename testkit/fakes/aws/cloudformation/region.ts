@@ -1,5 +1,11 @@
 import { unsupported } from "../wire.ts";
-import { CreateChangeSet, DeleteChangeSet, DescribeChangeSet, ExecuteChangeSet, ListChangeSets } from "./change-sets.ts";
+import {
+  CreateChangeSet,
+  DeleteChangeSet,
+  DescribeChangeSet,
+  ExecuteChangeSet,
+  ListChangeSets,
+} from "./change-sets.ts";
 import * as drift from "./drift.ts";
 import type { Drift, Stack } from "./model.ts";
 import { alarmReason } from "./provision.ts";
@@ -10,11 +16,20 @@ import { everyResource } from "./teardown.ts";
 import * as writes from "./writes.ts";
 
 const { checkUpdatable: _check, runOptions: _options, ...stackWrites } = writes;
-const changeSets = { CreateChangeSet, DeleteChangeSet, DescribeChangeSet, ExecuteChangeSet, ListChangeSets };
+const changeSets = {
+  CreateChangeSet,
+  DeleteChangeSet,
+  DescribeChangeSet,
+  ExecuteChangeSet,
+  ListChangeSets,
+};
 const ACTIONS = { ...reads, ...drift, ...stackWrites, ...changeSets };
 type Actions = typeof ACTIONS;
 
-/** CloudFormation in one account and region, as a test sees it. Every accessor first catches up with the clock. */
+/**
+ * CloudFormation in one account and region, as a test sees it. Every accessor first catches up with
+ * the clock.
+ */
 export class CloudFormationRegion {
   readonly #state: State;
 
@@ -40,13 +55,19 @@ export class CloudFormationRegion {
     return this.#act((state) => state.destroyed);
   }
 
-  /** Physical resources that left their stack alive: retained, or dropped by a cleanup that could not delete them. */
+  /**
+   * Physical resources that left their stack alive: retained, or dropped by a cleanup that could
+   * not delete them.
+   */
   get abandoned(): Removal[] {
     return this.#act((state) => state.abandoned);
   }
 
   /** Acts as somebody else: not counted, throttled, denied or intercepted. */
-  call<Action extends keyof Actions>(action: Action, input: Parameters<Actions[Action]>[1]): ReturnType<Actions[Action]> {
+  call<Action extends keyof Actions>(
+    action: Action,
+    input: Parameters<Actions[Action]>[1],
+  ): ReturnType<Actions[Action]> {
     return this.serve(action, structuredClone(input), true) as ReturnType<Actions[Action]>;
   }
 
@@ -69,13 +90,17 @@ export class CloudFormationRegion {
     this.#act((state) => {
       state.alarms[firing ? "add" : "delete"](arn);
       for (const stack of state.stacks) {
-        const reason = /^(CREATE|UPDATE)_IN_PROGRESS$/.test(stack.status) && alarmReason(state, stack);
+        const reason =
+          /^(CREATE|UPDATE)_IN_PROGRESS$/.test(stack.status) && alarmReason(state, stack);
         if (reason) stack.run!.stop(reason);
       }
     });
   }
 
-  /** Removes the cause of every FailRollback and FailDelete in a stack and its nested stacks, as an operator would by hand. */
+  /**
+   * Removes the cause of every FailRollback and FailDelete in a stack and its nested stacks, as an
+   * operator would by hand.
+   */
   repair(stackName: string): void {
     const stack = this.#act((state) => state.require(stackName));
     for (const resource of [...everyResource(stack), ...(stack.journal?.before.values() ?? [])]) {

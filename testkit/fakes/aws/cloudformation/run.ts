@@ -36,7 +36,10 @@ export class Run {
   get failure(): string {
     const lists = Object.entries(this.failed).filter(([, ids]) => ids.length > 0);
     return (
-      this.stopReason ?? lists.map(([verb, ids]) => `The following resource(s) failed to ${verb}: [${ids.join(", ")}]. `).join("")
+      this.stopReason ??
+      lists
+        .map(([verb, ids]) => `The following resource(s) failed to ${verb}: [${ids.join(", ")}]. `)
+        .join("")
     );
   }
 

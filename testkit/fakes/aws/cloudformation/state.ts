@@ -74,7 +74,11 @@ export class State {
   require(nameOrId: string | undefined, wording: "with id" | "brackets" = "brackets"): Stack {
     const stack = this.find(nameOrId);
     if (stack) return stack;
-    throw invalid(wording === "with id" ? `Stack with id ${nameOrId} does not exist` : `Stack [${nameOrId}] does not exist`);
+    throw invalid(
+      wording === "with id"
+        ? `Stack with id ${nameOrId} does not exist`
+        : `Stack [${nameOrId}] does not exist`,
+    );
   }
 
   begin(stack: Stack, type: Sdk.OperationType, options: RunOptions): Run {
@@ -103,7 +107,11 @@ export class State {
     const { timeline, account, region } = this.world;
     stack.status = status;
     stack.reason = reason;
-    const subject = { LogicalResourceId: stack.name, PhysicalResourceId: stack.id, ResourceType: NESTED_STACK };
+    const subject = {
+      LogicalResourceId: stack.name,
+      PhysicalResourceId: stack.id,
+      ResourceType: NESTED_STACK,
+    };
     const ending = status.endsWith("_FAILED") ? "FAILED" : "SUCCEEDED";
     this.#record(stack, subject, status, reason, {
       EventType: "STACK_EVENT",
@@ -126,7 +134,12 @@ export class State {
     });
   }
 
-  setResourceStatus(stack: Stack, resource: Resource, status: Sdk.ResourceStatus, reason?: string): void {
+  setResourceStatus(
+    stack: Stack,
+    resource: Resource,
+    status: Sdk.ResourceStatus,
+    reason?: string,
+  ): void {
     Object.assign(resource, { status, reason, updatedAt: this.world.timeline.date() });
     const subject = {
       LogicalResourceId: resource.logicalId,
@@ -141,10 +154,21 @@ export class State {
   /** An event that only DescribeEvents shows. */
   recordOperationEvent(stack: Stack, event: Sdk.OperationEvent): void {
     const { timeline } = this.world;
-    stack.operationEvents.push({ EventId: timeline.uuid(), StackId: stack.id, Timestamp: timeline.date(), ...event });
+    stack.operationEvents.push({
+      EventId: timeline.uuid(),
+      StackId: stack.id,
+      Timestamp: timeline.date(),
+      ...event,
+    });
   }
 
-  #record(stack: Stack, subject: object, status: string, reason: string | undefined, extra: Sdk.OperationEvent): void {
+  #record(
+    stack: Stack,
+    subject: object,
+    status: string,
+    reason: string | undefined,
+    extra: Sdk.OperationEvent,
+  ): void {
     const event = {
       ...subject,
       EventId: this.world.timeline.uuid(),
@@ -164,6 +188,7 @@ export class State {
     stack.changeSets = stack.changeSets.filter((other) => other !== changeSet);
     this.changeSets.delete(changeSet.id);
     for (const nested of changeSet.nested) this.dropChangeSet(nested);
-    if (stack.parent && stack.status === "REVIEW_IN_PROGRESS") this.setStatus(stack, "DELETE_COMPLETE");
+    if (stack.parent && stack.status === "REVIEW_IN_PROGRESS")
+      this.setStatus(stack, "DELETE_COMPLETE");
   }
 }

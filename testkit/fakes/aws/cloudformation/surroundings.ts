@@ -12,7 +12,11 @@ export interface StackStatusEvent {
   time: string;
   region: string;
   resources: string[];
-  detail: { "stack-id": string; "status-details": { status: string; "status-reason": string }; "client-request-token": string };
+  detail: {
+    "stack-id": string;
+    "status-details": { status: string; "status-reason": string };
+    "client-request-token": string;
+  };
 }
 
 export interface Surroundings extends Place {

@@ -17,22 +17,38 @@ export function everyResource(stack: Stack): Resource[] {
   return [...Object.values(stack.resources), ...(stack.journal?.litter ?? [])];
 }
 
-/** Deletes resources, each before those that it depends on. Returns the logical ids of those that would not go. */
-export function* removeResources(state: State, stack: Stack, resources: Resource[], how: Teardown): Process<string[]> {
+/**
+ * Deletes resources, each before those that it depends on. Returns the logical ids of those that
+ * would not go.
+ */
+export function* removeResources(
+  state: State,
+  stack: Stack,
+  resources: Resource[],
+  how: Teardown,
+): Process<string[]> {
   const failed: string[] = [];
-  const users = (resource: Resource) => resources.filter((other) => other.dependsOn.includes(resource.logicalId));
+  const users = (resource: Resource) =>
+    resources.filter((other) => other.dependsOn.includes(resource.logicalId));
   yield* inOrder(state.world.timeline, resources, users, function* (resource) {
     const gone = yield* removeResource(state, stack, resource, how);
     if (!gone) failed.push(resource.logicalId);
     if (!gone && !how.cleanup) return false;
-    if (stack.resources[resource.logicalId] === resource) delete stack.resources[resource.logicalId];
-    else if (stack.journal) stack.journal.litter = stack.journal.litter.filter((other) => other !== resource);
+    if (stack.resources[resource.logicalId] === resource)
+      delete stack.resources[resource.logicalId];
+    else if (stack.journal)
+      stack.journal.litter = stack.journal.litter.filter((other) => other !== resource);
     return true;
   });
   return failed;
 }
 
-function* removeResource(state: State, stack: Stack, resource: Resource, how: Teardown): Process<boolean> {
+function* removeResource(
+  state: State,
+  stack: Stack,
+  resource: Resource,
+  how: Teardown,
+): Process<boolean> {
   const { logicalId, physicalId, type, deletionPolicy, exists } = resource;
   const entry = (snapshot: boolean) => ({
     stackName: stack.name,
@@ -42,9 +58,15 @@ function* removeResource(state: State, stack: Stack, resource: Resource, how: Te
     at: state.world.timeline.now(),
     snapshot,
   });
-  const exempt = how.undoingCreate && (deletionPolicy === "RetainExceptOnCreate" || stack.run!.options.retainExceptOnCreate);
+  const exempt =
+    how.undoingCreate &&
+    (deletionPolicy === "RetainExceptOnCreate" || stack.run!.options.retainExceptOnCreate);
   const retained = exists && deletionPolicy.startsWith("Retain") && !exempt;
-  if (retained || how.retain?.includes(logicalId) || (how.force && resource.status === "DELETE_FAILED")) {
+  if (
+    retained ||
+    how.retain?.includes(logicalId) ||
+    (how.force && resource.status === "DELETE_FAILED")
+  ) {
     state.setResourceStatus(stack, resource, "DELETE_SKIPPED");
     if (exists) state.abandoned.push(entry(false));
     return true;
@@ -52,7 +74,12 @@ function* removeResource(state: State, stack: Stack, resource: Resource, how: Te
   for (let tries = how.cleanup ? 3 : 1; tries > 0; tries--) {
     state.setResourceStatus(stack, resource, "DELETE_IN_PROGRESS");
     const failure = yield* attempt(state, stack, resource, how);
-    state.setResourceStatus(stack, resource, failure ? "DELETE_FAILED" : "DELETE_COMPLETE", failure);
+    state.setResourceStatus(
+      stack,
+      resource,
+      failure ? "DELETE_FAILED" : "DELETE_COMPLETE",
+      failure,
+    );
     if (failure) continue;
     if (exists) state.destroyed.push(entry(deletionPolicy === "Snapshot"));
     return true;
@@ -62,15 +89,23 @@ function* removeResource(state: State, stack: Stack, resource: Resource, how: Te
 }
 
 /** Returns the reason for a failure. */
-function* attempt(state: State, stack: Stack, resource: Resource, how: Teardown): Process<string | undefined> {
+function* attempt(
+  state: State,
+  stack: Stack,
+  resource: Resource,
+  how: Teardown,
+): Process<string | undefined> {
   const { child, script } = resource;
   if (!child) {
-    yield* state.world.timeline.sleep(resource.exists ? secondsFor(state, resource) : state.world.settings.resourceSeconds);
+    yield* state.world.timeline.sleep(
+      resource.exists ? secondsFor(state, resource) : state.world.settings.resourceSeconds,
+    );
     return (how.undoingCreate && script.FailRollback) || script.FailDelete || undefined;
   }
   if (child.status === "DELETE_COMPLETE") return undefined;
   state.begin(child, "DELETE_STACK", nestedOptions(state, stack.run!));
-  if (yield* deleteStack(state, child, { undoingCreate: how.undoingCreate }, "User Initiated")) return undefined;
+  if (yield* deleteStack(state, child, { undoingCreate: how.undoingCreate }, "User Initiated"))
+    return undefined;
   return `Embedded stack ${child.id} was not successfully deleted: ${child.reason}`;
 }
 
@@ -79,7 +114,13 @@ export function failedToDelete(logicalIds: string[]): string {
 }
 
 /** `first` is work that has to end before any resource goes. */
-export function* deleteStack(state: State, stack: Stack, how: Teardown, reason: string, first?: Process): Process<boolean> {
+export function* deleteStack(
+  state: State,
+  stack: Stack,
+  how: Teardown,
+  reason: string,
+  first?: Process,
+): Process<boolean> {
   const { timeline, settings } = state.world;
   const earlier = stack.status;
   state.setStatus(stack, "DELETE_IN_PROGRESS", reason);

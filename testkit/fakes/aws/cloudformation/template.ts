@@ -36,7 +36,10 @@ export interface Template {
   Mappings?: Record<string, Record<string, Record<string, unknown>>>;
   Conditions?: Record<string, unknown>;
   Resources: Record<string, ResourceDeclaration>;
-  Outputs?: Record<string, { Value: unknown; Description?: string; Condition?: string; Export?: { Name: unknown } }>;
+  Outputs?: Record<
+    string,
+    { Value: unknown; Description?: string; Condition?: string; Export?: { Name: unknown } }
+  >;
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -49,31 +52,45 @@ export function isList({ Type = "" }: ParameterDeclaration): boolean {
 
 export function readUrl(world: Surroundings, url: string, field = "TemplateURL"): string {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
-  if (parsed?.protocol === "s3:") throw invalid(`S3 error: Domain name specified in ${parsed.host} is not a valid S3 domain`);
-  const host = /^(?:(.+)\.)?s3(?:[.-](?!website)([a-z0-9-]+))?\.amazonaws\.com$/.exec(parsed?.host ?? "");
+  if (parsed?.protocol === "s3:")
+    throw invalid(`S3 error: Domain name specified in ${parsed.host} is not a valid S3 domain`);
+  const host = /^(?:(.+)\.)?s3(?:[.-](?!website)([a-z0-9-]+))?\.amazonaws\.com$/.exec(
+    parsed?.host ?? "",
+  );
   if (!parsed || !host) throw invalid(`${field} must be a supported URL.`);
   const path = parsed.pathname.slice(1).split("/").map(decodeURIComponent);
   const name = host[1] ?? path.shift()!;
   const bucket = world.s3.buckets.get(name);
   if (!bucket) throw invalid("S3 error: The specified bucket does not exist");
   if (host[2] && bucket.region && host[2] !== bucket.region) {
-    throw invalid("S3 error: The bucket you are attempting to access must be addressed using the specified endpoint.");
+    throw invalid(
+      "S3 error: The bucket you are attempting to access must be addressed using the specified endpoint.",
+    );
   }
-  const text = world.s3.get(name, path.join("/"), parsed.searchParams.get("versionId") ?? undefined);
+  const text = world.s3.get(
+    name,
+    path.join("/"),
+    parsed.searchParams.get("versionId") ?? undefined,
+  );
   if (text === undefined) throw invalid("S3 error: The specified key does not exist.");
   return text;
 }
 
-export function readTemplate(world: Surroundings, input: { TemplateBody?: string; TemplateURL?: string }): string {
+export function readTemplate(
+  world: Surroundings,
+  input: { TemplateBody?: string; TemplateURL?: string },
+): string {
   exclusive(input, "TemplateBody", "TemplateURL");
   const { TemplateBody, TemplateURL } = input;
   if (TemplateBody !== undefined) {
     if (Buffer.byteLength(TemplateBody) <= 51_200) return TemplateBody;
     throw constraint("templateBody", TemplateBody, "have length less than or equal to 51200");
   }
-  if (TemplateURL === undefined) throw invalid("Either Template URL or Template Body must be specified.");
+  if (TemplateURL === undefined)
+    throw invalid("Either Template URL or Template Body must be specified.");
   const body = readUrl(world, TemplateURL);
-  if (Buffer.byteLength(body) > 1_000_000) throw invalid("Template may not exceed 1000000 bytes in size.");
+  if (Buffer.byteLength(body) > 1_000_000)
+    throw invalid("Template may not exceed 1000000 bytes in size.");
   return body;
 }
 
@@ -98,14 +115,19 @@ function parseText(body: string): unknown {
   }
   const document = parseDocument(body, { uniqueKeys: false });
   const at = document.errors[0]?.linePos?.[0];
-  if (document.errors[0]) throw invalid(`Template format error: YAML not well-formed. (line ${at?.line}, column ${at?.col})`);
+  if (document.errors[0])
+    throw invalid(
+      `Template format error: YAML not well-formed. (line ${at?.line}, column ${at?.col})`,
+    );
   return longForm(document.contents);
 }
 
 function longForm(node: unknown): unknown {
-  if (isAlias(node)) throw invalid("Template error: YAML aliases are not allowed in CloudFormation templates");
+  if (isAlias(node))
+    throw invalid("Template error: YAML aliases are not allowed in CloudFormation templates");
   let value: unknown;
-  if (isMap(node)) value = Object.fromEntries(node.items.map((pair) => [String(pair.key), longForm(pair.value)]));
+  if (isMap(node))
+    value = Object.fromEntries(node.items.map((pair) => [String(pair.key), longForm(pair.value)]));
   else if (isSeq(node)) value = node.items.map(longForm);
   else if (isScalar(node)) value = node.value;
   else return null;
@@ -115,11 +137,16 @@ function longForm(node: unknown): unknown {
 }
 
 /** Parses and checks a template, and runs its transforms. */
-export function processTemplate(world: Surroundings, body: string): { template: Template; transforms: string[] } {
+export function processTemplate(
+  world: Surroundings,
+  body: string,
+): { template: Template; transforms: string[] } {
   const document = parse(body);
   if (!isRecord(document)) throw invalid("Template format error: unsupported structure.");
   const { Transform, ...rest } = document;
-  const transforms = [Transform ?? []].flat().map((entry) => String(isRecord(entry) ? entry.Name : entry));
+  const transforms = [Transform ?? []]
+    .flat()
+    .map((entry) => String(isRecord(entry) ? entry.Name : entry));
   const template = expand(world, rest, transforms) as Template;
   check(template);
   if (transforms.length > 0 && world.settings.transformOutput) {
@@ -129,12 +156,16 @@ export function processTemplate(world: Surroundings, body: string): { template: 
   return { template, transforms: [...new Set(transforms)] };
 }
 
-/** Copies the value, with the content of each `AWS::Include` in place. Other macros change nothing. */
+/**
+ * Copies the value, with the content of each `AWS::Include` in place. Other macros change nothing.
+ */
 function expand(world: Surroundings, value: unknown, transforms: string[]): unknown {
   if (Array.isArray(value)) return value.map((item) => expand(world, item, transforms));
   if (!isRecord(value)) return value;
   const { "Fn::Transform": macro, ...rest } = value;
-  const copy = Object.fromEntries(Object.entries(rest).map(([key, item]) => [key, expand(world, item, transforms)]));
+  const copy = Object.fromEntries(
+    Object.entries(rest).map(([key, item]) => [key, expand(world, item, transforms)]),
+  );
   if (!isRecord(macro)) return copy;
   transforms.push(String(macro.Name));
   const location = isRecord(macro.Parameters) ? macro.Parameters.Location : undefined;
@@ -146,18 +177,30 @@ function expand(world: Surroundings, value: unknown, transforms: string[]): unkn
 function check(template: Template): void {
   const { Resources, Parameters, Outputs } = template;
   const count = isRecord(Resources) ? Object.keys(Resources).length : 0;
-  if (count === 0) throw invalid("Template format error: At least one Resources member must be defined.");
-  if (count > 500) throw invalid(`Template format error: Number of resources, ${count}, is greater than maximum allowed, 500`);
+  if (count === 0)
+    throw invalid("Template format error: At least one Resources member must be defined.");
+  if (count > 500)
+    throw invalid(
+      `Template format error: Number of resources, ${count}, is greater than maximum allowed, 500`,
+    );
   for (const [id, resource] of Object.entries(Resources)) {
     if (typeof resource?.Type === "string") continue;
-    throw invalid(`Template format error: [/Resources/${id}] Every Resources object must contain a Type member.`);
+    throw invalid(
+      `Template format error: [/Resources/${id}] Every Resources object must contain a Type member.`,
+    );
   }
   for (const declaration of Object.values(Parameters ?? {})) {
-    if (!declaration?.Type) throw invalid("Template format error: Every Parameters object must contain a Type member.");
+    if (!declaration?.Type)
+      throw invalid("Template format error: Every Parameters object must contain a Type member.");
   }
-  const blocks = { Resources: Object.values(Resources).flatMap(namesIn), Outputs: references(Outputs) };
+  const blocks = {
+    Resources: Object.values(Resources).flatMap(namesIn),
+    Outputs: references(Outputs),
+  };
   for (const [block, names] of Object.entries(blocks)) {
-    const unknown = [...new Set(names)].filter((name) => !name.startsWith("AWS::") && !Resources[name] && !Parameters?.[name]);
+    const unknown = [...new Set(names)].filter(
+      (name) => !name.startsWith("AWS::") && !Resources[name] && !Parameters?.[name],
+    );
     if (unknown.length === 0) continue;
     throw invalid(
       `Template format error: Unresolved resource dependencies [${unknown.join(", ")}] in the ${block} block of the template`,
@@ -167,7 +210,10 @@ function check(template: Template): void {
 }
 
 function namesIn(resource: ResourceDeclaration): string[] {
-  return [...[resource.DependsOn ?? []].flat(), ...references([resource.Properties, resource.Metadata])];
+  return [
+    ...[resource.DependsOn ?? []].flat(),
+    ...references([resource.Properties, resource.Metadata]),
+  ];
 }
 
 /** The parameters and resources that a value names. */
@@ -190,7 +236,10 @@ export function creationOrder(template: Template): string[] {
   const order = new Set<string>();
   const visit = (id: string, path: string[]) => {
     if (order.has(id)) return;
-    if (path.includes(id)) throw invalid(`Circular dependency between resources: [${path.slice(path.indexOf(id)).join(", ")}]`);
+    if (path.includes(id))
+      throw invalid(
+        `Circular dependency between resources: [${path.slice(path.indexOf(id)).join(", ")}]`,
+      );
     for (const other of dependencies(template, id)) visit(other, [...path, id]);
     order.add(id);
   };

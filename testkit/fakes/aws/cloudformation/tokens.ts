@@ -9,7 +9,10 @@ interface Tokened {
   ClientToken?: string;
 }
 
-/** Does a write once for each token and stack. `stack` is undefined when the write is going to make it. */
+/**
+ * Does a write once for each token and stack. `stack` is undefined when the write is going to make
+ * it.
+ */
 export function once<Reply extends object>(
   state: State,
   action: string,
@@ -19,9 +22,14 @@ export function once<Reply extends object>(
 ): Reply {
   const token = input.ClientRequestToken ?? input.ClientToken;
   if (token === undefined) return write();
-  if (token.length > 128) throw constraint("clientRequestToken", token, "have length less than or equal to 128");
+  if (token.length > 128)
+    throw constraint("clientRequestToken", token, "have length less than or equal to 128");
   if (!/^[a-zA-Z0-9][-a-zA-Z0-9]*$/.test(token)) {
-    throw constraint("clientRequestToken", token, "satisfy regular expression pattern: [a-zA-Z0-9][-a-zA-Z0-9]*");
+    throw constraint(
+      "clientRequestToken",
+      token,
+      "satisfy regular expression pattern: [a-zA-Z0-9][-a-zA-Z0-9]*",
+    );
   }
   const request = JSON.stringify([action, { ...input, StackName: undefined }]);
   const earlier = stack?.tokens.get(token);
@@ -30,7 +38,8 @@ export function once<Reply extends object>(
     (stack ?? state.latest(input.StackName))?.tokens.set(token, { request, reply });
     return reply;
   }
-  const replays = action === "ExecuteChangeSet" || state.world.settings.identicalReplay === "succeeds";
+  const replays =
+    action === "ExecuteChangeSet" || state.world.settings.identicalReplay === "succeeds";
   if (replays && earlier.request === request) return earlier.reply as Reply;
   throw new ServiceError(
     "TokenAlreadyExistsException",

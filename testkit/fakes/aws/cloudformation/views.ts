@@ -57,15 +57,22 @@ function stackView(stack: Stack): Sdk.Stack {
   };
 }
 
-/** Call just before a write: reads go on showing the stack as it is now, or not at all if it is new. */
+/**
+ * Call just before a write: reads go on showing the stack as it is now, or not at all if it is new.
+ */
 export function lagReads(state: State, stack: Stack, isNew = false): void {
   const { settings, timeline } = state.world;
   if (settings.staleReadSeconds <= 0) return;
-  stack.stale = { until: timeline.now() + settings.staleReadSeconds * 1000, view: isNew ? undefined : stackView(stack) };
+  stack.stale = {
+    until: timeline.now() + settings.staleReadSeconds * 1000,
+    view: isNew ? undefined : stackView(stack),
+  };
 }
 
 export function visibleStack(state: State, stack: Stack): Sdk.Stack | undefined {
-  return stack.stale && state.world.timeline.now() < stack.stale.until ? stack.stale.view : stackView(stack);
+  return stack.stale && state.world.timeline.now() < stack.stale.until
+    ? stack.stale.view
+    : stackView(stack);
 }
 
 function position(token: string): number {
@@ -73,10 +80,18 @@ function position(token: string): number {
   return Number(token.slice(5));
 }
 
-export function page<Item>(state: State, items: Item[], token: string | undefined, limit = Infinity) {
+export function page<Item>(
+  state: State,
+  items: Item[],
+  token: string | undefined,
+  limit = Infinity,
+) {
   const start = token === undefined ? 0 : position(token);
   const end = start + Math.min(limit, state.world.settings.pageSize);
-  return { items: items.slice(start, end), NextToken: end < items.length ? `page-${end}` : undefined };
+  return {
+    items: items.slice(start, end),
+    NextToken: end < items.length ? `page-${end}` : undefined,
+  };
 }
 
 /** Pages a list that only grows, so that items added between two pages shift nothing. */
@@ -87,7 +102,11 @@ export function pageNewestFirst<Item, View>(
   view: (item: Item) => View | undefined,
 ) {
   const items: View[] = [];
-  for (let index = Math.min(all.length - 1, token === undefined ? Infinity : position(token)); index >= 0; index--) {
+  for (
+    let index = Math.min(all.length - 1, token === undefined ? Infinity : position(token));
+    index >= 0;
+    index--
+  ) {
     const item = view(all[index]!);
     if (item === undefined) continue;
     if (items.length >= state.world.settings.pageSize) return { items, NextToken: `page-${index}` };

@@ -17,7 +17,8 @@ const PAUSED = ["CREATE_FAILED", "UPDATE_FAILED"];
 
 export function checkUpdatable(stack: Stack, rollbackIsOff: boolean): void {
   if (STABLE.includes(stack.status)) return;
-  if (!PAUSED.includes(stack.status)) throw invalid(`Stack:${stack.id} is in ${stack.status} state and can not be updated.`);
+  if (!PAUSED.includes(stack.status))
+    throw invalid(`Stack:${stack.id} is in ${stack.status} state and can not be updated.`);
   if (rollbackIsOff) return;
   throw invalid(
     `This stack is currently in a non-terminal [${stack.status}] state. To update it from this state, disable rollback.`,
@@ -26,7 +27,11 @@ export function checkUpdatable(stack: Stack, rollbackIsOff: boolean): void {
 
 type Starting = Pick<
   Sdk.CreateStackInput,
-  "ClientRequestToken" | "DisableRollback" | "OnFailure" | "RetainExceptOnCreate" | "DisableValidation"
+  | "ClientRequestToken"
+  | "DisableRollback"
+  | "OnFailure"
+  | "RetainExceptOnCreate"
+  | "DisableValidation"
 >;
 
 export function runOptions(input: Starting): RunOptions {
@@ -44,7 +49,8 @@ export function CreateStack(state: State, input: Sdk.CreateStackInput): Sdk.Crea
   return once(state, "CreateStack", input, state.find(name), () => {
     const policy = readPolicy(state.world, input, "StackPolicy");
     const definition = define(state.world, input, EMPTY_DEFINITION, "direct");
-    if (state.find(name)) throw new ServiceError("AlreadyExistsException", `Stack [${name}] already exists`);
+    if (state.find(name))
+      throw new ServiceError("AlreadyExistsException", `Stack [${name}] already exists`);
     const stack = state.add(state.draft(name, EMPTY_DEFINITION));
     lagReads(state, stack, true);
     stack.policy = policy;
@@ -69,7 +75,10 @@ export function UpdateStack(state: State, input: Sdk.UpdateStackInput): Sdk.Upda
     lagReads(state, stack);
     stack.policy = policy ?? stack.policy;
     stack.changeSetId = undefined;
-    const run = deploy(state, stack, "UPDATE", definition, { ...runOptions(input), policyOverride });
+    const run = deploy(state, stack, "UPDATE", definition, {
+      ...runOptions(input),
+      policyOverride,
+    });
     state.log("UpdateStack", stack, input.ClientRequestToken);
     return { StackId: stack.id, OperationId: run.id };
   });
@@ -82,18 +91,25 @@ export function DeleteStack(state: State, input: Sdk.DeleteStackInput): object {
     const { status, run: earlier } = stack;
     const subject = `Stack [${input.StackName}] cannot be deleted while`;
     if (status === "DELETE_COMPLETE" || status === "DELETE_IN_PROGRESS") return {};
-    if (stack.root.terminationProtection) throw invalid(`${subject} TerminationProtection is enabled`);
+    if (stack.root.terminationProtection)
+      throw invalid(`${subject} TerminationProtection is enabled`);
     const interrupts = status === "CREATE_IN_PROGRESS" && !stack.parent;
     if (status.endsWith("_IN_PROGRESS") && status !== "REVIEW_IN_PROGRESS" && !interrupts)
       throw invalid(`${subject} in status ${status}`);
-    const how = { retain: input.RetainResources, force: input.DeletionMode === "FORCE_DELETE_STACK" };
+    const how = {
+      retain: input.RetainResources,
+      force: input.DeletionMode === "FORCE_DELETE_STACK",
+    };
     if ((how.retain?.length || how.force) && status !== "DELETE_FAILED") {
       throw invalid(
         `Invalid operation on stack [${stack.id}]. Resources can be retained only when the stack is in the DELETE_FAILED state.`,
       );
     }
     const unknown = how.retain?.filter((id) => !stack.resources[id]) ?? [];
-    if (unknown.length > 0) throw invalid(`The specified resources to retain [${unknown.join(", ")}] are not in the stack.`);
+    if (unknown.length > 0)
+      throw invalid(
+        `The specified resources to retain [${unknown.join(", ")}] are not in the stack.`,
+      );
     checkRole(state.world, input.RoleARN);
     lagReads(state, stack);
     if (interrupts) {
@@ -101,7 +117,9 @@ export function DeleteStack(state: State, input: Sdk.DeleteStackInput): object {
       earlier!.stop("User Initiated");
     }
     state.begin(stack, "DELETE_STACK", { token: input.ClientRequestToken });
-    state.world.timeline.spawn(deleteStack(state, stack, how, "User Initiated", interrupts ? earlier!.ended() : undefined));
+    state.world.timeline.spawn(
+      deleteStack(state, stack, how, "User Initiated", interrupts ? earlier!.ended() : undefined),
+    );
     state.log("DeleteStack", stack, input.ClientRequestToken);
     return {};
   });
@@ -110,7 +128,8 @@ export function DeleteStack(state: State, input: Sdk.DeleteStackInput): object {
 export function CancelUpdateStack(state: State, input: Sdk.CancelUpdateStackInput): object {
   const stack = state.require(input.StackName);
   return once(state, "CancelUpdateStack", input, stack, () => {
-    if (stack.status !== "UPDATE_IN_PROGRESS") throw invalid("CancelUpdateStack cannot be called from current stack status");
+    if (stack.status !== "UPDATE_IN_PROGRESS")
+      throw invalid("CancelUpdateStack cannot be called from current stack status");
     lagReads(state, stack);
     stack.run!.options.onFailure = "ROLLBACK";
     stack.run!.stop("User Initiated");
@@ -119,7 +138,10 @@ export function CancelUpdateStack(state: State, input: Sdk.CancelUpdateStackInpu
   });
 }
 
-export function ContinueUpdateRollback(state: State, input: Sdk.ContinueUpdateRollbackInput): object {
+export function ContinueUpdateRollback(
+  state: State,
+  input: Sdk.ContinueUpdateRollbackInput,
+): object {
   exclusive(input, "ResourcesToSkip", "ForceRollback");
   const stack = state.require(input.StackName);
   return once(state, "ContinueUpdateRollback", input, stack, () => {
@@ -130,7 +152,9 @@ export function ContinueUpdateRollback(state: State, input: Sdk.ContinueUpdateRo
     const skips = (owner: Stack, { logicalId, child }: Resource) =>
       input.ForceRollback
         ? !child
-        : (input.ResourcesToSkip ?? []).includes(owner === stack ? logicalId : `${owner.name}.${logicalId}`);
+        : (input.ResourcesToSkip ?? []).includes(
+            owner === stack ? logicalId : `${owner.name}.${logicalId}`,
+          );
     lagReads(state, stack);
     state.begin(stack, "CONTINUE_ROLLBACK", { token: input.ClientRequestToken });
     state.world.timeline.spawn(rollBackUpdate(state, stack, "User Initiated", skips));
@@ -139,10 +163,14 @@ export function ContinueUpdateRollback(state: State, input: Sdk.ContinueUpdateRo
   });
 }
 
-export function RollbackStack(state: State, input: Sdk.RollbackStackInput): Sdk.RollbackStackOutput {
+export function RollbackStack(
+  state: State,
+  input: Sdk.RollbackStackInput,
+): Sdk.RollbackStackOutput {
   const stack = state.require(input.StackName);
   return once(state, "RollbackStack", input, stack, () => {
-    if (!PAUSED.includes(stack.status) || stack.parent) throw invalid("RollbackStack cannot be called from current stack status");
+    if (!PAUSED.includes(stack.status) || stack.parent)
+      throw invalid("RollbackStack cannot be called from current stack status");
     lagReads(state, stack);
     const run = state.begin(stack, "ROLLBACK", runOptions(input));
     const neverWorked = stack.journal!.previous === EMPTY_DEFINITION;
@@ -161,9 +189,12 @@ export function UpdateTerminationProtection(
   input: Sdk.UpdateTerminationProtectionInput,
 ): Sdk.UpdateTerminationProtectionOutput {
   const stack = state.require(input.StackName);
-  if (stack.parent) throw invalid(`Termination protection cannot be updated on nested stack [${stack.id}]`);
+  if (stack.parent)
+    throw invalid(`Termination protection cannot be updated on nested stack [${stack.id}]`);
   if (stack.status === "DELETE_IN_PROGRESS" || stack.status === "DELETE_COMPLETE") {
-    throw invalid(`Termination protection cannot be updated while stack [${stack.id}] is in status ${stack.status}`);
+    throw invalid(
+      `Termination protection cannot be updated while stack [${stack.id}] is in status ${stack.status}`,
+    );
   }
   lagReads(state, stack);
   stack.terminationProtection = input.EnableTerminationProtection ?? false;

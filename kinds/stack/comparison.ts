@@ -1,0 +1,144 @@
+import { digest } from "../../core/basics/digest.ts";
+import type { Change, PropertyChange } from "../../core/results/results.ts";
+import { clientOf, fingerprintOf, templateOf } from "./api.ts";
+import { mergeForUpdate, type Merge } from "./carryover.ts";
+import { optionDifferences, parameterDifferences, stackChange } from "./desired.ts";
+import { safeOutputsOf } from "./families.ts";
+import { hasOutsideInputs } from "./observe.ts";
+import { assertExportsFree, lastingOutputs } from "./outputs.ts";
+import { hiddenBy } from "./screen.ts";
+import { SecretFlow } from "./secret-flow.ts";
+import { declaresSettings, settingDifferences } from "./settings.ts";
+import { bodyOf } from "./staging.ts";
+import { phaseOf } from "./statuses.ts";
+import { carried, settled } from "./steps.ts";
+import { mangled, parseDeployed, parseOwn, type Template } from "./template.ts";
+import type { Deployed, StackContext, StackStep, StepState } from "./types.ts";
+
+// Compares a deployed stack with its declaration, and proposes what follows.
+
+export interface Comparison extends Merge {
+  stack: Deployed;
+  before: Template | undefined;
+  differences: PropertyChange[];
+  /** With no differences, nothing can have changed that a description would not show. */
+  sure: boolean;
+  /** The SSM-typed parameters for which the change set has read another value, with that value. */
+  reread: Record<string, string>;
+}
+
+export async function compare(context: StackContext, stack: Deployed): Promise<Comparison> {
+  const text =
+    phaseOf(stack.status) === "review" ? "" : await templateOf(clientOf(context), stack.id);
+  const before = parseDeployed(text);
+  const merge = await mergeForUpdate(context, stack, before);
+  const { parameters, carryover } = merge;
+  const body = bodyOf(context).trimEnd();
+  const deployed = text.replaceAll("\r\n", "\n").trimEnd();
+  const template = mangled(body) === mangled(deployed) ? [] : [{ path: "template" }];
+  const differences = [
+    ...template,
+    ...parameterDifferences(parameters, stack),
+    ...optionDifferences(context, stack, carryover.undoneTags),
+  ];
+  // A question mark in what GetTemplate gives may stand for any character outside ASCII.
+  // An unverified template is what GetTemplate gave, and stands for the deployed one.
+  const exact =
+    body === deployed &&
+    (context.spec.unverifiedTemplate || (!body.includes("?") && !hasOutsideInputs(context, stack)));
+  return {
+    ...merge,
+    stack,
+    before,
+    differences,
+    sure: exact && !parameters.hasHiddenValues,
+    reread: {},
+  };
+}
+
+/** Template and parameters are as declared. */
+export async function settingsOnly(
+  context: StackContext,
+  stack: Deployed,
+  { unchangedBefore, warnings = [] }: { unchangedBefore?: number; warnings?: string[] } = {},
+): Promise<StackStep> {
+  const differences = await settingDifferences(context, stack);
+  const result = { ...(await settled(context, stack, { unchangedBefore })), warnings };
+  if (context.spec.unverifiedTemplate && context.source.moves)
+    warnings.push(
+      "Transforms, SSM values and nested templates are not compared while unverifiedTemplate is set.",
+    );
+  if (differences.length === 0) return { next: "finish", result };
+  const { id, outputs } = result;
+  const fingerprint = fingerprintOf(stack);
+  const stepState: StepState = {
+    ...carried(context.stepState),
+    step: "settings",
+    stackId: id,
+    fingerprint,
+    changeSet: context.stepState?.changeSet,
+  };
+  return {
+    next: "propose",
+    stepState,
+    proposal: { action: "update", id, fingerprint, outputs, changes: stackChange(differences) },
+  };
+}
+
+export async function propose(
+  context: StackContext,
+  comparison: Comparison,
+  step: "update" | "execute",
+  inside: Change[],
+): Promise<StackStep> {
+  const { stack, before, parameters, carryover, reread, warnings } = comparison;
+  const creating = phaseOf(stack.status) === "review";
+  const update = {
+    stack,
+    before,
+    after: parseOwn(context.source.template?.body),
+    parameters: parameters.planned,
+    reread: Object.keys(reread),
+    changes: inside,
+  };
+  await assertExportsFree(context, update);
+  const settings = creating ? [] : await settingDifferences(context, stack);
+  const retry = phaseOf(stack.status) === "half-done" ? `it is in ${stack.status}` : undefined;
+  const fingerprint = fingerprintOf(stack);
+  const stepState: StepState = {
+    ...carried(context.stepState),
+    step,
+    stackId: stack.id,
+    fingerprint,
+    carryover,
+    hidden: hiddenBy(new SecretFlow({ template: before, values: stack.parameters })),
+    changeSet: context.stepState?.changeSet,
+  };
+  stepState.settings = creating ? declaresSettings(context) : settings.length > 0;
+  const changes = creating
+    ? inside
+    : [...stackChange([...comparison.differences, ...settings], retry), ...inside];
+  const action = creating ? "create" : "update";
+  // The revision cannot show what CloudFormation reads for itself, so the approval of a loss also
+  // binds what it made of that.
+  const found = [reread, inside.map((change) => `${change.action} ${change.path}`).toSorted()];
+  const bound = inside.some(({ destructive }) => destructive)
+    ? `${fingerprint}-${digest(found)}`
+    : fingerprint;
+  return {
+    next: "propose",
+    stepState,
+    proposal: {
+      action,
+      id: stack.id,
+      fingerprint: bound,
+      changes,
+      parameters: parameters.planned,
+      outputs:
+        context.mode === "plan"
+          ? lastingOutputs(await safeOutputsOf(clientOf(context), stack, context), update)
+          : undefined,
+      warnings,
+    },
+  };
+}
