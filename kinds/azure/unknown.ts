@@ -1,5 +1,5 @@
 import { canonical, digest, isMap } from "../../core/basics/digest.ts";
-import { field, same } from "./ids.ts";
+import { field } from "./ids.ts";
 import { joinPath } from "./template.ts";
 
 // A value of a template that cannot be worked out without Azure, and where secrets stand in it.

@@ -8,7 +8,7 @@ const SORTS = [
   ["vpc", "aws CreateTags"],
   ["azure", "azure PUT edge"],
 ];
-const PORTS = ["ledger put", "store put", "engine start", "wakeups wake", "publisher tell"];
+const PORTS = ["ledger put", "store put", "engine start", "wakeups wake", "publisher publish"];
 
 describe.each(SORTS)(
   "with a fault at each outside call in turn, a rollout of one %s",

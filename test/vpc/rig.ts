@@ -8,6 +8,7 @@ import { vpc } from "../../kinds/vpc/kind.ts";
 import type { StepState, VpcContext } from "../../kinds/vpc/situation.ts";
 import { FakeAws } from "../../testkit/fakes/aws/index.ts";
 import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
+import { MemoryLedger } from "../../testkit/in-process/memory-ports.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { FOREIGN_TARGETS, type Fields } from "./networks.ts";
 
@@ -82,7 +83,7 @@ export class Rig {
     for (let round = 0; round < MAX_STEPS; round++) {
       if (step.next === "finish") return step.result;
       const context = {
-        ports: { aws, clock: this.clock } as Partial<Ports>,
+        ports: { aws, clock: this.clock, ledger: new MemoryLedger() } as Partial<Ports>,
         mode: "apply",
         spec: { kind: "vpc", name: "net", ...fields },
         place: { account: "111122223333", region: "us-east-1", name: fields.name ?? "net" },

@@ -93,8 +93,9 @@ export async function createInstallation(options: Options = {}) {
     files: bucketFiles(access, BUCKET, []),
     wakeups: new LocalWakeups((token) => engine.complete(token), forwarded),
     publisher: {
-      publish: async (event) =>
-        void (["progress", "result"].includes(event.type) || site.events.push(event)),
+      async publish(event) {
+        if (event.type !== "progress" && event.type !== "result") site.events.push(event);
+      },
     },
     installation: {
       ...ADDRESS,

@@ -6,7 +6,7 @@ import {
 import { CreateTopicCommand, SNSClient } from "@aws-sdk/client-sns";
 import { expect, it } from "vitest";
 import { flagsOf } from "../../../cli/commands/install/options.ts";
-import type { Site } from "../../../testkit/emulated/site.ts";
+import { until, type Site } from "../../../testkit/emulated/site.ts";
 import { service } from "../../stack/templates.ts";
 
 export const OPTIONS = {
@@ -37,6 +37,7 @@ export function installing(site: Site) {
       await site.aws
         .client(CloudFormationClient, {})
         .send(new CreateStackCommand({ StackName, TemplateBody }));
+      await until("the stack", async () => (await statusOf(site, StackName)) === "CREATE_COMPLETE");
       expect(await site.json(command, "--installation", StackName)).toMatchObject({
         code: 2,
         error: { code: "NotOurStack" },

@@ -221,7 +221,7 @@ export function references(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(references);
   if (!isRecord(value)) return [];
   if (typeof value.Ref === "string") return [value.Ref];
-  if (value["Fn::GetAtt"]) return [String([value["Fn::GetAtt"]].flat()[0]).split(".")[0]!];
+  if (value["Fn::GetAtt"]) return [([value["Fn::GetAtt"]].flat()[0] as string).split(".")[0]!];
   if (!value["Fn::Sub"]) return references(Object.values(value));
   const [text, variables = {}] = [value["Fn::Sub"]].flat() as [string, object?];
   const names = [...String(text).matchAll(/\$\{([^!}][^}.]*)[^}]*\}/g)].map((match) => match[1]!);
