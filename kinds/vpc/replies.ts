@@ -2,10 +2,12 @@ import { failureOf, isTransient } from "../../core/basics/errors.ts";
 import type { Task } from "./tasks.ts";
 
 /**
- * What an error from EC2 means for the task that met it. - `gone`: what it would remove is not
- * there. - `unseen`: an id is too new for this call. Nothing happened. - `stale`: the read behind
- * the task was out of date, or something has yet to let go. Nothing happened. - `unclear`: it may
- * have taken effect. - `refused`: trying again will not help.
+ * What an error from EC2 means for the task that met it.
+ * - `gone`: what it would remove is not there.
+ * - `unseen`: an id is too new for this call. Nothing happened.
+ * - `stale`: the read behind the task was out of date, or something has yet to let go.
+ * - `unclear`: it may have taken effect.
+ * - `refused`: trying again will not help.
  */
 export type Setback = "gone" | "unseen" | "stale" | "unclear" | "refused";
 
