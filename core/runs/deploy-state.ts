@@ -56,30 +56,24 @@ interface Transition {
    * goes on to its true end.
    */
   stage: "planning" | "changing" | "following";
-  leadsTo: Phase["next"][];
 }
 
-const CHANGES = ["create", "update", "delete", "vpc-sync"] as const;
-const WAITS = ["wait-for-event", "sleep"] as const;
-const AFTER_A_STEP: Phase["next"][] = ["plan", "pause", ...CHANGES, ...WAITS, "finish"];
-const AFTER_A_POLL: Phase["next"][] = [...AFTER_A_STEP, "rolling-back"];
-
 /**
- * The machine's routes, and so its diagram, are made from this table. A step that tries another
- * transition throws.
+ * After every step, the machine enters the state of the phase that the step named. Its routes, and
+ * so its diagram, are made from this table.
  */
 export const TRANSITIONS: Record<Phase["next"], Transition> = {
-  create: { state: "Create", stage: "changing", leadsTo: AFTER_A_STEP },
-  update: { state: "Update", stage: "changing", leadsTo: AFTER_A_STEP },
-  delete: { state: "Delete", stage: "changing", leadsTo: AFTER_A_STEP },
-  "vpc-sync": { state: "VpcSync", stage: "changing", leadsTo: AFTER_A_STEP },
-  "wait-for-event": { state: "WaitForEvent", stage: "following", leadsTo: AFTER_A_POLL },
-  sleep: { state: "Sleep", stage: "following", leadsTo: AFTER_A_POLL },
+  create: { state: "Create", stage: "changing" },
+  update: { state: "Update", stage: "changing" },
+  delete: { state: "Delete", stage: "changing" },
+  "vpc-sync": { state: "VpcSync", stage: "changing" },
+  "wait-for-event": { state: "WaitForEvent", stage: "following" },
+  sleep: { state: "Sleep", stage: "following" },
   // If the rollback cannot be published, the machine goes on to sleep and poll in this same phase.
-  "rolling-back": { state: "TellRollback", stage: "following", leadsTo: AFTER_A_POLL },
-  pause: { state: "Pause", stage: "planning", leadsTo: AFTER_A_STEP },
-  plan: { state: "Plan", stage: "planning", leadsTo: AFTER_A_STEP },
-  finish: { state: "Finish", stage: "following", leadsTo: [] },
+  "rolling-back": { state: "TellRollback", stage: "following" },
+  pause: { state: "Pause", stage: "planning" },
+  plan: { state: "Plan", stage: "planning" },
+  finish: { state: "Finish", stage: "following" },
 };
 
 /** What a run has been allowed to do. */

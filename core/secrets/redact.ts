@@ -64,8 +64,8 @@ function spellings(secret: unknown): string[] {
  */
 function isUnmistakable(text: string): boolean {
   const mixed = /[^\w.-]/.test(text) || (/\d/.test(text) && /[a-z]/i.test(text));
-  const isWords = /^([a-z]+\d*|\d+)([_.-]([a-z]+\d*|\d+))+$/i.test(text);
-  return mixed && !isWords && text.length >= UNMISTAKABLE_LENGTH;
+  const isLowerCaseName = /^([a-z]+\d*|\d+)([_.-]([a-z]+\d*|\d+))+$/.test(text);
+  return mixed && !isLowerCaseName && text.length >= UNMISTAKABLE_LENGTH;
 }
 
 function maskerOf(texts: string[]): (text: string) => string {

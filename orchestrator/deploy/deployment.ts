@@ -104,6 +104,10 @@ export class Deployment {
   ): Promise<{ kind: Kind; context: StepContext }> {
     const { ports, state } = this;
     const { mode, approve, policy } = request.options;
+    if (request.resource.sealed) {
+      const message = `The secrets of ${state.run} are no longer stored`;
+      throw refusal("RequestExpired", message, "Start a new run.");
+    }
     const resolved = (this.request.resolved ??= await this.#resolveOnce());
     const {
       kind,
@@ -166,9 +170,6 @@ export class Deployment {
 
   /** The state for the next step. */
   moveTo(phase: Phase): DeployState {
-    const { next } = this.state;
-    if (!TRANSITIONS[next].leadsTo.includes(phase.next))
-      throw new Error(`${next} cannot lead to ${phase.next}`);
     return { ...this.carried, ...phase };
   }
 
@@ -192,13 +193,6 @@ export function deployStep(
   return async (state, ports) => {
     const deployment = await Deployment.open(state, ports);
     try {
-      if (deployment.request.resource.sealed) {
-        throw refusal(
-          "RequestExpired",
-          `The secrets of ${state.run} are no longer stored`,
-          "Start a new run.",
-        );
-      }
       return await work(deployment);
     } catch (thrown) {
       const error = failureOf(thrown);

@@ -100,7 +100,7 @@ export async function readInput(
   };
 }
 
-/** A bundle stays for an approval to repeat, so its literal secrets are changed out of it first. */
+/** A bundle stays for an approval to repeat, so its literal secrets are moved out of it first. */
 async function loadBundle(
   id: string,
   run: string,

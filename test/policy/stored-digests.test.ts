@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { declarationOf } from "../../core/policy/newest-request.ts";
 import { dependencyMarkOf, revisionsOf, steeringOf } from "../../core/policy/revision.ts";
 import { awsPlace } from "../../core/ports/aws-place.ts";
 import { loadManifest } from "../../orchestrator/input/load.ts";
@@ -52,6 +53,16 @@ it.each([
     revision,
     steering,
   ]);
+});
+
+it("the digest of a declaration, which keeps a cancellation in force, is as the ledger has it", async () => {
+  const texts = {
+    manifest: JSON.stringify({ resources: { stack } }),
+    "t.json": template.replace('"String"', '"String","Default":"1"'),
+  };
+  const files = { read: async (location) => ({ location, bytes: Buffer.from(texts[location]) }) };
+  const [resource] = await loadManifest("manifest", files, {});
+  expect(declarationOf(resource)).toBe("17e5c747503a");
 });
 
 it("the mark of a dependency is as the ledger has it", () => {

@@ -1,7 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
-import { delimiter, dirname } from "node:path";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { loopbackEnvironment } from "../environment.ts";
 import { pythonTools } from "./python-tools.ts";
@@ -48,9 +50,10 @@ async function launch(
   env: Record<string, string>,
 ): Promise<Emulator> {
   const url = `http://127.0.0.1:${port}`;
+  const scratch = mkdtempSync(join(tmpdir(), "stackhand-emulator-"));
   // A process group of its own lets `stop` end the Lambda workers that the emulator starts.
   const child = spawn(await pythonTools(), ["-m", ...command], {
-    env: { ...loopbackEnvironment(url), ...env },
+    env: { ...loopbackEnvironment(url), TMPDIR: scratch, ...env },
     stdio: ["ignore", "pipe", "pipe"],
     detached: true,
   });
@@ -67,7 +70,10 @@ async function launch(
       if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
     }
   };
-  const kill = (): void => signal("SIGKILL");
+  const kill = (): void => {
+    signal("SIGKILL");
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  };
   process.once("exit", kill);
   let stopped: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
