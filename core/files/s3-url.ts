@@ -6,7 +6,7 @@ export interface S3Location {
 }
 
 const HOST =
-  /^(?:(.+)\.)?s3(?:[.-](?:dualstack\.)?([a-z]{2,4}(?:-[a-z]+)+-\d+))?\.amazonaws\.com(?:\.cn)?$/;
+  /^(?:(.+)\.)?s3(?:[.-](?:dualstack\.)?([a-z]{2,4}(?:-[a-z]+)+-\d+))?\.amazonaws\.(?:com|com\.cn|eu)$/;
 
 export function isUrl(location: string): boolean {
   return /^[a-z][a-z0-9]+:\/\//i.test(location);
@@ -33,15 +33,18 @@ export function parseS3Url(location: string): S3Location | undefined {
     : undefined;
 }
 
-/** The form that CloudFormation takes. */
-export function httpsUrlOf({ bucket, key, region, version }: S3Location): string {
-  const host = region
-    ? `s3.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`
-    : "s3.amazonaws.com";
+/**
+ * The form that CloudFormation takes. The host names the region, since the one without serves only
+ * the older ones. The bucket is in the path, where a dot in its name does no harm.
+ */
+export function httpsUrlOf({
+  bucket,
+  key,
+  region,
+  version,
+}: S3Location & { region: string }): string {
+  const suffix = region.startsWith("cn-") ? "com.cn" : region.startsWith("eusc-") ? "eu" : "com";
   const path = key.split("/").map(encodeURIComponent).join("/");
   const query = version ? `?versionId=${encodeURIComponent(version)}` : "";
-  // A bucket with a dot in its name does not match the wildcard certificate.
-  return bucket.includes(".")
-    ? `https://${host}/${bucket}/${path}${query}`
-    : `https://${bucket}.${host}/${path}${query}`;
+  return `https://s3.${region}.amazonaws.${suffix}/${bucket}/${path}${query}`;
 }

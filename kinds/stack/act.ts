@@ -3,6 +3,7 @@ import {
   CreateStackCommand,
   DeleteStackCommand,
   ExecuteChangeSetCommand,
+  RollbackStackCommand,
   UpdateStackCommand,
 } from "@aws-sdk/client-cloudformation";
 import { isTransient } from "../../core/basics/errors.ts";
@@ -14,7 +15,7 @@ import { storyOf } from "./events.ts";
 import { updatePending } from "./intents.ts";
 import { applySettings, setProtection } from "./settings.ts";
 import { phaseOf } from "./statuses.ts";
-import { operationFor, planAfresh, settled, waitOn } from "./steps.ts";
+import { isRollbackOff, operationFor, planAfresh, settled, waitOn } from "./steps.ts";
 import type {
   Deployed,
   Operation,
@@ -33,7 +34,7 @@ const FIRST_STATUS = {
 };
 
 export async function act(context: StackContext): Promise<StackStep> {
-  const { stepState = {}, spec, source } = context;
+  const { stepState = {}, source } = context;
   const client = clientOf(context);
   if (stepState.step === "create") return create(context);
   const stack = await describeStack(client, stepState.stackId ?? "");
@@ -43,7 +44,7 @@ export async function act(context: StackContext): Promise<StackStep> {
   if (stepState.step === "settings")
     return moved ? planAfresh(context) : finishWithSettings(context, stack);
   const RoleARN = roleFor(context, stack);
-  const DisableRollback = spec.disableRollback === true || phaseOf(stack.status) === "half-done";
+  const DisableRollback = isRollbackOff(context, stack);
   const operation = operationFor(context, verbOf(stepState, stack), stack);
   // The plan, and any approval, was for the stack as it was then. Only our own first attempt may
   // have changed it.
@@ -57,6 +58,8 @@ export async function act(context: StackContext): Promise<StackStep> {
     const common = { StackName, ClientRequestToken };
     if (stepState.step === "continue")
       await client.send(new ContinueUpdateRollbackCommand({ ...common, RoleARN }));
+    if (stepState.step === "rollback")
+      await client.send(new RollbackStackCommand({ ...common, RoleARN }));
     if (stepState.step === "delete") {
       // The protection came with a create that failed, and guards nothing.
       if (stepState.planAgain && stack.protected && phaseOf(stack.status) === "empty")
@@ -80,7 +83,7 @@ export async function act(context: StackContext): Promise<StackStep> {
       const updating = operation.verb === "update";
       await client.send(
         new ExecuteChangeSetCommand({
-          ...common,
+          ClientRequestToken,
           ChangeSetName: stepState.changeSet,
           ...(updating && { DisableRollback }),
         }),
@@ -91,7 +94,8 @@ export async function act(context: StackContext): Promise<StackStep> {
 }
 
 function verbOf({ step }: StepState, { status }: Deployed): OperationVerb {
-  if (step === "delete" || step === "continue") return step;
+  if (step === "delete") return step;
+  if (step === "continue" || step === "rollback") return "continue";
   return phaseOf(status) === "review" ? "create" : "update";
 }
 
@@ -143,7 +147,7 @@ async function start(
     // stays, so that the next run distrusts those reads too.
     if (!isNameTaken(error)) await updatePending(context, { started: undefined });
     if (!expected) throw error;
-    if (!stack || !isNothingToUpdate(error)) return planAfresh(context);
+    if (!stack || !isNothingToUpdate(error)) return planAfresh(context, { error, stack });
     if (phaseOf(stack.status) === "half-done") throw error;
     if (context.stepState?.settings) return finishWithSettings(context, stack);
     return {

@@ -10,7 +10,7 @@ import {
   type StackResourceSummary,
 } from "@aws-sdk/client-cloudformation";
 import { digest } from "../../core/basics/digest.ts";
-import { transient } from "../../core/basics/errors.ts";
+import { isTransient, transient } from "../../core/basics/errors.ts";
 import type { AwsScope, Ports } from "../../core/ports/ports.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import { isMissingStack, isNotImported } from "./error-texts.ts";
@@ -57,6 +57,8 @@ export async function allOf<Page extends { NextToken?: string }, Item>(
   return items;
 }
 
+export const isLasting = (error: unknown): boolean => !isTransient(error);
+
 /** Turns one expected error into undefined. */
 export async function unless<Value>(
   expected: (error: unknown) => boolean,
@@ -86,6 +88,7 @@ export function deployedOf(stack: Stack): Deployed {
     status: stack.StackStatus ?? "",
     reason: stack.StackStatusReason,
     changedAt: (stack.LastUpdatedTime ?? stack.CreationTime)?.getTime() ?? 0,
+    isAsCreated: stack.LastUpdatedTime === undefined,
     parameters: Object.fromEntries(
       (stack.Parameters ?? []).map((item) => [item.ParameterKey ?? "", item.ParameterValue ?? ""]),
     ),
@@ -174,6 +177,7 @@ export async function importersOf(client: Client, ExportName: string): Promise<s
   return (await unless(isNotImported, importers)) ?? [];
 }
 
-export function nameIn(stackId: string): string {
-  return stackId.split("/")[1] ?? stackId;
+/** The name in the ARN of a stack or a change set. */
+export function nameIn(arn: string): string {
+  return arn.split("/")[1] ?? arn;
 }

@@ -3,16 +3,15 @@ import {
   type DescribeEventsInput,
   type StackEvent,
 } from "@aws-sdk/client-cloudformation";
-import { isTransient, type Cause } from "../../core/basics/errors.ts";
-import { allOf, resourcesOf, unless, type Client } from "./api.ts";
+import type { Cause } from "../../core/basics/errors.ts";
+import { allOf, isLasting, resourcesOf, unless, type Client } from "./api.ts";
 import { isNoise } from "./error-texts.ts";
 import { eventsOf, isStackEvent, timeOf } from "./events.ts";
 import { STACK_TYPE } from "./types.ts";
 
-const MAX_DEPTH = 10;
+// A cause that cannot be read makes the message poorer. It must not take the verdict's place.
 
-/** A cause that cannot be read makes the message poorer. It must not take the verdict's place. */
-const isLasting = (error: unknown): boolean => !isTransient(error);
+const MAX_DEPTH = 10;
 
 /** The real failures among events, oldest first, followed down through nested stacks. */
 export async function causesIn(

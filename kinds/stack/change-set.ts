@@ -8,9 +8,9 @@ import {
   type ResourceChange,
 } from "@aws-sdk/client-cloudformation";
 import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
-import { allOf, clientOf, fingerprintOf, pagesOf, unless, type Client } from "./api.ts";
+import { allOf, clientOf, fingerprintOf, nameIn, pagesOf, unless, type Client } from "./api.ts";
 import { deploymentFor } from "./desired.ts";
-import { isMissingChangeSet, isNameTaken, isTokenUsed } from "./error-texts.ts";
+import { isEmptyChangeSet, isMissingChangeSet, isNameTaken, isTokenUsed } from "./error-texts.ts";
 import { updatePending } from "./intents.ts";
 import type { Carryover, Deployed, StackContext } from "./types.ts";
 
@@ -25,10 +25,12 @@ export function onFailureOf({ spec }: StackContext): (typeof ON_FAILURE)[keyof t
   return ON_FAILURE[spec.onCreateFailure ?? (spec.disableRollback ? "keep" : "rollback")];
 }
 
+/** Returns its ARN. */
 export async function createChangeSet(
   context: StackContext,
   stack: Deployed,
   carryover: Carryover,
+  IncludeNestedStacks: boolean,
 ): Promise<string> {
   // A step that runs again may reuse its change set only if that was worked out against the stack
   // as it is now.
@@ -38,22 +40,27 @@ export async function createChangeSet(
   const creating = stack.status === "REVIEW_IN_PROGRESS";
   const command = new CreateChangeSetCommand({
     ...(await deploymentFor(context, stack, carryover)),
-    StackName: creating ? stack.name : stack.id,
+    StackName: stack.name,
     ChangeSetName: name,
     ClientToken: name,
-    IncludeNestedStacks: true,
+    IncludeNestedStacks,
     ...(creating && { ChangeSetType: "CREATE", OnStackFailure: onFailureOf(context) }),
   });
-  await unless(
+  const client = clientOf(context);
+  const made = await unless(
     (error) => isNameTaken(error) || isTokenUsed(error),
-    clientOf(context).send(command),
+    client.send(command),
   );
-  return name;
+  return made?.Id ?? (await readChangeSet(client, name, stack.id)).ChangeSetId ?? "";
 }
 
 export type ChangeSet = DescribeChangeSetOutput & { changes: ResourceChange[] };
 
-/** Reads every page. A nested change set is named by its ARN alone. */
+export function isEmpty({ Status, StatusReason }: ChangeSet): boolean {
+  return Status === "FAILED" && isEmptyChangeSet(StatusReason);
+}
+
+/** Reads every page. An ARN needs no `StackName`. */
 export async function readChangeSet(
   client: Client,
   ChangeSetName: string,
@@ -87,11 +94,8 @@ export function listChangeSets(client: Client, StackName: string): Promise<Chang
   );
 }
 
-async function remove(client: Client, StackName: string, ChangeSetName: string): Promise<void> {
-  await unless(
-    isMissingChangeSet,
-    client.send(new DeleteChangeSetCommand({ StackName, ChangeSetName })),
-  );
+async function remove(client: Client, ChangeSetName = ""): Promise<void> {
+  await unless(isMissingChangeSet, client.send(new DeleteChangeSetCommand({ ChangeSetName })));
 }
 
 /**
@@ -103,7 +107,7 @@ export async function discardChangeSet(context: StackContext): Promise<void> {
   const client = clientOf(context);
   const own =
     stepState?.changeSet && stepState.stackId
-      ? { stackId: stepState.stackId, name: stepState.changeSet }
+      ? { stackId: stepState.stackId, name: nameIn(stepState.changeSet) }
       : undefined;
   // A plan holds no lock, so the change set among the pending intents is that of a run that may
   // still be alive.
@@ -124,7 +128,7 @@ export async function discardChangeSet(context: StackContext): Promise<void> {
       );
     },
   );
-  if (own) await remove(client, stackId, own.name);
-  for (const { ChangeSetName = "" } of doomed) await remove(client, stackId, ChangeSetName);
+  if (own) await remove(client, stepState?.changeSet);
+  for (const { ChangeSetId } of doomed) await remove(client, ChangeSetId);
   await updatePending(context, { changeSet: undefined });
 }

@@ -40,6 +40,19 @@ export const isDetectionRunning = (error: unknown): boolean =>
 export const isEmptyChangeSet = (reason = ""): boolean =>
   /didn't contain changes|^No updates are to be performed/.test(reason);
 
+export const failedNestedChangeSetIn = (reason = ""): string | undefined =>
+  /^Nested change set (arn:\S+) was not successfully created/.exec(reason)?.[1];
+
+/**
+ * Whether a text has what a nested change set puts for an unknown value, or a mask that may hide
+ * it.
+ */
+export const holdsPlaceholder = (text: string): boolean =>
+  /\{\{(IntrinsicFunction|changeSet):|\*{4}/.test(text);
+
+export const isReplacementRefused = (reason = ""): boolean =>
+  /Replacement type updates not supported/.test(reason);
+
 /** What CloudFormation says of the resources that it gave up on because another had failed. */
 export const isNoise = (reason = ""): boolean =>
   /^Resource (creation|update|deletion) cancelled|^The following resource\(s\) failed/.test(reason);

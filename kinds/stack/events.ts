@@ -3,8 +3,8 @@ import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import { pagesOf, type Client } from "./api.ts";
 import { refersToSecret } from "./secret-flow.ts";
-import { hasSucceeded, isBusy } from "./statuses.ts";
-import type { Operation } from "./types.ts";
+import { hasSucceeded, isBusy, phaseOf } from "./statuses.ts";
+import type { Deployed, Operation } from "./types.ts";
 
 /** An event this much older than our operation is not part of it, however wrong our clock is. */
 const CLOCK_SLACK_MS = 24 * 3600_000;
@@ -41,8 +41,18 @@ export async function recentlyInvolvedSecret(client: Client, stackId: string): P
   return false;
 }
 
-function isEnding(event: StackEvent): boolean {
-  return isStackEvent(event) && !isBusy(event.ResourceStatus);
+/**
+ * Whether an operation ends with this event. When CloudFormation's own validation fails, the stack
+ * is said to have failed and is then rolled back all the same. `next` is the stack's next event.
+ */
+function isEnding(event: StackEvent, next: StackEvent | undefined): boolean {
+  if (!isStackEvent(event) || isBusy(event.ResourceStatus)) return false;
+  const isUndone =
+    /(ROLLBACK|DELETE)_IN_PROGRESS$/.test(next?.ResourceStatus ?? "") &&
+    next?.ResourceStatusReason !== "User Initiated";
+  const isSameOperation =
+    (next?.ClientRequestToken ?? event.ClientRequestToken) === event.ClientRequestToken;
+  return !(phaseOf(event.ResourceStatus) === "half-done" && isUndone && isSameOperation);
 }
 
 export function timeOf(event: StackEvent | undefined): number {
@@ -71,30 +81,60 @@ export interface Story {
 
 /**
  * A rollback or a cancellation may carry another token or none, so the operation runs from our
- * first event to the next rest.
+ * first event to the next rest. `now` is the stack after an operation that is known to have begun.
  */
 export async function storyOf(
   client: Client,
   stackId: string,
-  { token, startedAt }: Operation,
+  operation: Operation,
+  now?: Deployed,
 ): Promise<Story> {
+  const { token, startedAt } = operation;
   const newestFirst: StackEvent[] = [];
   let length = 0;
+  let next: StackEvent | undefined;
   for await (const event of eventsOf(client, stackId)) {
     const ours = event.ClientRequestToken === token;
-    if (!ours && ((length > 0 && isEnding(event)) || timeOf(event) < startedAt - CLOCK_SLACK_MS))
+    if (
+      !ours &&
+      ((length > 0 && isEnding(event, next)) || timeOf(event) < startedAt - CLOCK_SLACK_MS)
+    )
       break;
     newestFirst.push(event);
     if (ours) length = newestFirst.length;
+    if (isStackEvent(event)) next = event;
   }
+  if (now && length === 0) length = lengthWithoutTokens(newestFirst, operation, now);
   const since = newestFirst.slice(0, length).toReversed();
-  const end = since.findIndex(isEnding);
+  const end = since.findIndex(
+    (event, index) =>
+      isStackEvent(event) && isEnding(event, since.slice(index + 1).find(isStackEvent)),
+  );
   if (end < 0) return { events: since, overtaken: false };
   return {
     events: since.slice(0, end + 1),
     endEvent: since[end],
     overtaken: since.slice(end + 1).some(isStackEvent),
   };
+}
+
+/**
+ * How many of the newest events are an operation's own, where the service does not repeat tokens.
+ * An operation that began after all that the stack showed before ours cannot be an earlier one. Nor
+ * can it be a later one that hides ours, since events are seen in order.
+ */
+function lengthWithoutTokens(
+  newestFirst: StackEvent[],
+  { verb, after }: Operation,
+  now: Deployed,
+): number {
+  const isLater = now.changedAt > after || now.isAsCreated;
+  if (!isLater || newestFirst.some(({ ClientRequestToken }) => ClientRequestToken)) return 0;
+  const begins = (event: StackEvent): boolean =>
+    isStackEvent(event) &&
+    event.ResourceStatus === `${verb.toUpperCase()}_IN_PROGRESS` &&
+    timeOf(event) >= now.changedAt;
+  return newestFirst.findIndex(begins) + 1;
 }
 
 /** The event with which the running operation began, if one is running. */
@@ -104,7 +144,7 @@ export async function runningOperation(
 ): Promise<StackEvent | undefined> {
   let first: StackEvent | undefined;
   for await (const event of eventsOf(client, stackId)) {
-    if (isEnding(event)) break;
+    if (isEnding(event, first)) break;
     if (isStackEvent(event)) first = event;
   }
   return first;

@@ -1,4 +1,4 @@
-import { isMap } from "../../core/basics/digest.ts";
+import { isMap, own } from "../../core/basics/digest.ts";
 
 export const PLACEHOLDER = /\$\{([^!}][^}]*)\}/g;
 
@@ -36,4 +36,16 @@ export function textsIn(node: unknown, found: string[] = []): string[] {
   if (typeof node === "object" && node !== null)
     for (const item of Object.values(node)) textsIn(item, found);
   return found;
+}
+
+/** The names in a piece of template, with those in the conditions that it goes by. */
+export function namesBehind(node: unknown, root: Record<string, unknown> | undefined): Set<string> {
+  const { Conditions } = root ?? {};
+  const pieces = new Set([node]);
+  for (const piece of pieces) {
+    const chosenBy = nodesIn(piece, "Fn::If").map((choice) => [choice].flat()[0]);
+    for (const name of [...chosenBy, ...nodesIn(piece, "Condition")].filter(isText))
+      if (isMap(Conditions)) pieces.add(own(Conditions, name));
+  }
+  return namesIn([...pieces]);
 }

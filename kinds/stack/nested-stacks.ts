@@ -1,3 +1,4 @@
+import type { StackResourceSummary } from "@aws-sdk/client-cloudformation";
 import { clientOf, describeStack, fingerprintOf, resourcesOf, type Client } from "./api.ts";
 import { isLive } from "./statuses.ts";
 import { parseOwn } from "./template.ts";
@@ -26,24 +27,31 @@ export function declaredNested({ template }: StackSource): Record<string, unknow
   );
 }
 
+/** Whether a nested stack has changed since its parent last worked on it. */
+export function isTouched(
+  child: Deployed,
+  { LastUpdatedTimestamp }: StackResourceSummary,
+): boolean {
+  return child.changedAt >= (LastUpdatedTimestamp?.getTime() ?? 0);
+}
+
 /** All stacks below one, at any depth. */
 export async function readNested(client: Client, stackId: string, prefix = ""): Promise<Nested[]> {
   const resources = (await resourcesOf(client, stackId)).filter(
     (one) => one.ResourceType === STACK_TYPE && isLive(one),
   );
-  const below = resources.map(
-    async ({ LogicalResourceId, PhysicalResourceId: id = "", LastUpdatedTimestamp }) => {
-      const path = `${prefix}${LogicalResourceId}`;
-      const child = await describeStack(client, id);
-      if (!child || child.status.startsWith("DELETE"))
-        return [{ path, id, changedAt: Infinity, touched: true }];
-      const touched = child.changedAt >= (LastUpdatedTimestamp?.getTime() ?? 0);
-      return [
-        { path, id, changedAt: child.changedAt, touched },
-        ...(await readNested(client, id, `${path}/`)),
-      ];
-    },
-  );
+  const below = resources.map(async (resource) => {
+    const { LogicalResourceId, PhysicalResourceId: id = "" } = resource;
+    const path = `${prefix}${LogicalResourceId}`;
+    const child = await describeStack(client, id);
+    if (!child || child.status.startsWith("DELETE"))
+      return [{ path, id, changedAt: Infinity, touched: true }];
+    const touched = isTouched(child, resource);
+    return [
+      { path, id, changedAt: child.changedAt, touched },
+      ...(await readNested(client, id, `${path}/`)),
+    ];
+  });
   return (await Promise.all(below)).flat();
 }
 

@@ -1,7 +1,7 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import { LIMITS } from "../../core/basics/limits.ts";
-import { httpsUrlOf, isUrl, parseS3Url } from "../../core/files/s3-url.ts";
+import { isUrl } from "../../core/files/s3-url.ts";
 import type { TextFile } from "../../core/files/text.ts";
 import type { Reader } from "../../core/ports/kind.ts";
 import { nodesIn, textsIn } from "./expressions.ts";
@@ -90,9 +90,9 @@ export async function loadTree(
   }
   // Someone's own macro runs their code, which is for the user to allow.
   loaded.expands &&= template.transforms.every((name) => name.startsWith("AWS::"));
-  const url = parseS3Url(file.location);
-  if (url && file.version && bytes > MAX_INLINE_BYTES && tree.nested.length === 0)
-    tree.url = httpsUrlOf({ ...url, version: file.version });
+  const isSentAsItIs = above.length === 0 && tree.nested.length === 0;
+  if (isSentAsItIs && isUrl(file.location) && file.version && bytes > MAX_INLINE_BYTES)
+    tree.url = `${file.location}?versionId=${file.version}`;
   return loaded;
 }
 

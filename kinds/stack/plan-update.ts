@@ -1,5 +1,4 @@
 import { digest } from "../../core/basics/digest.ts";
-import { refusal } from "../../core/basics/errors.ts";
 import {
   clientOf,
   describeStack,
@@ -7,25 +6,32 @@ import {
   resolvedIn,
   resourcesOf,
   templateOf,
-  unless,
 } from "./api.ts";
-import { validationCauses } from "./causes.ts";
-import { createChangeSet, discardChangeSet, readChangeSet, type ChangeSet } from "./change-set.ts";
-import { changesOf, stackAfter, type Level } from "./changes.ts";
+import {
+  createChangeSet,
+  discardChangeSet,
+  isEmpty,
+  readChangeSet,
+  type ChangeSet,
+} from "./change-set.ts";
+import { changesOf } from "./changes.ts";
 import { compare, propose, settingsOnly, type Comparison } from "./comparison.ts";
 import { optionDifferences } from "./desired.ts";
-import { isEmptyChangeSet, isMissingChangeSet, isPlanOutdated } from "./error-texts.ts";
+import { isMissingChangeSet, isPlanOutdated } from "./error-texts.ts";
+import { changedInPlace, rejected, rejectionOf } from "./failed-change-set.ts";
 import { declaredFamily } from "./families.ts";
+import { Forecast } from "./forecast.ts";
 import { losesNothing } from "./harmless-types.ts";
+import { stackAfter, withChildren, type Level } from "./levels.ts";
 import { checkedUntil, lastChangeOf, nestedIn } from "./nested-stacks.ts";
 import { hasOutsideInputs, isAsApplied } from "./observe.ts";
-import { screenOf } from "./screen.ts";
+import { isReplacementStuck, proposeRollback, replacementWarnings } from "./rollback.ts";
 import { SecretFlow } from "./secret-flow.ts";
 import { assertSendable } from "./staging.ts";
 import { phaseOf } from "./statuses.ts";
 import { carried, planAfresh } from "./steps.ts";
 import { mangled, parseDeployed, parseOwn, type Template } from "./template.ts";
-import type { Carryover, Deployed, StackContext, StackStep } from "./types.ts";
+import type { Carryover, Deployed, NestedFailure, StackContext, StackStep } from "./types.ts";
 
 /** A change set cannot be deleted while it is being prepared. */
 const PREPARING = { status: "preparing a change set", untidy: true };
@@ -36,6 +42,8 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
     return settingsOnly(context, stack, { unchangedBefore: checkedUntil(context, stack) });
   const client = clientOf(context);
   const halfDone = phaseOf(stack.status) === "half-done";
+  if (halfDone && (await isReplacementStuck(context, stack)))
+    return proposeRollback(context, stack);
   const expectsChange =
     context.applied !== undefined &&
     context.applied.revision !== context.revision &&
@@ -53,7 +61,9 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
   // With a transform UpdateStack never says that there is nothing to do. Only a change set does.
   const mayBeIdle = differences.length === 0 && hasOutsideInputs(context, stack);
   const resources =
-    context.needsDetail || mayBeIdle ? undefined : (early ?? (await resourcesOf(client, stack.id)));
+    context.needsDetail || mayBeIdle || halfDone
+      ? undefined
+      : (early ?? (await resourcesOf(client, stack.id)));
   const deployed = resources && (await processed(context, stack, comparison.before));
   const harmless = resources?.every(({ LogicalResourceId: id = "", ResourceType = "" }) =>
     losesNothing(ResourceType, deployed?.resources[id]),
@@ -79,12 +89,19 @@ export async function startReview(
   context: StackContext,
   stack: Deployed,
   carryover: Carryover,
+  nestedFailure?: NestedFailure,
 ): Promise<StackStep> {
-  const changeSet = await unless(isPlanOutdated, createChangeSet(context, stack, carryover));
-  if (!changeSet) return planAfresh(context);
+  let changeSet: string;
+  try {
+    changeSet = await createChangeSet(context, stack, carryover, nestedFailure === undefined);
+  } catch (error) {
+    if (!isPlanOutdated(error)) throw error;
+    return planAfresh(context, { error, stack });
+  }
   const stepState = {
     ...carried(context.stepState),
     reviewing: true,
+    nestedFailure,
     carryover,
     changeSet,
     stackId: stack.id,
@@ -96,24 +113,32 @@ export async function startReview(
 export async function review(context: StackContext): Promise<StackStep> {
   const { stepState = {} } = context;
   const client = clientOf(context);
-  const changeSet = await unless(
-    isMissingChangeSet,
-    readChangeSet(client, stepState.changeSet ?? "", stepState.stackId),
-  );
-  if (changeSet?.Status === "CREATE_PENDING" || changeSet?.Status === "CREATE_IN_PROGRESS") {
+  let changeSet: ChangeSet;
+  try {
+    changeSet = await readChangeSet(client, stepState.changeSet ?? "");
+  } catch (error) {
+    if (!isMissingChangeSet(error)) throw error;
+    return planAfresh(context, { error, stack: undefined });
+  }
+  if (changeSet.Status === "CREATE_PENDING" || changeSet.Status === "CREATE_IN_PROGRESS") {
     return { next: "plan", stepState, pause: PREPARING };
   }
   const stack = await describeStack(client, stepState.stackId ?? "");
   if (
-    !changeSet ||
     !stack ||
     fingerprintOf(stack) !== stepState.fingerprint ||
     changeSet.ExecutionStatus === "OBSOLETE"
   )
     return planAfresh(context);
-  const empty = changeSet.Status === "FAILED" && isEmptyChangeSet(changeSet.StatusReason);
-  if (!empty && changeSet.Status !== "CREATE_COMPLETE")
-    throw await rejection(context, stack, changeSet);
+  const empty = isEmpty(changeSet);
+  if (!empty && changeSet.Status !== "CREATE_COMPLETE") {
+    const rejection = await rejectionOf(context, stack, changeSet);
+    if (!rejection.mayBeFalse || stepState.nestedFailure) throw rejected(stack.name, rejection);
+    const failure = { reason: rejection.reason, inPlace: await changedInPlace(client, changeSet) };
+    await discardChangeSet(context);
+    const afresh = { ...context, stepState: carried(stepState) };
+    return startReview(afresh, stack, stepState.carryover!, failure);
+  }
   // A change set may overlook the stack's own options, or that its last operation failed. It has
   // shown that an update is safe.
   const needsUpdate =
@@ -121,6 +146,10 @@ export async function review(context: StackContext): Promise<StackStep> {
     phaseOf(stack.status) === "half-done";
   if (empty && !needsUpdate) return settingsOnly(context, stack);
   const comparison = await compare(context, stack);
+  if (stepState.nestedFailure)
+    comparison.warnings.push(
+      `CloudFormation could not preview the nested stacks, so they are judged by their templates. It said of ${stepState.nestedFailure.reason}`,
+    );
   if (empty) return propose(context, comparison, "update", []);
   for (const [name, value] of Object.entries(resolvedIn(changeSet.Parameters))) {
     if (value === stack.resolved[name] || context.source.parameters[name]?.noEcho) continue;
@@ -134,8 +163,17 @@ export async function review(context: StackContext): Promise<StackStep> {
   const after = parseOwn(context.source.template?.body);
   const changes =
     changeSet.changes.length > 0
-      ? await changesOf(client, changeSet, await topLevel(context, comparison, changeSet))
+      ? await changesOf(client, new Forecast(await levelsOf(context, comparison, changeSet)), {
+          prefix: "",
+          values: context.needsDetail,
+        })
       : [];
+  const replaces = changes.some(({ action }) => action === "replace");
+  if (replaces && phaseOf(stack.status) === "half-done" && !context.spec.disableRollback) {
+    await discardChangeSet(context);
+    return proposeRollback(context, stack);
+  }
+  comparison.warnings.push(...replacementWarnings(context, changes));
   const onlyIdleChildren =
     changeSet.changes.length > 0 && changes.length === 0 && comparison.differences.length === 0;
   const secretMayDiffer =
@@ -163,7 +201,7 @@ export async function review(context: StackContext): Promise<StackStep> {
   );
 }
 
-async function topLevel(
+async function levelsOf(
   context: StackContext,
   { stack, before: written }: Comparison,
   changeSet: ChangeSet,
@@ -174,8 +212,11 @@ async function topLevel(
     processed(context, stack, template, changeSet.ChangeSetId),
   ]);
   const next = stackAfter(changeSet);
-  return {
-    prefix: "",
+  return withChildren(context, {
+    changeSet,
+    guessed: [],
+    isAsLeft: phaseOf(stack.status) === "stable",
+    hasSameTemplate: false,
     before: {
       template: before,
       stack,
@@ -186,8 +227,7 @@ async function topLevel(
       stack: next,
       flow: new SecretFlow({ template: after, children, values: next.parameters }),
     },
-    values: context.needsDetail,
-  };
+  });
 }
 
 /**
@@ -210,24 +250,4 @@ async function keepsOutputs(
     templateOf(client, stack.id, "Processed", ChangeSetId),
   ]);
   return new Set(texts.map((text) => digest(parseDeployed(text)?.outputs ?? text))).size === 1;
-}
-
-async function rejection(
-  context: StackContext,
-  stack: Deployed,
-  { ChangeSetId, StatusReason, StackName = "" }: ChangeSet,
-): Promise<Error> {
-  const screen = await screenOf(context, stack);
-  const causes = screen.causes(
-    await validationCauses(clientOf(context), { ChangeSetName: ChangeSetId, StackName }, StackName),
-  );
-  const reason = causes[0]
-    ? `${causes[0].path}: ${causes[0].reason}`
-    : screen.reason(undefined, StatusReason);
-  return refusal(
-    "ChangeSetFailed",
-    `CloudFormation rejected the change to ${StackName}: ${reason}`,
-    "Fix the template or its parameters.",
-    causes,
-  );
 }

@@ -86,7 +86,13 @@ async function join(context: StackContext, stack: Deployed): Promise<StackStep> 
   const verb = verbs.find((candidate) => token.startsWith(tokenStart(candidate, context.revision)));
   const stepState: StepState = { ...carried(context.stepState), stackId: stack.id };
   if (!verb) return waitOn(context, stepState, stack.status);
-  const operation = { token, verb, startedAt: timeOf(first), after: stack.changedAt - 1 };
+  const operation = {
+    token,
+    verb,
+    startedAt: timeOf(first),
+    after: stack.changedAt - 1,
+    staysFailed: context.spec.disableRollback,
+  };
   // With a literal secret or an input that changes, the same revision may still be another request.
   const planAgain = verb !== "delete" && (context.hasLiteralSecret || context.source.moves);
   const settings = verb !== "delete" && declaresSettings(context);

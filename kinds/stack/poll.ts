@@ -21,6 +21,8 @@ const MAX_DOUBTS = 100;
  */
 const POLLS_AFTER_EVENT = 3;
 
+const POLLS_FOR_ROLLBACK = 20;
+
 const SUCCESS = {
   create: "CREATE_COMPLETE",
   update: "UPDATE_COMPLETE",
@@ -32,9 +34,9 @@ export async function poll(context: StackContext): Promise<StackStep> {
   const { stepState = {}, woken } = context;
   const { operation, stackId = "" } = stepState;
   const client = clientOf(context);
-  const read = (): Promise<Story | undefined> =>
+  const read = (now?: Deployed): Promise<Story | undefined> =>
     operation
-      ? unless(isMissingStack, storyOf(client, stackId, operation))
+      ? unless(isMissingStack, storyOf(client, stackId, operation, now))
       : Promise.resolve(undefined);
   const [stack, early] = await Promise.all([
     describeStack(client, stackId),
@@ -48,11 +50,11 @@ export async function poll(context: StackContext): Promise<StackStep> {
     !stack ||
     !isBusy(stack.status) ||
     (phaseOf(stack.status) === "rolling-back" && !stepState.rollbackPublished);
-  const story = early ?? (news ? await read() : undefined);
+  const story = early?.events.length ? early : news ? await read(stack) : undefined;
   if (stack?.status === "DELETE_COMPLETE" && operation.verb === "delete")
     return afterOperation(context, operation, stack, story ?? { events: [], overtaken: false });
   if (stack && story?.endEvent)
-    return isCurrent(stack, story, operation)
+    return isCurrent(stack, story, operation) && !awaitsRollback(story, operation, stepState)
       ? afterOperation(context, operation, stack, story)
       : doubt(context);
   if (!stack || !isBusy(stack.status)) return doubt(context);
@@ -71,10 +73,27 @@ export async function poll(context: StackContext): Promise<StackStep> {
 }
 
 /** Whether the description is from after the operation's end. Outputs are taken from it. */
-function isCurrent(stack: Deployed, { endEvent, overtaken }: Story, operation: Operation): boolean {
+function isCurrent(
+  stack: Deployed,
+  { events, endEvent, overtaken }: Story,
+  operation: Operation,
+): boolean {
+  // A service that does not repeat tokens may not date its updates either.
   const fresh =
-    stack.changedAt > operation.after || endEvent?.ResourceStatus !== SUCCESS[operation.verb];
+    stack.changedAt > operation.after ||
+    endEvent?.ResourceStatus !== SUCCESS[operation.verb] ||
+    events[0]?.ClientRequestToken === undefined;
   return fresh && (overtaken || stack.status === endEvent?.ResourceStatus);
+}
+
+/** A failure with rollback on is not the end, unless no rollback follows for a good while. */
+function awaitsRollback(
+  { endEvent, overtaken }: Story,
+  { staysFailed }: Operation,
+  { doubts = 0 }: StepState,
+): boolean {
+  const hasFailed = phaseOf(endEvent?.ResourceStatus) === "half-done";
+  return hasFailed && !staysFailed && !overtaken && doubts < POLLS_FOR_ROLLBACK;
 }
 
 function goOnWaiting(context: StackContext, status: string): StackStep {

@@ -24,7 +24,7 @@ export const STACK_ACTIONS = {
   ),
   plan: actions("CreateChangeSet"),
   create: actions("CreateStack", "ExecuteChangeSet"),
-  update: actions("UpdateStack", "ExecuteChangeSet", "ContinueUpdateRollback"),
+  update: actions("UpdateStack", "ExecuteChangeSet", "ContinueUpdateRollback", "RollbackStack"),
   /** A failed create's empty shell may have been given protection. */
   delete: actions("DeleteStack", "UpdateTerminationProtection"),
   cancel: actions("CancelUpdateStack"),

@@ -1,6 +1,6 @@
 import { sha256 } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
-import { httpsUrlOf } from "../../core/files/s3-url.ts";
+import { httpsUrlOf, parseS3Url } from "../../core/files/s3-url.ts";
 import { MAX_INLINE_BYTES } from "./nested.ts";
 import type { StackContext, StagingBucket, TemplateTree } from "./types.ts";
 
@@ -28,8 +28,9 @@ function stage(
   uploads: Map<string, string>,
 ): string {
   const key = `templates/${sha256(body)}.template`;
-  uploads.set(key, body);
-  return httpsUrlOf({ bucket, region, key });
+  const url = httpsUrlOf({ bucket, region, key });
+  uploads.set(url, body);
+  return url;
 }
 
 function render(
@@ -39,7 +40,7 @@ function render(
 ): string {
   let text = body;
   for (const { range, template } of nested.toSorted((a, b) => b.range[0] - a.range[0])) {
-    const url = template.url ?? stage(render(template, bucket, uploads), bucket, uploads);
+    const url = stage(render(template, bucket, uploads), bucket, uploads);
     text = text.slice(0, range[0]) + url + text.slice(range[1]);
   }
   return text;
@@ -53,6 +54,13 @@ export function bodyOf(context: StackContext): string {
   return context.source.template
     ? render(context.source.template, bucketFor(context), new Map())
     : "";
+}
+
+/** The texts of the local children, by the URLs that stand for them. */
+export function stagedTemplatesOf(context: StackContext): Map<string, string> {
+  const uploads = new Map<string, string>();
+  if (context.source.template) render(context.source.template, bucketFor(context), uploads);
+  return uploads;
 }
 
 /** An imported template may have `?` where the deployed one has characters outside ASCII. */
@@ -72,7 +80,11 @@ export async function templateField(
 ): Promise<{ TemplateBody: string } | { TemplateURL: string }> {
   assertSendable(context);
   const { template = { body: "", nested: [] } } = context.source;
-  if (template.url) return { TemplateURL: template.url };
+  // CloudFormation reads a URL as its caller, and another role may not read what we have read.
+  const stored = context.spec.assumeRole ? undefined : parseS3Url(template.url ?? "");
+  const region =
+    stored && (await (await import("./upload.ts")).regionOfBucket(stored.bucket, context));
+  if (stored && region) return { TemplateURL: httpsUrlOf({ ...stored, region }) };
   const bucket = bucketFor(context);
   const uploads = new Map<string, string>();
   const body = render(template, bucket, uploads);

@@ -1,8 +1,10 @@
-import { refusal } from "../../core/basics/errors.ts";
+import { digest } from "../../core/basics/digest.ts";
+import { failureOf, refusal } from "../../core/basics/errors.ts";
 import { TOKEN_PREFIX } from "../../core/ports/stack-statuses.ts";
 import type { KindResult } from "../../core/results/results.ts";
-import { clientOf } from "./api.ts";
+import { clientOf, fingerprintOf } from "./api.ts";
 import { ledgerMarksOf } from "./carryover.ts";
+import { onFailureOf } from "./change-set.ts";
 import { SECRET_SIGN } from "./events.ts";
 import { declaredFlow, safeOutputsOf } from "./families.ts";
 import { familyFingerprint, lastChangeOf, nestedIn } from "./nested-stacks.ts";
@@ -19,6 +21,8 @@ import type {
 } from "./types.ts";
 
 const MAX_RESTARTS = 60;
+/** About half a minute, which is longer than a read stays out of date. */
+const MAX_STALLS = 15;
 
 /**
  * The token names the verb and the revision, so that a later run, with or without the ledger, can
@@ -41,7 +45,14 @@ export function operationFor(
     verb,
     startedAt: ports.clock.now(),
     after: verb === "update" ? (stack?.changedAt ?? 0) : 0,
+    staysFailed:
+      verb === "create" ? onFailureOf(context) === "DO_NOTHING" : isRollbackOff(context, stack),
   };
+}
+
+/** CloudFormation updates a half-done stack only with rollback off. */
+export function isRollbackOff({ spec }: StackContext, stack: Deployed | undefined): boolean {
+  return spec.disableRollback === true || phaseOf(stack?.status) === "half-done";
 }
 
 export function tokenStart(verb: OperationVerb, revision: string): string {
@@ -49,13 +60,24 @@ export function tokenStart(verb: OperationVerb, revision: string): string {
 }
 
 /** What a fresh plan needs to know of the run so far. */
-export function carried({ did, rollbackContinued, restarts }: StepState = {}): StepState {
-  return { did, rollbackContinued, restarts };
+export function carried({ did, rollbackContinued, restarts, stalled }: StepState = {}): StepState {
+  return { did, rollbackContinued, restarts, stalled };
 }
 
-/** The stack changed between our plan and our call. */
-export function planAfresh({ stepState = {}, place }: StackContext): StackStep {
+/**
+ * The stack changed between our plan and our call, or so CloudFormation's `refused` suggests. If it
+ * goes on refusing a stack that reads the same, the refusal is the real error.
+ */
+export function planAfresh(
+  { stepState = {}, place }: StackContext,
+  refused?: { error: unknown; stack: Deployed | undefined },
+): StackStep {
   const restarts = (stepState.restarts ?? 0) + 1;
+  const stalledOn =
+    refused &&
+    digest([failureOf(refused.error).code, refused.stack && fingerprintOf(refused.stack)], 8);
+  const stalls = stalledOn === stepState.stalled?.on ? (stepState.stalled?.times ?? 0) + 1 : 1;
+  if (refused && stalls > MAX_STALLS) throw refused.error;
   if (restarts > MAX_RESTARTS) {
     throw refusal(
       "KeepsMoving",
@@ -70,6 +92,7 @@ export function planAfresh({ stepState = {}, place }: StackContext): StackStep {
       stackId: stepState.stackId,
       changeSet: stepState.changeSet,
       restarts,
+      stalled: stalledOn === undefined ? undefined : { on: stalledOn, times: stalls },
     },
     pause: { status: "the stack has moved" },
   };

@@ -51,6 +51,8 @@ export interface Deployed {
   status: string;
   reason?: string;
   changedAt: number;
+  /** It has no time of a last update. */
+  isAsCreated?: boolean;
   parameters: Record<string, string>;
   /** What SSM held for each SSM-typed parameter that is not NoEcho. */
   resolved: Record<string, string>;
@@ -73,6 +75,7 @@ export interface Deployed {
   withoutOutputs?: boolean;
 }
 
+/** `continue` is any rollback that we ask for. */
 export type OperationVerb = "create" | "update" | "delete" | "continue";
 
 export interface Operation {
@@ -81,6 +84,8 @@ export interface Operation {
   startedAt: number;
   /** A description with this `changedAt` or an earlier one is from before the operation. */
   after: number;
+  /** Rollback is off, so a failure is its end. */
+  staysFailed?: boolean;
 }
 
 /**
@@ -102,18 +107,26 @@ export interface Carryover {
   marks: string;
 }
 
+export interface NestedFailure {
+  reason: string;
+  /** Each `TYPE.PROPERTY` that the nested change sets which did work would change in place. */
+  inPlace: string[];
+}
+
 export interface StepState {
   stackId?: string;
   /** What `act` is to do. */
-  step?: "create" | "update" | "execute" | "settings" | "delete" | "continue";
+  step?: "create" | "update" | "execute" | "settings" | "delete" | "continue" | "rollback";
   /** The stack as it was planned against. */
   fingerprint?: string;
   carryover?: Carryover;
   /** What the template that the update replaces hides. */
   hidden?: Hidden;
-  /** Our change set, until it is executed. */
+  /** The ARN of our change set, until it is executed. */
   changeSet?: string;
   reviewing?: boolean;
+  /** A change set that took in the nested stacks has failed. The present one leaves them out. */
+  nestedFailure?: NestedFailure;
   operation?: Operation;
   /** The stack policy and termination protection are still to be set. */
   settings?: boolean;
@@ -129,6 +142,10 @@ export interface StepState {
    */
   doubts?: number;
   restarts?: number;
+  /**
+   * A digest of the last refusal and of the stack that it was about, and how often that has come.
+   */
+  stalled?: { on: string; times: number };
   /** `outside` is what someone did to a nested stack directly. */
   detections?: { path: string; stackId: string; id?: string; outside?: "modify" | "remove" }[];
 }

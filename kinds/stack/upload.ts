@@ -8,8 +8,9 @@ import {
   type BucketLocationConstraint,
 } from "@aws-sdk/client-s3";
 import { isTransient, refusal } from "../../core/basics/errors.ts";
+import { parseS3Url } from "../../core/files/s3-url.ts";
 import { partitionOf } from "../../core/installation/names.ts";
-import { unless } from "./api.ts";
+import { isLasting, unless } from "./api.ts";
 import type { StackContext, StagingBucket } from "./types.ts";
 
 const checked = new WeakMap<S3Client, Promise<void>>();
@@ -29,8 +30,27 @@ export async function upload(
   }
   const owned = { Bucket: target.bucket, ExpectedBucketOwner: target.owner };
   await Promise.all(
-    [...files].map(([Key, Body]) => client.send(new PutObjectCommand({ ...owned, Key, Body }))),
+    [...files].map(([url, Body]) =>
+      client.send(
+        new PutObjectCommand({
+          ...owned,
+          Key: parseS3Url(url)?.key,
+          Body,
+          ServerSideEncryption: "AES256",
+        }),
+      ),
+    ),
   );
+}
+
+/** Undefined if we may not ask. */
+export async function regionOfBucket(
+  Bucket: string,
+  { ports, place }: StackContext,
+): Promise<string | undefined> {
+  if (Bucket === ports.installation?.bucket) return ports.installation.region;
+  const client = ports.aws.client(S3Client, { region: place.region });
+  return (await unless(isLasting, client.send(new HeadBucketCommand({ Bucket }))))?.BucketRegion;
 }
 
 /**
@@ -70,9 +90,21 @@ async function ensureBucket(
     IgnorePublicAcls: true,
     RestrictPublicBuckets: true,
   };
-  await client.send(
-    new PutPublicAccessBlockCommand({ ...owned, PublicAccessBlockConfiguration: block }),
+  const blocking = new PutPublicAccessBlockCommand({
+    ...owned,
+    PublicAccessBlockConfiguration: block,
+  });
+  let isOverTls = true;
+  blocking.middlewareStack.add(
+    (next) => (args) => {
+      isOverTls = (args.request as { protocol: string }).protocol === "https:";
+      return next(args);
+    },
+    { step: "build" },
   );
+  await client.send(blocking);
+  // Where the endpoint itself has no TLS, a policy that demands it would lock us out.
+  if (!isOverTls) return;
   const partition = partitionOf(region);
   const Resource = [`arn:${partition}:s3:::${Bucket}`, `arn:${partition}:s3:::${Bucket}/*`];
   const tlsOnly = {

@@ -4,8 +4,10 @@ import type { Change, KindResult } from "../../core/results/results.ts";
 import { clientOf, resourcesOf } from "./api.ts";
 import { causesIn, logicalIdsOf, validationCauses } from "./causes.ts";
 import { optionDifferences } from "./desired.ts";
+import { isReplacementRefused } from "./error-texts.ts";
 import { isStackEvent, timeOf, type Story } from "./events.ts";
 import { safeOutputsOf } from "./families.ts";
+import { TURN_ROLLBACK_ON } from "./rollback.ts";
 import { screenOf, type Screen } from "./screen.ts";
 import { phaseOf } from "./statuses.ts";
 import { settled } from "./steps.ts";
@@ -241,7 +243,9 @@ function explain(
     return { code: "DeleteFailed", message: `${name} was not deleted. ${why}`, hint };
   }
   if (phaseOf(status) === "half-done" || phaseOf(status) === "gone") {
-    const hint = "Fix the cause and run it again: it goes on from what is there.";
+    const hint = isReplacementRefused(why)
+      ? `${TURN_ROLLBACK_ON} The stack is then rolled back first.`
+      : "Fix the cause and run it again: it goes on from what is there.";
     return {
       code: "StackFailed",
       message: `The ${verb} of ${name} failed, and it is in ${status}. ${why}`,

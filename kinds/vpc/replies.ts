@@ -23,12 +23,19 @@ const STALE = new Set([
   "RouteAlreadyExists",
 ]);
 
+/**
+ * What ReleaseAddress answers for a while after a NAT gateway has gone. The address is still there.
+ * `BadCredentials` is our code for EC2's `AuthFailure`; real ones would fail the next read too.
+ */
+const STILL_ATTACHED = /^(InvalidNetworkInterfaceID\.NotFound|BadCredentials)$/;
+
 /** Ids that a manifest gives and that we never make, so they are not merely too new. */
 const FOREIGN_ID = /\b(i|eni|pcx|tgw|vgw|eigw|vpce|lgw|cagw|pl)-\w+/;
 
 export function setbackOf(error: unknown, task: Task): Setback {
   if (isTransient(error)) return "unclear";
   const { code, message } = failureOf(error);
+  if (task.action === "ReleaseAddress" && STILL_ATTACHED.test(code)) return "stale";
   if (task.removes && NOT_FOUND.test(code)) return "gone";
   if (STALE.has(code)) return "stale";
   if (NOT_FOUND.test(code)) return FOREIGN_ID.test(message) ? "refused" : "unseen";

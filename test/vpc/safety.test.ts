@@ -294,3 +294,13 @@ describe("faults", () => {
     ).not.toEqual([]);
   });
 });
+
+it.each(["InvalidNetworkInterfaceID.NotFound", "AuthFailure"])(
+  "an address is released although EC2 first answers %s",
+  async (code) => {
+    const { apply, ec2, region } = await vpcWorld(WITH_NAT);
+    ec2.settings.releaseError = code;
+    expect((await apply({ state: "absent", allowDestroy: true })).outcome).toBe("deleted");
+    expect(region.inventory.addresses).toEqual([]);
+  },
+);

@@ -1,7 +1,7 @@
-import { CreateBucketCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
 import { AwsAccess } from "../../adapters/aws/access.ts";
 import { systemClock } from "../../adapters/clock.ts";
 import { STACK_MARK } from "../../core/installation/names.ts";
+import { nameIn } from "../../kinds/stack/api.ts";
 import { loopbackEnvironment } from "../environment.ts";
 import {
   DEFAULT_ACCOUNT,
@@ -61,6 +61,7 @@ export async function startAccount() {
     client: { endpoint: gateway.url, credentials: OWNER },
   });
   const installationStacks = new Set<string>();
+  const emulatedChangeSets = new Set<string>();
 
   async function route(passage: Passage, forward: Forward): ReturnType<Forward> {
     account.onPassage(passage);
@@ -73,18 +74,18 @@ export async function startAccount() {
 
   async function routeStackCall(passage: Passage, forward: Forward): ReturnType<Forward> {
     const input = new URLSearchParams(passage.body.toString());
-    const given = input.get("StackName") ?? "";
-    const name = given.startsWith("arn:") ? (given.split("/")[1] ?? "") : given;
+    const name = nameIn(input.get("StackName") ?? "");
     // An installation begins with its storage stack.
     if (input.get("TemplateBody")?.includes(STACK_MARK))
       installationStacks.add(name).add(name.replace(/-storage$/, ""));
-    if (installationStacks.has(name) || account.isEmulated(passage)) {
-      // MiniStack finds a change set by its stack's name only, where CloudFormation takes the id
-      // too.
-      if (input.has("ChangeSetName") && name !== given) {
-        input.set("StackName", name);
-        passage.body = Buffer.from(input.toString());
-      }
+    // A change set's ARN holds its own name, and not its stack's.
+    const changeSet = nameIn(input.get("ChangeSetName") ?? "");
+    if (
+      installationStacks.has(name) ||
+      emulatedChangeSets.has(changeSet) ||
+      account.isEmulated(passage)
+    ) {
+      if (changeSet) emulatedChangeSets.add(changeSet);
       return forward(emulator.url);
     }
     const reply = await forward(fakeUrl);
@@ -125,19 +126,8 @@ export async function startAccount() {
     }
     const [, bucket, key] =
       service === "s3" && method === "PUT" ? (/^\/([^/]+)\/([^?]+)/.exec(path) ?? []) : [];
-    if (!bucket || !key || bucket === "templates" || !/\.(template|ya?ml|json)$/.test(key)) return;
+    if (!bucket || !key || !/\.(template|ya?ml|json)$/.test(key)) return;
     fake.s3.put(bucket, decodeURIComponent(key), body.toString());
-    if (!key.startsWith("templates/")) return;
-    // MiniStack takes the first folder of any TemplateURL for its bucket.
-    const s3 = aws.client(S3Client, {});
-    await s3.send(new CreateBucketCommand({ Bucket: "templates" }));
-    await s3.send(
-      new PutObjectCommand({
-        Bucket: "templates",
-        Key: key.slice("templates/".length),
-        Body: body,
-      }),
-    );
   }
 
   const account = {

@@ -1,10 +1,4 @@
-import { spawn, type ChildProcess } from "node:child_process";
-import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { paginateGetExecutionHistory, type HistoryEvent } from "@aws-sdk/client-sfn";
 import { servicesAt } from "../../adapters/aws/services.ts";
 import { systemClock } from "../../adapters/clock.ts";
@@ -18,16 +12,9 @@ import type { MachineName } from "../../core/ports/ports.ts";
 import { runIdOf } from "../../core/runs/execution.ts";
 import { ADDRESS, startAccount } from "./account.ts";
 import type { Passage } from "./gateway.ts";
-
-const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
+import { createProject } from "./project.ts";
 
 export type Site = Awaited<ReturnType<typeof startSite>>;
-
-export interface Ran {
-  code: number;
-  stdout: string;
-  stderr: string;
-}
 
 /** Polls until `look` gives something, and returns that. */
 export async function until<Value>(
@@ -46,14 +33,13 @@ export async function until<Value>(
 export async function startSite() {
   const account = await startAccount();
   const services = servicesAt(ADDRESS, account.aws, systemClock);
-  const dir = mkdtempSync(join(tmpdir(), "stackhand site "));
-  const children = new Set<ChildProcess>();
+  const project = createProject(account.env);
   const passages: Passage[] = [];
   account.onPassage = (passage) => void passages.push(passage);
   let started = 0;
 
   const driver = {
-    dir,
+    ...project,
     passages,
 
     /** The `detail` of each event that the handlers have put. */
@@ -61,54 +47,6 @@ export async function startSite() {
       passages
         .filter(({ headers }) => headers["x-amz-target"] === "AWSEvents.PutEvents")
         .map(({ body }) => JSON.parse(JSON.parse(body.toString()).Entries[0].Detail)),
-
-    /** Writes files into the project folder. What is not text is written as JSON. */
-    write(files: Record<string, unknown>): void {
-      for (const [name, content] of Object.entries(files)) {
-        mkdirSync(dirname(join(dir, name)), { recursive: true });
-        writeFileSync(
-          join(dir, name),
-          typeof content === "string" ? content : JSON.stringify(content, undefined, 1),
-        );
-      }
-    },
-
-    read: (name: string): string => readFileSync(join(dir, name), "utf8"),
-
-    edit(name: string, before: string, after: string): void {
-      if (!driver.read(name).includes(before)) throw new Error(`${name} has no ${before}`);
-      driver.write({ [name]: driver.read(name).replace(before, after) });
-    },
-
-    /** Runs the built CLI in the project folder. `onOutput` sees both streams as they come. */
-    async cli(
-      args: string[],
-      onOutput?: (text: string, child: ChildProcess) => void,
-    ): Promise<Ran> {
-      const child = spawn(process.execPath, [CLI, ...args], {
-        cwd: dir,
-        env: account.env,
-        timeout: 90_000,
-        stdio: ["ignore", "pipe", "pipe"],
-      });
-      const ran = { stdout: "", stderr: "" };
-      children.add(child);
-      for (const stream of ["stdout", "stderr"] as const) {
-        child[stream].setEncoding("utf8").on("data", (text: string) => {
-          ran[stream] += text;
-          onOutput?.(text, child);
-        });
-      }
-      const [code] = (await once(child, "close")) as [number];
-      children.delete(child);
-      return { ...ran, code };
-    },
-
-    /** Runs a command with --json, and gives its document with `code`, `stdout` and `stderr`. */
-    async json(...args: string[]) {
-      const ran = await driver.cli([...args, "--json"]);
-      return { ...JSON.parse(ran.stdout), ...ran };
-    },
 
     async historyOf(executionArn: string): Promise<HistoryEvent[]> {
       const events: HistoryEvent[] = [];
@@ -158,9 +96,8 @@ export async function startSite() {
     },
 
     async stop(): Promise<void> {
-      for (const child of children) child.kill("SIGKILL");
+      project.remove();
       await account.close();
-      rmSync(dir, { recursive: true, force: true });
     },
   };
   return Object.assign(account, services, driver);

@@ -21,6 +21,7 @@ export class Settings {
   staleReadSeconds = 0;
   pageSize = 100;
   identicalReplay: "succeeds" | "refused" = "succeeds";
+  eventsCarryToken = true;
   rollbackEventsCarryToken = true;
   nestedEventsCarryToken = false;
   listingShowsProtection = false;

@@ -1,11 +1,19 @@
 import { drop, fail, tagsFor, text, the, type Actions, type Nat, type Scene } from "./state.ts";
 
-function letGo({ inventory }: Scene, nat: Nat, state: string): void {
+const LINGER_SECONDS = 40;
+
+function letGo(scene: Scene, nat: Nat, state: string): void {
+  const { inventory, settings } = scene;
   const { networkInterfaceId } = nat.natGatewayAddressSet[0]!;
   nat.state = state;
   drop(inventory.interfaces, (it) => it.networkInterfaceId === networkInterfaceId);
-  for (const address of inventory.addresses)
-    if (address.networkInterfaceId === networkInterfaceId) delete address.networkInterfaceId;
+  for (const address of inventory.addresses) {
+    if (address.networkInterfaceId !== networkInterfaceId) continue;
+    delete address.networkInterfaceId;
+    if (!settings.releaseError) continue;
+    address.releaseError = settings.releaseError;
+    scene.after(LINGER_SECONDS, () => delete address.releaseError);
+  }
 }
 
 export const gatewayActions: Actions = {
@@ -59,6 +67,7 @@ export const gatewayActions: Actions = {
     const address = the.address(scene, text(input, "AllocationId"));
     if (address.networkInterfaceId)
       fail("InvalidIPAddress.InUse", `Address ${address.publicIp} is in use`);
+    if (address.releaseError) fail(address.releaseError, "The address cannot be released yet");
     drop(scene.inventory.addresses, (other) => other === address);
   },
 

@@ -82,6 +82,7 @@ export interface Address extends Tagged {
   allocationId: string;
   publicIp: string;
   networkInterfaceId?: string;
+  releaseError?: string;
 }
 
 export interface Interface {
@@ -112,6 +113,7 @@ export class Inventory {
 export class Settings {
   natCreateSeconds = 100;
   natDeleteSeconds = 50;
+  releaseError: string | undefined = undefined;
   /** For a CIDR block to be associated or disassociated. */
   blockSeconds = 2;
   /** Describe calls show the region as it was this long ago. */

@@ -78,7 +78,7 @@ export function CreateChangeSet(
     const { run } = stack;
     state.world.timeline.schedule(state.world.settings.changeSetSeconds, () => {
       if (!state.changeSets.has(changeSet.id)) return;
-      prepare(state, changeSet, tryPlan(state, stack, definition));
+      prepare(state, changeSet, tryPlan(state, stack, definition, "change set"));
       if (stack.run !== run && changeSet.executionStatus === "AVAILABLE")
         changeSet.executionStatus = "OBSOLETE";
     });
@@ -150,7 +150,6 @@ function fill(state: State, changeSet: ChangeSet, planned: Plan): string | undef
   );
   if (!changeSet.input.IncludeNestedStacks) return undefined;
   for (const [logicalId, inner] of planned.nested) {
-    if (typeof inner === "string") return inner;
     if (!state.latest(inner.stack.id)) openForReview(state, inner.stack);
     const nested = add(
       state,
@@ -163,7 +162,7 @@ function fill(state: State, changeSet: ChangeSet, planned: Plan): string | undef
     changeSet.nested.push(nested);
     changeSet.changes.find((change) => change.LogicalResourceId === logicalId)!.ChangeSetId =
       nested.id;
-    const failure = prepare(state, nested, inner);
+    const failure = prepare(state, nested, "failure" in inner ? inner.failure : inner);
     if (failure)
       return `Nested change set ${nested.id} was not successfully created: Currently in FAILED.`;
   }

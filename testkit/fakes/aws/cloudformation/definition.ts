@@ -45,6 +45,15 @@ export function define(
   const { template, transforms } = input.UsePreviousTemplate
     ? previous
     : processTemplate(world, templateBody);
+  const retyped = Object.keys(template.Resources).filter(
+    (id) =>
+      (previous.template.Resources[id] ?? template.Resources[id])!.Type !==
+      template.Resources[id]!.Type,
+  );
+  if (retyped.length > 0)
+    throw invalid(
+      `Update of resource type is not permitted. The new template modifies resource type of the following resources: [${retyped.join(", ")}]`,
+    );
   const parameters = bindParameters(template, input.Parameters ?? [], previous.parameters);
   const capabilities: string[] = input.Capabilities ?? [];
   const missing = requiredCapabilities(template, via === "direct" ? transforms : []).filter(

@@ -14,6 +14,8 @@ export interface Referent {
   physicalId: string;
   properties: Record<string, unknown>;
   child?: { outputs: Values };
+  /** A change set does not work out the attributes of a resource that it modifies. */
+  modified?: boolean;
 }
 
 export function text(value: unknown): string {
@@ -23,6 +25,11 @@ export function text(value: unknown): string {
 
 export function isUnknown(value: unknown): boolean {
   return text(value).includes(UNKNOWN);
+}
+
+function select(index: number, items: unknown[]): unknown {
+  if (index < items.length) return items[index];
+  throw invalid(`Template error: Fn::Select  cannot select nonexistent value at index ${index}`);
 }
 
 /** Evaluates one definition against a set of resources, real or predicted. */
@@ -133,7 +140,7 @@ export class Evaluator {
       case "Fn::Split":
         return text(at(1)).split(text(at(0)));
       case "Fn::Select":
-        return isUnknown(at(1)) ? UNKNOWN : items(1)[Number(at(0))];
+        return isUnknown(at(1)) ? UNKNOWN : select(Number(at(0)), items(1));
       case "Fn::If":
         return at(this.#holds(text(list[0])) ? 1 : 2);
       case "Fn::Equals":
@@ -188,7 +195,8 @@ export class Evaluator {
   #attribute(path: string): unknown {
     const [name = "", ...rest] = path.split(".");
     const attribute = rest.join(".");
-    const { physicalId, properties, child } = this.#resource(name);
+    const { physicalId, properties, child, modified } = this.#resource(name);
+    if (modified) return UNKNOWN;
     if (child && rest[0] === "Outputs") {
       const value = child.outputs[rest[1] ?? ""];
       if (value === undefined)

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual as same } from "node:util";
 import type * as Sdk from "@aws-sdk/client-cloudformation";
-import { defineNested, EMPTY_DEFINITION, isNoEcho } from "./definition.ts";
+import { defineNested, EMPTY_DEFINITION } from "./definition.ts";
 import { reasonOf } from "./errors.ts";
-import { Evaluator, isUnknown, text, UNKNOWN, type Referent } from "./intrinsics.ts";
-import type { Definition, Output, Resource, Spec, Stack } from "./model.ts";
+import { Evaluator, UNKNOWN, type Referent } from "./intrinsics.ts";
+import type { Definition, Output, Spec, Stack } from "./model.ts";
+import { addition, modification, removal } from "./resource-changes.ts";
 import type { State } from "./state.ts";
-import { NESTED_STACK, references } from "./template.ts";
+import { NESTED_STACK } from "./template.ts";
 
 export interface Plan {
   stack: Stack;
@@ -15,19 +16,20 @@ export interface Plan {
   imports: Set<string>;
   /** Resources that fail early validation. */
   invalid: Spec[];
-  /** By logical id; a string says why that nested stack cannot be planned. */
-  nested: Map<string, Plan | string>;
+  /** By logical id. */
+  nested: Map<string, Plan | FailedPlan>;
   empty: boolean;
 }
 
-const POLICY_ACTIONS: Record<string, string> = {
-  Retain: "Retain",
-  RetainExceptOnCreate: "Retain",
-  Snapshot: "Snapshot",
-};
+export interface FailedPlan extends Pick<Plan, "stack" | "definition"> {
+  failure: string;
+}
+
+/** An operation knows each value when it needs it. A change set does not. */
+type Purpose = "operation" | "change set";
 
 /** Predicts what deploying the definition would do. */
-export function plan(state: State, stack: Stack, definition: Definition): Plan {
+function plan(state: State, stack: Stack, definition: Definition, purpose: Purpose): Plan {
   const predicted: Record<string, Referent> = {};
   const evaluator = new Evaluator(state, stack, definition, predicted);
   const changes: Sdk.ResourceChange[] = [];
@@ -37,19 +39,20 @@ export function plan(state: State, stack: Stack, definition: Definition): Plan {
     const spec = evaluator.spec(logicalId);
     const old = stack.resources[logicalId];
     const change = old?.exists
-      ? modification(old, spec, stack.definition, definition)
+      ? modification(old, spec, stack.definition, definition, changes)
       : addition(spec, definition);
     const kept = old?.exists && (change?.Replacement ?? "False") === "False";
     const referent: Referent = {
       physicalId: kept ? old.physicalId : UNKNOWN,
       properties: spec.properties,
+      modified: purpose === "change set" && change !== undefined,
     };
     if (change) changes.push(change);
     if (change && spec.script.FailValidation) invalid.push(spec);
     if (spec.type === NESTED_STACK) {
-      const inner = planNested(state, stack, definition, spec);
+      const inner = planNested(state, stack, definition, spec, purpose);
       nested.set(logicalId, inner);
-      if (typeof inner === "string") referent.physicalId = UNKNOWN;
+      if ("failure" in inner) referent.modified = true;
       else
         referent.child = {
           outputs: Object.fromEntries(inner.outputs.map(({ key, value }) => [key, value])),
@@ -76,9 +79,14 @@ export function plan(state: State, stack: Stack, definition: Definition): Plan {
   };
 }
 
-export function tryPlan(state: State, stack: Stack, definition: Definition): Plan | string {
+export function tryPlan(
+  state: State,
+  stack: Stack,
+  definition: Definition,
+  purpose: Purpose = "operation",
+): Plan | string {
   try {
-    return plan(state, stack, definition);
+    return plan(state, stack, definition, purpose);
   } catch (error) {
     return reasonOf(error);
   }
@@ -93,14 +101,23 @@ function planNested(
   parent: Stack,
   definition: Definition,
   spec: Spec,
-): Plan | string {
+  purpose: Purpose,
+): Plan | FailedPlan {
+  const child =
+    parent.resources[spec.logicalId]?.child ??
+    state.draft(nestedName(state, parent, spec.logicalId), EMPTY_DEFINITION, parent);
+  // A nested change set gets a placeholder for what is not known, and takes it for the value.
+  const placeholder = `{{IntrinsicFunction:${parent.name}/${spec.logicalId}/Fn::GetAtt}}`;
+  const given = JSON.stringify(spec.properties);
+  const properties = JSON.parse(
+    purpose === "change set" ? given.replaceAll(UNKNOWN, placeholder) : given,
+  ) as Spec["properties"];
+  let inner = EMPTY_DEFINITION;
   try {
-    const child =
-      parent.resources[spec.logicalId]?.child ??
-      state.draft(nestedName(state, parent, spec.logicalId), EMPTY_DEFINITION, parent);
-    return plan(state, child, defineNested(state.world, spec, definition));
+    inner = defineNested(state.world, { ...spec, properties }, definition);
+    return plan(state, child, inner, purpose);
   } catch (error) {
-    return reasonOf(error);
+    return { stack: child, definition: inner, failure: reasonOf(error) };
   }
 }
 
@@ -122,163 +139,6 @@ function settingsOf({
     RollbackTriggers,
     MonitoringTimeInMinutes,
   ];
-}
-
-function addition(spec: Spec, definition: Definition): Sdk.ResourceChange {
-  const AfterContext = context(spec, definition);
-  return {
-    Action: "Add",
-    LogicalResourceId: spec.logicalId,
-    ResourceType: spec.type,
-    Scope: [],
-    Details: [],
-    AfterContext,
-  };
-}
-
-function removal(old: Resource, definition: Definition): Sdk.ResourceChange {
-  return {
-    Action: "Remove",
-    PolicyAction: (POLICY_ACTIONS[old.deletionPolicy] ?? "Delete") as Sdk.PolicyAction,
-    LogicalResourceId: old.logicalId,
-    PhysicalResourceId: old.physicalId,
-    ResourceType: old.type,
-    Scope: [],
-    Details: [],
-    BeforeContext: context(old, definition),
-  };
-}
-
-/** Undefined when an update would leave the resource alone. */
-export function modification(
-  old: Resource,
-  spec: Spec,
-  before: Definition,
-  after: Definition,
-): Sdk.ResourceChange | undefined {
-  const Details = [...propertyDetails(old, spec, before, after), ...attributeDetails(old, spec)];
-  if (spec.type === NESTED_STACK) {
-    Details.push({
-      Target: { Attribute: "Properties", RequiresRecreation: "Never" },
-      Evaluation: "Dynamic",
-      ChangeSource: "Automatic",
-    });
-  }
-  if (Details.length === 0 && old.type === spec.type && !old.status.endsWith("_FAILED"))
-    return undefined;
-  const recreating = Details.filter(({ Target }) => Target?.RequiresRecreation !== "Never");
-  const certain = recreating.some(
-    ({ Target, Evaluation }) => Target?.RequiresRecreation === "Always" && Evaluation === "Static",
-  );
-  const Replacement =
-    certain || old.type !== spec.type ? "True" : recreating.length > 0 ? "Conditional" : "False";
-  const policyAction =
-    `ReplaceAnd${POLICY_ACTIONS[spec.updateReplacePolicy] ?? "Delete"}` as Sdk.PolicyAction;
-  return {
-    Action: "Modify",
-    PolicyAction: Replacement === "True" ? policyAction : undefined,
-    LogicalResourceId: spec.logicalId,
-    PhysicalResourceId: old.physicalId,
-    ResourceType: spec.type,
-    Replacement,
-    Scope: [...new Set(Details.map(({ Target }) => Target!.Attribute!))],
-    Details,
-    BeforeContext: context(old, before),
-    AfterContext: context(spec, after),
-  };
-}
-
-function propertyDetails(
-  old: Spec,
-  spec: Spec,
-  before: Definition,
-  after: Definition,
-): Sdk.ResourceChangeDetail[] {
-  const names = Object.keys({ ...old.properties, ...spec.properties });
-  const changed = names.filter((name) => !sameValue(old.properties[name], spec.properties[name]));
-  return changed.map((name) => {
-    const [BeforeValue, AfterValue] = [shown(old, name, before), shown(spec, name, after)];
-    const used = references(after.template.Resources[spec.logicalId]?.Properties?.[name]);
-    const dynamic = isUnknown(spec.properties[name]);
-    const moved = (key: string) =>
-      (after.resolved[key] ?? after.parameters[key]) !==
-      (before.resolved[key] ?? before.parameters[key]);
-    const cause = used.find(dynamic ? (key) => after.template.Resources[key] : moved);
-    return {
-      Target: {
-        Attribute: name === "Tags" ? "Tags" : "Properties",
-        Name: name === "Tags" ? undefined : name,
-        RequiresRecreation: name.endsWith("Name")
-          ? "Always"
-          : name.endsWith("Class")
-            ? "Conditionally"
-            : "Never",
-        Path: `/Properties/${name}`,
-        BeforeValue,
-        AfterValue,
-        AttributeChangeType:
-          BeforeValue === undefined ? "Add" : AfterValue === undefined ? "Remove" : "Modify",
-      },
-      Evaluation: dynamic ? "Dynamic" : "Static",
-      ChangeSource: cause
-        ? dynamic
-          ? "ResourceReference"
-          : "ParameterReference"
-        : "DirectModification",
-      CausingEntity: cause,
-    };
-  });
-}
-
-function attributeDetails(old: Spec, spec: Spec): Sdk.ResourceChangeDetail[] {
-  const attributes = {
-    Metadata: "metadata",
-    Tags: "stackTags",
-    DeletionPolicy: "deletionPolicy",
-    UpdateReplacePolicy: "updateReplacePolicy",
-  } as const;
-  return Object.entries(attributes)
-    .filter(([, field]) => !same(old[field], spec[field]))
-    .map(([attribute, field]) => ({
-      Target: {
-        Attribute: attribute as Sdk.ResourceAttribute,
-        RequiresRecreation: "Never",
-        Path: attribute === "Tags" ? "/Properties/Tags" : `/${attribute}`,
-        BeforeValue: text(old[field]),
-        AfterValue: text(spec[field]),
-        AttributeChangeType: "Modify",
-      },
-      Evaluation: "Static",
-      ChangeSource: attribute === "Tags" ? undefined : "DirectModification",
-    }));
-}
-
-/** CloudFormation holds every scalar as a string, so `5` and `"5"` are one value. */
-function sameValue(one: unknown, other: unknown): boolean {
-  if (
-    one === undefined ||
-    other === undefined ||
-    typeof one === "object" ||
-    typeof other === "object"
-  )
-    return same(one, other);
-  return text(one) === text(other);
-}
-
-function shown(spec: Spec, name: string, { template }: Definition): string | undefined {
-  const value = spec.properties[name];
-  if (value === undefined) return undefined;
-  const used = references(template.Resources[spec.logicalId]?.Properties?.[name]);
-  if (used.some((key) => isNoEcho(template.Parameters?.[key]))) return "****";
-  return Array.isArray(value) ? JSON.stringify(value) : text(value);
-}
-
-function context(spec: Spec, definition: Definition): string {
-  const entries = Object.entries(spec.properties).map(([name, value]) => {
-    const visible = shown(spec, name, definition);
-    return [name, typeof value === "object" && visible !== "****" ? value : visible];
-  });
-  return JSON.stringify({ Properties: Object.fromEntries(entries) });
 }
 
 /** Records why each resource fails early validation, where only DescribeEvents can see it. */

@@ -4,8 +4,9 @@ import { reasonOf } from "./errors.ts";
 import { exportConflict, setImports, setOutputs } from "./exports.ts";
 import { Evaluator } from "./intrinsics.ts";
 import type { Definition, Resource, Spec, Stack } from "./model.ts";
-import { modification, nestedName, recordValidation, tryPlan, type Plan } from "./plan.ts";
+import { nestedName, recordValidation, tryPlan, type Plan } from "./plan.ts";
 import { policyDenial } from "./policy.ts";
+import { modification } from "./resource-changes.ts";
 import type { Run, RunOptions } from "./run.ts";
 import type { State } from "./state.ts";
 import { dependencies, NESTED_STACK } from "./template.ts";
@@ -57,6 +58,14 @@ export function* provision(state: State, stack: Stack, run: Run): Process<boolea
   if (refusal || typeof planned === "string") {
     yield* run.work(settings.resourceSeconds);
     run.stop(refusal);
+    if (refusal?.startsWith("Validation failed") && run.options.onFailure !== "DO_NOTHING") {
+      state.setStatus(
+        stack,
+        run.type === "CREATE_STACK" ? "CREATE_FAILED" : "UPDATE_FAILED",
+        refusal,
+      );
+      yield* timeline.sleep(settings.resourceSeconds);
+    }
     return false;
   }
   setImports(state, stack, [...stack.imports, ...planned.imports]);
@@ -137,9 +146,12 @@ function* provisionResource(
     change?.Replacement === "True" ||
     (change?.Replacement === "Conditional" && state.world.settings.conditionalReplaces);
   const policy = run.options.policyOverride ?? stack.policy;
-  const denial = updating
-    ? policyDenial(policy, replacing ? "Replace" : "Modify", spec)
-    : undefined;
+  const denial =
+    replacing && run.options.onFailure === "DO_NOTHING"
+      ? "Replacement type updates not supported on stack with disable-rollback."
+      : updating
+        ? policyDenial(policy, replacing ? "Replace" : "Modify", spec)
+        : undefined;
   const verb = updating ? "UPDATE" : "CREATE";
   const fresh = {
     incarnation: state.world.timeline.serial(),

@@ -177,7 +177,9 @@ export class State {
       ResourceStatus: status as Sdk.ResourceStatus,
       ResourceStatusReason: reason,
       OperationId: stack.run?.id,
-      ClientRequestToken: stack.run?.options.token,
+      ClientRequestToken: this.world.settings.eventsCarryToken
+        ? stack.run?.options.token
+        : undefined,
     };
     stack.events.push({ ...event, StackName: stack.name });
     stack.operationEvents.push({ ...event, OperationType: stack.run?.type, ...extra });

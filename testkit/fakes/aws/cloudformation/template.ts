@@ -4,6 +4,8 @@ import type { Surroundings } from "./surroundings.ts";
 
 export const NESTED_STACK = "AWS::CloudFormation::Stack";
 
+const NEWER_REGION = /^(af|il|me|mx|us-gov|ap-east|eu-south)-|^(eu-central|ap-south)-2$/;
+
 export interface ParameterDeclaration {
   Type?: string;
   Default?: unknown;
@@ -62,7 +64,11 @@ export function readUrl(world: Surroundings, url: string, field = "TemplateURL")
   const name = host[1] ?? path.shift()!;
   const bucket = world.s3.buckets.get(name);
   if (!bucket) throw invalid("S3 error: The specified bucket does not exist");
-  if (host[2] && bucket.region && host[2] !== bucket.region) {
+  // The endpoint without a region serves only virtual hosts, and only in the older regions.
+  const isServed = host[2]
+    ? host[2] === bucket.region
+    : bucket.region === "us-east-1" || (host[1] && !NEWER_REGION.test(bucket.region ?? ""));
+  if (bucket.region && !isServed) {
     throw invalid(
       "S3 error: The bucket you are attempting to access must be addressed using the specified endpoint.",
     );
@@ -206,6 +212,12 @@ function check(template: Template): void {
       `Template format error: Unresolved resource dependencies [${unknown.join(", ")}] in the ${block} block of the template`,
     );
   }
+  for (const [key, output] of Object.entries(Outputs ?? {})) {
+    if (output?.Value === null)
+      throw invalid(`[/Outputs/${key}/Value] 'null' values are not allowed in templates`);
+    if (!Array.isArray(output) && output?.Value === undefined)
+      throw invalid("Template format error: Every Outputs member must contain a Value object");
+  }
   creationOrder(template);
 }
 
@@ -218,14 +230,25 @@ function namesIn(resource: ResourceDeclaration): string[] {
 
 /** The parameters and resources that a value names. */
 export function references(value: unknown): string[] {
-  if (Array.isArray(value)) return value.flatMap(references);
+  return targets(value).map((target) => target.split(".")[0]!);
+}
+
+/** The same, each with its attribute. */
+export function targets(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(targets);
   if (!isRecord(value)) return [];
   if (typeof value.Ref === "string") return [value.Ref];
-  if (value["Fn::GetAtt"]) return [([value["Fn::GetAtt"]].flat()[0] as string).split(".")[0]!];
-  if (!value["Fn::Sub"]) return references(Object.values(value));
+  if (value["Fn::GetAtt"])
+    return [
+      [value["Fn::GetAtt"]]
+        .flat()
+        .filter((part) => typeof part === "string")
+        .join("."),
+    ];
+  if (!value["Fn::Sub"]) return targets(Object.values(value));
   const [text, variables = {}] = [value["Fn::Sub"]].flat() as [string, object?];
-  const names = [...String(text).matchAll(/\$\{([^!}][^}.]*)[^}]*\}/g)].map((match) => match[1]!);
-  return [...names.filter((name) => !(name in variables)), ...references(Object.values(variables))];
+  const names = [...String(text).matchAll(/\$\{([^!}][^}]*)\}/g)].map((match) => match[1]!);
+  return [...names.filter((name) => !(name in variables)), ...targets(Object.values(variables))];
 }
 
 export function dependencies(template: Template, logicalId: string): string[] {
