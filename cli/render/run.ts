@@ -64,13 +64,14 @@ export function renderStatus({ resources }: RunResult, style: Style): string[] {
     const { kind, revision, endedAt, lockedBy, planId } = result;
     const note =
       typeof lockedBy === "string" ? `${lockedBy} has not ended` : planId ? `plan ${planId}` : "";
+    const whyUnknown = endedAt ? undefined : result.error?.message;
     return [
       key,
       kind,
       verdictOf(result),
       revision?.slice(0, 8) ?? "-",
       endedAt?.replace(/\.\d+/, "") ?? "-",
-      note,
+      whyUnknown ?? note,
     ].map((cell) => style(cell));
   });
   return table([["RESOURCE", "KIND", "LAST OUTCOME", "REVISION", "TIME", ""], ...rows]);

@@ -1,13 +1,15 @@
 import * as z from "zod";
-import { isMap } from "../basics/digest.ts";
+import { isMap, without } from "../basics/digest.ts";
 import { badInput } from "../basics/errors.ts";
 import { LIMITS } from "../basics/limits.ts";
 import { readDocument, type Dialect, type Path } from "../files/document.ts";
 import type { TextFile } from "../files/text.ts";
 import type { KindDescriptor } from "../ports/kind.ts";
 import { parseWith } from "./issues.ts";
+import { suppliersIn } from "./references.ts";
 import type { Spec } from "./resource.ts";
 import { suggest } from "./spellings.ts";
+import { withEnvironment, type Environment, type Variable } from "./variables.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -21,15 +23,9 @@ export interface Entry {
   isDefault(field: string, name?: string): boolean;
   /** Where an `$env` gave no text, by the path inside the resource. */
   emptyVariables: Variable[];
+  /** Where one is not set. `spec` has a stand-in there, or lacks the field. */
+  unsetVariables: Variable[];
 }
-
-export interface Variable {
-  name: string;
-  path: Path;
-}
-
-/** The environment that `$env` reads, or undefined where it is refused. */
-export type Environment = Record<string, string | undefined> | undefined;
 
 /** The descriptors, by the kind's name. */
 type Kinds = Record<string, KindDescriptor>;
@@ -76,9 +72,10 @@ export function parseManifest(file: TextFile, environment: Environment, kinds: K
   }
   const at = (path: Path): string => document.at(path);
   const empty: Variable[] = [];
+  const unset: Variable[] = [];
   const manifest = parseWith(
     manifestSchema,
-    withEnvironment(document.value, [], { environment, at, empty }),
+    withEnvironment(document.value, [], { environment, at, empty, unset }),
     at,
   );
   const defaults = manifest.defaults ?? {};
@@ -125,16 +122,20 @@ export function parseManifest(file: TextFile, environment: Environment, kinds: K
     };
     const placeOf = (path: Path): string =>
       at(inherits(path) ? ["defaults", ...path] : ["resources", key, ...path]);
-    const emptyVariables = empty.flatMap(({ name, path: [section, ...rest] }): Variable[] => {
-      if (section === "defaults") return inherits(rest) ? [{ name, path: rest }] : [];
-      return rest[0] === key ? [{ name, path: rest.slice(1) }] : [];
-    });
+    const ownOf = (variables: Variable[]): Variable[] =>
+      variables.flatMap(({ name, path: [section, ...rest] }): Variable[] => {
+        if (section === "defaults") return inherits(rest) ? [{ name, path: rest }] : [];
+        return rest[0] === key ? [{ name, path: rest.slice(1) }] : [];
+      });
+    const spec = specOf(key, own, defaults, placeOf, kinds, ownOf(unset));
+    const { shape } = kinds[spec.kind]!.schema;
     return {
       key,
-      spec: specOf(key, own, defaults, placeOf, kinds),
+      spec,
       at: (...path) => placeOf(path),
       isDefault: (field, name) => inherits(name === undefined ? [field] : [field, name]),
-      emptyVariables,
+      emptyVariables: ownOf(empty),
+      unsetVariables: ownOf(unset).filter(({ path }) => String(path[0]) in shape),
     };
   });
 }
@@ -146,14 +147,15 @@ export function parseResource(input: unknown, kinds: Kinds): Entry {
     { location: "input", text: JSON.stringify(input) },
     dialect(kinds, (path) => path),
   );
-  const fields = withEnvironment(value, [], { environment: undefined, at, empty: [] });
+  const fields = withEnvironment(value, [], { environment: undefined, at, empty: [], unset: [] });
   const own = parseWith(z.looseObject({ name: z.string() }), fields, at);
   return {
     key: own.name,
-    spec: specOf(own.name, own, {}, at, kinds),
+    spec: specOf(own.name, own, {}, at, kinds, []),
     at,
     isDefault: () => false,
     emptyVariables: [],
+    unsetVariables: [],
   };
 }
 
@@ -163,6 +165,7 @@ function specOf(
   defaults: Fields,
   at: (path: Path) => string,
   kinds: Kinds,
+  unset: Variable[],
 ): Spec {
   const { kind } = own.kind === undefined ? defaults : own;
   const names = Object.keys(kinds);
@@ -189,38 +192,20 @@ function specOf(
         : (own[map] ?? shared[map]);
     if (fields[map] === undefined || fields[map] === null) delete fields[map];
   }
-  return parseWith(schema, fields, at) as Spec;
+  return parseWith(schema, withoutUnset(fields, unset, schema), at) as Spec;
 }
 
-interface Substitution {
-  environment: Environment;
-  at: (path: Path) => string;
-  /** Collects the variables that are set to nothing. */
-  empty: Variable[];
-}
-
-function withEnvironment(value: unknown, path: Path, substitution: Substitution): unknown {
-  const inside = (item: unknown, part: string | number): unknown =>
-    withEnvironment(item, [...path, part], substitution);
-  if (Array.isArray(value)) return value.map(inside);
-  if (!isMap(value)) return value;
-  if (typeof value.$env !== "string" || Object.keys(value).length > 1) {
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inside(item, key)]));
-  }
-  const { environment, at, empty } = substitution;
-  if (!environment)
-    throw badInput(
-      "EnvNotAllowed",
-      `${at(path)}: $env works only in an embedded run`,
-      "Use $ssm or $secret.",
-    );
-  const found = Object.hasOwn(environment, value.$env) ? environment[value.$env] : undefined;
-  if (found === undefined)
-    throw badInput(
-      "EnvNotSet",
-      `${at(path)}: the variable ${value.$env} is not set`,
-      "Set it and run again.",
-    );
-  if (found.trim() === "") empty.push({ name: value.$env, path });
-  return found;
+/**
+ * A stand-in is only text, which most fields would refuse, so those are left out. What they refer
+ * to still orders the run.
+ */
+function withoutUnset(fields: Fields, unset: Variable[], schema: z.ZodObject): Fields {
+  const isOptional = (field: string): boolean =>
+    Object.hasOwn(schema.shape, field) && z.safeParse(schema.shape[field], undefined).success;
+  const leftOut = unset
+    .map(({ path }) => String(path[0]))
+    .filter((field) => isOptional(field) && !(MERGED_MAPS.includes(field) && isMap(fields[field])));
+  if (leftOut.length === 0) return fields;
+  const dependsOn = [fields.dependsOn ?? [], suppliersIn(fields)].flat();
+  return { ...without(fields, leftOut), name: fields.name, dependsOn };
 }

@@ -49,6 +49,13 @@ export function splitOutput(name: string): [string, string] {
   return dot < 0 ? [name, ""] : [name.slice(0, dot), name.slice(dot + 1)];
 }
 
+/** The keys of the resources whose outputs a value uses. */
+export function suppliersIn(value: unknown): string[] {
+  return referencesIn(value).flatMap(({ source, name }) =>
+    source === "$output" ? [splitOutput(name)[0]] : [],
+  );
+}
+
 /** Finds `subnets.web-a` in `{ subnets: { "web-a": ... } }`. A name may itself have dots in it. */
 export function pickOutput(outputs: unknown, name: string): unknown {
   if (typeof outputs !== "object" || outputs === null) return undefined;

@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import type { Failure } from "../basics/errors.ts";
 import type { awsFields, commonFields } from "./fields.ts";
 
 /** The fields that mean the same in every kind that has them. */
@@ -53,6 +54,9 @@ export interface Loaded<S = Spec, Source = unknown> {
   deletion?: { leaves?: string[]; takesScope?: boolean };
 }
 
+/** What a run may want of a resource: `locate` finds its record, and `read` its outputs. */
+export type Use = "locate" | "read" | "delete" | "deploy";
+
 /** A loaded resource, with where it was declared. */
 export interface Declared<S = Spec, Source = unknown> extends Loaded<S, Source> {
   /** Unique in its run. */
@@ -70,6 +74,8 @@ export interface Declared<S = Spec, Source = unknown> extends Loaded<S, Source> 
   /** The locations of the files that it was read from. */
   files?: string[];
   origin?: Origin;
+  /** The uses that a `$env` rules out, because its variable is not set. */
+  unset?: Partial<Record<Use, Failure>>;
 }
 
 /** Where in the installation's bucket a resource is declared. */

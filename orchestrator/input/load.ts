@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
-import { badInput, StackhandError } from "../../core/basics/errors.ts";
+import { badInput, isBadInput, StackhandError } from "../../core/basics/errors.ts";
 import { asTextFile, type TextFile } from "../../core/files/text.ts";
-import { parseManifest, type Entry, type Environment } from "../../core/manifest/parse.ts";
-import { referencesIn } from "../../core/manifest/references.ts";
+import { parseManifest, type Entry } from "../../core/manifest/parse.ts";
+import { referencesIn, suppliersIn } from "../../core/manifest/references.ts";
 import {
   isAbsent,
   isSensitive,
@@ -10,7 +10,9 @@ import {
   type Loaded,
   type Place,
 } from "../../core/manifest/resource.ts";
+import { notSet, type Environment } from "../../core/manifest/variables.ts";
 import { buildGraph, findCycle } from "../../core/policy/graph.ts";
+import { usesNeeding } from "../../core/policy/unset-variables.ts";
 import type { Reader } from "../../core/ports/kind.ts";
 import type { Files } from "../../core/ports/ports.ts";
 import { descriptorOf, kindOf, KINDS } from "../../kinds/registry.ts";
@@ -85,6 +87,43 @@ function assertSecretsSafe(loaded: Loaded, entry: Entry): void {
   }
 }
 
+/** Reads as much of a resource as its unset variables allow, and notes what they rule out. */
+async function loadDespiteUnset(
+  entry: Entry,
+  readText: ReadText,
+  manifest: string,
+): Promise<Declared> {
+  const { spec } = entry;
+  const whole = await loadResource(entry, readText, manifest).catch((error: unknown) => {
+    if (!isBadInput(error)) throw error;
+  });
+  const resource = whole ?? (await loadOutline(entry, readText, manifest));
+  const unused = [...(resource.unusedDefaults ?? []), ...(resource.fromFile ?? [])];
+  const needed = entry.unsetVariables.filter(
+    ({ path: [field, name] }) => field !== "parameters" || !unused.includes(String(name)),
+  );
+  if (needed.length === 0) return loadResource(entry, readText, manifest);
+  const unset: Declared["unset"] = {};
+  for (const { name, path } of needed) {
+    const uses = usesNeeding(String(path[0]), descriptorOf(spec).scopeFields, whole !== undefined);
+    for (const use of uses) unset[use] ??= notSet(entry.at(...path), name).failure;
+  }
+  return { ...resource, unset, outputNames: unset.read ? undefined : resource.outputNames };
+}
+
+/** What a kind makes of a resource that is absent: enough to find it, order it and delete it. */
+async function loadOutline(entry: Entry, readText: ReadText, manifest: string): Promise<Declared> {
+  const { state, parameters, dependsOn = [] } = entry.spec;
+  const spec = {
+    ...entry.spec,
+    ...(parameters && { parameters: {} }),
+    state: "absent" as const,
+    dependsOn: [...dependsOn, ...suppliersIn(entry.spec)],
+  };
+  const outline = await loadResource({ ...entry, spec }, readText, manifest);
+  return { ...outline, spec: { ...outline.spec, state }, unusedDefaults: undefined };
+}
+
 export async function loadManifest(
   location: string,
   files: Files,
@@ -94,7 +133,10 @@ export async function loadManifest(
   const file = await readText(location);
   const limit = pLimit(PARALLEL_READS);
   const entries = parseManifest(file, environment, KINDS);
-  const loads = entries.map((entry) => limit(() => loadResource(entry, readText, file.location)));
+  const loads = entries.map((entry) => {
+    const load = entry.unsetVariables.length > 0 ? loadDespiteUnset : loadResource;
+    return limit(() => load(entry, readText, file.location));
+  });
   // The first problem in the file, not the first to be found.
   const resources = (await Promise.allSettled(loads)).map((load) => {
     if (load.status === "rejected") throw load.reason;
@@ -126,7 +168,8 @@ function assertDefaultsUsed(entries: Entry[], resources: Declared[]): void {
  * Checks resources against each other by where they say that they live, which needs no credentials.
  */
 export function checkTogether(resources: Declared[]): void {
-  const places = resources.map(({ spec }): Place => {
+  const places = resources.map(({ spec, unset }): Place | undefined => {
+    if (unset?.locate) return undefined;
     const fields = new Map(Object.entries(spec));
     return {
       scope: JSON.stringify(descriptorOf(spec).scopeFields.map((field) => fields.get(field))),

@@ -206,7 +206,14 @@ async function readSource(
       };
       resources = [
         await loadResource(
-          { key: name, spec, at: () => key, isDefault: () => false, emptyVariables: [] },
+          {
+            key: name,
+            spec,
+            at: () => key,
+            isDefault: () => false,
+            emptyVariables: [],
+            unsetVariables: [],
+          },
           textReader(files),
         ),
       ];

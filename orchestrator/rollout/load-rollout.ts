@@ -2,6 +2,7 @@ import { isMap } from "../../core/basics/digest.ts";
 import { combined, failureOf, isTransient, type Failure } from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
 import { assertOnlyDeclared } from "../../core/policy/graph.ts";
+import { assertVariablesSet } from "../../core/policy/unset-variables.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { RunResult } from "../../core/results/results.ts";
 import { runIdOf, type LastState, type Start } from "../../core/runs/execution.ts";
@@ -33,14 +34,18 @@ export async function loadRollout(start: Start, ports: Ports): Promise<RolloutSt
   const run = runIdOf("rollout", start.name);
   try {
     const { resources, options, only } = await readInput(start, run, ports);
+    if (options.mode !== "status") assertVariablesSet(resources, { ...options, only });
     const items = await arrange(resources, options, ports);
     if (only?.length) narrow(items, only);
     await narrowToApproval(items, options, ports);
-    assertNoProblems(items);
+    if (options.mode !== "status")
+      for (const item of items)
+        if (item.role !== "work") item.problem ??= item.resource.unset?.read;
+    assertNoProblems(items, options);
     assertApprovalsFit(options.approve, items.map(identityOfItem));
     const listedAt = ports.clock.now();
     await Promise.all([listAll(items, options, ports), resolveRoots(items, options, ports)]);
-    assertNoProblems(items);
+    assertNoProblems(items, options);
     await acceptAll(items, options, ports);
     return await launch(run, start.execution, { options, listedAt, items, problems: [] }, ports);
   } catch (error) {
@@ -69,8 +74,11 @@ function narrow(items: Item[], only: string[]): void {
   for (const item of items) item.role = only.includes(item.resource.key) ? "work" : "read";
 }
 
-function assertNoProblems(items: Item[]): void {
-  const [first, ...others] = items.flatMap(({ problem, role }) =>
+function assertNoProblems(items: Item[], { mode }: RunOptions): void {
+  // A status shows the others, and says of this one why it cannot be found.
+  const counted =
+    mode === "status" ? items.filter(({ resource }) => !resource.unset?.locate) : items;
+  const [first, ...others] = counted.flatMap(({ problem, role }) =>
     problem && role === "work" ? [problem] : [],
   );
   if (first) throw combined([first, ...others]);

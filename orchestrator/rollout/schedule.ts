@@ -62,7 +62,7 @@ export async function arrange(
     await askKinds(
       "relate",
       items,
-      items.filter(({ place }) => place),
+      items.filter(({ place, resource }) => place && !resource.unset?.delete),
       options,
       ports,
     );
@@ -74,6 +74,7 @@ async function locate(
   { policy }: RunOptions,
   ports: Ports,
 ): Promise<Pick<Item, "place" | "problem">> {
+  if (resource.unset?.locate) return { problem: resource.unset.locate };
   try {
     return { place: await (await kindOf(resource.spec.kind)).locate(resource, ports) };
   } catch (error) {
