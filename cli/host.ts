@@ -1,5 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { EngineOptions } from "../adapters/local/engine.ts";
+import type { Waits } from "../adapters/network/patience.ts";
 import type { Clock } from "../core/ports/ports.ts";
 
 export type Output = Writable & { isTTY?: boolean; columns?: number; rows?: number };
@@ -14,6 +15,7 @@ export interface Host {
   /** Aborts on Ctrl-C. */
   interrupt: AbortSignal;
   clock?: Clock;
+  waits?: Waits;
   /** Further options for every AWS and every Azure client. */
   awsClient?: object;
   azureClient?: object;

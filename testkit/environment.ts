@@ -2,11 +2,12 @@ import { devNull } from "node:os";
 
 /**
  * The caller's environment with every cloud setting replaced, so that real credentials in a shell
- * are never used.
+ * are never used, and a proxy never gets what is meant for loopback.
  */
 export function loopbackEnvironment(endpoint = "http://127.0.0.1:9"): Record<string, string> {
   const kept = Object.entries(process.env).filter(
-    ([name]) => !/^(AWS_|AZURE_|STACKHAND_|CDK_)/.test(name),
+    ([name]) =>
+      !/^(AWS_|AZURE_|STACKHAND_|CDK_|REQUESTS_CA_BUNDLE$|(https?|all|no)_proxy$)/i.test(name),
   );
   return {
     ...(Object.fromEntries(kept) as Record<string, string>),

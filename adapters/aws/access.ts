@@ -1,15 +1,27 @@
-import { badInput, failureOf, transient } from "../../core/basics/errors.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import type { Network } from "../../core/ports/network.ts";
 import type { Aws, AwsScope, Clock } from "../../core/ports/ports.ts";
 import { Budget } from "./budget.ts";
-import { credentialsOf, settingsOf, type Profile } from "./credentials.ts";
-import { explained, fateOf, isThrottle } from "./error-codes.ts";
-import { assertRecognised, UNRECOGNISED, type Reply } from "./replies.ts";
-
-interface Credentials {
-  accessKeyId: string;
-  secretAccessKey: string;
-  sessionToken?: string;
-}
+import { callOf, isRepeatable } from "./calls.ts";
+import {
+  credentialsOf,
+  type Credentials,
+  type Provider,
+  type RoleRequest,
+  type SignIn,
+} from "./credentials.ts";
+import {
+  explained,
+  fateOf,
+  inPlainWords,
+  isMisdated,
+  isThrottle,
+  unanswered,
+} from "./error-codes.ts";
+import { RequestHandler } from "./http.ts";
+import { settingsOf, type Profile } from "./profiles.ts";
+import { isOptIn, stsRegionNear } from "./regions.ts";
+import { assertRecognised, type Reply } from "./replies.ts";
 
 export interface AwsSettings {
   region?: string;
@@ -18,17 +30,19 @@ export interface AwsSettings {
   account?: string;
   /** What to do about a denied call. */
   deniedHint?: (action: string) => string;
+  network?: Network;
+  askMfaCode?: SignIn["askMfaCode"];
   /** Further options for every client. */
   client?: object;
 }
 
-type Call = (args: {
+type Next = (args: {
   input: Record<string, unknown>;
   request: { headers: Record<string, string> };
 }) => Promise<{ response: Reply }>;
 interface SdkClient {
   middlewareStack: {
-    add(middleware: (next: Call, context: { commandName: string }) => Call, options: object): void;
+    add(middleware: (next: Next, context: { commandName: string }) => Next, options: object): void;
   };
 }
 
@@ -36,10 +50,6 @@ const actionOf = (commandName: string): string => commandName.replace(/Command$/
 
 const ATTEMPTS = { throttled: 8, other: 3 };
 const RENEW_BEFORE_MS = 10 * 60_000;
-const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnRequestTimeout: true };
-/** Calls that do no harm when they arrive twice, even without a token. */
-const REPEATABLE =
-  /^(Describe|List|Get|Head|Query|Scan|AssumeRole|PutObject|DeleteObject|StartExecution|SendTask|SetStackPolicy|UpdateTermination)/;
 
 /**
  * The SDK's own retries are off: they resend creates that take no token, and each client would back
@@ -48,7 +58,8 @@ const REPEATABLE =
 export class AwsAccess implements Aws {
   readonly #clock: Clock;
   readonly #settings: AwsSettings;
-  readonly #credentials: () => Promise<Credentials>;
+  readonly #credentials: Provider;
+  readonly #requestHandler: RequestHandler;
   readonly #clients = new Map<unknown, Map<string, unknown>>();
   readonly #budgets = new Map<string, Budget>();
   readonly #sessions = new Map<string, { until: number; credentials: Promise<Credentials> }>();
@@ -58,7 +69,17 @@ export class AwsAccess implements Aws {
   constructor(clock: Clock, settings: AwsSettings) {
     this.#clock = clock;
     this.#settings = settings;
-    this.#credentials = credentialsOf(settings.profile);
+    const { profile, network, askMfaCode } = settings;
+    this.#requestHandler = new RequestHandler(network, profile);
+    this.#credentials = credentialsOf({
+      profile,
+      network,
+      askMfaCode,
+      // The second attempt is the one that is dated by AWS's clock.
+      clientConfig: { requestHandler: this.#requestHandler, maxAttempts: 2 },
+      stsRegion: (region) => this.#stsRegion(region),
+      assumeRole: (request, region, source) => this.#askCredentials(request, region, source),
+    });
   }
 
   client<Client>(
@@ -70,37 +91,43 @@ export class AwsAccess implements Aws {
     const key = `${region} ${assumeRole}`;
     if (clients.has(key)) return clients.get(key) as Client;
     const assumed =
-      assumeRole && Object.assign(() => this.#assume(assumeRole, region), { memoized: true });
+      assumeRole &&
+      Object.assign(() => this.#assume(assumeRole, region), { memoized: true as const });
+    const client = this.#create(make, { region, assumeRole }, assumed || undefined);
+    clients.set(key, client);
+    return client;
+  }
+
+  #create<Client>(
+    make: new (config: never) => Client,
+    scope: AwsScope,
+    credentials?: Credentials | Provider,
+  ): Client {
     const config = {
-      region: region ?? (() => this.region({})),
+      region: scope.region ?? (() => this.region({})),
       profile: this.#settings.profile?.name,
       credentials: this.#credentials,
       maxAttempts: 1,
       userAgentAppId: "stackhand",
-      requestHandler: TIMEOUTS,
+      requestHandler: this.#requestHandler,
       followRegionRedirects: true,
       ...this.#settings.client,
-      ...(assumed && { credentials: assumed }),
+      ...(credentials && { credentials }),
     };
     const client = new make(config as never);
-    const place = `${assumeRole?.split(":")[4]} ${region}`;
     const { middlewareStack } = client as SdkClient;
     middlewareStack.add(
       (next, { commandName }) =>
-        async (args) => {
-          const answer = await next(args);
-          await assertRecognised(actionOf(commandName), args.request.headers, answer.response);
-          return answer;
-        },
+        (args) =>
+          this.#exchange(actionOf(commandName), scope, next, args),
       { step: "deserialize", priority: "low" },
     );
     middlewareStack.add(
       (next, { commandName }) =>
         (args) =>
-          this.#send(actionOf(commandName), place, next, args),
+          this.#send(actionOf(commandName), scope, next, args),
       { step: "initialize", priority: "high" },
     );
-    clients.set(key, client);
     return client;
   }
 
@@ -143,61 +170,93 @@ export class AwsAccess implements Aws {
     const now = this.#clock.now();
     const session = this.#sessions.get(role);
     if (session && now < session.until) return session.credentials;
-    const credentials = this.#askCredentials(role, region);
+    const request = { RoleArn: role, RoleSessionName: "stackhand", DurationSeconds: 3600 };
+    const credentials = this.#stsRegion(region).then(async (stsRegion) => ({
+      ...(await this.#askCredentials(request, stsRegion)),
+      // It is renewed from here, by the time that has passed, so a wrong clock does no harm.
+      expiration: undefined,
+    }));
     this.#sessions.set(role, { until: now + 3600_000 - RENEW_BEFORE_MS, credentials });
     credentials.catch(() => this.#sessions.delete(role));
     return credentials;
   }
 
-  async #askCredentials(RoleArn: string, region: string | undefined): Promise<Credentials> {
+  async #stsRegion(given: string | undefined): Promise<string> {
+    const region = await this.region({ region: given });
+    return isOptIn(region) ? stsRegionNear(await this.region({}).catch(() => undefined)) : region;
+  }
+
+  /** Assumes a role as the caller, or with the `source` that a profile names. */
+  async #askCredentials(
+    request: RoleRequest,
+    region: string,
+    source?: Credentials,
+  ): Promise<Credentials> {
     const { STSClient, AssumeRoleCommand } = await import("./sdk/sts.ts");
-    const command = new AssumeRoleCommand({
-      RoleArn,
-      RoleSessionName: "stackhand",
-      DurationSeconds: 3600,
-    });
-    const { Credentials: given } = await this.client(STSClient, { region }).send(command);
+    const client = source
+      ? this.#create(STSClient, { region }, source)
+      : this.client(STSClient, { region });
+    const { Credentials: given } = await client.send(new AssumeRoleCommand(request));
     return {
       accessKeyId: given?.AccessKeyId ?? "",
       secretAccessKey: given?.SecretAccessKey ?? "",
       sessionToken: given?.SessionToken,
+      expiration: given?.Expiration,
     };
   }
 
+  async #placeOf(scope: AwsScope): Promise<string> {
+    const [account, region] = [scope.assumeRole?.split(":")[4], await this.region(scope)];
+    return account ? `${account}/${region}` : region;
+  }
+
+  /** One signed request and its whole reply. */
+  async #exchange(
+    action: string,
+    scope: AwsScope,
+    next: Next,
+    args: Parameters<Next>[0],
+  ): ReturnType<Next> {
+    const attempt = async (): ReturnType<Next> => {
+      const answer = await next(args);
+      await assertRecognised(action, args.request.headers, answer.response);
+      return answer;
+    };
+    const { network } = this.#settings;
+    if (!network) return attempt();
+    return network.watch(callOf(action, args.input, await this.#placeOf(scope)), () =>
+      attempt().catch((error: unknown) => Promise.reject(inPlainWords(error))),
+    );
+  }
+
+  /** One call, with as many attempts as are safe. */
   async #send(
     action: string,
-    place: string,
-    next: Call,
-    args: Parameters<Call>[0],
-  ): ReturnType<Call> {
-    const key = `${place} ${action}`;
-    const budget = this.#budgets.get(key) ?? new Budget(this.#clock);
-    this.#budgets.set(key, budget);
-    const repeatable =
-      REPEATABLE.test(action) || Boolean(args.input.ClientToken ?? args.input.ClientRequestToken);
+    scope: AwsScope,
+    next: Next,
+    args: Parameters<Next>[0],
+  ): ReturnType<Next> {
+    const { label, group } = callOf(action, args.input, await this.#placeOf(scope));
+    const budget = this.#budgets.get(group) ?? new Budget(this.#clock);
+    this.#budgets.set(group, budget);
+    let isRedated = false;
     for (let attempt = 1; ; attempt++) {
       try {
         return await budget.spend(() => next(args), isThrottle);
       } catch (error) {
-        const fate = fateOf(error);
-        if (fate === "final")
-          throw explained(
-            error,
-            action,
-            this.#settings.deniedHint?.(action) ?? "Allow it for these credentials.",
-          );
-        const throttled = isThrottle(error);
-        if (
-          (fate === "unclear" && !repeatable) ||
-          attempt >= ATTEMPTS[throttled ? "throttled" : "other"]
-        ) {
-          const unanswered = failureOf(error).code === UNRECOGNISED ? UNRECOGNISED : "NoAnswer";
-          const code = throttled ? "Throttled" : fate === "unclear" ? unanswered : "Unreachable";
-          throw transient(
-            code,
-            `${action} failed: ${failureOf(error).message || failureOf(error).code}`,
-          );
+        if (!isRedated && isMisdated(error)) {
+          isRedated = true;
+          continue;
         }
+        const fate = fateOf(error);
+        if (fate === "final") {
+          const hint = this.#settings.deniedHint?.(action) ?? "Allow it for these credentials.";
+          throw explained(error, { label, region: await this.region(scope), deniedHint: hint });
+        }
+        const throttled = isThrottle(error);
+        const isSafe = fate === "refused" || isRepeatable(action, args.input);
+        if (!isSafe || attempt >= ATTEMPTS[throttled ? "throttled" : "other"])
+          throw unanswered(error, label);
         if (!throttled) await this.#clock.sleep(100 * 2 ** attempt);
       }
     }

@@ -55,7 +55,10 @@ export class Bucket {
   }
 
   async write(Key: string, Body: string | Uint8Array): Promise<void> {
-    await this.#client.send(new PutObjectCommand({ ...this.#owned, Key, Body }));
+    // The bucket encrypts this way by itself, but a company's policy may demand the header.
+    await this.#client.send(
+      new PutObjectCommand({ ...this.#owned, Key, Body, ServerSideEncryption: "AES256" }),
+    );
   }
 
   async remove(Key: string): Promise<void> {

@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { LIMITS } from "../../core/basics/limits.ts";
 
 // The SDK reads a page that it does not understand as an empty answer. A gateway's sign-in page
 // would then mean "no stacks".
@@ -32,24 +33,50 @@ function isFromService(action: string, request: Headers, reply: Headers, body: s
   return !reply["content-type"]?.includes("html");
 }
 
-/**
- * Throws unless a successful reply has the form that the service gives. It leaves the body for the
- * SDK to read.
- */
+/** Every error from AWS has a code, unless it answers a HEAD. */
+function hasErrorCode(action: string, reply: Headers, body: string): boolean {
+  return (
+    action.startsWith("Head") || "x-amzn-errortype" in reply || /<Code>|__type|"code"/i.test(body)
+  );
+}
+
+/** An object that is too large to be a manifest or a template is left for its reader to refuse. */
+function staysAStream(action: string, { statusCode, headers }: Reply): boolean {
+  return (
+    action === "GetObject" &&
+    statusCode < 300 &&
+    Number(headers["content-length"]) > LIMITS.fileBytes
+  );
+}
+
+/** Waits for a reply's body, so that one that stalls fails as a part of its call. */
+async function readBody(action: string, reply: Reply): Promise<string> {
+  if (staysAStream(action, reply)) return "";
+  const bytes = reply.body instanceof Readable ? await buffer(reply.body) : reply.body;
+  const isObject = action === "GetObject" && reply.statusCode < 300;
+  reply.body = isObject ? Readable.from([bytes ?? ""], { objectMode: false }) : bytes;
+  return isObject ? "" : Buffer.from(bytes ?? []).toString();
+}
+
+function isRecognised(action: string, request: Headers, reply: Reply, body: string): boolean {
+  if (reply.statusCode >= 300) return hasErrorCode(action, reply.headers, body);
+  if (OBJECT_CALLS.has(action)) return Boolean(reply.headers.etag);
+  return isFromService(action, request, reply.headers, body.trim());
+}
+
+/** Throws unless a reply has the form that the service gives. The SDK can still read the body. */
 export async function assertRecognised(
   action: string,
   request: Headers,
   reply: Reply,
 ): Promise<void> {
-  if (reply.statusCode >= 300) return;
-  if (OBJECT_CALLS.has(action) && reply.headers.etag) return;
-  if (reply.body instanceof Readable) reply.body = await buffer(reply.body);
-  const text = Buffer.from(reply.body ?? []).toString();
-  if (!OBJECT_CALLS.has(action) && isFromService(action, request, reply.headers, text.trim()))
-    return;
-  const what = `status ${reply.statusCode}, ${reply.headers["content-type"] ?? "no content type"}`;
+  const body = await readBody(action, reply);
+  if (isRecognised(action, request, reply, body)) return;
+  const form = reply.headers["content-type"] ?? (body ? "no content type" : "no body");
   throw Object.assign(
-    new Error(`the reply (${what}) is not from AWS, but perhaps from a proxy or a gateway`),
-    { name: UNRECOGNISED },
+    new Error(
+      `A ${reply.statusCode} with ${form} is not from AWS, but perhaps from a proxy or a gateway`,
+    ),
+    { name: UNRECOGNISED, $metadata: { httpStatusCode: reply.statusCode } },
   );
 }

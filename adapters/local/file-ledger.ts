@@ -13,6 +13,7 @@ import { digest } from "../../core/basics/digest.ts";
 import { decodeItem, encodeItem } from "../../core/ports/ledger-item.ts";
 import type { Ledger, Versioned } from "../../core/ports/ports.ts";
 import type { Tables } from "../../core/ports/records.ts";
+import { Disk } from "./disk.ts";
 
 const hasCode = (error: unknown, code: string): boolean =>
   (error as NodeJS.ErrnoException).code === code;
@@ -24,16 +25,18 @@ const hasCode = (error: unknown, code: string): boolean =>
  */
 export class FileLedger implements Ledger {
   readonly #root: string;
+  readonly #disk: Disk;
 
-  constructor(root: string) {
+  constructor(root: string, disk = new Disk(root)) {
     this.#root = root;
+    this.#disk = disk;
   }
 
   async get<Table extends keyof Tables>(
     table: Table,
     key: string,
   ): Promise<Versioned<Tables[Table]>> {
-    const { item, version } = read<Tables[Table]>(this.#folder(table, key));
+    const { item, version } = this.#disk.use(() => read<Tables[Table]>(this.#folder(table, key)));
     return { value: item?.value, version };
   }
 
@@ -43,34 +46,11 @@ export class FileLedger implements Ledger {
     value: Tables[Table],
     version: number,
   ): Promise<boolean> {
-    const folder = this.#folder(table, key);
-    if (Math.max(0, ...versionsIn(folder)) !== version) return false;
-    if (version === 0) mkdirSync(folder, { recursive: true });
-    const draft = join(folder, `${randomUUID()}.draft`);
-    writeFileSync(draft, encodeItem(key, value));
-    try {
-      linkSync(draft, fileOf(folder, version + 1));
-    } catch (error) {
-      if (hasCode(error, "EEXIST")) return false;
-      throw error;
-    } finally {
-      rmSync(draft);
-    }
-    // A slow writer can take a number that was used and cleared away meanwhile. Then a higher one
-    // is there.
-    const versions = versionsIn(folder);
-    const latest = Math.max(...versions);
-    for (const old of versions) if (old < latest) rmSync(fileOf(folder, old), { force: true });
-    return latest === version + 1;
+    return this.#disk.use(() => write(this.#folder(table, key), encodeItem(key, value), version));
   }
 
   async list<Table extends keyof Tables>(table: Table): Promise<Map<string, Tables[Table]>> {
-    const folder = join(this.#root, table);
-    const folders = existsSync(folder)
-      ? readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isDirectory())
-      : [];
-    const items = folders.flatMap(({ name }) => read<Tables[Table]>(join(folder, name)).item ?? []);
-    return new Map(items.map(({ key, value }) => [key, value]));
+    return this.#disk.use(() => readAll<Tables[Table]>(join(this.#root, table)));
   }
 
   #folder(table: string, key: string): string {
@@ -100,4 +80,33 @@ function read<Value>(folder: string): { item?: { key: string; value: Value }; ve
       if (!hasCode(error, "ENOENT")) throw error;
     }
   }
+}
+
+function readAll<Value>(folder: string): Map<string, Value> {
+  const folders = existsSync(folder)
+    ? readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isDirectory())
+    : [];
+  const items = folders.flatMap(({ name }) => read<Value>(join(folder, name)).item ?? []);
+  return new Map(items.map(({ key, value }) => [key, value]));
+}
+
+function write(folder: string, text: string, version: number): boolean {
+  if (Math.max(0, ...versionsIn(folder)) !== version) return false;
+  if (version === 0) mkdirSync(folder, { recursive: true });
+  const draft = join(folder, `${randomUUID()}.draft`);
+  try {
+    writeFileSync(draft, text);
+    linkSync(draft, fileOf(folder, version + 1));
+  } catch (error) {
+    if (hasCode(error, "EEXIST")) return false;
+    throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  // A slow writer can take a number that was used and cleared away meanwhile. Then a higher one is
+  // there.
+  const versions = versionsIn(folder);
+  const latest = Math.max(...versions);
+  for (const old of versions) if (old < latest) rmSync(fileOf(folder, old), { force: true });
+  return latest === version + 1;
 }

@@ -29,7 +29,7 @@ export function startHeartbeat(home: string): Heartbeat {
   };
   beat();
   if (!existsSync(join(home, ".gitignore"))) writeFileSync(join(home, ".gitignore"), "*\n");
-  const timer = setInterval(beat, BEAT_MS).unref();
+  const timer = setInterval(() => ifPossible(beat), BEAT_MS).unref();
   return {
     id,
     isAlive(execution) {
@@ -37,14 +37,22 @@ export function startHeartbeat(home: string): Heartbeat {
       if (!other) return false;
       const heard = statSync(join(folder, other), { throwIfNoEntry: false })?.mtimeMs ?? 0;
       const alive = Date.now() - heard < SILENCE_MS && (host !== machine || exists(Number(pid)));
-      if (!alive) rmSync(join(folder, other), { force: true });
+      if (!alive) ifPossible(() => rmSync(join(folder, other)));
       return alive;
     },
     stop() {
       clearInterval(timer);
-      rmSync(join(folder, id), { force: true });
+      ifPossible(() => rmSync(join(folder, id)));
     },
   };
+}
+
+function ifPossible(write: () => void): void {
+  try {
+    write();
+  } catch {
+    // A disk that has filled up must not end a deployment. The ledger's next write reports it.
+  }
 }
 
 function exists(pid: number): boolean {

@@ -10,6 +10,7 @@ import {
 } from "node:fs";
 import { join, posix } from "node:path";
 import type { Store } from "../../core/ports/ports.ts";
+import type { Disk } from "./disk.ts";
 
 const HISTORY = "history";
 const KEPT_RUNS = 50;
@@ -21,8 +22,10 @@ const KEPT_RUNS = 50;
 export class LocalStore implements Store {
   readonly #folders = new Map<string, Map<string, unknown>>();
   readonly #history: string;
+  readonly #disk: Disk;
 
-  constructor(home: string) {
+  constructor(home: string, disk: Disk) {
+    this.#disk = disk;
     this.#history = join(home, HISTORY);
   }
 
@@ -41,10 +44,24 @@ export class LocalStore implements Store {
         dir,
         (this.#folders.get(dir) ?? new Map<string, unknown>()).set(base, value),
       );
+    this.#disk.use(() => {
+      this.#writeWhole(this.url(key), JSON.stringify(value));
+      this.#forgetOldRuns();
+    });
+  }
+
+  #writeWhole(file: string, text: string): void {
     mkdirSync(this.#history, { recursive: true });
-    writeFileSync(`${this.url(key)}.draft`, JSON.stringify(value));
-    renameSync(`${this.url(key)}.draft`, this.url(key));
-    const runs = await this.list(HISTORY);
+    try {
+      writeFileSync(`${file}.draft`, text);
+      renameSync(`${file}.draft`, file);
+    } finally {
+      rmSync(`${file}.draft`, { force: true });
+    }
+  }
+
+  #forgetOldRuns(): void {
+    const runs = this.#runs();
     if (runs.length <= KEPT_RUNS) return;
     const files = runs
       .map((run) => this.url(`${HISTORY}/${run}`))
@@ -55,6 +72,10 @@ export class LocalStore implements Store {
 
   async list(folder: string): Promise<string[]> {
     if (folder !== HISTORY) return [...(this.#folders.get(folder)?.keys() ?? [])];
+    return this.#disk.use(() => this.#runs());
+  }
+
+  #runs(): string[] {
     const names = existsSync(this.#history) ? readdirSync(this.#history) : [];
     return names
       .filter((name) => name.endsWith(".json"))

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { systemClock } from "../../adapters/clock.ts";
+import { Disk } from "../../adapters/local/disk.ts";
 import { EmbeddedEngine } from "../../adapters/local/engine.ts";
 import { FileLedger } from "../../adapters/local/file-ledger.ts";
 import { localFiles } from "../../adapters/local/files.ts";
@@ -13,6 +14,7 @@ import type { Aws, Ports } from "../../core/ports/ports.ts";
 import { failureOfFault, runIdOf } from "../../core/runs/execution.ts";
 import { resultKeyOf, STORED } from "../../core/runs/stored.ts";
 import type { Host } from "../host.ts";
+import { surroundingsOf } from "../surroundings.ts";
 import { INTERRUPTED, type Listener, type Runner } from "./runner.ts";
 import { STEPS } from "./steps.ts";
 
@@ -31,7 +33,9 @@ export function embeddedRunner(
   listener: Listener,
 ): Runner {
   const { clock = systemClock, interrupt } = host;
-  const heartbeat = takesLocks ? startHeartbeat(home) : NO_HEARTBEAT;
+  const { network, terminal } = surroundingsOf(host);
+  const disk = new Disk(home);
+  const heartbeat = takesLocks ? disk.use(() => startHeartbeat(home)) : NO_HEARTBEAT;
   const loaded = new Map<string, ReturnType<(typeof STEPS)["plan"]>>();
   const engine: EmbeddedEngine = new EmbeddedEngine({
     ...host.engine,
@@ -54,11 +58,11 @@ export function embeddedRunner(
     clock,
     aws,
     engine,
-    azure: { env: host.env, clientOptions: host.azureClient },
+    azure: { env: host.env, clientOptions: host.azureClient, network },
     publisher: { publish: async (event) => listener.onEvent(event) },
     wakeups: new LocalWakeups((token) => engine.complete(token), watcher),
-    ledger: new FileLedger(join(home, "ledger")),
-    store: new LocalStore(home),
+    ledger: new FileLedger(join(home, "ledger"), disk),
+    store: new LocalStore(home, disk),
     files: localFiles(host.cwd, aws),
   };
   const interrupted = interrupt.aborted ? Promise.resolve() : once(interrupt, "abort");
@@ -82,6 +86,8 @@ export function embeddedRunner(
       }
       const result = await ports.store.get(resultKeyOf(machine, run));
       if (result === undefined) throw new StackhandError(failureOfFault(execution.error ?? {}));
+      if (disk.fault && !("error" in result && result.error))
+        terminal.say(`warning: ${disk.fault}. \`status\` and \`report\` may not know of this run.`);
       return result;
     },
     close() {

@@ -7,6 +7,7 @@ import type { RunEvent } from "../../core/results/events.ts";
 import type { ResultsByMachine } from "../../core/runs/stored.ts";
 import type { CommonFlags } from "../command.ts";
 import type { Host } from "../host.ts";
+import { surroundingsOf } from "../surroundings.ts";
 
 export interface Listener {
   onEvent(event: RunEvent): void;
@@ -43,10 +44,9 @@ export function executionName(command: string, host: Host): string {
   return `${command}-${stamp}-${randomBytes(4).toString("hex")}`;
 }
 
-export function awsFor(
-  { region, profile }: CommonFlags,
-  { env, clock = systemClock, awsClient }: Host,
-): AwsAccess {
+export function awsFor({ region, profile }: CommonFlags, host: Host): AwsAccess {
+  const { env, clock = systemClock, awsClient } = host;
+  const { network, patience, terminal } = surroundingsOf(host);
   // The JavaScript SDK reads neither of the AWS CLI's AWS_DEFAULT_ variables.
   const ways = {
     "--profile": profile,
@@ -60,5 +60,10 @@ export function awsFor(
     region: region || env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined,
     profile: name && namedBy ? { name, namedBy } : undefined,
     client: awsClient,
+    network,
+    askMfaCode: async (device) =>
+      terminal.canAsk
+        ? patience.whileAsking(() => terminal.ask(`MFA code for ${device}: `))
+        : undefined,
   });
 }

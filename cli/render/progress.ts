@@ -2,7 +2,9 @@ import type { createLogUpdate } from "log-update";
 import type { RunEvent } from "../../core/results/events.ts";
 import type { Listener } from "../engines/runner.ts";
 import type { Host } from "../host.ts";
+import { surroundingsOf } from "../surroundings.ts";
 import { duration, styleFor, type Style } from "./style.ts";
+import type { Terminal } from "./terminal.ts";
 import { colourOf, isCalm, verdictOf } from "./words.ts";
 
 type Live = ReturnType<typeof createLogUpdate> | undefined;
@@ -19,6 +21,7 @@ export class Progress {
   readonly #host: Host;
   readonly #style: Style;
   readonly #live: Live;
+  readonly #terminal: Terminal;
   readonly #running = new Map<string, { status: string; since: number; stackId?: string }>();
   #timer: NodeJS.Timeout | undefined;
   #total: number | undefined;
@@ -39,6 +42,8 @@ export class Progress {
     this.#host = host;
     this.#style = styleFor(stderr, env);
     this.#live = live;
+    this.#terminal = surroundingsOf(host).terminal;
+    this.#terminal.live = live;
     const activity = (stackId: string, text: string): void => {
       for (const row of this.#running.values()) if (row.stackId === stackId) row.status = text;
     };
@@ -70,11 +75,11 @@ export class Progress {
         status: event.status,
         stackId: event.id,
       });
-      if (!this.#live) this.#line(style(`${event.key}: ${event.status}`));
+      if (!this.#live) this.#terminal.line(style(`${event.key}: ${event.status}`));
     }
     if (event.type === "rollback-started") {
       const [cause] = event.causes;
-      this.#line(
+      this.#terminal.line(
         style(
           `${event.key}: rolling back${cause ? `, because of ${cause.path}: ${cause.reason}` : ""}`,
           "red",
@@ -90,16 +95,12 @@ export class Progress {
       this.#running.delete(key);
       this.#ended++;
       if (result.outcome && !isCalm(result))
-        this.#line(style(`${key}: ${verdictOf(result)}${took}`, colourOf(result)));
+        this.#terminal.line(style(`${key}: ${verdictOf(result)}${took}`, colourOf(result)));
     }
   }
 
-  #line(text: string): void {
-    this.#live?.clear();
-    this.#host.stderr.write(`${text}\n`);
-  }
-
   #draw(): void {
+    if (this.#terminal.isAsking) return;
     const { columns = 80, rows = 24 } = this.#host.stderr;
     const spinner = SPINNER[Math.floor(Date.now() / FRAME_MS) % SPINNER.length];
     const shown = [...this.#running].slice(0, Math.max(1, Math.min(15, rows - 3)));

@@ -66,6 +66,14 @@ export function isTransient(error: unknown): boolean {
   return error instanceof StackhandError && error.failure.nature === "transient";
 }
 
+/** The local ledger or history cannot be used. That does not pass by itself. */
+export const CANNOT_WRITE = "CannotWrite";
+
+/** For bookkeeping after the verdict, which a full disk must not overturn. */
+export function ignoreCannotWrite(error: unknown): void {
+  if (failureOf(error).code !== CANNOT_WRITE) throw error;
+}
+
 export function isBadInput(error: unknown): boolean {
   return error instanceof StackhandError && error.failure.nature === "input";
 }

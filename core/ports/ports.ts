@@ -1,5 +1,6 @@
 import type { ReadFile } from "../files/text.ts";
 import type { RunEvent } from "../results/events.ts";
+import type { Network } from "./network.ts";
 import type { Tables } from "./records.ts";
 
 export interface Clock {
@@ -22,7 +23,8 @@ export interface Aws {
    * A shared SDK client. Its calls keep to an adaptive budget for each action, account and region.
    * A throttled call is sent again. After a 5xx or a lost reply only reads and calls whose input
    * holds a token are sent again; the others, and calls out of attempts, throw a transient error. A
-   * denial or missing credentials throw a coded error. The rest are the SDK's own.
+   * denial or missing credentials throw a coded error. The rest are the SDK's own, and
+   * their messages end with the call, its target and the status.
    */
   client<Client>(make: new (config: never) => Client, scope: AwsScope): Client;
   region(scope: AwsScope): Promise<string>;
@@ -34,6 +36,7 @@ export interface Azure {
   env: Record<string, string | undefined>;
   /** Options for every Azure SDK client. */
   clientOptions?: object;
+  network?: Network;
 }
 
 export interface Versioned<Value> {

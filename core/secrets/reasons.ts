@@ -50,6 +50,8 @@ const PROVIDERS_OWN = [
   /(?<=User: )arn:[\w-]+:(?:iam|sts)::\S+/,
   /\b(?:[A-Z][a-z]+)+Exception\b/,
   /\(s\)/,
+  // Our own closing words: the call, its target and the status.
+  /\([A-Z]\w+ (?:on \S+ )?in [\w/-]+, status \d{3}\)$/,
 ];
 
 const PIECES = new RegExp(`(${PROVIDERS_OWN.map(({ source }) => source).join("|")})`);

@@ -210,7 +210,7 @@ export class Arm {
     const version = apiVersion ?? (await this.#apiVersion(id));
     const found = await orRefusal(this.#client.resources.getById(pathOf(id), version));
     if (!(found instanceof Refused)) {
-      if (!found.id) throw unrecognised(200);
+      if (!found.id) throw unrecognised(200, `GET ${id}`);
       return found;
     }
     // Unlike Resource Manager itself, some providers send their 404 without a body.

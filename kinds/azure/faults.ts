@@ -105,13 +105,13 @@ export class Refused extends StackhandError {
   readonly status: number;
   readonly body: unknown;
 
-  constructor(status: number, text: string) {
+  constructor(status: number, text: string, call: string) {
     const body = parsed(text);
     const envelope = isMap(body) && isMap(body.error) ? body.error : {};
     const leaves = leavesOf(body);
     const code = textOf(envelope, "code") ?? leaves[0]?.code ?? "AzureRefused";
     const reasons = leaves.map(({ reason }) => reason);
-    const message = `Azure refused the request (${status}): ${reasons.join(" ") || "it gave no reason"}`;
+    const message = `Azure refused the request (${call}, status ${status}): ${reasons.join(" ") || "it gave no reason"}`;
     super({ code, message, hint: HINTS[code] ?? "Fix what the message names, then run it again." });
     this.status = status;
     this.body = body;
@@ -133,21 +133,21 @@ export class Refused extends StackhandError {
 export class Throttled extends StackhandError {
   readonly seconds: number;
 
-  constructor(seconds: number) {
+  constructor(seconds: number, call: string, status: number) {
     super(
       transient(
         "AzureThrottled",
-        `Azure is throttling requests, and asks for a pause of ${seconds} s`,
+        `Azure is throttling requests, and asks for a pause of ${seconds} s (${call}, status ${status})`,
       ).failure,
     );
     this.seconds = seconds;
   }
 }
 
-export function unrecognised(status: number): StackhandError {
+export function unrecognised(status: number, call: string): StackhandError {
   return transient(
     "AzureUnreachable",
-    `A reply with the status ${status} was not Azure's. A proxy or a gateway may have sent it`,
+    `The reply was not Azure's. A proxy or a gateway may have sent it (${call}, status ${status})`,
   );
 }
 

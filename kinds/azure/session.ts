@@ -2,8 +2,9 @@ import type { NetworkManagementClient } from "@azure/arm-network";
 import type { ResourceManagementClient } from "@azure/arm-resources";
 import { badInput } from "../../core/basics/errors.ts";
 import type { Azure, Ports } from "../../core/ports/ports.ts";
+import { clientOptionsOf, type Response } from "./connection.ts";
 import { credentialFor } from "./sign-in.ts";
-import { retryAfter, transportPolicy, type Response } from "./transport.ts";
+import { retryAfter, transportPolicy } from "./transport.ts";
 
 /**
  * The first answer to a call that starts a long operation, or a later one from the URL that follows
@@ -56,15 +57,9 @@ export class Session {
   }
 
   #options(): object {
-    const { azure, clock } = this.#ports;
-    const policy = transportPolicy(this.#endpoint, clock, () => sessions.delete(azure));
-    const additionalPolicies = [{ policy, position: "perRetry" }];
-    return {
-      ...azure.clientOptions,
-      endpoint: this.#endpoint,
-      retryOptions: { maxRetries: 0 },
-      additionalPolicies,
-    };
+    const { azure } = this.#ports;
+    const policy = transportPolicy(this.#endpoint, this.#ports, () => sessions.delete(azure));
+    return { ...clientOptionsOf(azure, policy), endpoint: this.#endpoint };
   }
 
   async resources(subscription: string): Promise<ResourceManagementClient> {

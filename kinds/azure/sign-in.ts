@@ -1,6 +1,7 @@
 import type { AccessToken, TokenCredential } from "@azure/identity";
 import { failureOf, StackhandError, transient } from "../../core/basics/errors.ts";
 import type { Ports } from "../../core/ports/ports.ts";
+import { assertTrusted, clientOptionsOf, exchange } from "./connection.ts";
 import {
   assertIssuedTo,
   assertMeantForAz,
@@ -14,6 +15,8 @@ import {
  */
 const PASSING =
   /network_error|endpoints_resolution_error|temporarily_unavailable|server_error|ECONN|ETIMEDOUT|EAI_AGAIN/;
+
+const SIGN_IN_CALL = { label: "the Azure sign-in", group: "the Azure sign-in", changes: false };
 
 function setting(ports: Ports, name: string): string {
   const value = ports.azure.env[name];
@@ -52,15 +55,24 @@ async function webIdentityToken(ports: Ports): Promise<string> {
  * Each way is chosen by a setting. The SDK's chain of defaults is not used, because it probes a
  * metadata address.
  */
-async function chooseCredential(ports: Ports): Promise<TokenCredential> {
+async function chooseCredential(
+  ports: Ports,
+  onFault: (error: unknown) => void,
+): Promise<TokenCredential> {
   const identity = await import("@azure/identity");
-  const { env, clientOptions } = ports.azure;
+  const { env, network } = ports.azure;
   const authorityHost = env.AZURE_AUTHORITY_HOST || undefined;
   const options = {
-    ...clientOptions,
+    ...clientOptionsOf(ports.azure, {
+      name: "stackhandSignIn",
+      sendRequest: (request, next) =>
+        exchange(request, next, network).catch((error: unknown) => {
+          onFault(error);
+          throw error;
+        }),
+    }),
     authorityHost,
     disableInstanceDiscovery: Boolean(authorityHost),
-    retryOptions: { maxRetries: 0 },
   };
   const app = (): [string, string] => [
     setting(ports, "AZURE_TENANT_ID"),
@@ -116,17 +128,29 @@ async function chooseCredential(ports: Ports): Promise<TokenCredential> {
 }
 
 async function signIn(ports: Ports, scopes: string | string[]): Promise<AccessToken> {
-  const { env } = ports.azure;
+  const { env, network } = ports.azure;
   assertSpeltRight(env);
   assertNotEmpty(env, "STACKHAND_AZURE_TOKEN");
   const ready = env.STACKHAND_AZURE_TOKEN;
   if (ready) return { token: ready, expiresOnTimestamp: Number.MAX_SAFE_INTEGER };
+  const attempt = (): Promise<AccessToken> => askToken(ports, scopes);
+  return network ? network.watch(SIGN_IN_CALL, attempt) : attempt();
+}
+
+async function askToken(ports: Ports, scopes: string | string[]): Promise<AccessToken> {
+  // The SDK reports a failed connection without its cause.
+  let fault: unknown;
   try {
-    return (await (await chooseCredential(ports)).getToken(scopes))!;
-  } catch (error) {
+    const credential = await chooseCredential(ports, (error) => (fault = error));
+    return (await credential.getToken(scopes))!;
+  } catch (reported) {
+    const error = fault ?? reported;
     if (error instanceof StackhandError) throw error;
     const message = `Could not sign in to Azure: ${failureOf(error).message}`;
-    throw PASSING.test(message) ? transient("AzureUnreachable", message) : signInFailure(message);
+    assertTrusted(message);
+    throw fault || PASSING.test(message)
+      ? transient("AzureUnreachable", message)
+      : signInFailure(message);
   }
 }
 

@@ -1,16 +1,11 @@
-import type { ResourceManagementClientOptionalParams } from "@azure/arm-resources";
-import { failureOf, refusal, transient } from "../../core/basics/errors.ts";
-import type { Clock } from "../../core/ports/ports.ts";
+import { failureOf, refusal, StackhandError, transient } from "../../core/basics/errors.ts";
+import type { Call } from "../../core/ports/network.ts";
+import type { Clock, Ports } from "../../core/ports/ports.ts";
+import { assertTrusted, exchange, type Policy, type Response } from "./connection.ts";
 import { Refused, Throttled, unrecognised } from "./faults.ts";
 import { isRecognised } from "./replies.ts";
 
-type Policy = NonNullable<
-  ResourceManagementClientOptionalParams["additionalPolicies"]
->[number]["policy"];
-export type Response = Awaited<ReturnType<Policy["sendRequest"]>>;
-
 const ATTEMPTS = 3;
-const TIMEOUT_MS = 25_000;
 /** A longer pause is left to the state machine, where it is free and cannot outlast a Lambda. */
 const LONGEST_SLEEP_SECONDS = 5;
 
@@ -37,13 +32,29 @@ function isFromAzure(
   });
 }
 
+function callOf(method: string, origin: string, path: string): Call {
+  // A notice is not screened for secrets, and a template may build a resource's name from one.
+  const shown = path.replace(/(\/providers\/(?!Microsoft\.Resources\/)[^/]+\/[^/]+)\/.*/i, "$1");
+  // The POSTs that come before a change are validations and what-ifs.
+  const changes = method !== "GET" && method !== "POST";
+  return { label: `${method} ${shown}`, group: `${method} ${origin}`, changes };
+}
+
+/** Why there was no reply, if another attempt may get one. Throws otherwise. */
+function reasonOf(error: unknown, label: string): string {
+  if (error instanceof StackhandError) throw error;
+  const { message } = failureOf(error);
+  assertTrusted(`${message} (${label})`);
+  return message;
+}
+
 /**
  * Takes the place of the SDK's retries, which sleep without limit and send a write again after a
  * 500. Every fault leaves here as one of our own errors.
  */
 export function transportPolicy(
   endpoint: string,
-  clock: Clock,
+  { clock, azure: { network } }: Ports,
   onRejectedToken: () => void,
 ): Policy {
   return {
@@ -58,16 +69,27 @@ export function transportPolicy(
           "Set STACKHAND_AZURE_ENDPOINT to that cloud.",
         );
       }
-      request.timeout = TIMEOUT_MS;
+      const { method } = request;
+      const label = `${method} ${pathname}`;
+      const call = callOf(method, origin, pathname);
+      const send = async (): Promise<Response> => {
+        const response = await exchange(request, next, network);
+        if (response.status === 407) {
+          const hint = "Give the proxy's login, as in HTTPS_PROXY=http://USER:PASSWORD@HOST:PORT.";
+          throw refusal("ProxyRefused", `The proxy refused the call (${label}, status 407)`, hint);
+        }
+        if (!isFromAzure(method, pathname, response)) throw unrecognised(response.status, label);
+        return response;
+      };
       for (let attempt = 1; ; attempt++) {
-        const response = await next(request).catch((error: unknown) => failureOf(error).message);
+        const response = await (network ? network.watch(call, send) : send()).catch(
+          (error: unknown) => reasonOf(error, label),
+        );
         const answered = typeof response !== "string";
-        if (answered && !isFromAzure(request.method, pathname, response))
-          throw unrecognised(response.status);
         if (answered && response.status < 400) return response;
         if (answered && response.status === 401) {
           onRejectedToken();
-          const { message } = new Refused(401, response.bodyAsText ?? "");
+          const { message } = new Refused(401, response.bodyAsText ?? "", label);
           throw refusal(
             "AzureSignInFailed",
             message,
@@ -76,17 +98,17 @@ export function transportPolicy(
         }
         const throttled = answered && response.status === 429;
         if (answered && !throttled && response.status !== 408 && response.status < 500) {
-          throw new Refused(response.status, response.bodyAsText ?? "");
+          throw new Refused(response.status, response.bodyAsText ?? "", label);
         }
         const seconds = (answered && retryAfter(response, clock)) || attempt;
-        if (seconds > LONGEST_SLEEP_SECONDS || (throttled && attempt === ATTEMPTS))
-          throw new Throttled(seconds);
-        if (!throttled && (request.method !== "GET" || attempt === ATTEMPTS)) {
+        if (answered && (seconds > LONGEST_SLEEP_SECONDS || (throttled && attempt === ATTEMPTS)))
+          throw new Throttled(seconds, label, response.status);
+        if (!throttled && (method !== "GET" || attempt === ATTEMPTS)) {
           throw transient(
             "AzureUnreachable",
             answered
-              ? `Azure answered ${response.status}`
-              : `No answer from ${origin}: ${response}`,
+              ? `Azure could not serve the call (${label}, status ${response.status})`
+              : `No answer from ${origin}: ${response} (${label})`,
           );
         }
         await clock.sleep(seconds * 1000);

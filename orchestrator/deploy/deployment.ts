@@ -1,5 +1,11 @@
 import { digest } from "../../core/basics/digest.ts";
-import { failureOf, isTransient, refusal, StackhandError } from "../../core/basics/errors.ts";
+import {
+  failureOf,
+  ignoreCannotWrite,
+  isTransient,
+  refusal,
+  StackhandError,
+} from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
 import type { StepContext, WriteContext } from "../../core/ports/kind-context.ts";
 import type { Kind } from "../../core/ports/kind.ts";
@@ -148,6 +154,10 @@ export class Deployment {
         await amend(this.ports.ledger, this.identity, (record) => {
           assertHolder(record, this.state.run);
           return { ...record, notes: pending };
+        }).catch((error: unknown) => {
+          // No change may start without its intent on record. One that has started is seen through.
+          if (!this.#isFollowing) throw error;
+          ignoreCannotWrite(error);
         });
         context.pending = pending;
       },

@@ -1,4 +1,4 @@
-import { failureOf } from "../../core/basics/errors.ts";
+import { failureOf, ignoreCannotWrite } from "../../core/basics/errors.ts";
 import { withResult } from "../../core/policy/recording.ts";
 import { revisionsOf } from "../../core/policy/revision.ts";
 import type { Ports } from "../../core/ports/ports.ts";
@@ -63,7 +63,7 @@ export async function finish(state: Received<DeployState>, ports: Ports): Promis
       lock: undefined,
       touchedAt: at,
     };
-  });
+  }).catch(ignoreCannotWrite);
   if (request.parent) {
     await store.put(STORED.inbox(request.parent.run, request.parent.index), briefOf(result));
     await ports.wakeups.wake(request.parent.run);

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import type { Failure } from "../../core/basics/errors.ts";
+import { ignoreCannotWrite, type Failure } from "../../core/basics/errors.ts";
 import { QUIET_CODES } from "../../core/policy/skips.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import { succeeded, type Result, type RunResult } from "../../core/results/results.ts";
@@ -51,7 +51,7 @@ export async function finishRollout(
   const problems = problemsOf(schedule, results);
   const isQuiet =
     mode === "status" || (policy.unattended && problems.length === 0 && progress.changed === 0);
-  if (!isQuiet) await recordHistory(rollout, whole, counts);
+  if (!isQuiet) await recordHistory(rollout, whole, counts).catch(ignoreCannotWrite);
   if (!isQuiet && mode !== "plan") {
     await ports.publisher.publish({
       type: "run-finished",

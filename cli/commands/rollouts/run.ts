@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline/promises";
 import { StackhandError } from "../../../core/basics/errors.ts";
 import { isUrl } from "../../../core/files/s3-url.ts";
 import { EXIT, exitCode, type Result, type RunResult } from "../../../core/results/results.ts";
@@ -13,6 +12,7 @@ import { approval, printRun } from "../../render/outcome.ts";
 import { Progress } from "../../render/progress.ts";
 import { renderStatus } from "../../render/run.ts";
 import { printJson, printLines, styleFor } from "../../render/style.ts";
+import { surroundingsOf } from "../../surroundings.ts";
 
 interface Flags {
   only?: string[];
@@ -72,18 +72,12 @@ function overManifest(
   };
 }
 
-function canAsk({ json }: CommonFlags, { stdin, stderr }: Host): boolean {
-  return !json && stdin.isTTY === true && stderr.isTTY === true;
+function canAsk({ json }: CommonFlags, host: Host): boolean {
+  return !json && surroundingsOf(host).terminal.canAsk;
 }
 
 async function confirm(question: string, host: Host): Promise<boolean> {
-  const lines = createInterface({ input: host.stdin, output: host.stderr });
-  const closed = new Promise<string>((resolve) => lines.once("close", () => resolve("")));
-  const answer = await Promise.race([
-    lines.question(`${question} Type yes to go on: `, { signal: host.interrupt }).catch(() => ""),
-    closed,
-  ]);
-  lines.close();
+  const answer = await surroundingsOf(host).terminal.ask(`${question} Type yes to go on: `);
   return answer.trim().toLowerCase() === "yes";
 }
 
