@@ -79,7 +79,6 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
       "wake",
     ],
   },
-  fail: { seconds: 10, rights: [] },
   describe: { seconds: 900, large: true, rights: ["writeRuns", "readStacks", "assumeRoles"] },
   survey: {
     seconds: 900,

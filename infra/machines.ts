@@ -2,7 +2,7 @@ import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { DefinitionBody, StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import type { Construct } from "constructs";
-import type { Names } from "../core/installation/names.ts";
+import { namesOf, type Address } from "../core/installation/names.ts";
 import type { MachineName } from "../core/ports/ports.ts";
 import { MACHINES } from "../statemachines/index.ts";
 import { placeholder, STEP_NAMES, type StepName } from "../statemachines/language.ts";
@@ -13,7 +13,7 @@ import { allow } from "./rights.ts";
 export function addMachine(
   scope: Construct,
   name: MachineName,
-  names: Names,
+  address: Address,
   steps: Record<StepName, IFunction>,
 ): StateMachine {
   const definition = JSON.stringify(MACHINES[name]);
@@ -25,9 +25,9 @@ export function addMachine(
   for (const statement of allow(["lambda:InvokeFunction"], Object.values(arns)))
     role.addToPolicy(statement);
   const machine = new StateMachine(scope, name, {
-    stateMachineName: names.part(name),
+    stateMachineName: namesOf(address).part(name),
     definitionBody: DefinitionBody.fromString(definition),
-    definitionSubstitutions: arns,
+    definitionSubstitutions: { ...arns, partition: address.partition },
     role,
   });
   except(

@@ -4,7 +4,7 @@ import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import type { StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
 import { badInput } from "../core/basics/errors.ts";
-import { namesOf, type Settings } from "../core/installation/names.ts";
+import type { Settings } from "../core/installation/names.ts";
 import { checkOptions } from "../core/installation/options-schema.ts";
 import { DEFAULT_OPTIONS, type StackhandOptions } from "../core/installation/options.ts";
 import { STEP_NAMES, type StepName } from "../statemachines/language.ts";
@@ -82,7 +82,7 @@ export class Stackhand extends Construct {
       STEP_NAMES.map((step) => [step, handlers.add(step)]),
     ) as Record<string, IFunction>;
     const machine = (machineName: keyof Stackhand["machines"]): StateMachine =>
-      addMachine(this, machineName, namesOf(address), steps as Record<StepName, IFunction>);
+      addMachine(this, machineName, address, steps as Record<StepName, IFunction>);
     const machines = {
       deploy: machine("deploy"),
       rollout: machine("rollout"),

@@ -8,14 +8,14 @@ export const PAGE = "docs/architecture.md";
 const idOf = (name: string): string => name.replace("?", "_");
 
 function arrowsOf(state: State): [arrow: string, target: string][] {
-  if (state.Type === "Succeed") return [];
+  if (state.Type === "Pass" || state.Type === "Fail") return [];
   if (state.Type === "Wait") return [["-->", state.Next]];
   if (state.Type === "Choice")
     return [...state.Choices, { Next: state.Default }].map(({ Next }) => ["-->", Next]);
   const faults = (state.Catch ?? [])
     .filter(({ Next }) => Next !== state.Next)
     .map(({ Next }): [string, string] => ["-.->", Next]);
-  return state.Next ? [["-->", state.Next], ...faults] : faults;
+  return [["-->", state.Next], ...faults];
 }
 
 function diagramOf({ StartAt, States }: Definition): string {

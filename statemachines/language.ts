@@ -24,8 +24,7 @@ export interface TaskState {
   TimeoutSeconds?: number;
   Retry?: Retrier[];
   Catch?: Catcher[];
-  Next?: string;
-  End?: true;
+  Next: string;
 }
 
 export type State = { Comment?: string } & (
@@ -36,7 +35,8 @@ export type State = { Comment?: string } & (
       Default: string;
     }
   | { Type: "Wait"; SecondsPath: string; Next: string }
-  | { Type: "Succeed"; OutputPath?: string }
+  | { Type: "Pass"; OutputPath?: string; End: true }
+  | { Type: "Fail"; ErrorPath: string; CausePath: string }
 );
 
 export interface Definition {
@@ -56,7 +56,6 @@ export const STEP_NAMES = [
   "poll",
   "tell-rollback",
   "finish",
-  "fail",
   "describe",
   "survey",
   "gather",
@@ -67,10 +66,31 @@ export const STEP_NAMES = [
 /** A handler that a state machine calls. Its code is `functions/NAME.ts`. */
 export type StepName = (typeof STEP_NAMES)[number];
 
-export const CALLBACK_RESOURCE = "arn:aws:states:::lambda:invoke.waitForTaskToken";
+/**
+ * Stands for a function's ARN, or for the partition, until the definition is installed.
+ */
+export const placeholder = (name: StepName | "partition"): string => `\${${name}}`;
 
-/** Stands for a function's ARN until the definition is installed. */
-export const placeholder = (step: StepName): string => `\${${step}}`;
+export const CALLBACK_RESOURCE = `arn:${placeholder("partition")}:states:::lambda:invoke.waitForTaskToken`;
+
+/** Lambda had no concurrency to spare, and the handler did not run. */
+export const THROTTLED = "Lambda.TooManyRequestsException";
+
+const BACKOFF = { BackoffRate: 2, JitterStrategy: "FULL" } as const;
+
+/**
+ * Throttling says nothing about the run, so it has attempts of its own, which last for about 20
+ * hours. Their pauses grow long, because each attempt takes room in the history.
+ */
+function retryThrottling(IntervalSeconds: number): Retrier {
+  return {
+    ErrorEquals: [THROTTLED],
+    IntervalSeconds,
+    MaxAttempts: 500,
+    MaxDelaySeconds: 300,
+    ...BACKOFF,
+  };
+}
 
 /**
  * Handlers return every expected result as data and throw only what may pass, so all errors are
@@ -78,30 +98,39 @@ export const placeholder = (step: StepName): string => `\${${step}}`;
  */
 function retry(MaxAttempts: number): Retrier[] {
   return [
+    retryThrottling(1),
     {
       ErrorEquals: ["States.ALL"],
       IntervalSeconds: 1,
       MaxAttempts,
-      BackoffRate: 2,
       MaxDelaySeconds: 30,
-      JitterStrategy: "FULL",
+      ...BACKOFF,
     },
   ];
 }
 
 /**
- * A task. When its retries are used up the run goes on at `onFault`, with the error under `fault`.
+ * A task. Its handler is told how often it has been retried, so that it can keep count of the
+ * history. When its retries are used up the run goes on at `onFault`, with the error under `fault`.
  */
 export function task(step: StepName, Next: string, onFault?: string): TaskState {
+  const Parameters = { "state.$": "$", "retries.$": "$$.State.RetryCount" };
   const Catch = onFault
     ? { Catch: [{ ErrorEquals: ["States.ALL"], ResultPath: "$.fault", Next: onFault }] }
     : {};
-  return { Type: "Task", Resource: placeholder(step), Retry: retry(12), ...Catch, Next };
+  return {
+    Type: "Task",
+    Resource: placeholder(step),
+    Parameters,
+    Retry: retry(12),
+    ...Catch,
+    Next,
+  };
 }
 
 /**
- * A machine's first task, which is also told about the execution. It gives up sooner: nothing has
- * been started yet.
+ * A machine's first task, which is also told about the execution. It gives up sooner on a fault:
+ * nothing has been started yet.
  */
 export function firstTask(step: StepName, Next: string): TaskState {
   const Parameters = {
@@ -115,6 +144,8 @@ export function firstTask(step: StepName, Next: string): TaskState {
 
 /**
  * Waits for the run to be woken. A timer covers a lost event, so any error only means "look now".
+ * Throttling is retried instead, or the run would look without a pause. No handler can count these
+ * retries, so they are slow from the first.
  */
 export function waitForEvent(Next: string, TimeoutSeconds = EVENT_TIMER_SECONDS): TaskState {
   return {
@@ -126,6 +157,7 @@ export function waitForEvent(Next: string, TimeoutSeconds = EVENT_TIMER_SECONDS)
     },
     TimeoutSeconds,
     ResultPath: "$.woken",
+    Retry: [retryThrottling(30)],
     Catch: [{ ErrorEquals: ["States.ALL"], ResultPath: "$.timer", Next }],
     Next,
   };
@@ -148,9 +180,10 @@ export function sleep(Next: string): State {
   return { Type: "Wait", SecondsPath: "$.seconds", Next };
 }
 
-/** Ends the execution with its `output`, or makes it fail with that as the cause. */
+/** Ends the execution as its `LastState` says. */
 export const ENDINGS: Record<string, State> = {
   "Succeeded?": choice({ succeed: "Succeed" }, "Fail"),
-  Succeed: { Type: "Succeed", OutputPath: "$.output" },
-  Fail: { Type: "Task", Resource: placeholder("fail"), End: true },
+  // The language allows OutputPath on a Succeed state too, but cfn-lint 1.51 refuses it there.
+  Succeed: { Type: "Pass", OutputPath: "$.output", End: true },
+  Fail: { Type: "Fail", ErrorPath: "$.error", CausePath: "$.cause" },
 };

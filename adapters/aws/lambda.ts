@@ -27,9 +27,8 @@ export function asLambda(
     try {
       return await handler(event, { ...context, ports });
     } catch (error) {
-      // Throwing is the whole job of `fail`.
       const fields = { code: failureOf(error).code, requestId: context.awsRequestId };
-      if (name !== "fail") log("WARN", "fault", fields, ["HandlerFaults"]);
+      log("WARN", "fault", fields, ["HandlerFaults"]);
       throw error;
     }
   };

@@ -137,6 +137,7 @@ export class EmbeddedEngine implements Engine {
         options
           .invoke(resource.slice(2, -1) as StepName, payload, execution)
           .catch((error: unknown) => {
+            if (error instanceof StatesError) throw error;
             const { code, message } = failureOf(error);
             throw new StatesError(code, JSON.stringify({ errorType: code, errorMessage: message }));
           }),

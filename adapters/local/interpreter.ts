@@ -3,7 +3,9 @@ import { ENGINE_LIMITS } from "../../core/basics/limits.ts";
 import type { Clock } from "../../core/ports/ports.ts";
 import {
   CALLBACK_RESOURCE,
+  type Catcher,
   type Definition,
+  type Retrier,
   type State,
   type TaskState,
 } from "../../statemachines/language.ts";
@@ -37,10 +39,11 @@ export interface Surroundings {
 }
 
 const FIELDS: Record<string, string[]> = {
-  Task: ["Resource", "Parameters", "ResultPath", "TimeoutSeconds", "Retry", "Catch", "Next", "End"],
+  Task: ["Resource", "Parameters", "ResultPath", "TimeoutSeconds", "Retry", "Catch", "Next"],
   Choice: ["Choices", "Default"],
   Wait: ["SecondsPath", "Next"],
-  Succeed: ["OutputPath"],
+  Pass: ["OutputPath", "End"],
+  Fail: ["ErrorPath", "CausePath"],
 };
 const UNCATCHABLE = new Set(["States.Runtime", "States.DataLimitExceeded", "States.Aborted"]);
 
@@ -56,7 +59,9 @@ export function assertSupported({ States }: Definition): void {
     const oddRule = rules.some(
       (rule) => Object.keys(rule).toSorted().join() !== "Next,StringEquals,Variable",
     );
-    const oddHandler = handlers.some(({ ErrorEquals }) => ErrorEquals.join() !== "States.ALL");
+    const oddHandler = handlers.some(({ ErrorEquals }) =>
+      ErrorEquals.some((error) => error.startsWith("States.") && error !== "States.ALL"),
+    );
     const what = allowed
       ? (stray ?? (oddRule ? "this Choice rule" : oddHandler ? "this ErrorEquals" : undefined))
       : state.Type;
@@ -115,8 +120,13 @@ async function step(
       await world.clock.sleep(Number(seconds) * 1000, world.signal);
       return { data, next: state.Next };
     }
-    case "Succeed":
+    case "Pass":
       return { data: select(data, state.OutputPath ?? "$") };
+    case "Fail":
+      throw new StatesError(
+        selectText(data, state.ErrorPath, ENGINE_LIMITS.errorCharacters),
+        selectText(data, state.CausePath, ENGINE_LIMITS.causeCharacters),
+      );
   }
 }
 
@@ -125,20 +135,28 @@ async function task(
   cursor: Cursor,
   world: Surroundings,
 ): Promise<{ data: unknown; next?: string }> {
-  const [retrier] = state.Retry ?? [];
-  const [catcher] = state.Catch ?? [];
-  for (let retries = 0; ; retries++) {
+  const retriesBy = new Map<Retrier | undefined, number>();
+  for (let RetryCount = 0; ; RetryCount++) {
+    const context = { ...world.context, State: { RetryCount } };
     try {
       record(cursor, state.Resource === CALLBACK_RESOURCE ? 4 : 3, world);
       return {
         data: asPayload(
-          place(cursor.data, state.ResultPath, await call(state, cursor.data, world)),
+          place(
+            cursor.data,
+            state.ResultPath,
+            await call(state, cursor.data, { ...world, context }),
+          ),
         ),
         next: state.Next,
       };
     } catch (error) {
       if (!(error instanceof StatesError) || UNCATCHABLE.has(error.name)) throw error;
+      const retrier = firstFor(error, state.Retry);
+      const catcher = firstFor(error, state.Catch);
+      const retries = retriesBy.get(retrier) ?? 0;
       if (retrier && retries < retrier.MaxAttempts) {
+        retriesBy.set(retrier, retries + 1);
         const seconds = Math.min(
           retrier.MaxDelaySeconds,
           retrier.IntervalSeconds * retrier.BackoffRate ** retries,
@@ -154,6 +172,16 @@ async function task(
       } else throw error;
     }
   }
+}
+
+/** Only the first rule that names an error applies, even once its attempts are used up. */
+function firstFor<Rule extends Retrier | Catcher>(
+  { name }: StatesError,
+  rules: Rule[] = [],
+): Rule | undefined {
+  return rules.find(
+    ({ ErrorEquals }) => ErrorEquals.includes(name) || ErrorEquals.includes("States.ALL"),
+  );
 }
 
 function call(
@@ -198,6 +226,12 @@ function select(data: unknown, path: string): unknown {
   if (value === undefined)
     throw new StatesError("States.Runtime", `The path ${path} finds nothing`);
   return value;
+}
+
+function selectText(data: unknown, path: string, limit: number): string {
+  const value = select(data, path);
+  if (typeof value === "string" && value.length <= limit) return value;
+  throw new StatesError("States.Runtime", `${path} is not text of at most ${limit} characters`);
 }
 
 function place(data: unknown, path: string | undefined, result: unknown): unknown {

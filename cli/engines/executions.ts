@@ -61,7 +61,7 @@ export async function stateOf(
   };
 }
 
-/** Lambda wraps the message of the last task's error in JSON of its own. */
+/** A cause has the form of a Lambda error, with the result as its message. */
 function saidIn(cause: string | undefined): Ended["said"] {
   const message = parsed(cause)?.errorMessage;
   return typeof message === "string" ? parsed(message) : undefined;

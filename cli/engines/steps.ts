@@ -13,7 +13,6 @@ export const STEPS: Record<StepName, () => Promise<{ handler: Handler }>> = {
   poll: () => import("../../functions/poll.ts"),
   "tell-rollback": () => import("../../functions/tell-rollback.ts"),
   finish: () => import("../../functions/finish.ts"),
-  fail: () => import("../../functions/fail.ts"),
   describe: () => import("../../functions/describe.ts"),
   survey: () => import("../../functions/survey.ts"),
   gather: () => import("../../functions/gather.ts"),

@@ -15,5 +15,6 @@ export const LIMITS = {
 export const ENGINE_LIMITS = {
   payloadBytes: 262_144,
   historyEvents: 25_000,
+  errorCharacters: 256,
   causeCharacters: 32_768,
 };

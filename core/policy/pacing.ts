@@ -16,6 +16,17 @@ export const CANCEL_GRACE_MINUTES = 120;
  */
 export const FRUGAL_AFTER_ROUNDS = 1300;
 
+/** Only a run that has lasted for days, or has had many retries, gets this far. */
+const NEARLY_FULL_AFTER_ROUNDS = 1600;
+
+/**
+ * Rounds measure how full an execution's history is. A wait with the task after it takes up to 13
+ * events, and each retry of that task 3 more.
+ */
+export function roundsTaken(retries = 0): number {
+  return 1 + Math.ceil(retries / 4);
+}
+
 /** Rounds after which a rollout goes on in a fresh execution. */
 export const ROUNDS_PER_EXECUTION = 1000;
 
@@ -27,6 +38,7 @@ export const CONTINUATION_TIMER_SECONDS = 3600;
 
 /** Seconds until the next timed poll: 2 s for two minutes, 5 s for half an hour, then slower. */
 export function pollSeconds(round: number): number {
+  if (round > NEARLY_FULL_AFTER_ROUNDS) return 1800;
   if (round > FRUGAL_AFTER_ROUNDS) return 300;
   if (round > 900) return 60;
   if (round > 400) return 30;

@@ -10,7 +10,7 @@ export interface Carried {
   run: string;
   execution: string;
   startedAt: number;
-  /** Steps so far, and waits since the last change began. */
+  /** Steps so far, with a share for their retries, and waits since the last change began. */
   round: number;
   waits: number;
   /** The last words for the progress display. */

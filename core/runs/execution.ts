@@ -23,16 +23,14 @@ export type Received<State> = State & {
   timer?: Fault;
   /** The task before this one used up its retries. */
   fault?: Fault;
+  /** How often this task has been retried, for any reason. */
+  retries?: number;
 };
 
-/**
- * The state with which a machine ends. `output` is the execution's output, or the cause of its
- * failure.
- */
-export interface LastState {
-  next: "succeed" | "fail";
-  output: object;
-}
+/** The state with which a machine ends: the execution's output, or its error and cause. */
+export type LastState =
+  | { next: "succeed"; output: object }
+  | { next: "fail"; error: string; cause: string };
 
 /** A run is named after its first execution. */
 export function runIdOf(machine: MachineName, executionName: string): string {

@@ -1,6 +1,7 @@
 import { digest } from "../../core/basics/digest.ts";
 import { failureOf, isTransient, refusal, StackhandError } from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
+import { roundsTaken } from "../../core/policy/pacing.ts";
 import type { StepContext, WriteContext } from "../../core/ports/kind-context.ts";
 import type { Kind } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
@@ -47,7 +48,7 @@ export class Deployment {
       run,
       execution,
       startedAt,
-      round: round + 1,
+      round: round + roundsTaken(state.retries),
       waits,
       status,
       started,

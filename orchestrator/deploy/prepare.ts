@@ -6,6 +6,7 @@ import { parseResource } from "../../core/manifest/parse.ts";
 import type { Declared } from "../../core/manifest/resource.ts";
 import { policyOf } from "../../core/policy/run-policy.ts";
 import type { Ports } from "../../core/ports/ports.ts";
+import type { Result } from "../../core/results/results.ts";
 import type { DeployState } from "../../core/runs/deploy-state.ts";
 import { runIdOf, type LastState, type Start } from "../../core/runs/execution.ts";
 import { identityIn, type Request } from "../../core/runs/request.ts";
@@ -20,6 +21,7 @@ import {
   repetition,
 } from "../input/admission.ts";
 import { checkTogether, loadResource, textReader } from "../input/load.ts";
+import { lastState } from "../last-state.ts";
 import { accept } from "../resource/lock.ts";
 import { keepSecrets } from "../resource/secrets.ts";
 
@@ -55,11 +57,15 @@ export async function prepare(start: Start, ports: Ports): Promise<DeployState |
     };
   } catch (error) {
     if (isTransient(error)) throw error;
-    const kind = isMap(input) ? input.kind : undefined;
-    return {
-      next: "fail",
-      output: { kind, outcome: "failed", changed: false, outputs: {}, error: failureOf(error) },
+    const result: Result = {
+      kind: isMap(input) && typeof input.kind === "string" ? input.kind : "",
+      outcome: "failed",
+      changed: false,
+      outputs: {},
+      error: failureOf(error),
     };
+    await ports.store.put(STORED.resourceResult(run), result);
+    return lastState(false, [result], STORED.resourceResult(run), ports.store);
   }
 }
 

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { transient } from "../../core/basics/errors.ts";
 import { withCancellation } from "../../core/policy/newest-request.ts";
-import { ROUNDS_PER_EXECUTION } from "../../core/policy/pacing.ts";
+import { ROUNDS_PER_EXECUTION, roundsTaken } from "../../core/policy/pacing.ts";
 import { markEnded } from "../../core/policy/readiness.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { LastState, Received } from "../../core/runs/execution.ts";
@@ -39,7 +39,7 @@ export async function dispatch(
   await store.put(STORED.progress(run), progress);
   await Promise.all(collected.map((name) => store.remove(STORED.inbox(run, name))));
 
-  const onward = { run, first, leg, round: round + 1 };
+  const onward = { run, first, leg, round: round + roundsTaken(state.retries) };
   if (inTime && Object.keys(progress.running).length > 0)
     return { ...onward, next: "wait-for-event" };
   return { ...onward, next: !inTime || progress.ready.length > 0 ? "dispatch" : "conclude" };

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { assertSupported, interpret } from "../../adapters/local/interpreter.ts";
-import { choice, sleep, task } from "../../statemachines/language.ts";
+import { assertSupported, interpret, StatesError } from "../../adapters/local/interpreter.ts";
+import { choice, ENDINGS, sleep, task, THROTTLED } from "../../statemachines/language.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
 
 function execute(States, data, invoke = async (_, payload) => payload) {
@@ -18,7 +18,7 @@ function execute(States, data, invoke = async (_, payload) => payload) {
 
 describe("the embedded engine", () => {
   it("ends an execution whose payload is too large, past any Catch", async () => {
-    const States = { First: task("plan", "Done", "Done"), Done: { Type: "Succeed" } };
+    const States = { First: task("plan", "Done", "Done"), Done: { Type: "Pass", End: true } };
     await expect(execute(States, {}, async () => "é".repeat(131_071))).resolves.toHaveLength(
       131_071,
     );
@@ -43,6 +43,29 @@ describe("the embedded engine", () => {
     "fails as Step Functions does on a missing path or a broken number of seconds",
     async (First, data) => {
       await expect(execute({ First }, data)).rejects.toMatchObject({ name: "States.Runtime" });
+    },
+  );
+
+  it("counts attempts for each retrier, and tells the task their sum", async () => {
+    const States = { First: task("plan", "Done"), Done: { Type: "Pass", End: true } };
+    const invoke = async (_, { retries }) => {
+      if (retries < 24) throw new StatesError(retries % 2 ? THROTTLED : "NoAnswer", "");
+      return retries;
+    };
+    await expect(execute(States, {}, invoke)).resolves.toBe(24);
+  });
+
+  it.each([
+    [
+      { error: "Mine", cause: "why" },
+      { name: "Mine", message: "why" },
+    ],
+    [{ error: "Mine", cause: {} }, { name: "States.Runtime" }],
+    [{ error: "Mine", cause: "x".repeat(32_769) }, { name: "States.Runtime" }],
+  ])(
+    "takes a Fail state's error and cause from its input, if they are short text",
+    async (data, error) => {
+      await expect(execute({ First: ENDINGS.Fail }, data)).rejects.toMatchObject(error);
     },
   );
 

@@ -13,6 +13,7 @@ import { handler as onEvent } from "../../functions/on-event.ts";
 import { FakeAws } from "../fakes/aws/index.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 import { preload } from "./cloud.ts";
+import { LambdaModel } from "./lambda.ts";
 import { MemoryLedger, MemoryStore } from "./memory-ports.ts";
 
 export const BUCKET = "uploads";
@@ -65,6 +66,7 @@ export async function createInstallation(options: Options = {}) {
     ...ADDRESS,
     client: { requestHandler: aws.requestHandler },
   });
+  const lambda = new LambdaModel(clock, random);
   const engine: EmbeddedEngine = new EmbeddedEngine({
     clock,
     random,
@@ -74,7 +76,9 @@ export async function createInstallation(options: Options = {}) {
     invoke(step, payload, execution) {
       const invoke = (given = ports): Promise<unknown> =>
         handlers.get(step)!(payload as never, { ports: given });
-      return site.intercept ? site.intercept(step, invoke, execution) : invoke();
+      return lambda.invoke(step, () =>
+        site.intercept ? site.intercept(step, invoke, execution) : invoke(),
+      );
     },
   });
   const forwarded: Watcher = {
@@ -116,9 +120,9 @@ export async function createInstallation(options: Options = {}) {
   const pending = new Set<Promise<unknown>>();
 
   function deliver(event: object): Promise<unknown> {
-    const handled: Promise<unknown> = onEvent(event, { ports }).finally(() =>
-      pending.delete(handled),
-    );
+    const handled: Promise<unknown> = lambda
+      .enqueue("on-event", () => onEvent(event, { ports }))
+      .finally(() => pending.delete(handled));
     pending.add(handled);
     return handled;
   }
@@ -151,6 +155,7 @@ export async function createInstallation(options: Options = {}) {
     aws,
     ports,
     engine,
+    lambda,
     cfn: aws.cloudformation(),
     history: [] as (Cursor & Pick<Execution, "machine" | "name">)[],
     /** What would go to EventBridge. */

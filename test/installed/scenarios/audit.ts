@@ -72,7 +72,7 @@ export function audit(site: Site) {
       accessesOf(passage).map((access) => ({ ...access, caller: callers.get(passage.accessKey) })),
     );
     const active = new Set(calls.map(({ caller }) => caller));
-    expect(Object.keys(FUNCTIONS).filter((name) => !active.has(name))).toEqual(["fail"]);
+    expect(Object.keys(FUNCTIONS).filter((name) => !active.has(name))).toEqual([]);
     // One test asks for a parameter that was never granted. The emulator, which also weighs
     // conditions, refused only that.
     expect(refused(statementsByFunction(ADDRESS, OPTIONS), calls)).toEqual([
