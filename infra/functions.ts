@@ -23,7 +23,7 @@ const STEP: Right[] = [
 ];
 const LOOK: Right[] = ["readStacks", "readVpcs", "signInToAzure"];
 const ACT: Right[] = [...STEP, "checkFiles", "readStacks", "signInToAzure", "passRoles"];
-const SEND_TEMPLATE: Right[] = ["stageTemplates", "readFiles", "useTransforms"];
+const SEND_TEMPLATE: Right[] = ["stageTemplates", "readFiles", "expandTemplates"];
 const READ_BUCKET: Right[] = [
   ...LOOK,
   "readFiles",

@@ -8,6 +8,7 @@ import { Construct } from "constructs";
 import { namesOf, SETTINGS_VARIABLE, type Settings } from "../core/installation/names.ts";
 import type { StackhandOptions } from "../core/installation/options.ts";
 import { FUNCTIONS, type FunctionName } from "./functions.ts";
+import { dependOnlyByReference } from "./lint.ts";
 import { except } from "./nag.ts";
 import { allow, protectStacks, rightsAt } from "./rights.ts";
 import { policiesOf } from "./storage.ts";
@@ -45,6 +46,7 @@ export class Handlers extends Construct {
     const given = Object.entries(
       rights.includes("readFiles") || rights.includes("signInToAzure") ? azure : {},
     );
+    const role = this.#role(name);
     const lambda = new Lambda(this, name, {
       functionName: names.part(name),
       runtime: Runtime.NODEJS_24_X,
@@ -53,7 +55,7 @@ export class Handlers extends Construct {
       handler: `${name}.handler`,
       memorySize: large ? 1024 : 256,
       timeout: Duration.seconds(seconds),
-      role: this.#role(name),
+      role,
       logGroup: LogGroup.fromLogGroupName(this, `${name}-logs`, names.logGroup),
       deadLetterQueue,
       environment: {
@@ -63,6 +65,7 @@ export class Handlers extends Construct {
         ),
       },
     });
+    dependOnlyByReference(lambda, role);
     except(lambda, "L1", "The runtime is the one that this release was built for.");
     return lambda;
   }

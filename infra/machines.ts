@@ -1,4 +1,4 @@
-import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { PolicyDocument, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { DefinitionBody, StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import type { Construct } from "constructs";
@@ -6,6 +6,7 @@ import { namesOf, type Address } from "../core/installation/names.ts";
 import type { MachineName } from "../core/ports/ports.ts";
 import { MACHINES } from "../statemachines/index.ts";
 import { placeholder, STEP_NAMES, type StepName } from "../statemachines/language.ts";
+import { dependOnlyByReference } from "./lint.ts";
 import { except } from "./nag.ts";
 import { allow } from "./rights.ts";
 
@@ -21,15 +22,19 @@ export function addMachine(
   const arns = Object.fromEntries(called.map((step) => [step, steps[step].functionArn]));
   const role = new Role(scope, `${name}-role`, {
     assumedBy: new ServicePrincipal("states.amazonaws.com"),
+    inlinePolicies: {
+      stackhand: new PolicyDocument({
+        statements: allow(["lambda:InvokeFunction"], Object.values(arns)),
+      }),
+    },
   });
-  for (const statement of allow(["lambda:InvokeFunction"], Object.values(arns)))
-    role.addToPolicy(statement);
   const machine = new StateMachine(scope, name, {
     stateMachineName: namesOf(address).part(name),
     definitionBody: DefinitionBody.fromString(definition),
     definitionSubstitutions: { ...arns, partition: address.partition },
     role,
   });
+  dependOnlyByReference(machine, role);
   except(
     machine,
     "SF1",

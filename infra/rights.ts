@@ -58,6 +58,29 @@ export function readTemplates(
   );
 }
 
+/** AWS's own parameters, such as the ids of machine images. Their ARNs have no account. */
+const PUBLIC_PARAMETERS = "aws/service/";
+
+/** Every template that the CDK makes has a parameter for this. */
+const CDK_BOOTSTRAP_VERSION = "cdk-bootstrap/*/version";
+
+/**
+ * Running AWS's own transforms, and reading the parameters of an SSM type. CloudFormation does both
+ * with the stack's role. The caller gets them too, for a stack that has no role.
+ */
+export function expandTemplates(address: Address, parameters: string[] = []): PolicyStatement[] {
+  const ids = [`${PUBLIC_PARAMETERS}*`, CDK_BOOTSTRAP_VERSION, ...parameters];
+  return [
+    ...allow(STACK_ACTIONS.plan, [`arn:${address.partition}:cloudformation:*:aws:transform/*`]),
+    ...allow(["ssm:GetParameters"], parameterArns(address, ids)),
+  ];
+}
+
+/** The keys may be used only by these services, on the role's behalf. */
+export function decryptThrough(services: string[], keys?: string[]): PolicyStatement[] {
+  return allow(["kms:Decrypt"], keys, through(...services));
+}
+
 export function rightsAt(
   address: Address,
   options: StackhandOptions,
@@ -151,12 +174,10 @@ function cloudRights(address: Address, options: StackhandOptions) {
   const everyVpc = options.manageVpcs ? ["*"] : [];
   // Secrets Manager ends each ARN with six random characters.
   const secretArn = (id: string): string =>
-    arnOr(id, `arn:${partition}:secretsmanager:*:${account}:secret:${id}-??????`);
-  const parameterArn = (id: string): string =>
-    arnOr(id, `arn:${partition}:ssm:*:${account}:parameter/${id.replace(/^\//, "")}`);
+    isArn(id) ? id : `arn:${partition}:secretsmanager:*:${account}:secret:${id}-??????`;
   const readSecrets = (ids: string[]): PolicyStatement[] => [
     ...allow(["secretsmanager:GetSecretValue"], ids.map(secretArn)),
-    ...allow(["kms:Decrypt"], kmsKeys, through("secretsmanager", "ssm")),
+    ...decryptThrough(["secretsmanager", "ssm"], kmsKeys),
   ];
   const federation = allow(["sts:GetWebIdentityToken"], azureClient ? ["*"] : [], {
     "ForAllValues:StringEquals": { "sts:IdentityTokenAudience": ["api://AzureADTokenExchange"] },
@@ -168,19 +189,18 @@ function cloudRights(address: Address, options: StackhandOptions) {
         ["s3:ListBucket"],
         [names.bucket, ...templateBuckets].map((name) => `arn:${partition}:s3:::${name}`),
       ),
-      ...allow(["kms:Decrypt"], kmsKeys, through("s3")),
+      ...decryptThrough(["s3"], kmsKeys),
     ],
-    // CloudFormation reads a parameter of an SSM type through GetParameters.
     readReferences: [
       ...readSecrets(secrets),
-      ...allow(["ssm:GetParameter", "ssm:GetParameters"], parameters.map(parameterArn)),
+      ...allow(["ssm:GetParameter"], parameterArns(address, parameters)),
     ],
     assumeRoles: allow(["sts:AssumeRole"], options.assumableRoles),
     passRoles: passToCloudFormation([names.deployRoleArn, ...passableRoles]),
     signInToAzure: azureSecret ? readSecrets([azureSecret]) : federation,
     readStacks: allow(STACK_ACTIONS.read, ["*"]),
     detectDrift: allow(STACK_ACTIONS.drift, ["*"]),
-    useTransforms: allow(STACK_ACTIONS.plan, [`arn:${partition}:cloudformation:*:aws:transform/*`]),
+    expandTemplates: expandTemplates(address, parameters),
     planStacks: allow(STACK_ACTIONS.plan, changeSets),
     tidyStacks: allow(STACK_ACTIONS.tidy, changeSets),
     createStacks: allow(STACK_ACTIONS.create, changeSets),
@@ -200,10 +220,23 @@ function passToCloudFormation(roles: string[]): PolicyStatement[] {
 }
 
 /** A token from another construct, such as `secret.secretArn`, stands for an ARN. */
-function arnOr(id: string, fromName: string): string {
-  return id.startsWith("arn:") || Token.isUnresolved(id) ? id : fromName;
+function isArn(id: string): boolean {
+  return id.startsWith("arn:") || Token.isUnresolved(id);
 }
 
+/** A name with a wildcard can stand for both the account's own parameters and public ones. */
+function parameterArns({ partition, account }: Address, ids: string[]): string[] {
+  return ids.flatMap((id) => {
+    if (isArn(id)) return id;
+    const name = id.replace(/^\//, "");
+    const arnIn = (owner: string): string => `arn:${partition}:ssm:*:${owner}:parameter/${name}`;
+    if (name.startsWith(PUBLIC_PARAMETERS)) return arnIn("");
+    const mayBePublic = name.includes("*") && PUBLIC_PARAMETERS.startsWith(name.split("*")[0]!);
+    return mayBePublic ? [arnIn(account), arnIn("")] : arnIn(account);
+  });
+}
+
+/** KMS names the services with this suffix in every partition. */
 function through(...services: string[]): Record<string, object> {
   return {
     StringLike: { "kms:ViaService": services.map((service) => `${service}.*.amazonaws.com`) },

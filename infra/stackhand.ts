@@ -8,7 +8,7 @@ import type { Settings } from "../core/installation/names.ts";
 import { checkOptions } from "../core/installation/options-schema.ts";
 import { DEFAULT_OPTIONS, type StackhandOptions } from "../core/installation/options.ts";
 import { STEP_NAMES, type StepName } from "../statemachines/language.ts";
-import { addressIn } from "./address.ts";
+import { addressIn, assertOptionsFit } from "./address.ts";
 import { Handlers } from "./handlers.ts";
 import { addMachine } from "./machines.ts";
 import { Monitoring } from "./monitoring.ts";
@@ -17,7 +17,8 @@ import { Triggers } from "./triggers.ts";
 
 export interface StackhandProps extends StackhandOptions, StackhandStorageProps {
   /**
-   * Storage from another stack, which then decides `name` and `deployPolicies`. With it this
+   * Storage from another stack, which then decides `name` and `deployPolicies`. Give
+   * `templateBuckets`, `parameters` and `kmsKeys` to both. With it this
    * construct can be deleted and made again freely. Default: its own, which is retained when the
    * stack is deleted.
    */
@@ -46,6 +47,7 @@ export class Stackhand extends Construct {
     const options = { ...DEFAULT_OPTIONS, ...checkOptions(given, Token.isUnresolved) };
     this.storage = storage ?? new StackhandStorage(this, "Storage", props);
     const address = addressIn(this, this.storage.name);
+    assertOptionsFit(options, address);
     const {
       quietSeconds,
       maxSweepChanges,

@@ -17,6 +17,7 @@ export function addStacks(
   props: StackProps,
 ): InstallationStacks {
   const { deployPolicies, ...rest } = options;
+  const { templateBuckets, parameters, kmsKeys } = options;
   const stack = (part: keyof InstallationStacks, what: string): Stack =>
     new Stack(app, stacksOf(name)[part], {
       ...props,
@@ -32,7 +33,9 @@ export function addStacks(
   const storage = new StackhandStorage(kept, "Storage", {
     name,
     deployPolicies,
-    templateBuckets: rest.templateBuckets,
+    templateBuckets,
+    parameters,
+    kmsKeys,
   });
   const { machines } = new Stackhand(orchestrator, "Stackhand", { ...rest, storage });
   output(kept, { Bucket: storage.bucket.bucketName, DeployRole: storage.deployRole.roleArn });

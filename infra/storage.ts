@@ -18,13 +18,13 @@ import {
 import { Construct } from "constructs";
 import { namesOf, stacksOf, TABLE, type Address } from "../core/installation/names.ts";
 import type { StackhandOptions } from "../core/installation/options.ts";
-import { addressIn } from "./address.ts";
+import { addressIn, assertOptionsFit } from "./address.ts";
 import { except } from "./nag.ts";
-import { deny, protectStacks, readTemplates } from "./rights.ts";
+import { decryptThrough, deny, expandTemplates, protectStacks, readTemplates } from "./rights.ts";
 
 export interface StackhandStorageProps extends Pick<
   StackhandOptions,
-  "deployPolicies" | "templateBuckets"
+  "deployPolicies" | "templateBuckets" | "parameters" | "kmsKeys"
 > {
   /**
    * Starts the name of every part, and is what the CLI takes as `--installation`. Default:
@@ -57,6 +57,7 @@ export class StackhandStorage extends Construct {
   constructor(scope: Construct, id: string, props: StackhandStorageProps = {}) {
     super(scope, id);
     const address = addressIn(this, props.name);
+    assertOptionsFit(props, address);
     const names = namesOf(address);
     const abortIncompleteMultipartUploadAfter = Duration.days(1);
     this.name = address.name;
@@ -138,12 +139,22 @@ export class StackhandStorage extends Construct {
       managedPolicies: policiesOf(this, "DeployPolicy", props.deployPolicies),
       inlinePolicies: {
         stackhand: new PolicyDocument({
-          statements: [...readTemplates(address, props), ...guards],
+          statements: [
+            ...readTemplates(address, props),
+            ...expandTemplates(address, props.parameters),
+            // For a nested or included template, and for a dynamic reference.
+            ...decryptThrough(["s3", "ssm", "secretsmanager"], props.kmsKeys),
+            ...guards,
+          ],
         }),
       },
     });
     except(role, "IAM4", "The owner chooses these policies. There are none by default.");
-    except(role, "IAM5", "A nested template may have any key in the buckets that hold templates.");
+    except(
+      role,
+      "IAM5",
+      "A template may name any key in the buckets that hold templates, any transform of AWS's and any public parameter.",
+    );
     return role;
   }
 }

@@ -8,7 +8,7 @@ import { networkCallPattern, stackStatusPattern } from "../events/patterns.ts";
 import { STACK_ACTIONS, STAGING_ACTIONS } from "../kinds/stack/rights.ts";
 import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
 import { except } from "./nag.ts";
-import { allow, protectStacks } from "./rights.ts";
+import { allow, expandTemplates, protectStacks } from "./rights.ts";
 import { policiesOf } from "./storage.ts";
 
 export interface StackhandTargetProps {
@@ -20,7 +20,7 @@ export interface StackhandTargetProps {
   };
   /**
    * Managed policies, by ARN, for all that the role deploys and reads here: stacks' resources,
-   * VPCs, secrets, roles to pass.
+   * VPCs, secrets, its own parameters and keys, roles to pass.
    */
   readonly policies?: string[];
   /**
@@ -66,6 +66,7 @@ export class StackhandTarget extends Construct {
 
     const statements = [
       ...allow([...new Set(Object.values(STACK_ACTIONS).flat())], ["*"]),
+      ...expandTemplates({ ...address, account: here.account }),
       ...allow(STAGING_ACTIONS, [`arn:${partition}:s3:::stackhand-staging-${here.account}-*`]),
       protectStacks({ ...address, account: here.account, region: here.region }, [Aws.STACK_NAME]),
       protectStacks(address, Object.values(stacksOf(name))),

@@ -14,7 +14,7 @@ const OPTIONS: [call: RegExp, grant: string][] = [
   [/^GetWebIdentityToken$/, "`stackhand install --azure-tenant ID --azure-client ID`"],
   [
     /^GetObject$/,
-    "`stackhand install --template-bucket NAME`, and let that bucket's policy allow it",
+    "`stackhand install --template-bucket NAME` (and `--kms-key ARN` for a key of your own), and let that bucket's policy allow it",
   ],
   [
     /Vpc|Subnet|Route|Gateway|Address|Network|SecurityGroups|AvailabilityZones|Tags$/,

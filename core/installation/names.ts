@@ -95,8 +95,19 @@ export function namesOf({ name, partition, account, region }: Address): Names {
   };
 }
 
+/** By the start of their regions' names. */
+const OTHER_PARTITIONS = Object.entries({
+  "cn-": "aws-cn",
+  "us-gov-": "aws-us-gov",
+  "eusc-": "aws-eusc",
+  "us-iso-": "aws-iso",
+  "us-isob-": "aws-iso-b",
+  "eu-isoe-": "aws-iso-e",
+  "us-isof-": "aws-iso-f",
+});
+
 export function partitionOf(region: string): string {
-  return region.startsWith("cn-") ? "aws-cn" : region.startsWith("us-gov-") ? "aws-us-gov" : "aws";
+  return OTHER_PARTITIONS.find(([start]) => region.startsWith(start))?.[1] ?? "aws";
 }
 
 /** The two stacks that `install` makes. `uninstall` deletes only the first. */

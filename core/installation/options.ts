@@ -12,7 +12,7 @@ export interface StackhandOptions {
   readonly passableRoles?: string[];
   /** What `$secret` may read: names or ARNs, which may hold `*`. */
   readonly secrets?: string[];
-  /** What `$ssm` may read: names or ARNs, which may hold `*`. */
+  /** What `$ssm` and templates may read: names or ARNs, which may hold `*`. */
   readonly parameters?: string[];
   /** Keys, by ARN, that encrypt those secrets and parameters, the template buckets or the topic. */
   readonly kmsKeys?: string[];

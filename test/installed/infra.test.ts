@@ -47,13 +47,18 @@ beforeAll(async () => {
 });
 
 describe("with no options", () => {
-  it("CloudFormation's role can only read templates", () => {
+  it("CloudFormation's role can only read and expand templates", () => {
     const [{ Properties: role }] = resourcesOf(plain.storage, "AWS::IAM::Role");
     const statements = role.Policies[0].PolicyDocument.Statement;
     expect(role.ManagedPolicyArns).toBeUndefined();
     expect(
       statements.filter(({ Effect }) => Effect === "Allow").flatMap(({ Action }) => Action),
-    ).toEqual(["s3:GetObject", "s3:GetObjectVersion"]);
+    ).toEqual([
+      "s3:GetObject",
+      "s3:GetObjectVersion",
+      "cloudformation:CreateChangeSet",
+      "ssm:GetParameters",
+    ]);
     const read = (key) =>
       allows(statements, {
         action: "s3:GetObject",
@@ -205,13 +210,16 @@ it("every installed definition is valid States Language, with each placeholder f
   const machines = resourcesOf(plain.orchestrator, "AWS::StepFunctions::StateMachine");
   expect(machines).toHaveLength(4);
   for (const { Properties } of machines) {
-    const text = Properties.DefinitionString.replace(/\$\{([\w-]+)\}/g, (_, step) => {
-      const { FunctionName } =
-        plain.orchestrator.Resources[Properties.DefinitionSubstitutions[step]["Fn::GetAtt"][0]]
-          .Properties;
-      expect(FunctionName).toBe(`stackhand-${step}`);
-      return `arn:aws:lambda:us-east-1:111122223333:function:${FunctionName}`;
-    });
+    const text = Properties.DefinitionString.replaceAll("${partition}", "aws").replace(
+      /\$\{([\w-]+)\}/g,
+      (_, step) => {
+        const { FunctionName } =
+          plain.orchestrator.Resources[Properties.DefinitionSubstitutions[step]["Fn::GetAtt"][0]]
+            .Properties;
+        expect(FunctionName).toBe(`stackhand-${step}`);
+        return `arn:aws:lambda:us-east-1:111122223333:function:${FunctionName}`;
+      },
+    );
     expect(validator(JSON.parse(text)).errors).toEqual([]);
   }
 });

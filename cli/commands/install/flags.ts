@@ -42,7 +42,11 @@ export const INSTALL_FLAGS: Record<keyof StackhandOptions, InstallFlag> = {
   assumableRoles: list("assume-role", "arn", "a role that resources may name as assumeRole"),
   passableRoles: list("pass-role", "arn", "a role that stacks may name as roleArn"),
   secrets: list("secret", "name", "a secret that $secret may read; * is a wildcard"),
-  parameters: list("parameter", "name", "a parameter that $ssm may read; * is a wildcard"),
+  parameters: list(
+    "parameter",
+    "name",
+    "a parameter that $ssm and templates may read; * is a wildcard",
+  ),
   kmsKeys: list("kms-key", "arn", "a key that encrypts those, a template bucket or the topic"),
   templateBuckets: list("template-bucket", "name", "a further bucket to read templates from"),
   forwarding: list("forwarding", "account/region", "a place that forwards its events here"),

@@ -1,4 +1,6 @@
 import { badInput } from "../../../core/basics/errors.ts";
+import type { Address } from "../../../core/installation/names.ts";
+import { findMisplaced } from "../../../core/installation/options-place.ts";
 import { checkOptions } from "../../../core/installation/options-schema.ts";
 import type { StackhandOptions } from "../../../core/installation/options.ts";
 import { suggest } from "../../../core/manifest/spellings.ts";
@@ -28,6 +30,15 @@ export function mergeOptions(earlier: StackhandOptions, flags: InstallFlags): St
   const flagOf = (option: string): string =>
     `--${INSTALL_FLAGS[option as keyof StackhandOptions].flag}`;
   return checkOptions(options, undefined, flagOf);
+}
+
+/** Refuses an option that cannot work here, whether it is new or an earlier one. */
+export function assertOptionsFit(options: StackhandOptions, address: Address): void {
+  const misplaced = findMisplaced(options, address);
+  if (!misplaced) return;
+  const { flag } = INSTALL_FLAGS[misplaced.option];
+  const hint = `Name one that is. If an earlier install set it, drop it with --unset ${flag}=${misplaced.value}.`;
+  throw badInput("BadOption", `--${flag} ${misplaced.problem}`, hint);
 }
 
 function unset(options: Record<string, unknown>, given: string): void {

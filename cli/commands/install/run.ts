@@ -1,12 +1,18 @@
 import { badInput, failureOf } from "../../../core/basics/errors.ts";
 import { stacksOf } from "../../../core/installation/names.ts";
-import { exitCode, type RunResult } from "../../../core/results/results.ts";
+import { exitCode, type Result, type RunResult } from "../../../core/results/results.ts";
 import { STORED } from "../../../core/runs/stored.ts";
 import type { Action } from "../../command.ts";
 import { placeText, servicesFor } from "../../engines/installation.ts";
 import { awsFor } from "../../engines/runner.ts";
 import { printOutcome, printRun } from "../../render/outcome.ts";
-import { ALL_OPTIONS, flagsOf, mergeOptions, type InstallFlags } from "./options.ts";
+import {
+  ALL_OPTIONS,
+  assertOptionsFit,
+  flagsOf,
+  mergeOptions,
+  type InstallFlags,
+} from "./options.ts";
 import { applyOwnStack, isOwnStack } from "./own-stacks.ts";
 
 export const install: Action<InstallFlags> = async (_, flags, host) => {
@@ -27,6 +33,7 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
     );
   }
   const options = mergeOptions(earlier ?? {}, flags);
+  assertOptionsFit(options, address);
   const { synthesize } = await import("../../../infra/synthesize.ts");
   const { templates, code } = synthesize(address, options);
   const failed = (result: RunResult): number => {
@@ -43,6 +50,7 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
     host,
   );
   if (!first.ok) return failed(first);
+  // Saved first, because the stack's operation goes on even if this process dies.
   await Promise.all([
     store.put(STORED.installOptions, options),
     workBucket.write(code.key, code.bytes),
@@ -53,7 +61,17 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
     aws,
     host,
   );
-  if (!second.ok) return failed(second);
+  if (!second.ok) {
+    // An option that the stack failed on would fail every later install too.
+    if (Object.values(second.resources).every(isAsBefore)) {
+      await store.put(STORED.installOptions, earlier ?? {});
+      if (flagsOf(options).join() !== flagsOf(earlier ?? {}).join())
+        host.stderr.write(
+          "This command's options, --unset among them, were not saved. Give them again.\n",
+        );
+    }
+    return failed(second);
+  }
 
   const resources = { ...first.resources, ...second.resources };
   const changed = Object.values(resources).some((result) => result.changed);
@@ -76,6 +94,10 @@ export const install: Action<InstallFlags> = async (_, flags, host) => {
   };
   return printOutcome(facts, lines, flags, host);
 };
+
+function isAsBefore({ outcome, changed }: Result): boolean {
+  return outcome === "rolled-back" || !changed;
+}
 
 /** The storage stack's first create failed, or is still under way. */
 function noBucketYet(error: unknown): undefined {

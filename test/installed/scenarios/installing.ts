@@ -6,6 +6,7 @@ import {
 import { CreateTopicCommand, SNSClient } from "@aws-sdk/client-sns";
 import { expect, it } from "vitest";
 import { flagsOf } from "../../../cli/commands/install/options.ts";
+import { STORED } from "../../../core/runs/stored.ts";
 import { until, type Site } from "../../../testkit/emulated/site.ts";
 import { service } from "../../stack/templates.ts";
 
@@ -63,6 +64,15 @@ export function installing(site: Site) {
         stackhand: { outcome: "updated" },
       },
     });
+  });
+
+  it("refuses a topic in another region before it changes or saves anything", async () => {
+    const topic = OPTIONS.topic.replace("us-east-1", "eu-west-1");
+    expect(await site.json("install", "--topic", topic)).toMatchObject({
+      code: 2,
+      error: { message: expect.stringContaining("--topic must be in us-east-1") },
+    });
+    expect(await site.store.get(STORED.installOptions)).toEqual(OPTIONS);
   });
 }
 
