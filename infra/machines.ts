@@ -28,10 +28,11 @@ export function addMachine(
       }),
     },
   });
+  const callback = `arn:${address.partition}:states:::lambda:invoke.waitForTaskToken`;
   const machine = new StateMachine(scope, name, {
     stateMachineName: namesOf(address).part(name),
     definitionBody: DefinitionBody.fromString(definition),
-    definitionSubstitutions: { ...arns, partition: address.partition },
+    definitionSubstitutions: { ...arns, callback },
     role,
   });
   dependOnlyByReference(machine, role);

@@ -66,12 +66,11 @@ export const STEP_NAMES = [
 /** A handler that a state machine calls. Its code is `functions/NAME.ts`. */
 export type StepName = (typeof STEP_NAMES)[number];
 
-/**
- * Stands for a function's ARN, or for the partition, until the definition is installed.
- */
-export const placeholder = (name: StepName | "partition"): string => `\${${name}}`;
+/** Stands for an ARN until the definition is installed. */
+export const placeholder = (name: StepName | "callback"): string => `\${${name}}`;
 
-export const CALLBACK_RESOURCE = `arn:${placeholder("partition")}:states:::lambda:invoke.waitForTaskToken`;
+/** Calls a function with a task token, and waits. Its ARN differs between partitions. */
+export const CALLBACK_RESOURCE = placeholder("callback");
 
 /** Lambda had no concurrency to spare, and the handler did not run. */
 export const THROTTLED = "Lambda.TooManyRequestsException";

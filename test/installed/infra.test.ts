@@ -210,16 +210,16 @@ it("every installed definition is valid States Language, with each placeholder f
   const machines = resourcesOf(plain.orchestrator, "AWS::StepFunctions::StateMachine");
   expect(machines).toHaveLength(4);
   for (const { Properties } of machines) {
-    const text = Properties.DefinitionString.replaceAll("${partition}", "aws").replace(
-      /\$\{([\w-]+)\}/g,
-      (_, step) => {
-        const { FunctionName } =
-          plain.orchestrator.Resources[Properties.DefinitionSubstitutions[step]["Fn::GetAtt"][0]]
-            .Properties;
-        expect(FunctionName).toBe(`stackhand-${step}`);
-        return `arn:aws:lambda:us-east-1:111122223333:function:${FunctionName}`;
-      },
-    );
+    const text = Properties.DefinitionString.replaceAll(
+      "${callback}",
+      Properties.DefinitionSubstitutions.callback,
+    ).replace(/\$\{([\w-]+)\}/g, (_, step) => {
+      const { FunctionName } =
+        plain.orchestrator.Resources[Properties.DefinitionSubstitutions[step]["Fn::GetAtt"][0]]
+          .Properties;
+      expect(FunctionName).toBe(`stackhand-${step}`);
+      return `arn:aws:lambda:us-east-1:111122223333:function:${FunctionName}`;
+    });
     expect(validator(JSON.parse(text)).errors).toEqual([]);
   }
 });

@@ -113,7 +113,7 @@ describe("partitions", () => {
     const templates = templatesOf({ secrets: ["db"], parameters: ["*"] }, address);
     const definitions = machinesOf(templates.orchestrator).map(
       ({ DefinitionString, DefinitionSubstitutions }) =>
-        DefinitionString.replaceAll("${partition}", DefinitionSubstitutions.partition),
+        DefinitionString.replaceAll("${callback}", DefinitionSubstitutions.callback),
     );
     const text = JSON.stringify([templates, definitions]);
     expect(new Set(text.match(/arn:aws[a-z-]*/g))).toEqual(new Set([`arn:${partition}`]));
@@ -125,9 +125,9 @@ describe("partitions", () => {
     new Stackhand(stack, "Stackhand");
     const template = Template.fromStack(stack).toJSON();
     expect(JSON.stringify(template)).not.toContain("arn:aws");
-    expect(machinesOf(template)[0].DefinitionSubstitutions.partition).toEqual({
-      Ref: "AWS::Partition",
-    });
+    expect(JSON.stringify(machinesOf(template)[0].DefinitionSubstitutions.callback)).toContain(
+      "AWS::Partition",
+    );
   });
 });
 
@@ -158,6 +158,13 @@ describe("for cfn-lint", () => {
     expect(
       states.filter((state) => state.Type === "Succeed" && (state.InputPath || state.OutputPath)),
     ).toEqual([]);
+  });
+
+  it("a task's resource is one whole substitution (E3601)", () => {
+    const definitions = machinesOf(templatesOf().orchestrator).map(
+      ({ DefinitionString }) => DefinitionString,
+    );
+    expect(definitions.join().match(/"Resource":"(?!\$\{[\w-]+\}")[^"]*/g)).toBeNull();
   });
 
   it("no resource depends on one that it refers to anyway (W3005)", () => {
