@@ -1,150 +1,56 @@
-import { randomBytes } from "node:crypto";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { PassThrough } from "node:stream";
-import { text } from "node:stream/consumers";
+import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
+import { systemClock } from "../adapters/clock.ts";
+import { awsFor } from "../cli/engines/runner.ts";
 import type { Host } from "../cli/host.ts";
-import { run } from "../cli/program.ts";
 import { printFailure } from "../cli/render/failure.ts";
-import { verdictOf } from "../cli/render/words.ts";
-import { badInput, failureOf, refusal, StackhandError } from "../core/basics/errors.ts";
-import { EXIT, type RunResult } from "../core/results/results.ts";
+import { badInput, failureOf, refusal } from "../core/basics/errors.ts";
+import { EXIT } from "../core/results/results.ts";
+import { hasBucket, removeStagedTemplates, stagingBucketOf } from "./smoke/buckets.ts";
+import { embedded } from "./smoke/embedded.ts";
+import { installed } from "./smoke/installed.ts";
+import {
+  forgetTrial,
+  newTrial,
+  openTrial,
+  type Part,
+  type PartName,
+  type Place,
+  type Trial,
+} from "./smoke/trial.ts";
 
-interface Place {
-  account: string;
-  region: string;
+const PARTS: Record<PartName, Part> = { embedded, installed };
+
+interface Request {
+  place: Place;
+  parts: PartName[];
+  /** The folder of an earlier trial, to clean up after. */
+  leftOver: string | undefined;
 }
 
-interface Check {
-  title: string;
-  command: string[];
-  /** The stack's resources. */
-  holds: Record<string, object>;
-  /** The verdicts of the VPC and of the stack. */
-  expected: string;
+function optionsIn(args: string[]): Record<string, string | undefined> {
+  const text = { type: "string" } as const;
+  try {
+    return parseArgs({
+      args,
+      options: { account: text, region: text, only: text, "clean-up": text },
+    }).values;
+  } catch {
+    return {};
+  }
 }
-
-// All of these are free: a VPC with no NAT gateway, a standard SSM parameter and wait conditions.
-const Handle = { Type: "AWS::CloudFormation::WaitConditionHandle" };
-const Setting = {
-  Type: "AWS::SSM::Parameter",
-  Properties: { Type: "String", Value: { Ref: "VpcId" } },
-};
-const NeverSignalled = {
-  Type: "AWS::CloudFormation::WaitCondition",
-  Properties: { Handle: { Ref: "Second" }, Timeout: "1" },
-};
-
-const FIRST = { Handle, Setting };
-const CHECKS: Check[] = [
-  { title: "creates", command: ["apply"], holds: FIRST, expected: "created, created" },
-  {
-    title: "changes nothing the second time",
-    command: ["apply"],
-    holds: FIRST,
-    expected: "unchanged, unchanged",
-  },
-  {
-    title: "reports a rollback",
-    command: ["apply"],
-    holds: { ...FIRST, Second: Handle, NeverSignalled },
-    expected: "unchanged, rolled-back",
-  },
-  {
-    title: "updates",
-    command: ["apply"],
-    holds: { ...FIRST, Third: Handle },
-    expected: "unchanged, updated",
-  },
-  {
-    title: "holds a loss for approval",
-    command: ["apply"],
-    holds: { Handle },
-    expected: "unchanged, needs-approval",
-  },
-];
-const PLAN: Check = { title: "plans", command: ["plan"], holds: FIRST, expected: "create, create" };
-const GONE: Check = {
-  title: "leaves nothing",
-  command: ["plan", "--destroy"],
-  holds: FIRST,
-  expected: "no change, no change",
-};
 
 /** Only arguments opt in: a variable could be left over in a shell. */
-function placeOf(args: string[]): Place {
-  const options = { account: { type: "string" }, region: { type: "string" } } as const;
-  const { account, region } = parseArgs({ args, options, strict: false }).values;
-  if (
-    typeof account === "string" &&
-    typeof region === "string" &&
-    args.every((arg) => !/^-(?!-account|-region)/.test(arg))
-  )
-    return { account, region };
-  const hint =
-    "To allow that, name it: npm run smoke -- --account 123456789012 --region eu-west-1 (AWS_PROFILE sets a profile)";
+function requestOf(args: string[]): Request {
+  const { account, region, only, "clean-up": leftOver } = optionsIn(args);
+  const parts = (Object.keys(PARTS) as PartName[]).filter((part) => (only ?? part) === part);
+  if (account && region && parts.length > 0) return { place: { account, region }, parts, leftOver };
   throw badInput(
     "NoOptIn",
-    "The smoke test makes and deletes a VPC and a stack in a real AWS account",
-    hint,
+    "The smoke test makes and deletes a VPC, stacks and an installation in a real AWS account",
+    "To allow that, name it: npm run smoke -- --account 123456789012 --region eu-west-1 [--only embedded|installed] (AWS_PROFILE sets a profile)",
   );
-}
-
-/** A throwaway project whose `account` guard holds every command to the account that was named. */
-class Trial {
-  readonly name = `stackhand-smoke-${randomBytes(6).toString("hex")}`;
-  readonly folder = mkdtempSync(join(tmpdir(), `${this.name}-`));
-
-  constructor(place: Place) {
-    const network = {
-      kind: "vpc",
-      cidr: "10.231.0.0/24",
-      internetGateway: true,
-      subnets: [{ name: "web", cidr: "10.231.0.0/26" }],
-      routeTables: [
-        { name: "public", subnets: ["web"], routes: [{ destination: "0.0.0.0/0", target: "igw" }] },
-      ],
-    };
-    const stack = {
-      kind: "stack",
-      template: "stack.json",
-      parameters: { VpcId: { $output: "network.vpcId" } },
-    };
-    const manifest = {
-      defaults: { ...place, name: this.name, timeoutMinutes: 15 },
-      resources: { network, stack },
-    };
-    writeFileSync(join(this.folder, "stackhand.json"), JSON.stringify(manifest));
-  }
-
-  async command(args: string[], host: Host): Promise<RunResult> {
-    const stdout = new PassThrough();
-    const printed = text(stdout);
-    await run([...args, this.folder, "--json"], { ...host, stdout });
-    stdout.end();
-    return JSON.parse(await printed) as RunResult;
-  }
-
-  async check({ title, command, holds, expected }: Check, host: Host): Promise<void> {
-    const template = { Parameters: { VpcId: { Type: "String" } }, Resources: holds };
-    writeFileSync(join(this.folder, "stack.json"), JSON.stringify(template));
-    const { resources, error } = await this.command(command, host);
-    if (error) throw new StackhandError(error);
-    const found = Object.values(resources).map(verdictOf).join(", ");
-    if (found !== expected) {
-      const errors = Object.values(resources).flatMap((result) => result.error?.message ?? []);
-      const message = [`"${title}" expected ${expected}, but found ${found}`, ...errors].join("\n");
-      throw refusal(
-        "SmokeFailed",
-        message,
-        "If no permission or quota explains it, report this output as a bug.",
-      );
-    }
-    host.stdout.write(`ok: ${title}\n`);
-  }
 }
 
 async function exitCodeOf(host: Host, work: () => Promise<number | void>): Promise<number> {
@@ -155,41 +61,59 @@ async function exitCodeOf(host: Host, work: () => Promise<number | void>): Promi
   }
 }
 
+function cleanUpCommand({ account, region, folder }: Trial): string {
+  return `npm run smoke -- --account ${account} --region ${region} --clean-up "${folder}"`;
+}
+
 async function cleanUp(trial: Trial, host: Host): Promise<void> {
   // The Ctrl-C that stopped the checks must not stop this.
   const steady = { ...host, interrupt: new AbortController().signal };
-  const { resources, error } = await trial.command(["destroy", "--yes"], steady);
-  for (const failure of [error, ...Object.values(resources).map((result) => result.error)])
-    if (failure) printFailure(failure, {}, host);
-  await trial.check(GONE, steady);
+  const codes: number[] = [];
+  for (const part of trial.parts)
+    codes.push(await exitCodeOf(host, () => PARTS[part].cleanUp(trial, steady)));
+  const isClean =
+    codes.every((code) => code === EXIT.done) &&
+    (await exitCodeOf(host, () => removeStagedTemplates(trial, awsFor(trial, steady)))) ===
+      EXIT.done;
+  if (!isClean)
+    throw refusal(
+      "LeftBehind",
+      `Parts with ${trial.id} in their names may still exist`,
+      `Remove them with: ${cleanUpCommand(trial)}`,
+    );
+  forgetTrial(trial);
+  host.stdout.write("ok: leaves nothing\n");
+}
+
+async function assertAccount({ account, region }: Place, host: Host): Promise<void> {
+  const found = await awsFor({ region }, host).account({ region });
+  if (found === account) return;
+  const message = `The smoke test is for account ${account}, but the credentials are for ${found}`;
+  throw badInput("WrongAccount", message, "Choose another profile with AWS_PROFILE.");
+}
+
+async function runTrial({ place, parts }: Request, host: Host): Promise<number> {
+  const makesStagingBucket = !(await hasBucket(stagingBucketOf(place), place, awsFor(place, host)));
+  const startedAt = (host.clock ?? systemClock).now();
+  const trial = newTrial({ ...place, parts, startedAt, makesStagingBucket });
+  host.stdout.write(
+    `All that this makes has ${trial.id} in its name. If this process is killed, run: ${cleanUpCommand(trial)}\n`,
+  );
+  const checked = await exitCodeOf(host, async () => {
+    for (const part of parts) await PARTS[part].check(trial, host);
+  });
+  await cleanUp(trial, host);
+  return checked === EXIT.done ? EXIT.done : EXIT.failed;
 }
 
 /** Returns the exit code. */
 export function smoke(args: string[], host: Host): Promise<number> {
   return exitCodeOf(host, async () => {
-    const trial = new Trial(placeOf(args));
-    const removeFolder = (): void => rmSync(trial.folder, { recursive: true, force: true });
-    // Until a plan has shown that the account is right and the name is free, there is nothing of
-    // ours to delete.
-    await trial.check(PLAN, host).catch((error: unknown) => {
-      removeFolder();
-      throw error;
-    });
-    const byHand = `stackhand destroy --yes "${trial.folder}"`;
-    host.stdout.write(
-      `The VPC and the stack are named ${trial.name}. If this process is killed, run: ${byHand}\n`,
-    );
-    const checked = await exitCodeOf(host, async () => {
-      for (const check of CHECKS) await trial.check(check, host);
-    });
-    if ((await exitCodeOf(host, () => cleanUp(trial, host))) !== EXIT.done)
-      throw refusal(
-        "LeftBehind",
-        `Parts of ${trial.name} may still exist`,
-        `Remove them with: ${byHand}`,
-      );
-    removeFolder();
-    return checked === EXIT.done ? EXIT.done : EXIT.failed;
+    const request = requestOf(args);
+    const { place, leftOver } = request;
+    await assertAccount(place, host);
+    if (leftOver === undefined) return runTrial(request, host);
+    return cleanUp(openTrial(resolve(host.cwd, leftOver), place), host);
   });
 }
 

@@ -19,7 +19,7 @@ export class Bucket {
   readonly #client: S3Client;
   readonly #owned: { Bucket: string; ExpectedBucketOwner: string };
 
-  constructor(aws: Aws, { account, region }: Address, name: string) {
+  constructor(aws: Aws, { account, region }: Pick<Address, "account" | "region">, name: string) {
     this.name = name;
     this.#client = aws.client(S3Client, { region });
     this.#owned = { Bucket: name, ExpectedBucketOwner: account };

@@ -151,6 +151,15 @@ export class FakeS3 {
     switch (action) {
       case "HeadBucket":
         return { status: 200, headers: { "x-amz-bucket-region": bucket.region ?? place.region } };
+      case "DeleteBucket":
+        if (bucket.objects.size > 0)
+          throw new ServiceError(
+            "BucketNotEmpty",
+            "The bucket you tried to delete is not empty",
+            409,
+          );
+        this.buckets.delete(input.Bucket);
+        return { status: 204 };
       case "PutObject":
         return this.#putObject(bucket, Key, request);
       case "GetObject":
