@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { defineHandler } from "../../adapters/handler.ts";
 import { ENGINE_LIMITS } from "../../core/basics/limits.ts";
 import { STEP_NAMES } from "../../statemachines/language.ts";
 import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
@@ -100,6 +101,25 @@ describe("when other functions use up the concurrency", () => {
     },
   );
 
+  it("the longest run, a day behind someone else's operation and a day on its own, fits too", async () => {
+    const site = await createSite();
+    admitOneIn(site, 7);
+    const templateBody = service(topic, { Seconds: 23 * 3600 });
+    const region = "eu-west-1";
+    site.aws
+      .cloudformation(region)
+      .call("CreateStack", { StackName: "app", TemplateBody: JSON.stringify(templateBody) });
+    const input = {
+      kind: "stack",
+      name: "app",
+      region,
+      templateBody,
+      parameters: { Version: "2" },
+    };
+    expect((await site.execute("deploy", input)).outcome).toBe("updated");
+    expect(longestHistory(site)).toBeLessThan(ENGINE_LIMITS.historyEvents * 0.9);
+  });
+
   it("the first execution of a long rollout outlasts a time in which it cannot wait", async () => {
     const site = await createSite();
     const slow = { kind: "stack", templateBody: service(topic, { Seconds: 20 * 3600 }) };
@@ -136,4 +156,10 @@ it("throttling does not use up the retries that a step has for its own faults", 
     templateBody: service(),
   });
   expect(result.outcome).toBe("created");
+});
+
+it("a handler takes its state with retries, and bare from an execution that began before an upgrade", async () => {
+  const echo = defineHandler(async (state) => state);
+  expect(await echo({ state: { run: "a" }, retries: 2 }, {})).toEqual({ run: "a", retries: 2 });
+  expect(await echo({ run: "a" }, {})).toEqual({ run: "a" });
 });

@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { TRANSITIONS } from "../../core/runs/deploy-state.ts";
 import { deploy } from "../../statemachines/deploy.ts";
+import { CALLBACK_RESOURCE } from "../../statemachines/language.ts";
 
 const { States } = deploy;
 
@@ -8,7 +9,7 @@ const { States } = deploy;
 function handlerOf(phase) {
   const { Choices, Default } = States["WhatNext?"];
   let state = States[Choices.find(({ StringEquals }) => StringEquals === phase)?.Next ?? Default];
-  while (!state.Resource?.startsWith("${")) state = States[state.Next];
+  while (state.Type === "Wait" || state.Resource === CALLBACK_RESOURCE) state = States[state.Next];
   return state.Resource.slice(2, -1);
 }
 
