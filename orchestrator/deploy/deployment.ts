@@ -7,6 +7,7 @@ import {
   StackhandError,
 } from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
+import { roundsTaken } from "../../core/policy/pacing.ts";
 import type { StepContext, WriteContext } from "../../core/ports/kind-context.ts";
 import type { Kind } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
@@ -53,7 +54,7 @@ export class Deployment {
       run,
       execution,
       startedAt,
-      round: round + 1,
+      round: round + roundsTaken(state.retries),
       waits,
       status,
       started,
