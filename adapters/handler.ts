@@ -25,7 +25,9 @@ const nameAndMessageOnly: middy.MiddlewareObj = {
   },
 };
 
-/** The States Language cannot add a field to a task's input, so a task sends its retries beside it. */
+/**
+ * The States Language cannot add a field to a task's input, so a task sends its retries beside it.
+ */
 function withRetries<Event>(event: Event): Event {
   if (!isMap(event) || !isMap(event.state) || !("retries" in event)) return event;
   return { ...event.state, retries: event.retries } as Event;

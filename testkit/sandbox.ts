@@ -27,6 +27,7 @@ writeFileSync(join(folder, "azure.pem"), azure.ca);
 
 const settings = {
   ...Object.fromEntries(Object.entries(account.env).filter(([name]) => name.startsWith("AWS_"))),
+  NO_PROXY: "127.0.0.1",
   AWS_DEFAULT_REGION: account.env.AWS_REGION!,
   ...account.azure.env(azure.url),
   NODE_EXTRA_CA_CERTS: join(folder, "azure.pem"),

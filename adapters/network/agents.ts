@@ -15,7 +15,8 @@ class TunnelAgent extends HttpsProxyAgent<string> {
   override connect(...[request, options]: Parameters<Connect>): ReturnType<Connect> {
     const tls = {
       ca: this.connectOpts.ca,
-      // Left to itself, it checks a server that is named by its IP address against the proxy's name.
+      // Left to itself, it checks a server that is named by its IP address against the proxy's
+      // name.
       checkServerIdentity: (_: string, certificate: PeerCertificate) =>
         checkServerIdentity(options.host ?? "", certificate),
     };

@@ -20,7 +20,9 @@ function isExempt({ protocol, hostname, port }: URL, env: Variables): boolean {
   });
 }
 
-/** The proxy through which a URL is reached. Its address may hold a password, so no error has it. */
+/**
+ * The proxy through which a URL is reached. Its address may hold a password, so no error has it.
+ */
 export function proxyFor(url: URL, env: Variables): URL | undefined {
   const variable = proxyVariableFor(url, env);
   if (!variable || isExempt(url, env)) return undefined;

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { loopbackCertificate } from "../../testkit/fakes/azure/certificate.ts";
-import { createWorld } from "../support/world.ts";
 import { declareApp, service, topic } from "../stack/templates.ts";
+import { createWorld } from "../support/world.ts";
 import { createMachine, createProxy } from "./machine.ts";
 
 const ROLE = "arn:aws:iam::444455556666:role/deploy";

@@ -71,6 +71,8 @@ export function CreateChangeSet(
       found?.definition ?? EMPTY_DEFINITION,
       "change set",
     );
+    const early = found && tryPlan(state, found, definition, "change set");
+    if (typeof early === "string" && early.includes("Unable to get mapping")) throw invalid(early);
     const stack =
       found ??
       openForReview(state, state.draft(checkName("stackName", StackName), EMPTY_DEFINITION));
@@ -240,6 +242,10 @@ function summary(changeSet: ChangeSet): Sdk.ChangeSetSummary {
   };
 }
 
+function withValues(change: Sdk.ResourceChange): Sdk.ResourceChange {
+  return change.Action === "Add" ? { ...change, Replacement: "True" } : change;
+}
+
 function withoutValues({
   BeforeContext: _before,
   AfterContext: _after,
@@ -265,7 +271,16 @@ export function DescribeChangeSet(
     input.IncludePropertyValues &&
     state.world.settings.propertyValuesHideChanges &&
     changeSet.status === "CREATE_COMPLETE";
-  const changes = changeSet.changes.filter(({ Action }) => !hiding || Action === "Add");
+  const isKnockOn = ({ Details = [] }: Sdk.ResourceChange): boolean =>
+    Details.length > 0 &&
+    Details.every(
+      ({ Evaluation, ChangeSource }) =>
+        Evaluation === "Dynamic" && ChangeSource === "ResourceAttribute",
+    );
+  const changes = changeSet.changes.filter(
+    (change) =>
+      (!hiding || change.Action === "Add") && !(input.IncludePropertyValues && isKnockOn(change)),
+  );
   const { items, NextToken } = page(state, changes, input.NextToken);
   return {
     ...summary(changeSet),
@@ -274,7 +289,7 @@ export function DescribeChangeSet(
     OnStackFailure: changeSet.input.OnStackFailure,
     Changes: items.map((change) => ({
       Type: "Resource",
-      ResourceChange: input.IncludePropertyValues ? change : withoutValues(change),
+      ResourceChange: input.IncludePropertyValues ? withValues(change) : withoutValues(change),
     })),
     NextToken,
   };
