@@ -84,6 +84,7 @@ export async function act(context: StackContext): Promise<StackStep> {
       await client.send(
         new ExecuteChangeSetCommand({
           ClientRequestToken,
+          StackName: stack.name,
           ChangeSetName: stepState.changeSet,
           ...(updating && { DisableRollback }),
         }),

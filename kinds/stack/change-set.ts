@@ -94,8 +94,9 @@ export function listChangeSets(client: Client, StackName: string): Promise<Chang
   );
 }
 
-async function remove(client: Client, ChangeSetName = ""): Promise<void> {
-  await unless(isMissingChangeSet, client.send(new DeleteChangeSetCommand({ ChangeSetName })));
+async function remove(client: Client, stackId: string, ChangeSetName = ""): Promise<void> {
+  const command = new DeleteChangeSetCommand({ StackName: nameIn(stackId), ChangeSetName });
+  await unless(isMissingChangeSet, client.send(command));
 }
 
 /**
@@ -128,7 +129,7 @@ export async function discardChangeSet(context: StackContext): Promise<void> {
       );
     },
   );
-  if (own) await remove(client, stepState?.changeSet);
-  for (const { ChangeSetId } of doomed) await remove(client, ChangeSetId);
+  if (own) await remove(client, stackId, stepState?.changeSet);
+  for (const { ChangeSetId } of doomed) await remove(client, stackId, ChangeSetId);
   await updatePending(context, { changeSet: undefined });
 }

@@ -72,7 +72,7 @@ test("replacements, policies and values are described, unless the values hide th
       Details: [{ Target: { BeforeValue: "a", AfterValue: "b" } }],
     },
     { Replacement: "Conditional" },
-    { Replacement: "Conditional", Details: [{ Evaluation: "Dynamic", CausingEntity: "A" }] },
+    { Replacement: "True", Details: [{ Evaluation: "Static", CausingEntity: "A" }] },
     { Action: "Remove", PolicyAction: "Retain" },
     { Action: "Add" },
   ]);

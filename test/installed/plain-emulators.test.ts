@@ -59,11 +59,8 @@ describe.each([
     expect(await apply(queues(spare), { parameters })).toMatchObject({ outcome: "unchanged" });
     const held = await apply(queues(), { parameters });
     expect(held).toMatchObject({ outcome: "needs-approval" });
-    const { outcome, details } = await apply(queues(), { parameters }, "--approve", held.planId);
-    expect([outcome, details.resources.map(({ logicalId }) => logicalId)]).toEqual([
-      "updated",
-      ["Jobs"],
-    ]);
+    const { outcome, resources } = await apply(queues(), { parameters }, "--approve", held.planId);
+    expect([outcome, resources.map(({ logicalId }) => logicalId)]).toEqual(["updated", ["Jobs"]]);
     const gone = await run(key, sized(queues()), {}, "destroy", "--yes");
     expect(gone).toMatchObject({ outcome: "deleted" });
   });

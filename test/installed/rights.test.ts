@@ -273,9 +273,9 @@ it.each([
   ["stack", "cloudformation"],
   ["vpc", "ec2"],
 ])("some function may make each call that the %s kind has", (kind, prefix) => {
-  const sources = readdirSync(join(ROOT, "kinds", kind)).map((file) =>
-    readFileSync(join(ROOT, "kinds", kind, file), "utf8"),
-  );
+  const sources = readdirSync(join(ROOT, "kinds", kind), { recursive: true })
+    .filter((file) => file.endsWith(".ts"))
+    .map((file) => readFileSync(join(ROOT, "kinds", kind, file), "utf8"));
   const imported = sources.flatMap(
     (text) => text.match(new RegExp(`import \\{[^}]+\\} from "@aws-sdk/client-${prefix}"`)) ?? [],
   );

@@ -241,7 +241,7 @@ describe("a plan", () => {
   it("removes its change set on Ctrl-C, and those that dead runs left, but nobody else's", async () => {
     const world = await deployed();
     for (const ChangeSetName of ["theirs", "stackhand-dead"])
-      await outsider(world, "CreateChangeSet", { template: service(), ChangeSetName }, 4000);
+      await outsider(world, "CreateChangeSet", { template: service(table), ChangeSetName }, 4000);
     declareApp(world, service(table), replaced);
     const interrupt = new AbortController();
     world.aws.settings.changeSetSeconds = 10;
