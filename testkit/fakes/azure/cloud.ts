@@ -2,14 +2,27 @@ import { guidOf } from "./expressions.ts";
 import {
   ArmError,
   checkTags,
+  GROUP_TYPE,
   groupIdOf,
+  isInGroup,
   isUnder,
   lower,
   nameOf,
   pick,
+  scopeOf,
   typeOf,
   type Json,
 } from "./protocol.ts";
+import {
+  attachmentsOf,
+  diskIdOf,
+  disksOf,
+  keepsSubnets,
+  LOCK,
+  NETWORK,
+  nodeGroupOf,
+  withDefaults,
+} from "./providers.ts";
 
 export interface Group {
   id: string;
@@ -23,13 +36,16 @@ export interface Group {
 export interface Deployment {
   id: string;
   name: string;
+  location?: string;
   tags?: Record<string, string>;
   properties: Json;
   template: Json;
   operations: Json[];
 }
 
-const NETWORK = "microsoft.network/virtualnetworks";
+export interface Stack extends Omit<Deployment, "operations"> {
+  systemData: { lastModifiedAt: string };
+}
 
 function references(value: Json): string[] {
   if (typeof value !== "object" || value === null) return [];
@@ -43,6 +59,13 @@ export class Cloud {
   readonly groups = new Map<string, Group>();
   readonly resources = new Map<string, Json>();
   readonly deployments = new Map<string, Deployment>();
+  readonly stacks = new Map<string, Stack>();
+  /** The ids of the management groups. */
+  readonly managementGroups = new Set<string>();
+  /** What each what-if warns of, whether or not it is whole. */
+  readonly whatIfWarnings: Json[] = [];
+  /** The errors with which the next what-ifs end, one each. */
+  readonly whatIfFailures: Json[] = [];
   readonly destroyed: string[] = [];
   /** The types that the providers own up to: all that have ever been deployed. */
   readonly seenTypes = new Set<string>();
@@ -87,6 +110,15 @@ export class Cloud {
     return group;
   }
 
+  /** The id of the scope that an id is in. It throws if there is no such scope. */
+  scope(id: string): string {
+    if (isInGroup(id)) return this.group(id).id;
+    const scope = scopeOf(id);
+    if (scope.startsWith("/subscriptions/") || this.managementGroups.has(lower(scope)))
+      return scope;
+    throw new ArmError(403, "AuthorizationFailed", `There is no access to '${scope}'.`);
+  }
+
   writableGroup(id: string): Group {
     const group = this.group(id);
     if (group.properties.provisioningState !== "Deleting") return group;
@@ -109,14 +141,7 @@ export class Cloud {
     }
     checkTags(tags);
     const properties = { provisioningState: "Succeeded" };
-    const group = {
-      id,
-      name: nameOf(id),
-      type: "Microsoft.Resources/resourceGroups",
-      location: place,
-      tags,
-      properties,
-    };
+    const group = { id, name: nameOf(id), type: GROUP_TYPE, location: place, tags, properties };
     this.groups.set(lower(id), group);
     return group;
   }
@@ -127,7 +152,9 @@ export class Cloud {
 
   /** What a group's listing shows: the resources that have no parent. */
   topLevel(groupId: string): Json[] {
-    return this.under(groupId).filter(({ type }) => type.split("/").length === 2);
+    return this.under(groupId).filter(
+      ({ type }) => type.split("/").length === 2 && lower(type) !== LOCK,
+    );
   }
 
   /**
@@ -135,6 +162,13 @@ export class Cloud {
    * their network too.
    */
   declared(id: string): Json {
+    const group = this.groups.get(lower(id));
+    if (group)
+      return {
+        ...group,
+        properties: undefined,
+        tags: Object.keys(group.tags).length > 0 ? group.tags : undefined,
+      };
     const resource = this.resources.get(lower(id));
     const subnets = lower(typeOf(id)) === NETWORK ? this.under(`${id}/subnets`) : [];
     if (subnets.length === 0) return resource;
@@ -151,7 +185,7 @@ export class Cloud {
   view(id: string): Json {
     const resource = this.declared(id);
     if (!resource) return undefined;
-    const { apiVersion: _, ...shown } = structuredClone(resource);
+    const { apiVersion: _, ...shown } = structuredClone(withDefaults(resource));
     const properties = (shown.properties = { provisioningState: "Succeeded", ...shown.properties });
     const type = lower(shown.type);
     const octet = Number.parseInt(guidOf(lower(id)).slice(0, 2), 16);
@@ -167,6 +201,9 @@ export class Cloud {
       properties.primaryEndpoints = { blob: `https://${shown.name}.blob.core.windows.net/` };
     if (type === "microsoft.managedidentity/userassignedidentities")
       properties.principalId = guidOf(lower(id));
+    for (const disk of disksOf(shown)) disk.managedDisk = { id: diskIdOf(shown, disk) };
+    const nodeGroup = nodeGroupOf(shown);
+    if (nodeGroup) properties.nodeResourceGroup = nameOf(nodeGroup);
     if (properties.ipAddress?.dnsNameLabel)
       properties.ipAddress.fqdn = `${properties.ipAddress.dnsNameLabel}.azurecontainer.io`;
     return shown;
@@ -177,10 +214,15 @@ export class Cloud {
    * lists.
    */
   put(id: string, body: Json): void {
+    if (typeOf(id) === GROUP_TYPE) return void this.putGroup(id, body.location, body.tags);
     const resource = structuredClone({ ...body, id, name: nameOf(id), type: typeOf(id) });
     this.resources.set(lower(id), resource);
     this.seenTypes.add(lower(resource.type));
-    if (lower(resource.type) !== NETWORK) return;
+    for (const disk of disksOf(resource).map((item) => diskIdOf(resource, item)))
+      this.put(disk, { ...this.resources.get(lower(disk)), managedBy: id });
+    const nodeGroup = nodeGroupOf(resource);
+    if (nodeGroup) this.putGroup(nodeGroup, resource.location);
+    if (lower(resource.type) !== NETWORK || keepsSubnets(resource)) return;
     const subnets: Json[] = resource.properties?.subnets ?? [];
     delete resource.properties?.subnets;
     for (const old of this.under(`${id}/subnets`)) {
@@ -189,14 +231,34 @@ export class Cloud {
     for (const { name, properties } of subnets) this.put(`${id}/subnets/${name}`, { properties });
   }
 
+  /** Deletes a resource or a group, with its parts and all that its provider takes along. */
   destroy(id: string): void {
     for (const resource of [this.resources.get(lower(id)), ...this.under(id)]) {
-      if (resource && this.resources.delete(lower(resource.id))) this.destroyed.push(resource.id);
+      if (!resource || !this.resources.delete(lower(resource.id))) continue;
+      this.destroyed.push(resource.id);
+      const attached = attachmentsOf(resource, (other) => this.resources.get(lower(other)));
+      for (const other of [...attached, nodeGroupOf(resource)]) if (other) this.destroy(other);
     }
+    if (!this.groups.delete(lower(id))) return;
+    this.destroyed.push(id);
+    for (const records of [this.deployments, this.stacks])
+      for (const key of records.keys()) if (isUnder(key, id)) records.delete(key);
+  }
+
+  refuseDenied(id: string): void {
+    const denied = [...this.stacks.values()]
+      .flatMap(({ properties }): Json[] => properties.resources)
+      .filter(({ denyStatus }) => denyStatus !== "none");
+    if (denied.some((other) => lower(other.id) === lower(id) || isUnder(other.id, id)))
+      throw new ArmError(403, "DenyAssignmentAuthorizationFailed", `A stack protects '${id}'.`);
   }
 
   refuseLocked(id: string): void {
-    const lock = [...this.locks].find(
+    if (lower(typeOf(id)) === LOCK) return;
+    const deployed = [...this.resources.values()]
+      .filter(({ type }) => lower(type) === LOCK)
+      .map((resource): string => resource.id.split("/").slice(0, -4).join("/"));
+    const lock = [...this.locks, ...deployed].find(
       (scope) => lower(scope) === lower(id) || isUnder(id, scope) || isUnder(scope, id),
     );
     if (lock)

@@ -6,6 +6,7 @@ import {
   checkTags,
   groupIdOf,
   invalidTemplate,
+  isInGroup,
   lower,
   nameOf,
   typeOf,
@@ -14,12 +15,17 @@ import {
 
 type Work<Result = void> = Generator<void, Result>;
 
+interface Deployed {
+  built: string[];
+  failure?: Json;
+}
+
 export function isActive(deployment: Deployment | undefined): boolean {
   return ["Accepted", "Running"].includes(deployment?.properties.provisioningState);
 }
 
-export function wire({ id, name, tags, properties }: Deployment): Json {
-  return { id, name, type: "Microsoft.Resources/deployments", tags, properties };
+export function wire({ id, name, location, tags, properties }: Deployment): Json {
+  return { id, name, type: "Microsoft.Resources/deployments", location, tags, properties };
 }
 
 function providersOf({ items }: Expansion): Json[] {
@@ -90,7 +96,7 @@ function log(
 }
 
 /**
- * Deploys one resource or nested deployment, and returns the ids that it put in place, or why it
+ * Deploys one resource or nested deployment, and returns the ids that it put in place, and why it
  * failed.
  */
 function* deployItem(
@@ -98,26 +104,24 @@ function* deployItem(
   parent: Deployment,
   expansion: Expansion,
   item: Item,
-): Work<string[] | { failure: Json }> {
+): Work<Deployed> {
   if (!isNested(item)) {
     const body = expansion.body(item);
     yield;
     const failure = cloud.failures.get(nameOf(item.id));
-    if (failure) return { failure };
+    if (failure) return { built: [], failure };
     cloud.put(item.id, body);
-    return [item.id];
+    return { built: [item.id] };
   }
   const [inner, request] = expansion.nested(item);
   const child = record(cloud, item.id, inner, request, parent.properties.correlationId);
   cloud.deployments.set(lower(item.id), child);
-  yield* run(cloud, child, inner);
-  const { error, outputResources } = child.properties;
-  return error
-    ? { failure: { status: "Failed", error } }
-    : outputResources.map(({ id }: Json) => id);
+  const built = yield* run(cloud, child, inner);
+  const { error } = child.properties;
+  return { built, failure: error && { status: "Failed", error } };
 }
 
-function* run(cloud: Cloud, deployment: Deployment, expansion: Expansion): Work {
+function* run(cloud: Cloud, deployment: Deployment, expansion: Expansion): Work<string[]> {
   const { properties } = deployment;
   const queue = [...expansion.items];
   const built: string[] = [];
@@ -126,7 +130,7 @@ function* run(cloud: Cloud, deployment: Deployment, expansion: Expansion): Work 
   properties.provisioningState = "Running";
   for (let deferred = 0; deferred < queue.length;) {
     const item = queue.shift()!;
-    let result: string[] | { failure: Json };
+    let result: Deployed;
     try {
       if (expansion.prerequisites(item).some(({ id }) => !expansion.done.has(id)))
         throw new NotYet();
@@ -138,22 +142,21 @@ function* run(cloud: Cloud, deployment: Deployment, expansion: Expansion): Work 
         continue;
       }
       if (!(error instanceof ArmError)) throw error;
-      result = { failure: { status: "Failed", error: error.body } };
+      result = { built: [], failure: { status: "Failed", error: error.body } };
     }
     deferred = 0;
-    log(cloud, deployment, "Create", item.id, "failure" in result ? result.failure : undefined);
-    if ("failure" in result)
+    log(cloud, deployment, "Create", item.id, result.failure);
+    built.push(...result.built);
+    if (result.failure)
       failures.push(
         result.failure.error ?? { code: "BadRequest", message: JSON.stringify(result.failure) },
       );
-    else {
-      built.push(...result);
-      expansion.done.add(item.id);
-    }
+    else expansion.done.add(item.id);
   }
   if (queue.length > 0 && failures.length === 0)
     failures.push(invalidTemplate("Circular dependency detected").body);
   conclude(cloud, deployment, expansion, built, failures);
+  return built;
 }
 
 function conclude(
@@ -197,8 +200,18 @@ function conclude(
   });
 }
 
+/** Above a group, a deployment says where its record is kept, and cannot move it. */
+export function checkLocation(cloud: Cloud, id: string, { location }: Json): void {
+  if (isInGroup(id) ? location : !location)
+    throw new ArmError(400, "InvalidDeployment", "Only a deployment above a group has a location.");
+  const old = cloud.deployments.get(lower(id))?.location;
+  if (old && old !== location)
+    throw new ArmError(409, "InvalidDeploymentLocation", `The deployment exists in '${old}'.`);
+}
+
 export function validate(cloud: Cloud, id: string, body: Json): Json {
-  const expansion = new Expansion(cloud, cloud.group(id).id, body.properties, false);
+  checkLocation(cloud, id, body);
+  const expansion = new Expansion(cloud, cloud.scope(id), body.properties, false);
   const validated = wire({
     ...record(cloud, id, expansion, body.properties, cloud.guid()),
     tags: body.tags,
@@ -210,8 +223,14 @@ export function validate(cloud: Cloud, id: string, body: Json): Json {
   return validated;
 }
 
-export function start(cloud: Cloud, id: string, body: Json): Deployment {
-  const group = cloud.writableGroup(id);
+export function start(
+  cloud: Cloud,
+  id: string,
+  body: Json,
+  onEnd?: (built: string[]) => void,
+): Deployment {
+  if (isInGroup(id)) cloud.writableGroup(id);
+  checkLocation(cloud, id, body);
   if (isActive(cloud.deployments.get(lower(id)))) {
     throw new ArmError(
       409,
@@ -220,17 +239,20 @@ export function start(cloud: Cloud, id: string, body: Json): Deployment {
     );
   }
   checkTags(body.tags);
-  const expansion = new Expansion(cloud, group.id, body.properties, false);
+  const expansion = new Expansion(cloud, cloud.scope(id), body.properties, false);
   const deployment = {
     ...record(cloud, id, expansion, body.properties, cloud.guid()),
+    location: body.location,
     tags: body.tags,
   };
   cloud.deployments.set(lower(id), deployment);
   const work = run(cloud, deployment, expansion);
   work.next();
   const pump = (): void => {
-    if (isActive(deployment) && !work.next().done)
-      cloud.after(cloud.settings.resourceSeconds, pump);
+    if (!isActive(deployment)) return;
+    const step = work.next();
+    if (step.done) onEnd?.(step.value);
+    else cloud.after(cloud.settings.resourceSeconds, pump);
   };
   cloud.after(1, pump);
   return deployment;

@@ -1,6 +1,15 @@
 import type { Cloud } from "./cloud.ts";
 import { evaluate, Unevaluated, type Functions } from "./expressions.ts";
-import { ArmError, idOf, invalidTemplate, lower, nameOf, pick, type Json } from "./protocol.ts";
+import {
+  ArmError,
+  idOf,
+  invalidTemplate,
+  lower,
+  nameOf,
+  pick,
+  scopeOf,
+  type Json,
+} from "./protocol.ts";
 
 /** One resource of a template, after copy loops and conditions. */
 export interface Item {
@@ -36,6 +45,7 @@ function recase(name: string): string {
 }
 
 function fetchLink(cloud: Cloud, link: Json): Json {
+  if (link.relativePath) throw invalidTemplate("A relative path needs a linked parent");
   const address: string = link.uri ?? link.id;
   const content = cloud.links.get(address.split("?")[0]!);
   if (!content)
@@ -48,7 +58,7 @@ function fetchLink(cloud: Cloud, link: Json): Json {
 }
 
 /**
- * A template bound to its parameters and group. In a preview, secure values and run-time state are
+ * A template bound to its parameters and scope. In a preview, secure values and run-time state are
  * unknown.
  */
 export class Expansion {
@@ -58,20 +68,20 @@ export class Expansion {
   readonly unnamed: Json[] = [];
   readonly done = new Set<string>();
   readonly #cloud: Cloud;
-  readonly #groupId: string;
+  readonly #scopeId: string;
   readonly #given: Json;
   readonly #preview: boolean;
   readonly #functions: Functions;
 
   constructor(
     cloud: Cloud,
-    groupId: string,
+    scopeId: string,
     properties: Json,
     preview: boolean,
     outer?: Functions,
   ) {
     this.#cloud = cloud;
-    this.#groupId = groupId;
+    this.#scopeId = scopeId;
     this.#preview = preview;
     this.template = properties.template ?? fetchLink(cloud, properties.templateLink);
     this.#given = properties.parametersLink
@@ -79,8 +89,8 @@ export class Expansion {
       : (properties.parameters ?? {});
     this.#functions = outer ?? this.#bind();
     this.#checkParameters();
-    this.items = Object.values(this.template.resources).flatMap((definition) =>
-      this.#expand(definition),
+    this.items = Object.entries<Json>(this.template.resources).flatMap(([symbol, definition]) =>
+      this.#expand(definition, symbol),
     );
   }
 
@@ -152,7 +162,7 @@ export class Expansion {
   }
 
   #bind(): Functions {
-    const [, , subscriptionId = ""] = this.#groupId.split("/");
+    const [, , subscriptionId = ""] = this.#scopeId.split("/");
     return {
       parameters: (name) => {
         const secure = this.#type(pick(this.template.parameters, name) ?? { type: "" }).startsWith(
@@ -161,14 +171,20 @@ export class Expansion {
         return secure ? this.#runtime(() => this.#parameter(name)) : this.#parameter(name);
       },
       variables: (name) => evaluate(pick(this.template.variables, name), this.#functions),
-      resourcegroup: () => this.#cloud.group(this.#groupId),
+      // A preview also looks into a group that the same template is about to make.
+      resourcegroup: () =>
+        this.#preview && !this.#cloud.groups.has(lower(this.#scopeId))
+          ? { id: this.#scopeId, name: nameOf(this.#scopeId) }
+          : this.#cloud.group(this.#scopeId),
+      subscriptionresourceid: (type, name) => idOf(`/subscriptions/${subscriptionId}`, type, name),
+      extensionresourceid: idOf,
       subscription: () => ({ id: `/subscriptions/${subscriptionId}`, subscriptionId }),
       resourceid: (...args: string[]) => {
         const at = args.findIndex((arg) => arg.includes("/"));
         const group =
           at > 0
             ? `/subscriptions/${at > 1 ? args[0] : subscriptionId}/resourceGroups/${args[at - 1]}`
-            : this.#groupId;
+            : this.#scopeId;
         return idOf(group, args[at]!, args.slice(at + 1).join("/"));
       },
       reference: (target) => this.#runtime(() => this.#reference(target)),
@@ -177,7 +193,21 @@ export class Expansion {
     };
   }
 
-  #expand(definition: Json, parent?: Json): Item[] {
+  /** Where a resource goes: another subscription or group, or the resource that it extends. */
+  #placeOf(definition: Json, functions: Functions): string {
+    const { subscriptionId, resourceGroup, scope } = definition;
+    const [subscription, group, extended] = evaluate(
+      [subscriptionId, resourceGroup, scope],
+      functions,
+    );
+    if (extended)
+      return extended.startsWith("/") ? extended : `${this.#scopeId}/providers/${extended}`;
+    if (!subscription && !group) return this.#scopeId;
+    const outer = `/subscriptions/${subscription ?? this.#scopeId.split("/")[2]}`;
+    return group ? `${outer}/resourceGroups/${group}` : outer;
+  }
+
+  #expand(definition: Json, symbol: string, parent?: Json): Item[] {
     const count = definition.copy ? evaluate(definition.copy.count, this.#functions) : 1;
     return Array.from({ length: definition.existing ? 0 : count }).flatMap((_, index) => {
       const functions = {
@@ -193,11 +223,10 @@ export class Expansion {
         return [];
       }
       const name = `${relative ? `${parent.name}/` : ""}${own}`;
-      const group = evaluate(definition.resourceGroup, functions);
-      const id = idOf(group ? this.#groupId.replace(/[^/]+$/, group) : this.#groupId, type, name);
-      const names = [id, name, `${type}/${name}`, definition.copy?.name ?? id].map(lower);
+      const id = idOf(this.#placeOf(definition, functions), type, name);
+      const names = [id, name, symbol, `${type}/${name}`, definition.copy?.name ?? id].map(lower);
       const children = (definition.resources ?? []).flatMap((child: Json) =>
-        this.#expand(child, { type, name }),
+        this.#expand(child, id, { type, name }),
       );
       return [{ id, definition: { ...definition, type }, functions, names }, ...children];
     });
@@ -212,6 +241,7 @@ export class Expansion {
       resources: _d,
       comments: _e,
       name: _f,
+      scope: _g,
       ...rest
     } = definition;
     return evaluate(rest, functions, this.#preview);
@@ -240,10 +270,8 @@ export class Expansion {
       template && lower(rest.expressionEvaluationOptions?.scope ?? "outer") === "outer"
         ? functions
         : undefined;
-    return [
-      new Expansion(this.#cloud, this.#cloud.group(id).id, properties, this.#preview, outer),
-      properties,
-    ];
+    const scope = this.#preview ? scopeOf(id) : this.#cloud.scope(id);
+    return [new Expansion(this.#cloud, scope, properties, this.#preview, outer), properties];
   }
 
   #echo(declarations: Json, valueOf: (name: string, declaration: Json) => Json): Json {

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { createHttpHeaders, RestError, type HttpClient } from "@azure/core-rest-pipeline";
 import type { Azure, Clock } from "../../../core/ports/ports.ts";
 import { loopbackCertificate } from "./certificate.ts";
-import { Cloud, type Deployment, type Group } from "./cloud.ts";
+import { Cloud, type Deployment, type Group, type Stack } from "./cloud.ts";
 import { start } from "./deployments.ts";
 import { ArmError, idOf, lower, type Answer, type Json } from "./protocol.ts";
 import { Routes } from "./routes.ts";
@@ -151,6 +151,11 @@ export class FakeAzure {
     return this.cloud.deployments.get(lower(this.#deploymentId(group, name)));
   }
 
+  stack(group: string, name: string): Stack | undefined {
+    const id = this.id(group, `Microsoft.Resources/deploymentStacks/${name}`);
+    return this.cloud.stacks.get(lower(id));
+  }
+
   resource(group: string, path: string): Json {
     return this.cloud.view(this.id(group, path));
   }
@@ -165,6 +170,13 @@ export class FakeAzure {
 
   addGroup(name: string, location = "westeurope", tags: Record<string, string> = {}): void {
     this.cloud.putGroup(this.id(name), location, tags);
+  }
+
+  /** Returns its id. */
+  addManagementGroup(name: string): string {
+    const id = `/providers/Microsoft.Management/managementGroups/${name}`;
+    this.cloud.managementGroups.add(lower(id));
+    return id;
   }
 
   /** Makes or replaces a resource, as someone might by hand. */
@@ -196,7 +208,7 @@ export class FakeAzure {
     raw: string,
   ): { action: string; body: Json; run: () => Answer } {
     const form = Object.fromEntries(
-      new URLSearchParams(url.pathname.startsWith("/subscriptions/") ? "" : raw),
+      new URLSearchParams(/^\/(subscriptions|providers)\//.test(url.pathname) ? "" : raw),
     );
     const signedIn = signIn(url, form, this.credentials, this.token);
     if (signedIn) return { action: "SignIn", body: form, run: () => signedIn };
@@ -207,7 +219,8 @@ export class FakeAzure {
         throw new ArmError(401, "InvalidAuthenticationToken", "The access token is invalid.");
       if (!url.searchParams.has("api-version"))
         throw new ArmError(400, "MissingApiVersionParameter", "api-version is required.");
-      if (url.pathname.split("/")[2] !== SUBSCRIPTION)
+      const [, top, subscription] = url.pathname.split("/");
+      if (top === "subscriptions" && subscription !== SUBSCRIPTION)
         throw new ArmError(404, "SubscriptionNotFound", "There is no such subscription.");
       return run();
     };

@@ -47,15 +47,19 @@ export function isUnder(id: string, parent: string): boolean {
   return lower(id).startsWith(`${lower(parent)}/`);
 }
 
-export function idOf(groupId: string, type: string, name: string): string {
+export const GROUP_TYPE = "Microsoft.Resources/resourceGroups";
+
+export function idOf(scopeId: string, type: string, name: string): string {
+  if (lower(type) === lower(GROUP_TYPE)) return `${scopeId}/resourceGroups/${name}`;
   const [namespace, ...types] = type.split("/").filter(Boolean);
   const names = name.split("/");
   if (names.length !== types.length)
     throw invalidTemplate(`The name '${name}' does not fit the type '${type}'`);
-  return `${groupId}/providers/${namespace}/${types.map((part, index) => `${part}/${names[index]}`).join("/")}`;
+  return `${scopeId}/providers/${namespace}/${types.map((part, index) => `${part}/${names[index]}`).join("/")}`;
 }
 
 export function typeOf(id: string): string {
+  if (!/\/providers\//i.test(id)) return GROUP_TYPE;
   const [namespace, ...rest] = (id.split(/\/providers\//i).at(-1) ?? "").split("/");
   return [namespace, ...rest.filter((_, index) => index % 2 === 0)].join("/");
 }
@@ -66,4 +70,14 @@ export function nameOf(id: string): string {
 
 export function groupIdOf(id: string): string {
   return id.split("/").slice(0, 5).join("/");
+}
+
+export function isInGroup(id: string): boolean {
+  return /^\/subscriptions\/[^/]+\/resourceGroups\//i.test(id);
+}
+
+/** The group, subscription or management group that an id is, or is in. */
+export function scopeOf(id: string): string {
+  const parts = id.split("/");
+  return parts.slice(0, isInGroup(id) || parts[1] === "providers" ? 5 : 3).join("/");
 }

@@ -1,6 +1,8 @@
 import type { Cloud, Deployment } from "./cloud.ts";
 import { cancel, isActive, start, validate, wire } from "./deployments.ts";
-import { ArmError, checkTags, isUnder, lower, nameOf, type Answer, type Json } from "./protocol.ts";
+import { ArmError, checkTags, lower, nameOf, scopeOf, type Answer, type Json } from "./protocol.ts";
+import { refuseMethod } from "./providers.ts";
+import { beginStackDeletion, putStack, stackAt, wireStack } from "./stacks.ts";
 import { whatIf } from "./what-if.ts";
 
 interface Asked {
@@ -14,7 +16,11 @@ type Route = [action: string, method: string, pattern: RegExp, handle: (asked: A
 
 const GROUP = "/subscriptions/[^/]+/resourcegroups/[^/]+";
 const HISTORY = "/providers/Microsoft.Resources/deployments";
-const DEPLOYMENT = `${GROUP}${HISTORY}/[^/]+`;
+const ABOVE_GROUP = "/subscriptions/[^/]+|/providers/Microsoft.Management/managementGroups/[^/]+";
+const SCOPE = `(?:${GROUP}|${ABOVE_GROUP})`;
+const DEPLOYMENT = `${SCOPE}${HISTORY}/[^/]+`;
+const STACKS = "/providers/Microsoft.Resources/deploymentStacks";
+const STACK = `${SCOPE}${STACKS}/[^/]+`;
 const API_VERSION = "2024-01-01";
 
 const at = (captured: string, rest = ""): RegExp => new RegExp(`^(${captured})${rest}/?$`, "i");
@@ -45,11 +51,31 @@ export class Routes {
         (asked) => this.#patchTags(asked),
       ],
       ["ListResources", "GET", at(GROUP, "/resources"), (asked) => this.#listResources(asked)],
-      ["ListDeployments", "GET", at(GROUP, HISTORY), (asked) => this.#listDeployments(asked)],
+      [
+        "ListDeployments",
+        "GET",
+        at(SCOPE, HISTORY),
+        (asked) => this.#list(asked, cloud.deployments, wire),
+      ],
+      [
+        "ListStacks",
+        "GET",
+        at(SCOPE, STACKS),
+        (asked) => this.#list(asked, cloud.stacks, wireStack),
+      ],
+      ["GetStack", "GET", at(STACK), ({ id }) => ok(wireStack(stackAt(cloud, id)))],
+      ["PutStack", "PUT", at(STACK), (asked) => this.#putStack(asked)],
+      ["DeleteStack", "DELETE", at(STACK), (asked) => this.#deleteStack(asked)],
+      [
+        "ExportStackTemplate",
+        "POST",
+        at(STACK, "/exportTemplate"),
+        ({ id }) => ok({ template: stackAt(cloud, id).template }),
+      ],
       [
         "ListOperations",
         "GET",
-        at(`${GROUP}/deployments/[^/]+`, "/operations"),
+        at(`(?:${GROUP}/deployments|(?:${ABOVE_GROUP})${HISTORY})/[^/]+`, "/operations"),
         (asked) => this.#listOperations(asked),
       ],
       ["GetDeployment", "GET", at(DEPLOYMENT), ({ id }) => ok(wire(this.#deployment(id)))],
@@ -73,13 +99,13 @@ export class Routes {
       [
         "GetResult",
         "GET",
-        at("/subscriptions/[^/]+/operationresults/[^/]+"),
+        at("(?:/subscriptions/[^/]+|/providers/Microsoft.Resources)/operationresults/[^/]+"),
         (asked) => this.#result(asked),
       ],
       [
         "GetProvider",
         "GET",
-        at("/subscriptions/[^/]+/providers/[^/]+"),
+        at("(?:/subscriptions/[^/]+)?/providers/[^/]+"),
         ({ id }) => this.#provider(nameOf(id)),
       ],
       [
@@ -88,11 +114,11 @@ export class Routes {
         at(`${GROUP}/providers/Microsoft.KeyVault/vaults/[^/]+/secrets/[^/]+`),
         ({ id }) => this.#secret(id),
       ],
-      ["GetResource", "GET", at(`${GROUP}/providers/.+`), ({ id }) => this.#resource(id)],
+      ["GetResource", "GET", at(`${SCOPE}/providers/.+`), ({ id }) => this.#resource(id)],
       [
         "DeleteResource",
         "DELETE",
-        at(`${GROUP}/providers/.+`),
+        at(`${SCOPE}/providers/.+`),
         (asked) => this.#deleteResource(asked),
       ],
     ];
@@ -116,7 +142,7 @@ export class Routes {
   }
 
   #deployment(id: string): Deployment {
-    this.#cloud.group(id);
+    this.#cloud.scope(id);
     const deployment = this.#cloud.deployments.get(lower(id));
     if (!deployment)
       throw new ArmError(
@@ -147,7 +173,8 @@ export class Routes {
     const key = this.#cloud.guid();
     this.#results.set(key, undefined);
     this.#cloud.after(seconds, () => this.#results.set(key, finish()));
-    const location = `${url.origin}/subscriptions/${id.split("/")[2]}/operationresults/${key}${url.search}`;
+    const home = /^\/subscriptions\/[^/]+/.exec(id)?.[0] ?? "/providers/Microsoft.Resources";
+    const location = `${url.origin}${home}/operationresults/${key}${url.search}`;
     return { status: 202, headers: { location, "retry-after": "0" } };
   }
 
@@ -186,6 +213,7 @@ export class Routes {
     const cloud = this.#cloud;
     const group = cloud.group(asked.id);
     cloud.refuseLocked(group.id);
+    cloud.refuseDenied(group.id);
     group.properties.provisioningState = "Deleting";
     return this.#later(asked, cloud.settings.deleteSeconds, () => {
       for (const { id, name } of cloud.topLevel(group.id))
@@ -200,10 +228,7 @@ export class Routes {
           },
         };
       }
-      for (const { id } of cloud.under(group.id)) cloud.destroy(id);
-      for (const id of cloud.deployments.keys())
-        if (isUnder(id, group.id)) cloud.deployments.delete(id);
-      if (cloud.groups.delete(lower(group.id))) cloud.destroyed.push(group.id);
+      cloud.destroy(group.id);
       return { status: 200 };
     });
   }
@@ -216,20 +241,41 @@ export class Routes {
     );
   }
 
-  #listDeployments({ url, id }: Asked): Answer {
-    const group = this.#cloud.group(id);
-    return this.#page(
-      url,
-      [...this.#cloud.deployments.values()]
-        .filter((deployment) => isUnder(deployment.id, group.id))
-        .map(wire),
+  #list<Item extends { id: string }>(
+    { url, id }: Asked,
+    records: Map<string, Item>,
+    show: (record: Item) => Json,
+  ): Answer {
+    const scope = lower(this.#cloud.scope(id));
+    const own = [...records.values()].filter((record) => lower(scopeOf(record.id)) === scope);
+    return this.#page(url, own.map(show));
+  }
+
+  #putStack({ id, body }: Asked): Answer {
+    const status = this.#cloud.stacks.has(lower(id)) ? 200 : 201;
+    return { status, body: wireStack(putStack(this.#cloud, id, body)) };
+  }
+
+  #deleteStack(asked: Asked): Answer {
+    const stack = this.#cloud.stacks.get(lower(asked.id));
+    if (!stack) return { status: 204 };
+    const action = asked.url.searchParams.get("unmanageAction.Resources");
+    const end = beginStackDeletion(
+      this.#cloud,
+      stack,
+      action ?? stack.properties.actionOnUnmanage.resources,
     );
+    return this.#later(asked, this.#cloud.settings.deleteSeconds, () => {
+      end();
+      return { status: 200 };
+    });
   }
 
   #listOperations({ url, id }: Asked): Answer {
     return this.#page(
       url,
-      this.#deployment(id.replace(/\/deployments(?=\/[^/]+$)/i, HISTORY)).operations,
+      this.#deployment(id.replace(/(?<!\.Resources)\/deployments(?=\/[^/]+$)/i, HISTORY))
+        .operations,
     );
   }
 
@@ -268,7 +314,7 @@ export class Routes {
   }
 
   #whatIf(asked: Asked): Answer {
-    const result = whatIf(this.#cloud, asked.id, asked.body.properties);
+    const result = whatIf(this.#cloud, asked.id, asked.body);
     return this.#later(asked, this.#cloud.settings.whatIfSeconds, () => ok(result));
   }
 
@@ -285,6 +331,7 @@ export class Routes {
 
   #secret(id: string): Answer {
     const versions = this.#cloud.secrets.get(lower(id));
+    if (!versions && this.#cloud.resources.has(lower(id))) return this.#resource(id);
     if (!versions)
       throw new ArmError(404, "ResourceNotFound", `The secret '${nameOf(id)}' was not found.`);
     return ok({
@@ -296,7 +343,8 @@ export class Routes {
   }
 
   #resource(id: string): Answer {
-    this.#cloud.group(id);
+    this.#cloud.scope(id);
+    refuseMethod("GET", id);
     const resource = this.#cloud.view(id);
     if (!resource)
       throw new ArmError(404, "ResourceNotFound", `The Resource '${nameOf(id)}' was not found.`);
@@ -305,9 +353,11 @@ export class Routes {
 
   #deleteResource(asked: Asked): Answer {
     const cloud = this.#cloud;
+    refuseMethod("DELETE", asked.id);
     const resource = cloud.resources.get(lower(asked.id));
     if (!resource) return { status: 204 };
     cloud.refuseLocked(resource.id);
+    cloud.refuseDenied(resource.id);
     cloud.refuseInUse(resource.id);
     resource.properties = { ...resource.properties, provisioningState: "Deleting" };
     return this.#later(asked, cloud.settings.deleteSeconds, () => {

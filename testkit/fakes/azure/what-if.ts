@@ -1,7 +1,9 @@
 import type { Cloud } from "./cloud.ts";
+import { checkLocation } from "./deployments.ts";
 import { Expansion, isNested, type Item } from "./expansion.ts";
 import { Unevaluated } from "./expressions.ts";
-import { ArmError, lower, nameOf, typeOf, type Json } from "./protocol.ts";
+import { ArmError, isInGroup, lower, nameOf, typeOf, type Json } from "./protocol.ts";
+import { withDefaults } from "./providers.ts";
 
 const isMap = (value: Json): boolean =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -59,9 +61,11 @@ function changesOf(cloud: Cloud, expansion: Expansion, diagnostics: Json[]): Jso
       name: nameOf(resourceId),
       type: typeOf(resourceId),
     };
+    // An empty list of subnets deletes them, and is shown like no list, which may keep them.
+    if (after.properties?.subnets?.length === 0) delete after.properties.subnets;
     const deployed = cloud.declared(resourceId);
     if (!deployed) return [{ resourceId, changeType: "Create", after }];
-    const before = { ...deployed, id: resourceId, apiVersion: after.apiVersion };
+    const before = { ...withDefaults(deployed), id: resourceId, apiVersion: after.apiVersion };
     const delta = difference("", before, after);
     return [
       { resourceId, changeType: delta.length > 0 ? "Modify" : "NoChange", before, after, delta },
@@ -73,11 +77,15 @@ function changesOf(cloud: Cloud, expansion: Expansion, diagnostics: Json[]): Jso
  * The result of a what-if. A template that cannot be expanded is a result too, with the status
  * Failed.
  */
-export function whatIf(cloud: Cloud, id: string, properties: Json): Json {
-  const group = cloud.group(id);
+export function whatIf(cloud: Cloud, id: string, body: Json): Json {
+  const { properties } = body;
+  const scope = cloud.scope(id);
+  checkLocation(cloud, id, body);
+  if (cloud.whatIfFailures.length > 0)
+    return { status: "Failed", error: cloud.whatIfFailures.shift() };
   try {
     const diagnostics: Json[] = [];
-    const expansion = new Expansion(cloud, group.id, properties, true);
+    const expansion = new Expansion(cloud, scope, properties, true);
     const unsupported = expansion.unnamed.map(({ type, name }) => ({
       resourceId: `[resourceId('${type}', ${name.slice(1, -1)})]`,
       changeType: "Unsupported",
@@ -86,12 +94,12 @@ export function whatIf(cloud: Cloud, id: string, properties: Json): Json {
     const changes = [...changesOf(cloud, expansion, diagnostics), ...unsupported];
     const changeType =
       properties.mode === "Complete" && diagnostics.length === 0 ? "Delete" : "Ignore";
-    const rest = cloud
-      .topLevel(group.id)
+    const rest = (isInGroup(id) ? cloud.topLevel(scope) : [])
       .filter(
         (resource) => !changes.some(({ resourceId }) => lower(resourceId) === lower(resource.id)),
       )
       .map((before) => ({ resourceId: before.id, changeType, before }));
+    diagnostics.push(...cloud.whatIfWarnings);
     return {
       status: "Succeeded",
       properties: {
