@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { withBicepCompiled } from "../adapters/local/bicep.ts";
 import { localFiles } from "../adapters/local/files.ts";
 import { isUrl } from "../core/files/s3-url.ts";
 import type { Declared } from "../core/manifest/resource.ts";
@@ -33,7 +34,7 @@ export async function readManifest(
 ): Promise<Declared[]> {
   const resources = await loadManifest(
     path,
-    localFiles(host.cwd, aws),
+    withBicepCompiled(localFiles(host.cwd, aws), homeOf(path, host), host),
     flags.remote ? undefined : host.env,
   );
   checkTogether(resources);

@@ -96,9 +96,12 @@ function fieldsOf({ schema, documentFields = [] }: KindDescriptor): Fields {
 /** The manifest as JSON Schema, in the draft that editors know best. */
 export function manifestJsonSchema(): Schema {
   const kinds = Object.entries(KINDS).map(([kind, descriptor]) => {
-    const needed = (z.toJSONSchema(descriptor.schema).required ?? []).filter(
-      (name) => name !== "kind",
-    );
+    const { required = [], neededUnless = {} } = z.toJSONSchema(descriptor.schema);
+    // Each field that must be given, with the field that can stand in for it.
+    const needed = [
+      ...required.filter((name) => name !== "kind").map((name) => [name]),
+      ...Object.entries(neededUnless as Record<string, string>),
+    ];
     return { kind, fields: fieldsOf(descriptor), needed };
   });
   const names = [...new Set(kinds.flatMap(({ fields }) => Object.keys(fields)))];
@@ -115,8 +118,10 @@ export function manifestJsonSchema(): Schema {
       eachResource(when(isKind, rule)),
       when(having("defaults", isKind), eachResource(when({ not: having("kind") }, rule))),
     ];
-    const unlessShared = (name: string): Schema =>
-      when({ not: having("defaults", having(name)) }, { allOf: forEach(having(name)) });
+    const unlessShared = (choices: string[]): Schema => {
+      const given = { type: "object", anyOf: choices.map((name) => having(name)) } as const;
+      return when({ not: having("defaults", given) }, { allOf: forEach(given) });
+    };
     return [...forEach(ref(kind)), ...needed.map(unlessShared)];
   });
   const kindOnly: Schema = { type: "object", properties: { kind: ref("anyKind/properties/kind") } };

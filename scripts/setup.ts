@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process";
+import { bicepEnvironment } from "../testkit/bicep.ts";
 import { findChromium } from "../testkit/chromium.ts";
 import { pythonTools } from "../testkit/emulated/python-tools.ts";
 
-// Gets what the tests need besides npm's packages: the emulators, and a browser for the report's
-// page.
+// Gets what the tests need besides npm's packages: the emulators, the Bicep compiler, and a browser
+// for the report's page.
 
 function apt(...args: string[]): void {
   const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
@@ -14,6 +15,7 @@ function apt(...args: string[]): void {
 }
 
 await pythonTools();
+await bicepEnvironment();
 if (!findChromium()) {
   if (process.getuid?.() !== 0) {
     console.error(

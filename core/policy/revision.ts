@@ -13,6 +13,7 @@ import { isLiteral } from "../secrets/literal-secrets.ts";
 const NOT_STATE = [
   "dependsOn",
   "allowDestroy",
+  "ignoreDrift",
   "timeoutMinutes",
   "wait",
   "suspend",

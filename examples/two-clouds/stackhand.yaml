@@ -7,9 +7,8 @@ resources:
     kind: azure
     resourceGroup: stackhand-example-media
     location: westeurope
-    template: media.json
-    parameters:
-      keepDeletedDays: 14
+    template: media.bicep
+    parametersFile: media.bicepparam
     # The group holds nothing else, so destroy may take it too.
     deleteGroup: true
 

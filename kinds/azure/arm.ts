@@ -2,15 +2,18 @@ import type {
   Deployment,
   DeploymentExtended,
   GenericResource,
+  Provider,
   ResourceGroup,
   ResourceManagementClient,
 } from "@azure/arm-resources";
 import { refusal } from "../../core/basics/errors.ts";
 import type { AzureReading, DeploymentSpec, Source } from "./context.ts";
-import { basisOf, standingOf } from "./deployment.ts";
-import { orRefusal, Refused, unlessAbsent, unrecognised } from "./faults.ts";
-import { parseId, same } from "./ids.ts";
+import { basisOf, standingOf, type Deployed } from "./deployment.ts";
+import { isUnsupported, orRefusal, Refused, unlessAbsent, unrecognised } from "./faults.ts";
+import { DEPLOYMENT_TYPE, GROUP_TYPE, isOfType, parseId, same, scopeOf } from "./ids.ts";
+import { scopeIdOf } from "./scope.ts";
 import { Session, type Reply } from "./session.ts";
+import { recordOf, STACK_API, STACK_TYPE, stackBody, type Stack } from "./stacks.ts";
 
 /** One step of a deployment, as Azure sends it. */
 export interface Operation {
@@ -26,18 +29,20 @@ export interface Operation {
 
 export interface Observation {
   group: ResourceGroup | undefined;
-  deployment: DeploymentExtended | undefined;
+  deployment: Deployed | undefined;
 }
 
 /** What it takes to find a deployment. */
 type Address = Pick<AzureReading, "ports" | "place"> & {
-  spec: Pick<DeploymentSpec, "name" | "resourceGroup">;
+  spec: Pick<DeploymentSpec, "name" | "scope" | "resourceGroup" | "managementGroup" | "mode">;
 };
 
 /** How many calls one step makes at a time. */
 export const CONCURRENCY = 8;
 
 export const NO_DEPLOYMENT = ["DeploymentNotFound", "ResourceGroupNotFound"];
+
+const NO_GROUP = ["ResourceGroupNotFound"];
 
 async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
   const list: T[] = [];
@@ -48,14 +53,17 @@ async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
 /** The calls that one step makes for one deployment. None waits for a long operation. */
 export class Arm {
   readonly session: Session;
-  readonly groupId: string;
+  readonly scopeId: string;
+  readonly isGroup: boolean;
+  /** The id of the plain deployment of this name, whether or not the resource is a stack. */
+  readonly recordId: string;
+  readonly #stackId: string;
+  readonly #isStack: boolean;
   readonly #client: ResourceManagementClient;
   readonly #subscription: string;
-  readonly #group: string;
-  readonly #name: string;
-  readonly #providers = new Map<string, ReturnType<ResourceManagementClient["providers"]["get"]>>();
+  readonly #providers = new Map<string, Promise<Reply>>();
   readonly #templates = new Map<string, Promise<Source["template"]>>();
-  #latest: { deployment: DeploymentExtended | undefined } | undefined;
+  #latest: { deployment: Deployed | undefined } | undefined;
 
   static async open(context: Address): Promise<Arm> {
     const session = Session.of(context.ports);
@@ -68,11 +76,13 @@ export class Arm {
     client: ResourceManagementClient,
   ) {
     this.session = session;
-    this.groupId = `/subscriptions/${place.subscription}/resourceGroups/${spec.resourceGroup}`;
+    this.scopeId = scopeIdOf(spec, place.subscription);
+    this.isGroup = isOfType(this.scopeId, GROUP_TYPE);
+    this.recordId = `${this.scopeId}/providers/${DEPLOYMENT_TYPE}/${spec.name}`;
+    this.#stackId = `${this.scopeId}/providers/${STACK_TYPE}/${spec.name}`;
+    this.#isStack = spec.mode === "stack";
     this.#client = client;
     this.#subscription = place.subscription;
-    this.#group = spec.resourceGroup;
-    this.#name = spec.name;
   }
 
   async observe(): Promise<Observation> {
@@ -81,8 +91,14 @@ export class Arm {
     return { group, ...this.#latest };
   }
 
-  group(): Promise<ResourceGroup | undefined> {
-    return unlessAbsent(this.#client.resourceGroups.get(this.#group), ["ResourceGroupNotFound"]);
+  get #group(): string {
+    return parseId(this.scopeId).name;
+  }
+
+  /** A scope above a group is always there, and has no tags of ours. */
+  async group(): Promise<ResourceGroup | undefined> {
+    if (!this.isGroup) return { location: "" };
+    return unlessAbsent(this.#client.resourceGroups.get(this.#group), NO_GROUP);
   }
 
   /** Replaces every tag of a group that exists, so call it only after a 404. */
@@ -94,7 +110,7 @@ export class Arm {
     if (Object.keys(tags).length === 0) return;
     const patch = { operation, properties: { tags } };
     await this.session.start((options) =>
-      this.#client.tagsOperations.beginUpdateAtScope(this.groupId.slice(1), patch, options),
+      this.#client.tagsOperations.beginUpdateAtScope(this.scopeId.slice(1), patch, options),
     );
   }
 
@@ -104,26 +120,63 @@ export class Arm {
     );
   }
 
-  contents(): Promise<GenericResource[]> {
-    return all(this.#client.resources.listByResourceGroup(this.#group));
+  /** What a group holds. One that is missing holds nothing. */
+  async contents(groupId = this.scopeId): Promise<GenericResource[]> {
+    const { subscription = "", group = "" } = parseId(groupId);
+    const { resources } = await this.session.resources(subscription.toLowerCase());
+    return (await unlessAbsent(all(resources.listByResourceGroup(group)), NO_GROUP)) ?? [];
   }
 
-  async deployment(): Promise<DeploymentExtended | undefined> {
-    const deployment = await unlessAbsent(
-      this.#client.deployments.get(this.#group, this.#name),
+  #record(): Promise<Deployed | undefined> {
+    return unlessAbsent(
+      this.#client.deployments.getAtScope(...addressOf(this.recordId)),
       NO_DEPLOYMENT,
     );
+  }
+
+  async #stack(): Promise<Deployed | undefined> {
+    const reply = await unlessAbsent(this.follow(`${this.#stackId}?api-version=${STACK_API}`));
+    return reply && recordOf(reply.body as Stack);
+  }
+
+  async deployment(): Promise<Deployed | undefined> {
+    const deployment = await (this.#isStack ? this.#stack() : this.#record());
     this.#latest = { deployment };
     return deployment;
   }
 
-  /** The deployment as this step last saw it. */
-  async latestDeployment(): Promise<DeploymentExtended | undefined> {
-    return this.#latest ? this.#latest.deployment : this.deployment();
+  /** The plain deployment that has a stack's name, or the stack that has a plain deployment's. */
+  async namesake(): Promise<Deployed | undefined> {
+    const found = await (this.#isStack ? this.#record() : orRefusal(this.#stack()));
+    return found instanceof Refused ? undefined : found;
   }
 
-  history(): Promise<DeploymentExtended[]> {
-    return all(this.#client.deployments.listByResourceGroup(this.#group));
+  /** For a new stack, the plain deployment that it takes over from. */
+  async predecessor(): Promise<Deployed | undefined> {
+    return this.#isStack ? this.#record() : undefined;
+  }
+
+  /** The deployment as this step last saw it, or else its predecessor. */
+  async latestDeployment(): Promise<Deployed | undefined> {
+    return (this.#latest ? this.#latest.deployment : await this.deployment()) ?? this.predecessor();
+  }
+
+  /** The record that has the operations. Undefined if a stack's cannot be read. */
+  async deploymentBehind(record: Deployed): Promise<Deployed | undefined> {
+    if (!record.stack) return record;
+    const { deploymentId } = record.stack;
+    const found = deploymentId ? await orRefusal(this.deploymentAt(deploymentId)) : undefined;
+    return found instanceof Refused ? undefined : found;
+  }
+
+  async history(scopeId = this.scopeId): Promise<Deployed[]> {
+    const records = all(this.#client.deployments.listAtScope(scopeId.slice(1)));
+    return (await unlessAbsent(records, NO_GROUP)) ?? [];
+  }
+
+  async stacks(scopeId: string): Promise<Deployed[]> {
+    const pages = this.#pages<Stack>(`${scopeId}/providers/${STACK_TYPE}?api-version=${STACK_API}`);
+    return ((await unlessAbsent(pages, NO_GROUP)) ?? []).map(recordOf);
   }
 
   /**
@@ -134,9 +187,9 @@ export class Arm {
   }
 
   /** The template that a record deployed, in any scope. Undefined where Azure will not show it. */
-  templateOf(record: DeploymentExtended): Promise<Source["template"]> {
+  templateOf(record: Deployed): Promise<Source["template"]> {
     const read = async (): Promise<Source["template"]> => {
-      const url = `${record.id}/exportTemplate?api-version=${this.#client.apiVersion}`;
+      const url = `${record.id}/exportTemplate?api-version=${record.stack ? STACK_API : this.#client.apiVersion}`;
       const reply = await orRefusal(this.session.send(this.#subscription, "POST", url));
       return reply instanceof Refused ? undefined : (reply.body as Source).template;
     };
@@ -145,34 +198,58 @@ export class Arm {
     return this.#templates.get(key)!;
   }
 
-  deploy(deployment: Deployment): Promise<Reply> {
+  async deploy(
+    deployment: Deployment,
+    denySettings?: DeploymentSpec["denySettings"],
+  ): Promise<Deployed | undefined> {
+    if (!this.#isStack)
+      return (await this.deployRecord(deployment, this.recordId)).body as Deployed | undefined;
+    const url = `${this.#stackId}?api-version=${STACK_API}`;
+    const { body } = await this.session.send(
+      this.#subscription,
+      "PUT",
+      url,
+      stackBody(deployment, denySettings),
+    );
+    return recordOf(body as Stack);
+  }
+
+  deployRecord(deployment: Deployment, id: string): Promise<Reply> {
     return this.session.start((options) =>
-      this.#client.deployments.beginCreateOrUpdate(this.#group, this.#name, deployment, options),
+      this.#client.deployments.beginCreateOrUpdateAtScope(...addressOf(id), deployment, options),
     );
   }
 
   validate(deployment: Deployment): Promise<Reply> {
     return this.session.start((options) =>
-      this.#client.deployments.beginValidate(this.#group, this.#name, deployment, options),
+      this.#client.deployments.beginValidateAtScope(
+        ...addressOf(this.recordId),
+        deployment,
+        options,
+      ),
     );
   }
 
-  whatIf({ properties }: Deployment): Promise<Reply> {
-    return this.session.start((options) =>
-      this.#client.deployments.beginWhatIf(this.#group, this.#name, { properties }, options),
-    );
+  /** By URL, since the SDK has a different method for each scope. */
+  whatIf({ location, properties }: Deployment): Promise<Reply> {
+    const url = `${this.recordId}/whatIf?api-version=${this.#client.apiVersion}`;
+    return this.session.send(this.#subscription, "POST", url, { location, properties });
   }
 
   async cancel(): Promise<void> {
-    await this.#client.deployments.cancel(this.#group, this.#name);
+    await this.#client.deployments.cancelAtScope(...addressOf(this.recordId));
   }
 
-  /** Removes an entry from the group's history, and no resource. */
-  async deleteRecord(name = this.#name): Promise<void> {
+  /** Removes an entry from the history, or a stack, and no resource. */
+  async deleteRecord(id: string): Promise<void> {
+    const detaching = ["Resources", "ResourceGroups", "ManagementGroups"].map(
+      (kind) => `&unmanageAction.${kind}=detach`,
+    );
+    const query = isOfType(id, STACK_TYPE)
+      ? STACK_API + detaching.join("")
+      : this.#client.apiVersion;
     await unlessAbsent(
-      this.session.start((options) =>
-        this.#client.deployments.beginDelete(this.#group, name, options),
-      ),
+      this.session.send(this.#subscription, "DELETE", `${id}?api-version=${query}`),
     );
   }
 
@@ -196,14 +273,28 @@ export class Arm {
     const path = parseId(deploymentId).group
       ? deploymentId.replace(/\/providers\/Microsoft\.Resources(?=\/deployments\/)/i, "")
       : deploymentId;
-    const operations: Operation[] = [];
-    let next: string | undefined = `${path}/operations?api-version=${this.#client.apiVersion}`;
-    while (next) {
-      const page = (await this.follow(next)).body as { value?: Operation[]; nextLink?: string };
-      operations.push(...(page.value ?? []));
+    return this.#pages(`${path}/operations?api-version=${this.#client.apiVersion}`);
+  }
+
+  async #pages<Item>(first: string): Promise<Item[]> {
+    const items: Item[] = [];
+    for (let next: string | undefined = first; next;) {
+      const page = (await this.follow(next)).body as { value?: Item[]; nextLink?: string };
+      items.push(...(page.value ?? []));
       next = page.nextLink;
     }
-    return operations;
+    return items;
+  }
+
+  /** Some child types cannot be read at all. */
+  async presenceOf(id: string): Promise<"absent" | "present" | "deleting" | "unreadable"> {
+    const found = await orRefusal(this.resource(id));
+    if (found instanceof Refused) {
+      if (isUnsupported(found)) return "unreadable";
+      throw found;
+    }
+    if (!found) return "absent";
+    return found.properties?.provisioningState === "Deleting" ? "deleting" : "present";
   }
 
   async resource(id: string, apiVersion?: string): Promise<GenericResource | undefined> {
@@ -230,10 +321,13 @@ export class Arm {
    * types unlisted.
    */
   async #apiVersion(id: string): Promise<string> {
-    const [namespace = "", ...path] = parseId(id).type.toLowerCase().split("/");
-    if (!this.#providers.has(namespace))
-      this.#providers.set(namespace, this.#client.providers.get(namespace));
-    const { resourceTypes = [] } = await this.#providers.get(namespace)!;
+    if (isOfType(id, GROUP_TYPE)) return this.#client.apiVersion;
+    const { subscription, type: whole } = parseId(id);
+    const [namespace = "", ...path] = whole.toLowerCase().split("/");
+    const url = `${subscription ? `/subscriptions/${subscription}` : ""}/providers/${namespace}`;
+    if (!this.#providers.has(url))
+      this.#providers.set(url, this.follow(`${url}?api-version=${this.#client.apiVersion}`));
+    const { resourceTypes = [] } = (await this.#providers.get(url)!).body as Provider;
     for (let length = path.length; length > 0; length--) {
       const type = resourceTypes.find(({ resourceType }) =>
         same(resourceType, path.slice(0, length).join("/")),
@@ -249,6 +343,11 @@ export class Arm {
       "Delete the group, with `deleteGroup: true`.",
     );
   }
+}
+
+/** A deployment's scope and name, as the SDK takes them. */
+function addressOf(id: string): [scope: string, name: string] {
+  return [scopeOf(id).slice(1), parseId(id).name];
 }
 
 /**

@@ -18,7 +18,7 @@ type Report = Partial<
   Pick<KindResult, "changes" | "parameters" | "warnings" | "error" | "details">
 >;
 
-const ID = /\/subscriptions\/[^\s'"]*[^\s'".,:;)]/gi;
+const ID = /\/(?:subscriptions|providers\/Microsoft\.Management)\/[^\s'"]*[^\s'".,:;)]/gi;
 const ADDRESS_TYPE = "Microsoft.Network/publicIPAddresses";
 
 /** Refusals that are about who asks, and so quote no value. Their words are what the user needs. */
@@ -42,7 +42,7 @@ function idsIn(value: unknown): string[] {
   if (typeof value === "object" && value !== null) return Object.values(value).flatMap(idsIn);
   if (typeof value !== "string") return [];
   // A name may have spaces in it, but cannot end with a full stop, as our sentences do.
-  return /^\/subscriptions\/.*[^.]$/i.test(value) ? [value] : (value.match(ID) ?? []);
+  return /^\/(subscriptions|providers)\/.*[^.]$/i.test(value) ? [value] : (value.match(ID) ?? []);
 }
 
 function secretNamesIn(id: string, secrecy: Secrecy): string[] {

@@ -28,6 +28,15 @@ export interface Review {
   same: boolean;
   /** Which input may have changed unseen, and so is deployed again. */
   doubt?: "literal" | "vault" | "linked-secret";
+  /** How many what-ifs have failed inside Azure. */
+  failures?: number;
+}
+
+/** What the result of a deployment needs to know of its start. */
+export interface Ending {
+  verb: "create" | "update";
+  /** For the ledger. It is of no use without the salt on the record. */
+  secureMark?: string;
 }
 
 export interface DeployingState {
@@ -40,32 +49,48 @@ export interface DeployingState {
   plannedAt: number;
   /** In complete mode, names what the group held when the losses were listed. */
   contents?: string;
+  /** Names the request that was previewed. */
+  stamp?: string;
+  /** Names what the template's links expanded to. */
+  expansion?: string;
 }
 
-export interface RunningState {
+export interface RunningState extends Ending {
   phase: "running";
-  verb: "create" | "update";
   basis: string;
   correlationId: string;
   since: number;
 }
 
-export interface RemovingState {
+interface Removal {
+  /** Short digests of what was proposed to go along with the targets. */
+  taken?: string[];
+  /** When a lock or a stack's deny settings were last taken away. */
+  unprotectedAt?: number;
+}
+
+export interface RemovingState extends Removal {
   phase: "remove";
   basis: string;
+  /** The targets are a stack's leftovers, and the stack stays. */
+  pruning?: Ending;
+  /** The targets only stand in the way of deleting the group, which holds these. */
+  groupTargets?: string[];
+  /** Short digests of the ids that Azure turned out to have no way to delete. */
+  permanent?: string[];
   /** Short digests of the ids that were proposed and are not yet seen to be gone. */
   targets: string[];
   /** Short digests of the nested deployments' records. */
   records: string[];
   /** The one deletion that is followed to its end while the others go on. */
-  following?: { target: string; url: string };
+  following?: { target: string; url: string; isUnreadable?: boolean };
   /**
    * The error code of each deletion that Azure accepted and then failed, since anything last went.
    */
   stuck?: Record<string, string>;
 }
 
-export interface RemovingGroupState {
+export interface RemovingGroupState extends Removal {
   phase: "remove-group";
   /** Short digests of the ids that were proposed. */
   targets: string[];
@@ -73,7 +98,8 @@ export interface RemovingGroupState {
 
 export type StepState =
   | { phase: "observe" }
-  | ({ phase: "validate" | "what-if"; url: string } & Review)
+  | ({ phase: "validate" | "what-if"; url?: string } & Review)
+  | ({ phase: "prune"; basis: string } & Ending)
   | { phase: "create-group" }
   | { phase: "tag-group" }
   | DeployingState
@@ -85,9 +111,12 @@ export type StepState =
 export interface PendingIntents {
   /** All that the deployment listed has gone, so a missing record is our own doing. */
   emptied: true;
+  /** Names what had to stay, which only the record listed. */
+  warnings?: string[];
 }
 
 export interface AzurePlace extends Place {
+  /** Empty for a management group. */
   subscription: string;
 }
 

@@ -9,26 +9,33 @@ import {
   type DeployingState,
   type RunningState,
 } from "./context.ts";
-import { basisOf, isGoing, standingOf, TAG } from "./deployment.ts";
+import { basisOf, isGoing, MAX_TAGS, standingOf, TAG, type Deployed } from "./deployment.ts";
 import { diagnose } from "./diagnosis.ts";
 import { causesOf, orRefusal, Refused } from "./faults.ts";
 import { mergeTags, tagChanges, tagsForNewGroup } from "./group-tags.ts";
 import { DEPLOYMENT_TYPE } from "./ids.ts";
+import { leftoversOf } from "./leftovers.ts";
+import { handedOnTags, listingOf } from "./listing.ts";
+import { newSalt, secureMark } from "./literal-secrets.ts";
+import { earlierRunTags } from "./ownership.ts";
 import { digestOfContents } from "./preview.ts";
 import { buildRequest } from "./request.ts";
 import { secretPlaceTags } from "./secrecy.ts";
-import { success } from "./success.ts";
+import { success, successOf } from "./success.ts";
 
 /** How long a read may lag behind the write that started a deployment. */
 const LAG_MS = 90_000;
 /** How long a what-if is trusted. Someone may add a subnet while we are being throttled. */
 const PLAN_LIFE_MS = 120_000;
 
+const BUSY = new Set(["DeploymentActive", "DeploymentStackInNonTerminalState"]);
+
 export function watch(
   context: AzureContext,
   deployment: DeploymentExtended,
   verb: RunningState["verb"],
   basis: string,
+  mark?: string,
 ): AzureStep {
   const since = context.ports.clock.now();
   const stepState = {
@@ -37,6 +44,7 @@ export function watch(
     basis,
     correlationId: basisOf(deployment),
     since,
+    secureMark: mark,
   } as const;
   return { next: "wait", stepState, status: "deploying", id: deployment.id, last: true };
 }
@@ -55,6 +63,28 @@ export async function tagGroup(context: AzureWriting, arm: Arm): Promise<AzureSt
   return { next: "finish", result: await success(context, arm, deployment, "updated") };
 }
 
+/** A deployment erases the record before it, so it takes along what a later run needs of that. */
+async function withHistory(
+  context: AzureWriting,
+  arm: Arm,
+  last: Deployed | undefined,
+  own: Record<string, string>,
+): Promise<Record<string, string>> {
+  const tags = {
+    ...last?.stack?.otherTags,
+    ...own,
+    ...(await secretPlaceTags(context, arm, await arm.latestDeployment())),
+    ...(await earlierRunTags(arm, last)),
+  };
+  if (!last) return tags;
+  const listing = last.stack
+    ? { ids: await leftoversOf(context, arm, last), isWhole: true }
+    : await orRefusal(listingOf(arm, last));
+  if (listing instanceof Refused || !listing.isWhole) return tags;
+  // One is kept free for the tag that marks a stack.
+  return { ...tags, ...handedOnTags(listing.ids, MAX_TAGS - 1 - Object.keys(tags).length) };
+}
+
 export async function deploy(
   context: AzureWriting,
   arm: Arm,
@@ -71,35 +101,36 @@ export async function deploy(
     ports.clock.now() - stepState.plannedAt > PLAN_LIFE_MS
   )
     return lookAgain();
-  const { deployment } = await buildRequest(context, arm, last);
-  const secretPlaces = await secretPlaceTags(context, arm, last);
-  const tagged = tagChanges(context, arm.groupId, group.tags).length > 0;
+  const { deployment, stamp } = await buildRequest(context, arm, last);
+  if (stamp !== (stepState.stamp ?? stamp)) return lookAgain();
+  const salt = context.hasLiteralSecret ? newSalt() : undefined;
+  const tags = await withHistory(context, arm, last, {
+    ...deployment.tags,
+    [TAG.token]: stepState.token,
+    [TAG.action]: stepState.verb,
+    ...(stepState.vault && { [TAG.vault]: stepState.vault }),
+    ...(stepState.expansion && { [TAG.expansion]: stepState.expansion }),
+    ...(salt && { [TAG.salt]: salt }),
+  });
+  const tagged = tagChanges(context, arm.scopeId, group.tags).length > 0;
   await mergeTags(context, arm, group.tags);
   if (
     stepState.contents &&
     ((await arm.isBusy()) || stepState.contents !== digestOfContents(await arm.contents()))
   )
     return lookAgain();
-  const tags = {
-    ...deployment.tags,
-    ...secretPlaces,
-    [TAG.token]: stepState.token,
-    [TAG.action]: stepState.verb,
-    ...(stepState.vault && { [TAG.vault]: stepState.vault }),
-  };
-  const reply = await orRefusal(arm.deploy({ ...deployment, tags }));
+  const reply = await orRefusal(arm.deploy({ ...deployment, tags }, spec.denySettings));
   if (reply instanceof Refused) {
     // It may be our own first attempt, which the read above did not show yet. Acting again finds
     // out.
-    if (reply.failure.code === "DeploymentActive")
+    if (BUSY.has(reply.failure.code))
       return { next: "wait", stepState, idle: !tagged, status: "waiting for another deployment" };
     const error = { ...reply.failure, causes: causesOf(reply.body, spec.name, DEPLOYMENT_TYPE) };
     return { next: "finish", result: { outcome: "failed", changed: tagged, id: last?.id, error } };
   }
-  const started = reply.body as DeploymentExtended | undefined;
-  if (!started || !basisOf(started))
+  if (!reply || !basisOf(reply))
     throw transient("AzureUnreachable", "Azure's answer did not name the deployment");
-  return watch(context, started, stepState.verb, stepState.basis);
+  return watch(context, reply, stepState.verb, stepState.basis, salt && secureMark(context, salt));
 }
 
 function unseen(name: string, found: DeploymentExtended | undefined): Failure {
@@ -145,13 +176,16 @@ export async function pollDeployment(
   }
   const standing = standingOf(found);
   if (standing === "running") return waiting;
-  const outcome = stepState.verb === "create" ? "created" : "updated";
+  if (standing !== "succeeded") return { next: "finish", result: await diagnose(arm, found) };
+  // Left in the history, it would pass for up to date if `mode: stack` were taken out again.
+  const predecessor = await arm.predecessor();
+  if (predecessor?.tags?.[TAG.inputs]) await orRefusal(arm.deleteRecord(predecessor.id!));
+  if ((await leftoversOf(context, arm, found)).length === 0)
+    return { next: "finish", result: await successOf(context, arm, found, stepState) };
+  const { verb, secureMark: mark } = stepState;
   return {
-    next: "finish",
-    result:
-      standing === "succeeded"
-        ? await success(context, arm, found, outcome)
-        : await diagnose(arm, found),
+    next: "plan",
+    stepState: { phase: "prune", basis: basisOf(found), verb, secureMark: mark },
   };
 }
 
@@ -166,7 +200,8 @@ export async function cancelDeployment(
     stepState.phase === "running"
       ? basisOf(found) === stepState.correlationId
       : found?.tags?.[TAG.token] === stepState.token;
-  if (!found || !ours) return undefined;
+  // Azure has no call that cancels a stack.
+  if (!found || !ours || found.stack) return undefined;
   const answer = standingOf(found) === "running" ? await orRefusal(arm.cancel()) : undefined;
   // A conflict means that it has just ended, which the next poll will see.
   if (answer instanceof Refused && answer.status !== 409) return undefined;

@@ -49,9 +49,9 @@ async function followWithLinks(
   values: Record<string, unknown>,
 ): Promise<Flow> {
   const flow = follow(template, values);
-  return record && flow.resources.some(({ unread }) => unread)
-    ? follow(template, values, await nestedRecords(arm, record))
-    : flow;
+  const parent =
+    record && flow.resources.some(({ unread }) => unread) && (await arm.deploymentBehind(record));
+  return parent ? follow(template, values, await nestedRecords(arm, parent)) : flow;
 }
 
 /**

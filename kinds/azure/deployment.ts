@@ -2,6 +2,25 @@ import type { DeploymentExtended, DeploymentParameter, ResourceGroup } from "@az
 import { digest } from "../../core/basics/digest.ts";
 import { MARK_LENGTH, splitMarks } from "../../core/policy/ownership.ts";
 
+/** A deployment's record, or a deployment stack in the same shape. */
+export interface Deployed extends DeploymentExtended {
+  stack?: {
+    /** The deployment that carried out its last update. */
+    deploymentId?: string;
+    /** What our last update took out of it. */
+    detached: string[];
+    /** Its deny settings protect some of its resources. */
+    denies: boolean;
+    otherTags: Record<string, string>;
+  };
+}
+
+export const EMPTY_TEMPLATE = {
+  $schema: "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#",
+  contentVersion: "1.0.0.0",
+  resources: [],
+};
+
 export type Standing = "running" | "succeeded" | "failed" | "cancelled";
 
 /**
@@ -9,9 +28,9 @@ export type Standing = "running" | "succeeded" | "failed" | "cancelled";
  * deadline.
  */
 const ENDED = new Map<string | undefined, Standing>([
-  ["Succeeded", "succeeded"],
-  ["Failed", "failed"],
-  ["Canceled", "cancelled"],
+  ["succeeded", "succeeded"],
+  ["failed", "failed"],
+  ["canceled", "cancelled"],
 ]);
 
 /** Our tags on a deployment's record. */
@@ -31,8 +50,20 @@ export const TAG = {
   declared: "stackhand-declared-",
   /** Followed by a number. Marks the properties that earlier deployments put secrets in. */
   secrets: "stackhand-secrets-",
+  /** Followed by a number. Marks the earlier runs that nested deployments. */
+  earlier: "stackhand-earlier-",
+  /** Followed by a number. Holds the ids that the record before this one answered for. */
+  handedOn: "stackhand-handed-on-",
+  /** Names what the linked templates expanded to. */
+  expansion: "stackhand-expansion",
+  /** Salts the ledger's mark of the secure values that were given as plain text. */
+  salt: "stackhand-salt",
+  stack: "stackhand-stack",
+  /** Names the update of a stack whose leftovers have been deleted. */
+  pruned: "stackhand-pruned",
 } as const;
 
+export const MAX_TAGS = 50;
 const TAG_VALUE_LENGTH = 256;
 
 /** Spreads marks over as many numbered tags as they need. */
@@ -41,10 +72,15 @@ export function marksToTags(prefix: string, marks: string[]): Record<string, str
   return Object.fromEntries(parts.map((part, index) => [`${prefix}${index}`, part]));
 }
 
-export function marksIn(deployment: DeploymentExtended | undefined, prefix: string): string[] {
-  return Object.entries(deployment?.tags ?? {}).flatMap(([name, part]) =>
-    name.startsWith(prefix) ? splitMarks(part, MARK_LENGTH) : [],
+/** Joins what `marksToTags` spread. */
+export function textIn(deployment: DeploymentExtended | undefined, prefix: string): string {
+  return Array.from({ length: MAX_TAGS }, (_, index) => deployment?.tags?.[prefix + index]).join(
+    "",
   );
+}
+
+export function marksIn(deployment: DeploymentExtended | undefined, prefix: string): string[] {
+  return splitMarks(textIn(deployment, prefix), MARK_LENGTH);
 }
 
 /** A parameter or an output as a deployment repeats it. A secure one has no value. */
@@ -57,7 +93,7 @@ export function echoesOf(deployment: DeploymentExtended | undefined): Record<str
 }
 
 export function standingOf(deployment: DeploymentExtended): Standing {
-  return ENDED.get(deployment.properties?.provisioningState) ?? "running";
+  return ENDED.get(deployment.properties?.provisioningState?.toLowerCase()) ?? "running";
 }
 
 /** Tells one use of a deployment's name from the next. */

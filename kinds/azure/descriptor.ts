@@ -3,7 +3,7 @@ import { azureSchema } from "./schema.ts";
 
 export const azure: KindDescriptor = {
   schema: azureSchema,
-  scopeFields: ["subscription", "resourceGroup"],
+  scopeFields: ["subscription", "resourceGroup", "managementGroup"],
   documentFields: ["templateBody"],
   readsJsonParameters: true,
   load: async () => (await import("./kind.ts")).azure,

@@ -80,7 +80,14 @@ async function inspect(
 /** How a deployment that failed or was cancelled ends: its leaf causes, and what it left behind. */
 export async function diagnose(arm: Arm, deployment: DeploymentExtended): Promise<KindResult> {
   const { id = "", name = "" } = deployment;
-  const { built, warnings, causes: found } = await inspect(arm, id, name, basisOf(deployment), 0);
+  const behind = await arm.deploymentBehind(deployment);
+  const {
+    built,
+    warnings,
+    causes: found,
+  }: Findings = behind
+    ? await inspect(arm, behind.id!, name, basisOf(behind), 0)
+    : { built: [], warnings: [], causes: [] };
   const causes =
     found.length > 0 ? found : causesOf(deployment.properties?.error, name, DEPLOYMENT_TYPE);
   const names = built.map((item) => parseId(item).name);

@@ -1,5 +1,11 @@
 import { isMap } from "../../core/basics/digest.ts";
-import { StackhandError, transient, type Cause } from "../../core/basics/errors.ts";
+import {
+  failureOf,
+  isTransient,
+  StackhandError,
+  transient,
+  type Cause,
+} from "../../core/basics/errors.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import { field } from "./ids.ts";
 
@@ -12,6 +18,7 @@ export interface Leaf {
 /** Codes whose message only says that something inside failed. */
 const WRAPPERS = new Set([
   "DeploymentFailed",
+  "DeploymentStackDeploymentFailed",
   "ResourceDeploymentFailure",
   "InvalidTemplateDeployment",
   "MultipleErrorsOccurred",
@@ -127,6 +134,24 @@ export class Refused extends StackhandError {
       !/^(AzureRefused|.*Subscription.*|Invalid.*|NoRegisteredProvider.*)$/.test(this.failure.code)
     );
   }
+}
+
+/** Azure has no such call for the resource's type. */
+export function isUnsupported({ status, failure }: Refused): boolean {
+  return status === 405 || failure.code === "DisallowedResourceOperation";
+}
+
+/** Whether a thrown error is Azure's answer of 500. */
+export function isServerFault(error: unknown): boolean {
+  return isTransient(error) && failureOf(error).message.includes("answered 500");
+}
+
+/** Whether the error in a result is Azure's own fault, and says nothing about the template. */
+export function isInternal(error: unknown): boolean {
+  const leaves = leavesOf(error);
+  return (
+    leaves.length > 0 && leaves.every(({ code = "" }) => /InternalServerError|Timeout$/.test(code))
+  );
 }
 
 /** Azure asked for a longer pause than a step may sleep. */

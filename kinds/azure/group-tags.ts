@@ -3,6 +3,7 @@ import { isAmong, isKeep, markOf, splitMarks } from "../../core/policy/ownership
 import type { Change } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureReading, AzureWriting } from "./context.ts";
+import { MAX_TAGS } from "./deployment.ts";
 import { describeId, field, same } from "./ids.ts";
 
 type Tags = Record<string, string>;
@@ -13,7 +14,6 @@ type Tag = [name: string, value: string];
  * manifest declares.
  */
 export const MARKER = "stackhand-tags-";
-const MAX_TAGS = 50;
 /**
  * At this length, the marks of all the tags that a group can have fit in one tag's 256 characters.
  */
@@ -127,7 +127,7 @@ export function tagsForNewGroup(context: AzureReading): Tags {
   return withMarker(context, {}).set;
 }
 
-export function tagChanges(context: AzureReading, groupId: string, deployed: Tags = {}): Change[] {
+export function tagChanges(context: AzureReading, scopeId: string, deployed: Tags = {}): Change[] {
   const { set, remove, released } = tagEdits(context, deployed);
   const properties = [
     ...Object.entries(set).map(([name, after]) => ({
@@ -142,8 +142,8 @@ export function tagChanges(context: AzureReading, groupId: string, deployed: Tag
   return [
     {
       action: "modify",
-      ...describeId(groupId, groupId),
-      id: groupId,
+      ...describeId(scopeId, scopeId),
+      id: scopeId,
       properties,
       ...(released.length > 0 && { note }),
     },

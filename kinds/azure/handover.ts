@@ -7,9 +7,11 @@ import type { Located } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import { Arm } from "./arm.ts";
 import type { AzureTypes } from "./context.ts";
+import { isRetained } from "./deletions.ts";
 import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
 import { echoesOf, listedBy, standingOf } from "./deployment.ts";
 import { DEPLOYMENT_TYPE, describeId, field, mayBeNamed, parseId, same } from "./ids.ts";
+import { listingOf } from "./listing.ts";
 import type { Inputs } from "./request.ts";
 import type { Written } from "./template-flow.ts";
 
@@ -92,11 +94,13 @@ export async function handoverProblem(
   try {
     const arm = await Arm.open({ ...going, ports });
     const record = await arm.deployment();
-    for (const other of record ? staying : []) {
-      const id = await firstWanted(listedBy(record!), other, ports);
+    const listed = record ? (await listingOf(arm, record)).ids : [];
+    const ids = listed.filter((id) => !isRetained(going, arm, id));
+    for (const other of staying) {
+      const id = ids.length > 0 ? await firstWanted(ids, other, ports) : undefined;
       if (id === undefined) continue;
       // The type alone, since a name can be made from a secret.
-      const { type } = describeId(id, arm.groupId);
+      const { type } = describeId(id, arm.scopeId);
       const message = `${going.at}: ${going.key} would delete a ${type} that ${other.key} may declare, and has yet to deploy`;
       const hint = `Apply ${other.key} first, with --only. What it then lists is left in place when ${going.key} goes.`;
       return badInput("DeclaredTwice", message, hint).failure;

@@ -3,6 +3,7 @@ import type { Change } from "../../core/results/results.ts";
 
 export const GROUP_TYPE = "Microsoft.Resources/resourceGroups";
 export const DEPLOYMENT_TYPE = "Microsoft.Resources/deployments";
+export const LOCK_TYPE = "Microsoft.Authorization/locks";
 export const NETWORK_TYPE = "Microsoft.Network/virtualNetworks";
 
 export interface ResourceId {
@@ -36,11 +37,31 @@ export function parseId(id: string): ResourceId {
     else if (same(key, "subscriptions")) parsed.subscription = value;
     else if (same(key, "resourceGroups")) parsed.group = value;
   }
-  return { ...parsed, type: parsed.type || GROUP_TYPE };
+  const scopeType = parsed.group ? GROUP_TYPE : "Microsoft.Resources/subscriptions";
+  return { ...parsed, type: parsed.type || scopeType };
 }
 
 export function isInside(id: string, parent: string): boolean {
   return id.toLowerCase().startsWith(`${parent.toLowerCase()}/`);
+}
+
+export function isWithin(id: string, outer: string): boolean {
+  return same(id, outer) || isInside(id, outer);
+}
+
+export function isOfType(id: string, type: string): boolean {
+  return same(parseId(id).type, type);
+}
+
+export function distinct(ids: string[]): string[] {
+  return [...new Map(ids.map((id) => [id.toLowerCase(), id])).values()];
+}
+
+/** The group, subscription or management group that an id is, or is in. Otherwise the tenant, "". */
+export function scopeOf(id: string): string {
+  const scope =
+    /^\/(subscriptions\/[^/]+(\/resourceGroups\/[^/]+)?|providers\/Microsoft\.Management\/managementGroups\/[^/]+)/i;
+  return scope.exec(id)?.[0] ?? "";
 }
 
 /**
@@ -50,7 +71,8 @@ export function isInside(id: string, parent: string): boolean {
 export function mayBeNamed(id: string, type: string, name: unknown): boolean {
   const [, ...pairs] = (id.split(/\/providers\//i).at(-1) ?? "").split("/");
   const names = pairs.filter((_, index) => index % 2 === 1).join("/");
-  return same(parseId(id).type, type) && (typeof name !== "string" || same(name, names));
+  const own = same(type, GROUP_TYPE) ? parseId(id).name : names;
+  return isOfType(id, type) && (typeof name !== "string" || same(name, own));
 }
 
 /** Stands for an id in a stepState, where hundreds of whole ids would not fit. */
@@ -59,10 +81,21 @@ export function shortId(id: string): string {
 }
 
 /** How a plan names a resource: its type and name, after its group if that is not ours. */
-export function describeId(id: string, groupId: string): Pick<Change, "path" | "type" | "aliases"> {
+export function describeId(id: string, scopeId: string): Pick<Change, "path" | "type" | "aliases"> {
   const { type, name } = parseId(id);
-  const path = isInside(id, `${groupId}/providers`)
-    ? id.slice(`${groupId}/providers/`.length)
+  const path = isInside(id, `${scopeId}/providers`)
+    ? id.slice(`${scopeId}/providers/`.length)
     : id.replace(/^\/(subscriptions\/[^/]+\/)?/i, "");
   return { path, type, aliases: [name, id] };
+}
+
+/**
+ * Whether a name in the manifest means this resource, or one that it is a part of. It may be a
+ * path, a type, a name or an id.
+ */
+export function isCalled(id: string, name: string, scopeId: string): boolean {
+  const { path, type, aliases = [] } = describeId(id, scopeId);
+  if ([path, type, ...aliases].some((other) => same(other, name))) return true;
+  const parent = id.split("/").slice(0, -2).join("/");
+  return parent !== "" && !same(parent, scopeId) && isCalled(parent, name, scopeId);
 }

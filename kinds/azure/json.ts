@@ -1,16 +1,26 @@
 import {
+  applyEdits,
   getNodeValue,
   parse,
   parseTree,
   printParseErrorCode,
   visit,
+  type Edit,
+  type JSONVisitor,
   type Node,
+  type ParseOptions,
 } from "jsonc-parser";
 import { canonical } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import type { TextFile } from "../../core/files/text.ts";
 
 const COMMENT_OR_STRING = /\/\/[^\n]*|\/\*[\s\S]*?\*\/|"[^"\\]*(?:\\[\s\S][^"\\]*)*"/g;
+
+const UNBOUNDED = "\0unbounded";
+
+function isTooLarge(value: unknown): boolean {
+  return typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+}
 
 /**
  * ARM lets a string span lines, and JSON does not. The breaks are repeated after the string, so
@@ -42,10 +52,41 @@ function firstClash(node: Node | undefined): Node | undefined {
   return undefined;
 }
 
+/**
+ * JavaScript would round a template's 64-bit number. An expression carries it whole, and a bound
+ * that far out holds back nothing that we can send.
+ */
+function withExactNumbers(text: string, options: ParseOptions): string {
+  const edits: Edit[] = [];
+  const onLiteralValue: JSONVisitor["onLiteralValue"] = (
+    value,
+    offset,
+    length,
+    _line,
+    _column,
+    pathOf,
+  ) => {
+    if (!isTooLarge(value) || pathOf().includes("allowedValues")) return;
+    const digits = text.slice(offset, offset + length);
+    const path = pathOf().join("/");
+    const isBound =
+      /(^|\/)(parameters|definitions|outputs)\/.+\/(min|max)Value$/i.test(path) &&
+      !/\/(default)?value\//i.test(path);
+    edits.push({
+      offset,
+      length,
+      content: JSON.stringify(isBound ? UNBOUNDED : `[json('${digits}')]`),
+    });
+  };
+  visit(text, { onLiteralValue }, options);
+  return applyEdits(text, edits);
+}
+
 /** Reads JSON as Azure's own tools do. A message never quotes the text, which may hold a secret. */
-export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false } = {}): unknown {
-  const text = closeStrings(file.text);
+export function parseArmJson(file: TextFile, code: string, { isTemplate = false } = {}): unknown {
   const options = { allowTrailingComma: true };
+  const closed = closeStrings(file.text);
+  const text = isTemplate && /\d{16}/.test(closed) ? withExactNumbers(closed, options) : closed;
   const refuse = (line: number, problem: string, hint: string): never => {
     throw badInput(code, `${file.location}:${line + 1}: ${problem}`, hint);
   };
@@ -61,7 +102,7 @@ export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false 
         );
       },
       onLiteralValue(value: unknown, _offset, _length, line) {
-        if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return;
+        if (!isTooLarge(value)) return;
         refuse(
           line,
           "this number is too large to send without rounding it",
@@ -71,7 +112,7 @@ export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false 
     },
     options,
   );
-  const clash = uniqueKeys ? firstClash(parseTree(text, [], options)) : undefined;
+  const clash = isTemplate ? undefined : firstClash(parseTree(text, [], options));
   if (clash) {
     const line = text.slice(0, clash.offset).split("\n").length - 1;
     refuse(
@@ -80,5 +121,9 @@ export function parseArmJson(file: TextFile, code: string, { uniqueKeys = false 
       "Remove one of the two.",
     );
   }
-  return parse(text, [], options);
+  const parsed: unknown = parse(text, [], options);
+  if (text === closed) return parsed;
+  return JSON.parse(JSON.stringify(parsed), (_, item: unknown) =>
+    item === UNBOUNDED ? undefined : item,
+  );
 }

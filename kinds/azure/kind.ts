@@ -18,7 +18,8 @@ import { load } from "./load.ts";
 import { outputsOf, revealOutputs } from "./outputs.ts";
 import { planRemoval } from "./plan-removal.ts";
 import { planDeployment, quickCheck } from "./plan.ts";
-import { pollGroup, pollResources, removeGroup, removeResources } from "./remove.ts";
+import { pollGroup, removeGroup } from "./remove-group.ts";
+import { pollResources, removeResources } from "./remove.ts";
 import { checkGroups } from "./shared-groups.ts";
 
 type Stage<Context = AzureContext> = (
@@ -97,6 +98,13 @@ export const azure: Kind<AzureTypes> = {
   load,
 
   async locate({ spec }, ports) {
+    const name = spec.name.toLowerCase();
+    if (spec.scope === "managementGroup")
+      return {
+        subscription: "",
+        scope: `managementGroups/${spec.managementGroup!.toLowerCase()}`,
+        name,
+      };
     const subscription = (
       spec.subscription ?? ports.azure.env.AZURE_SUBSCRIPTION_ID
     )?.toLowerCase();
@@ -107,10 +115,11 @@ export const azure: Kind<AzureTypes> = {
         "Give `subscription`, or set AZURE_SUBSCRIPTION_ID.",
       );
     }
+    // No group can have a dot as its name.
     return {
       subscription,
-      scope: `${subscription}/${spec.resourceGroup.toLowerCase()}`,
-      name: spec.name.toLowerCase(),
+      scope: `${subscription}/${spec.resourceGroup?.toLowerCase() ?? "."}`,
+      name,
     };
   },
 

@@ -8,8 +8,11 @@ import { MASK } from "../../core/secrets/redact.ts";
 import type { DeploymentSpec, Source } from "./context.ts";
 import { isMarker } from "./group-tags.ts";
 import { field, same } from "./ids.ts";
+import { inlineLocalLinks } from "./local-links.ts";
 import { parseParameterFile, unwrap } from "./parameter-forms.ts";
+import { assertWrittenFor, fittedToScope } from "./scope.ts";
 import {
+  assertSendable,
   declarationsOf,
   isSecureType,
   isUnevaluated,
@@ -86,10 +89,17 @@ function checkFields(spec: DeploymentSpec, reader: Reader): void {
 }
 
 async function readTemplate(spec: DeploymentSpec, reader: Reader): Promise<Source["template"]> {
-  if (spec.template) return parseTemplate(await reader.read(spec.template));
-  return spec.templateBody
-    ? parseTemplate({ location: reader.at("templateBody"), text: spec.templateBody })
-    : undefined;
+  const body = spec.templateBody && {
+    location: reader.at("templateBody"),
+    text: spec.templateBody,
+  };
+  const file = spec.template ? await reader.read(spec.template) : body;
+  if (!file) return undefined;
+  const template = parseTemplate(file);
+  assertWrittenFor(spec, template, file.location);
+  await inlineLocalLinks(template, reader, spec.template ? [file.location] : []);
+  assertSendable(template, file.location);
+  return template;
 }
 
 /** Azure reads parameter names without case, so two spellings of one must agree. */
@@ -220,7 +230,7 @@ function assemble(
       : { ...source, template: publicTemplate };
   return {
     spec: without({ ...spec, parameters }, ["template", "templateBody", "parametersFile"]),
-    deletion: { takesScope: spec.deleteGroup },
+    deletion: { takesScope: spec.deleteGroup, leaves: spec.retainResources },
     source,
     publicSource,
     sensitive: source.sensitive,
@@ -258,9 +268,10 @@ function unusedDefaults(
 }
 
 export async function load(
-  spec: DeploymentSpec,
+  written: DeploymentSpec,
   reader: Reader,
 ): Promise<Loaded<DeploymentSpec, Source>> {
+  const spec = fittedToScope(written, reader);
   checkFields(spec, reader);
   try {
     const template = await readTemplate(spec, reader);

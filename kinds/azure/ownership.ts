@@ -1,76 +1,112 @@
-import type { DeploymentExtended } from "@azure/arm-resources";
 import pLimit from "p-limit";
-import { CONCURRENCY, NO_DEPLOYMENT, type Arm } from "./arm.ts";
-import { basisOf, listedBy, standingOf } from "./deployment.ts";
-import { unlessAbsent } from "./faults.ts";
-import { DEPLOYMENT_TYPE, GROUP_TYPE, isInside, parseId, same } from "./ids.ts";
+import { markOf } from "../../core/policy/ownership.ts";
+import { CONCURRENCY, type Arm } from "./arm.ts";
+import {
+  basisOf,
+  listedBy,
+  marksIn,
+  marksToTags,
+  standingOf,
+  TAG,
+  type Deployed,
+} from "./deployment.ts";
+import { DEPLOYMENT_TYPE, distinct, isOfType, same, scopeOf } from "./ids.ts";
+import { handedOnTo, targetsOf } from "./listing.ts";
 
-/** What another deployment in the group has put in place. */
+// A record stays in the history long after anyone has stopped deploying it, so it is no proof of a
+// live owner. This sorts the other records into ours, an heir's, and those that leave it unclear.
+
+/** What another deployment or stack has put in place. */
 export interface Claim {
   by: string;
   id: string;
+  /** It is known to have taken the resource over. */
+  isHeir: boolean;
 }
 
-export interface Share {
-  own: string[];
-  spared: { id: string; why: string }[];
+export interface History {
+  /** The ids of the records that this deployment nested. */
+  nested: string[];
+  /** What its earlier runs nested under names that it no longer uses. */
+  earlier: Deployed[];
+  claims: Claim[];
 }
 
-function reasonToSpare(id: string, groupId: string, claims: Claim[]): string | undefined {
-  if (same(parseId(id).type, GROUP_TYPE)) return "it is a resource group";
-  if (!isInside(id, groupId)) return "it is outside this resource group";
-  const claim = claims.find((other) => same(other.id, id) || isInside(other.id, id));
-  return (
-    claim && `the deployment ${claim.by} lists ${same(claim.id, id) ? "it" : "a part of it"} too`
-  );
+/** Two tags hold this many. */
+const MAX_EARLIER = 64;
+/** Azure Policy's own deployments only add to what someone else owns. */
+const POLICY = /^PolicyDeployment_\d+/;
+
+function runMark(record: Deployed): string {
+  return markOf("run", "", basisOf(record));
 }
 
-/** A deployment lists all that its template touched, which is more than it may take with it. */
-export function shareOf(listed: string[], groupId: string, claims: Claim[]): Share {
-  const distinct = [...new Map(listed.map((id) => [id.toLowerCase(), id])).values()];
-  const judged = distinct.map((id) => ({ id, why: reasonToSpare(id, groupId, claims) }));
-  return {
-    own: judged.filter(({ why }) => !why).map(({ id }) => id),
-    spared: judged.flatMap(({ id, why }) => (why ? [{ id, why }] : [])),
-  };
-}
-
-async function targetsOf(arm: Arm, deploymentId: string): Promise<string[]> {
-  const operations = (await unlessAbsent(arm.operations(deploymentId), NO_DEPLOYMENT)) ?? [];
-  return operations.flatMap(({ properties }) =>
-    properties?.provisioningOperation === "Create" && properties.targetResource?.id
-      ? [properties.targetResource.id]
-      : [],
-  );
-}
-
-/**
- * Splits the group's history into the records that this deployment nested, and what all the others
- * claim.
- */
-export async function readHistory(
+/** Marks the earlier runs whose modules may still have records, by their correlation ids. */
+export async function earlierRunTags(
   arm: Arm,
-  ours: DeploymentExtended,
-): Promise<{ nested: string[]; claims: Claim[] }> {
-  let others = (await arm.history()).filter(({ name }) => !same(name, ours.name));
-  const family = [ours.id!];
-  for (const parent of family) {
-    // A caller can choose its correlation id, so sharing one is not proof enough.
-    if (!others.some((other) => basisOf(other) === basisOf(ours))) break;
-    const targets = (await targetsOf(arm, parent)).filter((id) =>
-      same(parseId(id).type, DEPLOYMENT_TYPE),
-    );
-    const children = others.filter(
-      (other) => basisOf(other) === basisOf(ours) && targets.some((id) => same(id, other.id)),
-    );
-    family.push(...children.map(({ id }) => id!));
-    others = others.filter((other) => !children.includes(other));
+  last: Deployed | undefined,
+): Promise<Record<string, string>> {
+  if (!last || last.stack) return {};
+  const { providers = [] } = last.properties ?? {};
+  const nests = providers.some(({ namespace }) => same(namespace, "Microsoft.Resources"));
+  let marks = [...marksIn(last, TAG.earlier), ...(nests ? [runMark(last)] : [])];
+  if (marks.length > MAX_EARLIER) {
+    const scopes = distinct([arm.scopeId, ...listedBy(last).map(scopeOf)]).filter(Boolean);
+    const readable = arm.isGroup ? [arm.scopeId] : scopes;
+    const remaining = new Set((await historyOf(arm, readable)).map(runMark));
+    marks = marks.filter((mark) => remaining.has(mark)).slice(-MAX_EARLIER);
   }
+  return marksToTags(TAG.earlier, marks);
+}
+
+async function historyOf(arm: Arm, scopes: string[]): Promise<Deployed[]> {
+  return (await pLimit(CONCURRENCY).map(scopes, (scope) => arm.history(scope))).flat();
+}
+
+/** A caller can choose its correlation id, so sharing one is not proof enough. */
+async function nestedBy(arm: Arm, ours: Deployed, others: Deployed[]): Promise<Deployed[]> {
+  let candidates = others.filter((other) => basisOf(other) === basisOf(ours));
+  const family = [ours];
+  for (const parent of family) {
+    if (candidates.length === 0) break;
+    const targets = await targetsOf(arm, parent.id!);
+    family.push(...candidates.filter((other) => targets.some((id) => same(id, other.id))));
+    candidates = candidates.filter((other) => !family.includes(other));
+  }
+  return family.slice(1);
+}
+
+/** One that failed or is still running has no list, yet what it has built is in use. */
+async function claimedBy(arm: Arm, record: Deployed): Promise<string[]> {
+  if (record.stack || standingOf(record) === "succeeded") return listedBy(record);
+  const targets = await targetsOf(arm, record.id!);
+  return [...targets.filter((id) => !isOfType(id, DEPLOYMENT_TYPE)), ...(handedOnTo(record) ?? [])];
+}
+
+/** Reads the history of our own scope, and of each scope that one of these resources is in. */
+export async function readHistory(arm: Arm, ours: Deployed, ids: string[]): Promise<History> {
+  const scopes = distinct([arm.scopeId, ...ids.map(scopeOf)]).filter(Boolean);
+  const records = (await historyOf(arm, scopes)).filter(({ id }) => !same(id, arm.recordId));
+  const isStackhands = ({ tags }: Deployed): boolean =>
+    Boolean(tags?.[TAG.inputs] && !tags[TAG.stack]);
+  const nested = ours.stack ? [] : await nestedBy(arm, ours, records);
+  const earlier = records.filter((other) => marksIn(ours, TAG.earlier).includes(runMark(other)));
+  // Azure knows what a stack manages, so a mere record of another tool does not put that in doubt.
+  const others = ours.stack
+    ? [
+        ...records.filter(isStackhands),
+        ...(await pLimit(CONCURRENCY).map(scopes, (scope) => arm.stacks(scope))).flat(),
+      ].filter(({ id }) => !same(id, ours.id))
+    : records.filter(
+        (other) => !nested.includes(other) && !earlier.includes(other) && !POLICY.test(other.name!),
+      );
+  const timeOf = (record: Deployed): number => Number(record.properties?.timestamp);
+  const heirs = others.filter(
+    (other) => other.stack ?? (isStackhands(other) && timeOf(other) > timeOf(ours)),
+  );
   const claims = await pLimit(CONCURRENCY).map(others, async (other) => {
-    // One that failed or is still running has no list, yet what it has built is in use.
-    const ids =
-      standingOf(other) === "succeeded" ? listedBy(other) : await targetsOf(arm, other.id!);
-    return ids.map((id) => ({ by: other.name!, id }));
+    const isHeir = heirs.some((heir) => basisOf(heir) === basisOf(other));
+    return (await claimedBy(arm, other)).map((id) => ({ by: other.name!, id, isHeir }));
   });
-  return { nested: family.slice(1), claims: claims.flat() };
+  return { nested: nested.map(({ id }) => id!), earlier, claims: claims.flat() };
 }

@@ -2,6 +2,7 @@ import { isMap } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import { readDocument } from "../../core/files/document.ts";
 import type { TextFile } from "../../core/files/text.ts";
+import { assertCompiled } from "./compiled.ts";
 import { field } from "./ids.ts";
 import { parseArmJson } from "./json.ts";
 import { section } from "./template.ts";
@@ -20,9 +21,8 @@ function parseYaml(file: TextFile): unknown {
 }
 
 export function parseParameterFile(file: TextFile): ParameterFile {
-  const content = /\.ya?ml$/i.test(file.location)
-    ? parseYaml(file)
-    : parseArmJson(file, CODE, { uniqueKeys: true });
+  assertCompiled(file, CODE);
+  const content = /\.ya?ml$/i.test(file.location) ? parseYaml(file) : parseArmJson(file, CODE);
   const refuse = (problem: string): Error =>
     badInput(
       CODE,

@@ -1,12 +1,37 @@
-import type { DeploymentExtended } from "@azure/arm-resources";
-import pLimit from "p-limit";
 import { refusal } from "../../core/basics/errors.ts";
 import type { Change } from "../../core/results/results.ts";
-import { CONCURRENCY, type Arm } from "./arm.ts";
+import type { Arm } from "./arm.ts";
+import { takenWith } from "./cascade.ts";
 import { lookAgain, type AzureContext, type AzureStep } from "./context.ts";
-import { basisOf, fingerprintOf, isGoing, listedBy, standingOf } from "./deployment.ts";
-import { describeId, isInside, same, shortId } from "./ids.ts";
-import { readHistory, shareOf } from "./ownership.ts";
+import {
+  assertNoneRetained,
+  isRetained,
+  leftInPlace,
+  lossesBy,
+  ownerUnclear,
+  planDeletions,
+  type Deletions,
+} from "./deletions.ts";
+import {
+  basisOf,
+  fingerprintOf,
+  isGoing,
+  listedBy,
+  standingOf,
+  type Deployed,
+} from "./deployment.ts";
+import {
+  describeId,
+  distinct,
+  isCalled,
+  isOfType,
+  isWithin,
+  LOCK_TYPE,
+  same,
+  shortId,
+} from "./ids.ts";
+import { leftoversOf } from "./leftovers.ts";
+import { listingOf } from "./listing.ts";
 import { loss } from "./what-if.ts";
 
 function nothingToDo(warnings: string[] = []): AzureStep {
@@ -26,35 +51,70 @@ function noList({ spec }: AzureContext, why: string): Error {
   );
 }
 
-function harmless(id: string, groupId: string): Change {
-  return { action: "remove", ...describeId(id, groupId), id };
+export function modeMismatch({ spec, at }: AzureContext): Error {
+  const [is, hint] =
+    spec.mode === "stack"
+      ? ["a plain deployment", "Remove mode: stack."]
+      : [
+          "a deployment stack",
+          "Set mode: stack. To stop using it, delete the stack with `az stack`, detaching its resources.",
+        ];
+  return refusal("ModeMismatch", `${at}: ${spec.name} is ${is}`, hint);
+}
+
+function harmless(id: string, scopeId: string): Change {
+  return { action: "remove", ...describeId(id, scopeId), id };
 }
 
 async function proposeGroupRemoval(
+  context: AzureContext,
   arm: Arm,
-  last: DeploymentExtended | undefined,
+  last: Deployed | undefined,
 ): Promise<AzureStep> {
   if (await arm.isBusy()) return lookAgain("waiting for another deployment");
-  const ids = (await arm.contents()).map(({ id }) => id!).toSorted();
-  const listed = last ? listedBy(last) : [];
+  const { scopeId } = arm;
+  const listed = last
+    ? [...(await listingOf(arm, last)).ids, ...(await leftoversOf(context, arm, last))]
+    : [];
+  const [inside, outside] = [true, false].map((wanted) =>
+    listed.filter((id) => isWithin(id, scopeId) === wanted),
+  );
+  const locks = inside!.filter((id) => isOfType(id, LOCK_TYPE));
+  const taken = await takenWith(arm, [scopeId]);
+  const held = taken.flatMap(({ id, by }) => (by === scopeId ? [id] : []));
+  const ids = distinct([...held, ...locks]).toSorted();
+  const besides = taken.filter(({ by }) => by !== scopeId);
+  assertNoneRetained(context, arm, [...inside!, ...taken.map(({ id }) => id)]);
   const losses = ids.map((id) =>
     loss(
       id,
-      arm.groupId,
+      scopeId,
       listed.some((own) => same(own, id)) ? undefined : "This deployment does not list it",
     ),
   );
-  const outside = listed.filter((id) => !isInside(id, arm.groupId) && !same(id, arm.groupId));
+  const removal = { targets: ids.map(shortId), taken: besides.map(({ id }) => shortId(id)) };
+  const isProtected = locks.length > 0 || last?.stack?.denies;
   return {
     next: "propose",
     proposal: {
       action: "delete",
-      id: last?.id ?? arm.groupId,
+      id: last?.id ?? scopeId,
       fingerprint: last && fingerprintOf(last),
-      changes: [...losses, harmless(arm.groupId, arm.groupId)],
-      warnings: outside.map((id) => `${id} is left in place: it is outside this resource group.`),
+      changes: [...losses, ...lossesBy(besides, scopeId), harmless(scopeId, scopeId)],
+      warnings: outside!
+        .filter((id) => !besides.some((other) => isWithin(id, other.id)))
+        .map((id) => leftInPlace(id, "it is outside this resource group")),
     },
-    stepState: { phase: "remove-group", targets: ids.map(shortId) },
+    stepState: isProtected
+      ? {
+          ...removal,
+          phase: "remove",
+          basis: basisOf(last),
+          targets: locks.map(shortId),
+          records: [],
+          groupTargets: removal.targets,
+        }
+      : { ...removal, phase: "remove-group" },
   };
 }
 
@@ -62,12 +122,45 @@ async function proposeGroupRemoval(
  * Azure trims old history by itself, so a missing record does not show that the resources are gone.
  */
 async function withoutRecord(context: AzureContext, arm: Arm): Promise<AzureStep> {
-  if (context.pending?.emptied || (await arm.contents()).length === 0) return nothingToDo();
-  if (context.applied?.fingerprint)
-    throw noList(context, "its record is gone from the group's history");
+  if (context.pending?.emptied) return nothingToDo();
+  if (await arm.namesake()) throw modeMismatch(context);
+  if (arm.isGroup && (await arm.contents()).length === 0) return nothingToDo();
+  if (context.applied?.fingerprint) throw noList(context, "its record is gone from the history");
   return nothingToDo([
-    `There is no deployment ${context.spec.name}. What the group ${context.spec.resourceGroup} holds is left in place.`,
+    `There is no deployment ${context.spec.name}. What its scope holds is left in place.`,
   ]);
+}
+
+/** With a list that may be short, whatever else the group holds may be ours too. */
+async function assertAccountedFor(
+  context: AzureContext,
+  arm: Arm,
+  listed: string[],
+  { doomed, history }: Deletions,
+): Promise<string[]> {
+  if (!arm.isGroup) throw noList(context, "it did not succeed, and replaced a record that had one");
+  const known = [...listed, ...doomed, ...history.claims.map(({ id }) => id)];
+  const others = (await arm.contents())
+    .filter(({ id, managedBy }) => !managedBy && !known.some((other) => isWithin(id!, other)))
+    .map(({ id }) => id!);
+  const open = others.filter((id) => !isRetained(context, arm, id));
+  if (open.length === 0) return others;
+  throw ownerUnclear(
+    `${context.spec.name} has no whole list of what it deployed, and ${open[0]} may be part of it`,
+    "To let it go, apply the deployment until it succeeds, or set `deleteGroup: true`.",
+    open,
+    () => "No deployment lists it",
+  );
+}
+
+/** A misspelt name would let the resource that was meant be deleted. */
+function assertRetainedKnown({ spec, at }: AzureContext, arm: Arm, ids: string[]): void {
+  const stray = spec.retainResources?.find(
+    (name) => !ids.some((id) => isCalled(id, name, arm.scopeId)),
+  );
+  if (stray === undefined) return;
+  const message = `${at}: retainResources names ${stray}, which is no resource of ${spec.name}`;
+  throw refusal("CannotRetain", message, "Correct it, or remove it.");
 }
 
 export async function planRemoval(context: AzureContext, arm: Arm): Promise<AzureStep> {
@@ -75,44 +168,46 @@ export async function planRemoval(context: AzureContext, arm: Arm): Promise<Azur
   if (!group) return nothingToDo();
   if (isGoing(group)) return lookAgain("waiting for the group's deletion to end");
   if (last && standingOf(last) === "running") return lookAgain("waiting for another deployment");
-  if (context.spec.deleteGroup) return proposeGroupRemoval(arm, last);
+  if (context.spec.deleteGroup && arm.isGroup) return proposeGroupRemoval(context, arm, last);
   if (!last) return withoutRecord(context, arm);
-  if (standingOf(last) !== "succeeded") throw noList(context, "it did not succeed");
-  if (!last.properties?.outputResources) throw noList(context, "its record holds none");
-  const { nested, claims } = await readHistory(arm, last);
-  const { own, spared } = shareOf(listedBy(last), arm.groupId, claims);
-  const roots = own.filter((id) => !own.some((other) => isInside(id, other)));
-  const found = await pLimit(CONCURRENCY).map(roots, (id) => arm.resource(id));
-  const present = roots.filter((_, index) => found[index]);
-  // A part goes with its parent. The group's listing adds the parts, such as databases, that no
-  // template put there.
-  const parts = [
-    ...own,
-    ...(await arm.contents())
-      .map(({ id }) => id!)
-      .filter((id) => !own.some((other) => same(id, other))),
-  ];
-  const doomed = [
-    ...present,
-    ...parts.filter((id) => present.some((root) => isInside(id, root))),
-  ].toSorted();
+  const { ids, isWhole, doubtful = [] } = await listingOf(arm, last);
+  const listed = [...ids, ...(await leftoversOf(context, arm, last))];
+  const deletions = await planDeletions(context, arm, last, listed);
+  const { doomed, losses, warnings, targets, taken, history } = deletions;
+  const open = doubtful.filter(
+    (id) => !isRetained(context, arm, id) && !doomed.some((other) => isWithin(id, other)),
+  );
+  if (open.length > 0) {
+    const problem = `${last.name} failed to write ${open[0]}, which may be someone else's`;
+    throw ownerUnclear(
+      problem,
+      "If it is yours, delete it by hand.",
+      open,
+      () => "Its write failed",
+    );
+  }
+  const others = isWhole ? [] : await assertAccountedFor(context, arm, listed, deletions);
+  assertRetainedKnown(context, arm, [...listed, ...doubtful, ...others]);
+  // An earlier module's record is the last trace of a resource that has left the template.
+  const spent = history.earlier.filter((record) =>
+    listedBy(record).every((id) => doomed.some((other) => same(other, id))),
+  );
+  const records = [...history.nested, ...spent.map(({ id }) => id!)];
   return {
     next: "propose",
     proposal: {
       action: "delete",
       id: last.id,
       fingerprint: fingerprintOf(last),
-      changes: [
-        ...doomed.map((id) => loss(id, arm.groupId)),
-        ...[...nested, last.id!].map((id) => harmless(id, arm.groupId)),
-      ],
-      warnings: spared.map(({ id, why }) => `${id} is left in place: ${why}.`),
+      changes: [...losses, ...[...records, last.id!].map((id) => harmless(id, arm.scopeId))],
+      warnings,
     },
     stepState: {
       phase: "remove",
       basis: basisOf(last),
-      targets: present.map(shortId),
-      records: nested.map(shortId),
+      targets,
+      taken,
+      records: records.map(shortId),
     },
   };
 }

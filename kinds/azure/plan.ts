@@ -2,6 +2,7 @@ import type { DeploymentExtended, ResourceGroup } from "@azure/arm-resources";
 import { badInput } from "../../core/basics/errors.ts";
 import type { Proposal } from "../../core/ports/kind-step.ts";
 import type { Change, KindResult } from "../../core/results/results.ts";
+import { defaultedSecrets } from "./adoption.ts";
 import type { Arm } from "./arm.ts";
 import {
   lookAgain,
@@ -14,7 +15,9 @@ import { watch } from "./deploy.ts";
 import { basisOf, fingerprintOf, isGoing, standingOf, TAG } from "./deployment.ts";
 import { tagChanges, tagWarnings } from "./group-tags.ts";
 import { describeId, field, same } from "./ids.ts";
+import { expectedLosses, planPruning } from "./leftovers.ts";
 import { outputsOf } from "./outputs.ts";
+import { modeMismatch } from "./plan-removal.ts";
 import { ask, forecast, openQuestion } from "./preview.ts";
 import { buildRequest, checkLinkedSecrets, type Request } from "./request.ts";
 import { success } from "./success.ts";
@@ -34,7 +37,11 @@ function locationWarnings(
   { location, resourceGroup }: AzureContext["spec"],
   group: ResourceGroup,
 ): string[] {
-  if (!location || same(location.replaceAll(" ", ""), group.location.replaceAll(" ", "")))
+  if (
+    !location ||
+    !resourceGroup ||
+    same(location.replaceAll(" ", ""), group.location.replaceAll(" ", ""))
+  )
     return [];
   return [
     `The group ${resourceGroup} is in ${group.location} and cannot move, so location: ${location} has no effect.`,
@@ -61,7 +68,7 @@ async function proposeGroup(context: AzureContext, arm: Arm): Promise<AzureStep>
   });
   const proposal: Proposal = {
     action: "create",
-    changes: [{ action: "add", ...describeId(arm.groupId, arm.groupId) }, ...written],
+    changes: [{ action: "add", ...describeId(arm.scopeId, arm.scopeId) }, ...written],
     parameters: (await buildRequest(context, arm, undefined)).parameters,
     warnings:
       context.mode === "plan"
@@ -83,7 +90,7 @@ function baseProposal({
   return {
     action: last ? "update" : "create",
     ...(last && { id: last.id, fingerprint: fingerprintOf(last) }),
-    changes: tagChanges(context, arm.groupId, group.tags),
+    changes: tagChanges(context, arm.scopeId, group.tags),
     parameters: request.parameters,
     warnings: [...locationWarnings(context.spec, group), ...tagWarnings(context, group.tags)],
   };
@@ -92,6 +99,8 @@ function baseProposal({
 /** The deployment is as declared, which leaves only the group's tags. */
 async function settle(scene: Scene, last: DeploymentExtended): Promise<AzureStep> {
   const { context, arm } = scene;
+  const pruning = await planPruning(context, arm, last);
+  if (pruning) return pruning;
   const proposal = baseProposal(scene);
   if (proposal.changes.length === 0)
     return {
@@ -127,7 +136,7 @@ async function reviewAll(scene: Scene): Promise<Review | AzureStep> {
   if (validated.error || !validated.properties)
     throw whatIfFailure(validated.error, context.spec.name);
   if (context.spec.templateLink) checkLinkedSecrets(context, validated);
-  return reviewLinks(context, seen, last, validated);
+  return reviewLinks(context, seen, last && (await arm.deploymentBehind(last)), validated);
 }
 
 async function decide(scene: Scene): Promise<AzureStep> {
@@ -141,9 +150,11 @@ async function decide(scene: Scene): Promise<AzureStep> {
     return lookAgain("waiting for another deployment");
   const found = await forecast(context, arm, request, seen);
   if ("next" in found) return found;
-  if (current && found.certain.length === 0 && !found.partial) return settle(scene, current);
+  const changes = [...found.changes, ...(await expectedLosses(context, arm, last, found.mayHave))];
+  const isAsDeployed = changes.length === 0 || found.expansion === current?.tags?.[TAG.expansion];
+  if (current && isAsDeployed && !found.partial) return settle(scene, current);
   const proposal = baseProposal(scene);
-  proposal.changes.push(...found.changes);
+  proposal.changes.push(...changes, ...(await defaultedSecrets(context, arm)));
   proposal.warnings.push(...found.warnings, ...(seen.doubt ? [DOUBTS[seen.doubt]] : []));
   const { basis, vault } = seen;
   const plannedAt = context.ports.clock.now();
@@ -158,6 +169,8 @@ async function decide(scene: Scene): Promise<AzureStep> {
       token: context.stepId,
       plannedAt,
       contents: found.contents,
+      stamp: request.stamp,
+      expansion: found.hasLinks ? found.expansion : undefined,
     },
   };
 }
@@ -166,6 +179,13 @@ export async function planDeployment(context: AzureContext, arm: Arm): Promise<A
   const { group, deployment: last } = await arm.observe();
   if (!group) return proposeGroup(context, arm);
   if (isGoing(group)) return lookAgain("waiting for the group's deletion to end");
+  if (!last && context.spec.mode !== "stack" && (await arm.namesake())) throw modeMismatch(context);
+  const { stepState } = context;
+  if (last && stepState?.phase === "prune" && stepState.basis === basisOf(last)) {
+    const { verb, secureMark } = stepState;
+    const pruning = await planPruning(context, arm, last, { verb, secureMark });
+    if (pruning) return pruning;
+  }
   const running = last && standingOf(last) === "running" ? last : undefined;
   if (running && !running.tags?.[TAG.inputs]) return lookAgain("waiting for another deployment");
   const scene = { context, arm, group, last, request: await buildRequest(context, arm, last) };
@@ -191,7 +211,7 @@ export async function quickCheck(context: AzureReading, arm: Arm): Promise<KindR
   const { group, deployment: last } = await arm.observe();
   if (!group || isGoing(group) || !last || fingerprintOf(last) !== context.applied?.fingerprint)
     return undefined;
-  if (tagChanges(context, arm.groupId, group.tags).length > 0) return undefined;
+  if (tagChanges(context, arm.scopeId, group.tags).length > 0) return undefined;
   if (!context.trustsLedger) {
     if (usesLinks(context) || (await mayHaveChangedInside(context, arm, last))) return undefined;
     if (!(await review(context, arm, await buildRequest(context, arm, last), last)).same)

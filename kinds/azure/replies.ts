@@ -15,8 +15,8 @@ export interface Exchange {
 }
 
 const GROUP = "/subscriptions/[^/]+/resourcegroups/[^/]+";
-const DEPLOYMENT = "/providers/Microsoft\\.Resources/deployments/[^/]+";
-const LISTS = `${GROUP}/resources|/providers/Microsoft\\.Resources/deployments|/deployments/[^/]+/operations`;
+const DEPLOYMENT = "/providers/Microsoft\\.Resources/deployment(s|Stacks)/[^/]+";
+const LISTS = `${GROUP}/resources|/providers/Microsoft\\.Resources/deployment(s|Stacks)|/deployments/[^/]+/operations`;
 
 const hasProperty = (name: string) => (body: Json) =>
   isMap(body.properties) && body.properties[name] !== undefined;
@@ -29,7 +29,7 @@ const SHAPES: [request: RegExp, isWhole: (body: Json) => boolean][] = [
   [new RegExp(`^POST .*${DEPLOYMENT}/exportTemplate$`, "i"), ({ template }) => isMap(template)],
   [/^PATCH .*\/tags\/default$/i, ({ properties }) => isMap(properties)],
   [
-    /^GET \/subscriptions\/[^/]+\/providers\/[^/]+$/i,
+    /^GET (\/subscriptions\/[^/]+)?\/providers\/[^/]+$/i,
     ({ resourceTypes }) => Array.isArray(resourceTypes),
   ],
   [
@@ -39,7 +39,8 @@ const SHAPES: [request: RegExp, isWhole: (body: Json) => boolean][] = [
 ];
 
 /** Resource Manager's own codes for a 404. Providers have theirs, or send no body. */
-const OWN_NOT_FOUND = /^(ResourceGroup|Deployment|Resource|ParentResource|Subscription)NotFound$/;
+const OWN_NOT_FOUND =
+  /^(ResourceGroup|Deployment(Stack(Resource)?)?|Resource|ParentResource|Subscription)NotFound$/;
 
 /** Undefined if the text is not JSON. */
 function bodyOf(text: string): Json | undefined {

@@ -10,6 +10,7 @@ import { isKeep } from "../../core/policy/ownership.ts";
 import { UNKNOWN } from "../../core/ports/kind-context.ts";
 import type { PlannedParameter } from "../../core/results/results.ts";
 import { MASK } from "../../core/secrets/redact.ts";
+import { adopted } from "./adoption.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureReading, Source } from "./context.ts";
 import { echoesOf, marksToTags, TAG } from "./deployment.ts";
@@ -120,11 +121,14 @@ function chooseKept(
   const { name, secure, defaultValue, required } = declaration;
   const echo = field(echoesOf(last), name);
   const given = wasGiven(name, last);
-  if (!echo || (given === false && (secure || isSecureType(echo.type) || !(required || asked))))
+  // Another tool may have given a secure value that is marked as not given.
+  const isSurelyDefault = given === false && !(asked && !last?.tags?.[TAG.inputs]);
+  const isSecure = secure || isSecureType(echo?.type);
+  if (!echo || (isSecure ? isSurelyDefault : given === false && !(required || asked)))
     return undefined;
   if (echo.reference)
     return { sent: { reference: echo.reference }, shown: { value: MASK, from: "previous" } };
-  if (secure || isSecureType(echo.type)) {
+  if (isSecure) {
     const hint = `Azure cannot keep a secure value. Give ${name} again${required ? "" : ", or set it to null for the default"}.`;
     throw refusal(
       "SecureParameterOmitted",
@@ -210,9 +214,12 @@ export function expectedValues(
 export async function buildRequest(
   inputs: Inputs,
   arm: Arm,
-  last: DeploymentExtended | undefined,
+  record: DeploymentExtended | undefined,
 ): Promise<Request> {
   const { spec, source } = inputs;
+  const last = await adopted(arm, record ?? (await arm.predecessor()));
+  // Azure refuses to move a record.
+  const place = arm.isGroup ? {} : { location: last?.location ?? spec.location };
   const declarations = source.template
     ? declarationsOf(source.template)
     : presumedDeclarations(inputs, last, last && (await arm.templateOf(last)));
@@ -237,15 +244,16 @@ export async function buildRequest(
       choice.hidden ? inputs.revision : choice.sent,
     ]),
   );
-  const stamp = digest([fixed, visible]);
+  const stamp = digest([fixed, visible, ...(spec.mode === "stack" ? [spec.denySettings] : [])]);
   const parameters = Object.fromEntries(sent.map((choice) => [choice.name, choice.sent!]));
   const marks =
     spec.parametersLink && !inputs.patch ? [LINK_MARK] : sent.flatMap(({ mark }) => mark ?? []);
   const tags = { [TAG.inputs]: stamp, ...marksToTags(TAG.declared, marks) };
   return {
     deployment: spec.parametersLink
-      ? { properties: fixed, tags }
+      ? { ...place, properties: fixed, tags }
       : {
+          ...place,
           properties: { ...fixed, parameters },
           tags: { ...tags, ...givenTags(Object.keys(parameters)) },
         },

@@ -110,7 +110,7 @@ export class Secrecy {
       ...(unseen ? [ANYWHERE] : []),
     ];
     const flows = [deployed, declared].filter((flow) => flow !== undefined);
-    return new Secrecy(places, flows, [spec.name, spec.resourceGroup]);
+    return new Secrecy(places, flows, [spec.name, spec.resourceGroup ?? ""]);
   }
 
   private constructor(places: string[], flows: Flow[], names: string[]) {

@@ -106,10 +106,16 @@ export class Session {
    * Calls a URL or a path through the client's pipeline, so that any process can follow a long
    * operation.
    */
-  async send(subscription: string, method: "GET" | "POST", location: string): Promise<Reply> {
+  async send(
+    subscription: string,
+    method: SendRequest["method"],
+    location: string,
+    body?: object,
+  ): Promise<Reply> {
     const { createPipelineRequest } = await import("@azure/core-rest-pipeline");
     const url = new URL(location, this.#endpoint).href;
-    const request: SendRequest = createPipelineRequest({ url, method });
+    const request: SendRequest = createPipelineRequest({ url, method, body: JSON.stringify(body) });
+    if (body) request.headers.set("content-type", "application/json");
     return this.#reply(await (await this.resources(subscription)).sendRequest(request), url);
   }
 

@@ -68,7 +68,9 @@ export async function checkGroups(
   const neighboursOf = ({ key, place }: Member): Member[] =>
     members.filter((other) => other.key !== key && other.place.scope === place.scope);
   const sweeps = ({ spec }: Member): boolean | undefined =>
-    spec.state === "absent" ? spec.deleteGroup : spec.mode === "complete";
+    spec.state === "absent"
+      ? spec.deleteGroup && spec.resourceGroup !== undefined
+      : spec.mode === "complete";
   const check = async (member: Member): Promise<Finding<never>> => {
     const neighbours = neighboursOf(member);
     if (sweeps(member)) return findingFor(member, neighbours);

@@ -1,10 +1,11 @@
 import type { DeploymentExtended } from "@azure/arm-resources";
 import type { KindResult } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
-import type { AzureReading } from "./context.ts";
+import type { AzureReading, Ending } from "./context.ts";
 import { fingerprintOf, listedBy } from "./deployment.ts";
 import { tagMarks } from "./group-tags.ts";
 import { findInstances } from "./instances.ts";
+import { isSecureMark } from "./literal-secrets.ts";
 import { outputsOf } from "./outputs.ts";
 import { parameterMarks } from "./parameter-marks.ts";
 
@@ -14,6 +15,7 @@ export async function success(
   deployment: DeploymentExtended,
   outcome: "created" | "updated" | "unchanged",
   notes: string[] = [],
+  secureMark = context.marks.find(isSecureMark),
 ): Promise<KindResult> {
   const changed = outcome !== "unchanged";
   const outputs = await outputsOf(context.source, arm, deployment, true);
@@ -30,7 +32,11 @@ export async function success(
     id: deployment.id,
     outputs,
     fingerprint: fingerprintOf(deployment),
-    marks: [...parameterMarks(context, deployment), ...(await tagMarks(context, arm))],
+    marks: [
+      ...parameterMarks(context, deployment),
+      ...(await tagMarks(context, arm)),
+      ...(secureMark && context.hasLiteralSecret ? [secureMark] : []),
+    ],
     ...(warnings.length > 0 ? { warnings } : {}),
     details: {
       resourceGroup: context.spec.resourceGroup,
@@ -38,4 +44,22 @@ export async function success(
       ...(changed && { resources }),
     },
   };
+}
+
+/** The result of the deployment that this run started. */
+export function successOf(
+  context: AzureReading,
+  arm: Arm,
+  deployment: DeploymentExtended,
+  { verb, secureMark }: Ending,
+  notes: string[] = [],
+): Promise<KindResult> {
+  return success(
+    context,
+    arm,
+    deployment,
+    verb === "create" ? "created" : "updated",
+    notes,
+    secureMark,
+  );
 }

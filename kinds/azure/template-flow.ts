@@ -34,6 +34,10 @@ export interface Written {
   nested: boolean;
   /** The other group that it is deployed into. */
   group?: unknown;
+  /** The other subscription that it is deployed into. */
+  subscription?: unknown;
+  /** It, or a deployment around it, has a copy loop. */
+  looped: boolean;
   /** Its `condition`, or that of a deployment around it, is false. */
   skipped: boolean;
   /** It is a deployment whose template could not be read, and whether that is given a secret. */
@@ -63,7 +67,10 @@ interface Scope {
   earlier: Written[];
 }
 
-interface Setting extends Pick<Written, "nested" | "group" | "skipped"> {
+interface Setting extends Pick<
+  Written,
+  "nested" | "group" | "subscription" | "looped" | "skipped"
+> {
   scope: Scope;
   records: NestedRecord[];
   /** Collects the resources of this round. */
@@ -279,6 +286,8 @@ function readResources(holder: Json, template: Json, setting: Setting, parent?: 
       body,
       nested: setting.nested,
       group: field(body, "resourceGroup") ?? setting.group,
+      subscription: field(body, "subscriptionId") ?? setting.subscription,
+      looped: setting.looped || field(body, "copy") !== undefined,
       skipped: setting.skipped || field(body, "condition") === false,
     };
     setting.found.push(resource);
@@ -289,7 +298,7 @@ function readResources(holder: Json, template: Json, setting: Setting, parent?: 
 }
 
 function readDeployment(resource: Written, properties: Json, parent: Json, outer: Setting): void {
-  const { name, group, skipped } = resource;
+  const { name, group, subscription, looped, skipped } = resource;
   const passed = evaluate(field(properties, "parameters") ?? {}, outer.scope);
   const given = (parameter: string): unknown => {
     const entry = member(passed, parameter);
@@ -305,6 +314,8 @@ function readDeployment(resource: Written, properties: Json, parent: Json, outer
     ...outer,
     nested: true,
     group,
+    subscription,
+    looped,
     skipped,
     records: records.flatMap(({ children }) => children),
   };
@@ -344,6 +355,7 @@ export function follow(template: Json, values: Json, records: NestedRecord[] = [
       records,
       found,
       nested: false,
+      looped: false,
       skipped: false,
     });
     if (round === MAX_ROUNDS || secretsOf(found) === secretsOf(earlier)) {

@@ -1,6 +1,8 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
+import { isBicep } from "../../core/files/bicep.ts";
 import type { TextFile } from "../../core/files/text.ts";
+import { assertCompiled, dropGenerator } from "./compiled.ts";
 import { DEPLOYMENT_TYPE, field, same } from "./ids.ts";
 import { parseArmJson } from "./json.ts";
 
@@ -49,9 +51,9 @@ export function isUnevaluated(value: unknown): boolean {
 export function parseTemplate(file: TextFile): Json {
   const refuse = (problem: string, hint: string): Error =>
     badInput("InvalidTemplate", `${file.location}: ${problem}`, hint);
-  if (/\.bicep$/i.test(file.location))
-    throw refuse("Bicep is not read", "Run `bicep build`, and name the JSON that it writes.");
-  const template = parseArmJson(file, "InvalidTemplate");
+  assertCompiled(file, "InvalidTemplate");
+  const template = parseArmJson(file, "InvalidTemplate", { isTemplate: true });
+  if (isBicep(file.location)) dropGenerator(template);
   const resources = isMap(template) ? field(template, "resources") : undefined;
   if (!isMap(template) || (isMap(resources) && !field(template, "languageVersion"))) {
     throw refuse(
@@ -65,14 +67,6 @@ export function parseTemplate(file: TextFile): Json {
       "Name an ARM template. A parameter file goes in `parametersFile`.",
     );
   }
-  const scope = /(subscription|managementGroup|tenant)DeploymentTemplate/i.exec(
-    String(field(template, "$schema")),
-  )?.[1];
-  if (scope)
-    throw refuse(
-      `the template is for ${scope} scope`,
-      "Only templates for a resource group can be deployed.",
-    );
   const odd = declarationsOf(template).find(
     ({ type }) => type !== undefined && !PARAMETER_TYPES.includes(type),
   );
@@ -81,13 +75,16 @@ export function parseTemplate(file: TextFile): Json {
       `parameter ${odd.name} has the unknown type "${odd.type}"`,
       `Use one of ${PARAMETER_TYPES.join(", ")}.`,
     );
-  if (Buffer.byteLength(JSON.stringify(template)) > MAX_BYTES) {
-    throw refuse(
-      "the template is over Azure's limit of 4 MB",
-      "Split it into several resources, or use linked templates.",
-    );
-  }
   return template;
+}
+
+export function assertSendable(template: Json, at: string): void {
+  if (Buffer.byteLength(JSON.stringify(template)) <= MAX_BYTES) return;
+  throw badInput(
+    "InvalidTemplate",
+    `${at}: the template is over Azure's limit of 4 MB`,
+    "Split it into several resources, or link to templates by URL.",
+  );
 }
 
 /** A declaration, followed by the definitions that its `$ref` leads through. */

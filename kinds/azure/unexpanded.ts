@@ -1,6 +1,6 @@
 import { canonical, isMap } from "../../core/basics/digest.ts";
 import type { Change } from "../../core/results/results.ts";
-import { field, isInside, mayBeNamed, NETWORK_TYPE, parseId, same } from "./ids.ts";
+import { DEPLOYMENT_TYPE, field, isInside, isOfType, mayBeNamed, parseId, same } from "./ids.ts";
 import { governsParent, retentionNote, shortenedBy } from "./retention.ts";
 import type { Flow, Written } from "./template-flow.ts";
 import { isFixed } from "./unknown.ts";
@@ -8,7 +8,7 @@ import { isFixed } from "./unknown.ts";
 // What-if skips a nested deployment whose parameters are known only at run time. The templates
 // still say what is in it.
 
-function lossOf({ type, name, group }: Written, note: string): Change {
+export function lossOf({ type, name, group }: Written, note: string): Change {
   const shown = typeof name === "string" ? name : "(computed name)";
   const place = typeof group === "string" ? `resourceGroups/${group}/providers/` : "";
   return {
@@ -63,43 +63,41 @@ function retentionLosses(resource: Written, declared: Written[], deployed: Writt
   return paths.length > 0 ? [lossOf(resource, retentionNote(paths))] : [];
 }
 
-/**
- * Networks in our own group need approval under their ids, since what-if lists them as ignored. It
- * lists nothing of other groups.
- */
-function networkLosses(resource: Written, reported: string[], groupId: string): Change[] {
-  const { type, name, group, unread } = resource;
-  if (group === undefined || (typeof group === "string" && same(group, parseId(groupId).group)))
-    return [];
-  const there = reported.filter(
-    (id) => !isInside(id, groupId) && (typeof group !== "string" || same(group, parseId(id).group)),
-  );
-  const isUnseen = unread
-    ? there.length === 0
-    : same(type, NETWORK_TYPE) && !there.some((id) => mayBeNamed(id, type, name));
-  return isUnseen
-    ? [
-        lossOf(
-          resource,
-          "What-if could not expand it, so a network in another group may lose subnets",
-        ),
-      ]
-    : [];
+/** The scope that a resource goes into. Undefined if that cannot be worked out. */
+export function groupIdOf({ group, subscription }: Written, scopeId: string): string | undefined {
+  if (group === undefined && subscription === undefined) return scopeId;
+  const outer = subscription ?? parseId(scopeId).subscription;
+  if (typeof outer !== "string" || typeof (group ?? "") !== "string") return undefined;
+  return `/subscriptions/${outer}${typeof group === "string" ? `/resourceGroups/${group}` : ""}`;
 }
 
-/** The losses that the nested templates show among the resources that what-if did not report. */
-export function unexpandedLosses(
+function deployedIn(flow: Flow | undefined): Written[] {
+  return flow?.resources.filter(({ skipped }) => !skipped) ?? [];
+}
+
+/** The resources that what-if may have left out, and the deployments that could not be read. */
+export function unreported(flow: Flow, reported: string[], scopeId: string): Written[] {
+  const written = deployedIn(flow);
+  return written.filter((resource) => {
+    const { type, name, looped, unread } = resource;
+    if (same(type, DEPLOYMENT_TYPE)) return unread !== undefined;
+    const group = groupIdOf(resource, scopeId);
+    if (typeof name === "string" && group && !looped)
+      return !reported.some((id) => isInside(id, group) && mayBeNamed(id, type, name));
+    // One with a computed name is accounted for when all of its type are.
+    const peers = written.filter((other) => same(other.type, type));
+    const count = reported.filter((id) => isOfType(id, type)).length;
+    return peers.some((other) => other.looped) || count < peers.length;
+  });
+}
+
+/** The settings by which these resources would keep less, going by the two templates. */
+export function unseenRetentionLosses(
+  unseen: Written[],
   declared: Flow,
   deployed: Flow | undefined,
-  reported: string[],
-  groupId: string,
 ): Change[] {
-  const ours = declared.resources.filter(({ skipped }) => !skipped);
-  const theirs = deployed?.resources.filter(({ skipped }) => !skipped) ?? [];
-  const isReported = ({ type, name, nested }: Written): boolean =>
-    !nested || (typeof name === "string" && reported.some((id) => mayBeNamed(id, type, name)));
-  return ours.flatMap((resource) => [
-    ...networkLosses(resource, reported, groupId),
-    ...(isReported(resource) ? [] : retentionLosses(resource, ours, theirs)),
-  ]);
+  return unseen.flatMap((resource) =>
+    retentionLosses(resource, deployedIn(declared), deployedIn(deployed)),
+  );
 }

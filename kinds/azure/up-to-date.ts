@@ -5,6 +5,7 @@ import type { AzureReading, Review, Source } from "./context.ts";
 import { basisOf, echoesOf, standingOf, TAG } from "./deployment.ts";
 import { orRefusal, Refused } from "./faults.ts";
 import { same } from "./ids.ts";
+import { hasSameSecrets } from "./literal-secrets.ts";
 import type { Request } from "./request.ts";
 import { hasMovingLinks, hasMovingSecrets, isSecureType } from "./template.ts";
 
@@ -12,7 +13,7 @@ const VAULT_API = "2023-07-01";
 
 export const DOUBTS: Record<NonNullable<Review["doubt"]>, string> = {
   literal:
-    "A secure parameter is given as plain text, which cannot be compared, so it is deployed again. Use $secret.",
+    "A secure parameter that is given as plain text has changed, or this ledger does not know it, so it is deployed again.",
   vault:
     "The version of a Key Vault secret could not be read, so it is deployed again. Give secretVersion.",
   "linked-secret":
@@ -68,7 +69,8 @@ export async function review(
   if (stamped && context.trustsLedger && !context.hasLiteralSecret) return { basis, same: true };
   const vault = await vaultVersions(arm, request);
   if (!stamped) return { basis, vault, same: false };
-  if (context.hasLiteralSecret) return { basis, vault, same: false, doubt: "literal" };
+  if (context.hasLiteralSecret && !hasSameSecrets(context, last))
+    return { basis, vault, same: false, doubt: "literal" };
   const template = await templateOf(context, arm, last);
   if (!vault || (template && hasMovingSecrets(template)))
     return { basis, vault, same: false, doubt: "vault" };
@@ -107,7 +109,11 @@ export async function mayHaveChangedInside(
 ): Promise<boolean> {
   const template = await templateOf(context, arm, last);
   if (template) return hasMovingLinks(template);
-  return (last.properties?.providers ?? []).some(({ namespace }) =>
-    same(namespace, "Microsoft.Resources"),
+  const behind = await arm.deploymentBehind(last);
+  return (
+    !behind ||
+    (behind.properties?.providers ?? []).some(({ namespace }) =>
+      same(namespace, "Microsoft.Resources"),
+    )
   );
 }

@@ -1,10 +1,11 @@
 import type { GenericResource, WhatIfChange, WhatIfPropertyChange } from "@azure/arm-resources";
-import { isMap } from "../../core/basics/digest.ts";
+import { digest, isMap } from "../../core/basics/digest.ts";
 import { refusal } from "../../core/basics/errors.ts";
 import type { Change, PropertyChange } from "../../core/results/results.ts";
 import { causesOf, leavesOf } from "./faults.ts";
 import { isMarker, withoutMarkers } from "./group-tags.ts";
-import { DEPLOYMENT_TYPE, describeId, isInside, NETWORK_TYPE, parseId, same } from "./ids.ts";
+import { DEPLOYMENT_TYPE, describeId, isInside, isOfType, NETWORK_TYPE, same } from "./ids.ts";
+import { namesOf, NETWORK_LISTS, replacesList } from "./network-lists.ts";
 import { governsParent, hasRetention, retentionNote, shortenedBy } from "./retention.ts";
 import { isUnevaluated, section } from "./template.ts";
 
@@ -14,47 +15,58 @@ interface Answer {
   properties?: {
     changes?: WhatIfChange[];
     potentialChanges?: WhatIfChange[];
-    diagnostics?: { level?: string }[];
+    diagnostics?: { level?: string; target?: string }[];
   };
 }
 
-export interface Forecast {
+export interface Preview {
   changes: Change[];
-  /** The changes without those that rest on something that what-if could not work out. */
-  certain: Change[];
-  /** What-if left part of the template out, so having no changes proves nothing. */
-  partial: boolean;
-  /** The ids that it did expand, if it skipped a nested deployment. */
-  expanded?: string[];
+  /** What it is sure of, with the changes that each entry stands for. */
+  definite: { reported: WhatIfChange; changes: Change[] }[];
+  /** The ids of the template's resources that it expanded. */
+  reported: string[];
+  /** Names what the template expanded to, whatever is deployed. */
+  expansion: string;
+  /** It cannot tell what becomes of some resource. */
+  unsure: boolean;
+  /** The ids that it warns of, if it warns that it may have left something out. */
+  skipped?: string[];
   warnings: string[];
 }
 
 /** Starts a warning that quotes Azure. */
 export const INCOMPLETE = "What-if is incomplete: ";
 
-function flatten(delta: WhatIfPropertyChange[] | undefined, prefix = ""): PropertyChange[] {
-  return (delta ?? []).flatMap(({ path, propertyChangeType, before, after, children }) => {
+/** One entry for each tag, where what-if shows all tags as added or removed. */
+function eachTag({ before, after }: WhatIfPropertyChange): PropertyChange[] {
+  const [was, will] = [before ?? {}, after ?? {}] as Record<string, unknown>[];
+  return Object.keys({ ...was, ...will })
+    .filter((name) => !isMarker(name))
+    .map((name) => ({ path: `tags.${name}`, before: was![name], after: will![name] }));
+}
+
+export function leavesIn(delta: WhatIfPropertyChange[] | undefined, prefix = ""): PropertyChange[] {
+  return (delta ?? []).flatMap((entry) => {
+    const { path, propertyChangeType, before, after, children } = entry;
     const full = /^\d+$/.test(path)
       ? `${prefix}[${path}]`
       : [prefix, path].filter(Boolean).join(".");
     if (propertyChangeType === "NoEffect" || isMarker(path.replace(/^tags\./i, ""))) return [];
-    if (children?.length) return flatten(children, full);
-    // Azure leaves a secure parameter unevaluated, and what stands there now would be the last
-    // secret.
-    const shown = isUnevaluated(after) ? {} : { before: withoutMarkers(before ?? undefined) };
-    return [{ path: full, ...shown, after: withoutMarkers(after ?? undefined) }];
+    if (children?.length) return leavesIn(children, full);
+    if (full === "tags" && isMap(before ?? {}) && isMap(after ?? {})) return eachTag(entry);
+    return [
+      {
+        path: full,
+        before: withoutMarkers(before ?? undefined),
+        after: withoutMarkers(after ?? undefined),
+      },
+    ];
   });
 }
 
-/** A child resource has no location of its own, though a template may give it one. */
-function isNoise({ path, before, after }: PropertyChange): boolean {
-  return isUnevaluated(after) || (path === "location" && before === undefined);
-}
-
-function namesOf(list: unknown): string[] {
-  return (Array.isArray(list) ? list : [list]).flatMap((item) =>
-    isMap(item) && typeof item.name === "string" ? [item.name] : [],
-  );
+/** Azure leaves a secure parameter unevaluated, and what stands there now would be the last secret. */
+export function shown({ path, before, after }: PropertyChange): PropertyChange {
+  return isUnevaluated(after) ? { path, after } : { path, before, after };
 }
 
 /**
@@ -76,29 +88,38 @@ function dropped(change: WhatIfChange, list: string): string[] {
   return [...new Set(before)].filter((name) => !after.some((kept) => same(kept, name)));
 }
 
-/**
- * Deploying a network replaces its list of subnets, even in incremental mode. Peerings go only if
- * the template lists others.
- */
-function networkLosses(change: WhatIfChange, id: string, groupId: string): Change[] {
-  if (!same(parseId(id).type, NETWORK_TYPE)) return [];
-  const lists = [
-    "subnets",
-    ...("virtualNetworkPeerings" in section(change.after, "properties")
-      ? ["virtualNetworkPeerings"]
-      : []),
-  ];
+/** Whether the template may give a network this list, which what-if does not show if it is empty. */
+export type ListTest = (id: string, list: string) => boolean;
+
+/** Takes out the deletions that what-if shows for a network's lists, and that will not happen. */
+function withoutKeptLists(change: WhatIfChange, mayGive: ListTest): WhatIfChange {
+  const id = change.resourceId ?? "";
+  if (change.changeType !== "Modify" || !isOfType(id, NETWORK_TYPE)) return change;
+  const { after, delta = [] } = change;
+  const kept = NETWORK_LISTS.filter(
+    (list) =>
+      !replacesList(list, section(after, "properties"), after?.apiVersion) && !mayGive(id, list),
+  ).map((list) => `properties.${list}`);
+  const rest = delta.filter(({ path }) => !kept.some((other) => same(other, path)));
+  return {
+    ...change,
+    delta: [...rest, ...kept.map((path) => ({ path, propertyChangeType: "NoEffect" as const }))],
+  };
+}
+
+function networkLosses(change: WhatIfChange, id: string, scopeId: string): Change[] {
+  const lists = isOfType(id, NETWORK_TYPE) ? NETWORK_LISTS : [];
   return lists.flatMap((list) =>
     dropped(change, list).map((name) =>
-      loss(`${id}/${list}/${name}`, groupId, `The template's network does not list it in ${list}`),
+      loss(`${id}/${list}/${name}`, scopeId, `The template's network does not list it in ${list}`),
     ),
   );
 }
 
-export function loss(id: string, groupId: string, note?: string): Change {
+export function loss(id: string, scopeId: string, note?: string): Change {
   return {
     action: "remove",
-    ...describeId(id, groupId),
+    ...describeId(id, scopeId),
     id,
     destructive: true,
     ...(note ? { note } : {}),
@@ -117,9 +138,9 @@ function retentionLoss(
 }
 
 /** `created` lists the resources that the deployment adds, which hold no data yet. */
-function translate(change: WhatIfChange, groupId: string, created: string[]): Change[] {
+function translate(change: WhatIfChange, scopeId: string, created: string[]): Change[] {
   const id = change.resourceId ?? change.symbolicName ?? "unnamed";
-  const subject = describeId(id, groupId);
+  const subject = describeId(id, scopeId);
   switch (change.changeType) {
     case "NoChange":
     case "Ignore":
@@ -132,9 +153,9 @@ function translate(change: WhatIfChange, groupId: string, created: string[]): Ch
       ];
     }
     case "Delete":
-      return [loss(id, groupId, "Complete mode deletes what the template lacks")];
+      return [loss(id, scopeId, "Complete mode deletes what the template lacks")];
     case "Modify": {
-      const properties = flatten(change.delta);
+      const properties = leavesIn(change.delta).map(shown);
       const modified: Change = {
         action: "modify",
         ...subject,
@@ -142,7 +163,7 @@ function translate(change: WhatIfChange, groupId: string, created: string[]): Ch
         properties,
         ...retentionLoss(change, subject.type),
       };
-      return [...(properties.length > 0 ? [modified] : []), ...networkLosses(change, id, groupId)];
+      return [...(properties.length > 0 ? [modified] : []), ...networkLosses(change, id, scopeId)];
     }
     default: {
       const note = change.unsupportedReason ?? "What-if cannot tell whether it changes";
@@ -160,7 +181,7 @@ function translate(change: WhatIfChange, groupId: string, created: string[]): Ch
 function unaccounted(
   reported: WhatIfChange[],
   contents: GenericResource[],
-  groupId: string,
+  scopeId: string,
 ): Change[] {
   const typeOf = new Map(
     reported.map(({ resourceId, changeType }) => [resourceId?.toLowerCase(), changeType]),
@@ -172,29 +193,8 @@ function unaccounted(
         fate(id) === "Ignore" && ["Ignore", "Delete"].includes(fate(managedBy)),
     )
     .map(({ id }) =>
-      loss(id!, groupId, "What-if does not account for it, so complete mode may delete it"),
+      loss(id!, scopeId, "What-if does not account for it, so complete mode may delete it"),
     );
-}
-
-/**
- * A network that what-if calls ignored may be in the part that it could not expand, and be deployed
- * without its subnets.
- */
-function unseenNetworks(reported: WhatIfChange[], groupId: string): Change[] {
-  const ids = reported.flatMap(({ changeType, resourceId }) =>
-    changeType === "Ignore" && resourceId ? [resourceId] : [],
-  );
-  const note =
-    "What-if could not expand the whole template, so it may deploy this network without its subnets";
-  return ids
-    .filter((id) => same(parseId(id).type, NETWORK_TYPE))
-    .map((id) => ({ ...loss(id, groupId, note), action: "modify" }));
-}
-
-function withoutNoise(change: Change): Change[] {
-  if (change.action !== "modify") return [change];
-  const properties = (change.properties ?? []).filter((property) => !isNoise(property));
-  return properties.length > 0 ? [{ ...change, properties }] : [];
 }
 
 export function whatIfFailure(
@@ -218,9 +218,10 @@ export function whatIfFailure(
 export function readWhatIf(
   body: unknown,
   name: string,
-  groupId: string,
+  scopeId: string,
   contents: GenericResource[] = [],
-): Forecast {
+  mayGive: ListTest = () => false,
+): Preview {
   const { status, error, properties } = (body ?? {}) as Answer;
   if (
     status !== "Succeeded" ||
@@ -228,32 +229,41 @@ export function readWhatIf(
     !Array.isArray(properties?.changes ?? properties?.potentialChanges)
   )
     throw whatIfFailure(error, name);
-  const [definite, potential] = [properties?.changes ?? [], properties?.potentialChanges ?? []];
-  const idsOf = (wanted: (type: string) => boolean): string[] =>
-    [...definite, ...potential].flatMap(({ changeType, resourceId }) =>
-      resourceId && wanted(changeType) ? [resourceId] : [],
-    );
-  const created = idsOf((type) => type === "Create");
-  const sure = definite.flatMap((change) => translate(change, groupId, created));
+  const [sure = [], potential = []] = [properties?.changes, properties?.potentialChanges].map(
+    (list) => list?.map((change) => withoutKeptLists(change, mayGive)),
+  );
+  const all = [...sure, ...potential];
+  const declared = all.filter(
+    ({ changeType }) => changeType !== "Ignore" && changeType !== "Delete",
+  );
+  const created = all.flatMap(({ changeType, resourceId }) =>
+    changeType === "Create" ? (resourceId ?? []) : [],
+  );
+  const definite = sure.map((reported) => ({
+    reported,
+    changes: translate(reported, scopeId, created),
+  }));
   const possible = potential
-    .flatMap((change) => translate(change, groupId, created))
+    .flatMap((change) => translate(change, scopeId, created))
     .map((change) => ({ ...change, note: "It may not happen" }));
   const diagnostics = (properties?.diagnostics ?? []).filter(({ level }) => level !== "Info");
-  const unsure = definite.some(
-    ({ changeType }) => changeType === "Deploy" || changeType === "Unsupported",
-  );
-  const unseen =
-    diagnostics.length > 0 && contents.length === 0 ? unseenNetworks(definite, groupId) : [];
+  const isUnsure = ({ changeType }: WhatIfChange): boolean =>
+    changeType === "Deploy" || changeType === "Unsupported";
   return {
     changes: [
-      ...sure,
+      ...definite.flatMap(({ changes }) => changes),
       ...possible,
-      ...unseen,
-      ...unaccounted([...definite, ...potential], contents, groupId),
+      ...unaccounted(all, contents, scopeId),
     ],
-    certain: sure.flatMap(withoutNoise),
-    partial: unsure || possible.length > 0 || diagnostics.length > 0,
-    ...(diagnostics.length > 0 && { expanded: idsOf((type) => type !== "Ignore") }),
+    definite,
+    reported: declared.flatMap(({ resourceId }) => resourceId ?? []),
+    expansion: digest(
+      Object.fromEntries(
+        declared.map(({ resourceId = "", after }) => [resourceId.toLowerCase(), after]),
+      ),
+    ),
+    unsure: sure.some(isUnsure) || possible.length > 0,
+    ...(diagnostics.length > 0 && { skipped: diagnostics.flatMap(({ target }) => target ?? []) }),
     warnings: leavesOf(diagnostics).map(({ reason }) => INCOMPLETE + reason),
   };
 }

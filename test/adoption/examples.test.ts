@@ -5,6 +5,7 @@ import { delimiter, join, resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { systemClock } from "../../adapters/clock.ts";
+import { bicepEnvironment } from "../../testkit/bicep.ts";
 import { loopbackEnvironment } from "../../testkit/environment.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 import { createWorld } from "../support/world.ts";
@@ -21,8 +22,9 @@ function filesOf(example) {
 }
 
 /** Takes an example through its whole life, and lets `inspect` see it deployed. */
-async function liveThrough(example, inspect) {
+async function liveThrough(example, inspect, env = {}) {
   const world = await createNetworkedWorld();
+  Object.assign(world.env, env);
   world.write(filesOf(example));
   const expectAll = ({ resources, error, code }, verdict) => {
     const verdicts = Object.values(resources).map(
@@ -60,12 +62,16 @@ describe("the examples", () => {
       });
     }));
 
-  it("two-clouds points AWS at what Azure made", () =>
-    liveThrough("two-clouds", (_, { cfn }) => {
+  it("two-clouds points AWS at what Azure made from Bicep", async () => {
+    const inspect = (_, { cfn, azure }) => {
       expect(cfn.stack("edge").parameters.OriginHost).toMatch(
         /^media\w{13}\.blob\.core\.windows\.net$/,
       );
-    }));
+      const { parameters } = azure.deployment("stackhand-example-media", "media").properties;
+      expect(parameters.keepDeletedDays.value).toBe(14);
+    };
+    await liveThrough("two-clouds", inspect, await bicepEnvironment());
+  }, 300_000);
 
   it("bucket-driven deploys on upload, and again when a parameter file changes", async () => {
     const site = await createInstalledWorld();

@@ -48,6 +48,7 @@ describe("the manifest's JSON Schema", () => {
     one(
       "kind: stack, parameters: { A: { $output: b.c }, B: { $ssm: /x }, C: { $secret: s }, D: [{ $output: b.c }] }",
     ),
+    one("kind: azure, scope: subscription"),
     one(
       "kind: stack, account: 012345670123, name: 12, wait: No, suspend: 'true', timeoutMinutes: '15', allowDestroy: on",
     ),

@@ -57,7 +57,7 @@ describe("reading a what-if", () => {
       changes: [HUB, SITE].map((resourceId) => ({ resourceId, changeType: "Deploy" })),
     });
     expect(losses(forecast)).toEqual(["hub"]);
-    expect(forecast.partial).toBe(true);
+    expect(forecast.unsure).toBe(true);
   });
 
   it("counts a possible deletion as a loss", () => {
@@ -79,7 +79,7 @@ describe("reading a what-if", () => {
     ]);
   });
 
-  it("treats an unevaluated expression as noise, and hides the value that it would replace", () => {
+  it("hides the value that an unevaluated expression would replace", () => {
     const forecast = modify(SITE, [
       {
         path: "properties.key",
@@ -92,7 +92,6 @@ describe("reading a what-if", () => {
     expect(forecast.changes[0]?.properties).toEqual([
       { path: "properties.key", after: "[parameters('key')]" },
     ]);
-    expect(forecast.certain).toEqual([]);
   });
 });
 

@@ -44,10 +44,25 @@ describe("a template", () => {
     expect(source.template?.variables).toEqual({ script: 'curl https://a/*b*/\n\techo "hi"' });
   });
 
+  it("may have whole numbers of 64 bits, which are never rounded", async () => {
+    const most = "9223372036854775807";
+    const size = `{ "type": "int", "minValue": 1, "maxValue": ${most}, "defaultValue": ${most} }`;
+    const text = `{ "resources": [], "parameters": { "size": ${size} }, "variables": { "maxValue": -${most} } }`;
+    const { source } = await load({}, { "main.json": text });
+    expect(source.template).toEqual({
+      resources: [],
+      parameters: { size: { type: "int", minValue: 1, defaultValue: `[json('${most}')]` } },
+      variables: { maxValue: `[json('-${most}')]` },
+    });
+  });
+
   it.each([
     ['{ "a": "two\nlines",\n "resources" [] }', "main.json:3: not valid JSON: colon expected"],
     ["", "main.json:1: not valid JSON"],
-    ['{ "resources": [], "variables": { "n": 9007199254740993 } }', "too large"],
+    [
+      '{ "resources": [], "parameters": { "n": { "allowedValues": [9007199254740993] } } }',
+      "too large",
+    ],
     ['{ "Resources": { "Queue": {} } }', "not an ARM template"],
     ['{ "resources": [], "parameters": { "key": { "type": "secure string" } } }', "unknown type"],
     ['{ "parameters": {} }', "has no `resources`"],

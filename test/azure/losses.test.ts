@@ -30,7 +30,7 @@ describe("an update", () => {
     azure.addGroup("core");
     azure.addResource("core", `${NETWORK}/hub`, network("hub", ["web"]));
     const held = await apply(
-      template([nested("inner", [network("hub")], { resourceGroup: "core" })]),
+      template([nested("inner", [network("hub", [])], { resourceGroup: "core" })]),
     );
     expect([held.outcome, lossesOf(held), azure.destroyed]).toEqual([
       "needs-approval",
@@ -111,18 +111,23 @@ describe("state: absent", () => {
     expect(await run("apply")).toMatchObject({ outcome: "unchanged", changed: false });
   });
 
-  it("spares other groups' resources, and all that another deployment lists or has a part in", async () => {
-    const { azure, clock, apply } = await createScene();
+  it("spares other groups' resources, and says so", async () => {
+    const { azure, apply } = await createScene();
     azure.addGroup("data");
-    const elsewhere = nested("inner", [storage("far")], { resourceGroup: "data" });
     await apply(
-      template([
-        storage("logs"),
-        storage("shared"),
-        storage("half"),
-        network("hub", ["web"]),
-        elsewhere,
-      ]),
+      template([storage("logs"), nested("inner", [storage("far")], { resourceGroup: "data" })]),
+    );
+    expect(await apply(undefined, ABSENT)).toMatchObject({
+      outcome: "deleted",
+      warnings: [expect.stringContaining("far is left in place")],
+    });
+    expect(azure.destroyed).toEqual([azure.id("shop", `${STORAGE}/logs`)]);
+  });
+
+  it("stops at all that other deployments list or have a part in, failed ones too", async () => {
+    const { azure, clock, apply } = await createScene();
+    await apply(
+      template([storage("logs"), storage("shared"), storage("half"), network("hub", ["web"])]),
     );
     azure.cloud.failures.set("broken", { error: { code: "No", message: "No." } });
     azure.deploy(
@@ -133,24 +138,14 @@ describe("state: absent", () => {
     azure.deploy("shop", "failed", template([storage("half"), storage("broken")]));
     azure.cloud.settings.pageSize = 1;
     await clock.sleep(60_000);
-    const held = await apply(undefined, { state: "absent" });
-    expect(await apply(undefined, ABSENT)).toMatchObject({
-      outcome: "deleted",
-      warnings: held.warnings,
-    });
+    const { causes } = (await apply(undefined, ABSENT)).error;
+    expect(causes.map(({ path }) => path.split("/").at(-1)).toSorted()).toEqual([
+      "half",
+      "shared",
+      "theirs",
+    ]);
+    await apply(undefined, { ...ABSENT, retainResources: ["half", "shared", "hub"] });
     expect(azure.destroyed).toEqual([azure.id("shop", `${STORAGE}/logs`)]);
-    expect(held.warnings).toHaveLength(4);
-  });
-
-  it("fails when a failed deployment left no list", async () => {
-    const { azure, apply } = await createScene();
-    azure.cloud.failures.set("broken", { error: { code: "No", message: "No." } });
-    await apply(template([storage("logs"), storage("broken")]));
-    expect(await apply(undefined, ABSENT)).toMatchObject({
-      outcome: "failed",
-      error: { code: "NoResourceList" },
-    });
-    expect(azure.deployment("shop", "edge")).toBeDefined();
   });
 
   it("fails when Azure has trimmed the record from the history", async () => {

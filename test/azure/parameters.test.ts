@@ -164,7 +164,23 @@ describe("secure values", () => {
     ).not.toContain(SECRET);
   });
 
-  it("given as plain text deploy every time, since a change cannot be seen", async () => {
+  it("given as plain text are known to be unchanged only by the ledger and the record together", async () => {
+    const { azure, world, apply, run } = await createScene();
+    const stored = () => ledgerText(world.dir);
+    await apply(SECURE, { parameters: { password: SECRET } });
+    expect([(await run("apply")).outcome, (await run("apply")).outcome]).toEqual([
+      "unchanged",
+      "unchanged",
+    ]);
+    const [before, salt] = [stored(), azure.deployment("shop", "edge").tags["stackhand-salt"]];
+    expect(before).not.toContain(salt);
+    world.loseLedger();
+    expect((await run("apply")).outcome).toBe("updated");
+    const digestIn = (text) => /secure:\w+/.exec(text)[0];
+    expect(digestIn(stored())).not.toBe(digestIn(before));
+  });
+
+  it("given as plain text deploy again when they change", async () => {
     const { apply, sent } = await createScene();
     await apply(SECURE, { parameters: { password: "first-value" } });
     const result = await apply(SECURE, { parameters: { password: { value: SECRET } } });
@@ -324,3 +340,10 @@ describe("links", () => {
     ]);
   });
 });
+
+function ledgerText(dir: string): string {
+  return readdirSync(join(dir, ".stackhand/ledger"), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => readFileSync(join(entry.parentPath, entry.name), "utf8"))
+    .join();
+}

@@ -238,7 +238,7 @@ describe("a module that what-if cannot expand", () => {
     const { azure, apply } = await createScene();
     azure.addGroup("core");
     azure.addResource("core", `${NETWORK}/hub`, network("hub", ["web"]));
-    const held = await apply(withModule([network("hub")], 1, { resourceGroup: "core" }));
+    const held = await apply(withModule([network("hub", [])], 1, { resourceGroup: "core" }));
     expect([held.outcome, azure.destroyed]).toEqual(["needs-approval", []]);
   });
 });

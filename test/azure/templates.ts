@@ -71,3 +71,35 @@ export function machine(name: string): Json[] {
     }),
   ];
 }
+
+/** A nested deployment with a scope of its own, as Bicep writes a module. */
+export function module(name: string, inner: Json, values: Json = {}, rest: Json = {}): Json {
+  const parameters = Object.entries(values).map(([key, value]) => [key, { value }]);
+  const properties = {
+    mode: "Incremental",
+    expressionEvaluationOptions: { scope: "inner" },
+    parameters: Object.fromEntries(parameters),
+    template: inner,
+  };
+  return nested(name, [], { properties, ...rest });
+}
+
+/** A module that what-if cannot expand, because one name in it is known only at run time. */
+export function unexpandable(name: string, resources: Json[], rest: Json = {}): Json {
+  const late = resource("Microsoft.Web/sites", "[parameters('late')]");
+  const inner = template([late, ...resources], { parameters: { late: { type: "string" } } });
+  return module(name, inner, { late: "[listKeys('logs', '2024-01-01').keys[0].value]" }, rest);
+}
+
+export const MACHINE = "Microsoft.Compute/virtualMachines";
+
+/** A machine `vm` that takes its disks `boot` and `data` along, and leaves `kept`. */
+export function machineWithDisks(): Json {
+  const disk = (name: string, deleteOption: string) => ({ name, deleteOption });
+  const dataDisks = [disk("data", "Delete"), disk("kept", "Detach")];
+  return resource(MACHINE, "vm", { storageProfile: { osDisk: disk("boot", "Delete"), dataDisks } });
+}
+
+export function lock(name: string, scope?: string): Json {
+  return resource("Microsoft.Authorization/locks", name, { level: "CanNotDelete" }, { scope });
+}

@@ -69,6 +69,18 @@ describe("a deployment in the bucket", () => {
     expect(site.published("resource-changed")).toMatchObject([{ outcome: "updated" }]);
   });
 
+  it("loses its group, after approval, when deleteGroup is added after state: absent has run", async () => {
+    const { site, azure } = await installed();
+    const going = { ...EDGE, state: "absent", allowDestroy: true };
+    await site.publish({ "stackhand.yaml": { resources: { edge: going } } });
+    expect([azure.names("shop"), azure.group("shop")?.name]).toEqual([[], "shop"]);
+    await site.publish({
+      "stackhand.yaml": { resources: { edge: { ...going, deleteGroup: true } } },
+    });
+    await site.approve(site.published("approval-needed")[0].planId);
+    expect(azure.group("shop")).toBeUndefined();
+  });
+
   it("loses a subnet only after approval, which is asked for once", async () => {
     const { site, azure } = await installed();
     await site.publish({ "edge.json": hub(["web"]) });

@@ -20,6 +20,7 @@ import { openInstallation } from "../../engines/installation.ts";
 import { awsFor, INTERRUPTED } from "../../engines/runner.ts";
 import { printOutcome } from "../../render/outcome.ts";
 import { count } from "../../render/style.ts";
+import { Compiled } from "./compiled.ts";
 
 const PARALLEL_UPLOADS = 16;
 const LEFT_OUT = /^(\..*|node_modules|cdk\.out|__pycache__|.*~)$/;
@@ -43,10 +44,12 @@ export const push: Action<{ prefix?: string }, string> = async (given, flags, ho
   const present = new Map((await bucket.list()).map((object) => [object.key, object]));
   // The bucket's encryption leaves a single upload's ETag its MD5. Any other ETag only costs an
   // upload.
-  const changed: Folder = new Map(
-    [...folder].filter(([key, path]) => present.get(key)?.etag !== md5(readFileSync(path))),
-  );
-  await validate(given, folder, changed, present, services, aws);
+  const compiled = new Compiled(root, host);
+  const bytesOf = (path: string): Uint8Array => compiled.get(path) ?? readFileSync(path);
+  const differing = (): Folder =>
+    new Map([...folder].filter(([key, path]) => present.get(key)?.etag !== md5(bytesOf(path))));
+  await validate(given, folder, differing(), present, services, aws, compiled);
+  const changed = differing();
 
   const marker = prefix + PUSH_MARKER;
   if (changed.size > 0)
@@ -57,7 +60,7 @@ export const push: Action<{ prefix?: string }, string> = async (given, flags, ho
   try {
     await pLimit(PARALLEL_UPLOADS).map(changed, async ([key, path]) => {
       if (host.interrupt.aborted) throw refusal(INTERRUPTED, "Stopped.", "");
-      await bucket.write(key, readFileSync(path));
+      await bucket.write(key, bytesOf(path));
     });
   } catch (error) {
     const failure = failureOf(error);
@@ -120,6 +123,7 @@ async function validate(
   present: Map<string, BucketObject>,
   { bucket, ledger }: Services,
   aws: Aws,
+  compiled: Compiled,
 ): Promise<void> {
   const files: Files = {
     async read(location, beside) {
@@ -131,7 +135,10 @@ async function validate(
         object.bucket === bucket.name && !object.version ? folder.get(object.key) : undefined;
       if (path === undefined) return readObject(aws, object);
       assertReadableSize(path, statSync(path).size);
-      return { location: bucket.url(object.key), bytes: readFileSync(path) };
+      return {
+        location: bucket.url(object.key),
+        bytes: (await compiled.add(path)) ?? readFileSync(path),
+      };
     },
   };
   const kept = [...present.values()].filter(

@@ -1,7 +1,11 @@
+import { cpSync } from "node:fs";
+import { join } from "node:path";
 import { expect, it } from "vitest";
 import { PUSH_MARKER } from "../../../core/files/bucket-layout.ts";
+import { bicepEnvironment } from "../../../testkit/bicep.ts";
 import { until, type Site } from "../../../testkit/emulated/site.ts";
 import { service, topic } from "../../stack/templates.ts";
+import { ROOT } from "../build.ts";
 
 export function bucket(site: Site) {
   const upload = (key, content) =>
@@ -90,6 +94,21 @@ export function bucket(site: Site) {
     expect([first, rest.pop()]).toEqual([`PUT team/${PUSH_MARKER}`, `DELETE team/${PUSH_MARKER}`]);
     expect(rest.toSorted()).toEqual(["PUT team/café menu.json", "PUT team/stackhand.yaml"]);
     expect(await settlesOn("pushed", "1")).toBe("1");
+  });
+
+  it("push and --remote send Bicep in its compiled form", async () => {
+    Object.assign(site.env, await bicepEnvironment());
+    cpSync(join(ROOT, "examples/two-clouds"), join(site.dir, "media"), { recursive: true });
+    const files = { template: "media.bicep", parametersFile: "media.bicepparam" };
+    const media = { kind: "azure", resourceGroup: "media", location: "westeurope", ...files };
+    site.write({ "media/stackhand.yaml": { resources: { media } } });
+    expect((await site.json("plan", "media", "--remote")).resources.media.action).toBe("create");
+    const push = () => site.json("push", "media", "--prefix", "media");
+    expect([(await push()).code, (await push()).uploaded]).toEqual([0, []]);
+    const deployed = () => site.azure.deployment("media", "media")?.properties;
+    await until("the deployment", () => deployed()?.provisioningState === "Succeeded");
+    await site.reconciled();
+    expect(deployed().parameters.keepDeletedDays.value).toBe(14);
   });
 
   it("pause holds an upload back until resume, and retry runs a file again", async () => {

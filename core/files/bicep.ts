@@ -1,0 +1,3 @@
+export function isBicep(location: string): boolean {
+  return /\.bicep(param)?$/i.test(location);
+}

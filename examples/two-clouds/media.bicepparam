@@ -1,0 +1,3 @@
+using 'media.bicep'
+
+param keepDeletedDays = 14
