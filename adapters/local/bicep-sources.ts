@@ -7,6 +7,8 @@ export interface Sources {
   /** Changes whenever the compiler's result may. Undefined if that cannot be told from the files. */
   digest: string | undefined;
   readsEnvironment: boolean;
+  /** The Bicep files among them that hold nothing. */
+  empty: string[];
 }
 
 /** A file that is loaded by a computed path, or a whole folder. */
@@ -32,6 +34,7 @@ function settingsFor(path: string): string[] {
 export function sourcesOf(root: string): Sources {
   const hash = createHash("sha256");
   const paths = new Set([root]);
+  const empty: string[] = [];
   let [isKnown, readsEnvironment] = [true, false];
   for (const path of paths) {
     const bytes = readFileSync(path);
@@ -39,6 +42,7 @@ export function sourcesOf(root: string): Sources {
     if (!isBicep(path)) continue;
     // Without its zero bytes, a file in UTF-16 can be searched too.
     const text = bytes.toString().replaceAll("\0", "");
+    if (text.trim() === "") empty.push(path);
     isKnown &&= !LOADS_UNNAMED.test(text);
     readsEnvironment ||= /\breadEnvironmentVariable\s*\(/.test(text);
     const named = text.split(/['\n]/).filter((part) => !isAbsolute(part));
@@ -48,5 +52,6 @@ export function sourcesOf(root: string): Sources {
   return {
     digest: isKnown && !readsEnvironment ? hash.digest("hex") : undefined,
     readsEnvironment,
+    empty,
   };
 }

@@ -118,7 +118,14 @@ export function bicepCompiler(
   const results = new Map<string, Promise<Uint8Array>>();
   const compile = async (path: string): Promise<Uint8Array> => {
     const entry = join(home, "bicep", `${digest(relative(home, path))}.json`);
-    const sources = sourcesOf(path).digest;
+    const { digest: sources, empty } = sourcesOf(path);
+    // The compiler would make a template of it, and one that drops every resource.
+    if (empty[0])
+      throw badInput(
+        "EmptyFile",
+        `${relative(around.cwd, empty[0])} is empty`,
+        "Restore the file. If it is meant to declare nothing, say so in a comment.",
+      );
     const cached = sources && readCached(entry, sources);
     const json = cached ?? (await runCompiler(path, around));
     // A file that was saved meanwhile may or may not be in the result.

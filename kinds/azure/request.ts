@@ -217,7 +217,8 @@ export async function buildRequest(
   record: DeploymentExtended | undefined,
 ): Promise<Request> {
   const { spec, source } = inputs;
-  const last = await adopted(arm, record ?? (await arm.predecessor()));
+  const previous = record ?? (await arm.predecessor());
+  const last = spec.parametersLink ? previous : await adopted(arm, previous);
   // Azure refuses to move a record.
   const place = arm.isGroup ? {} : { location: last?.location ?? spec.location };
   const declarations = source.template

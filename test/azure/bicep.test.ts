@@ -121,6 +121,21 @@ describe("Bicep", () => {
     expect([(await apply(undefined, BICEP)).outcome, calls()]).toEqual(["created", 2]);
   });
 
+  it("deletes nothing for an empty file, which the compiler takes for an empty template", async () => {
+    const { azure, world, apply, run } = await project();
+    const fields = { template: "main.bicep", mode: "stack", allowDestroy: true };
+    world.write({
+      "main.bicep": "module part 'part.bicep' = { name: 'part' }\n",
+      "part.bicep":
+        "module store 'modules/store.bicep' = { name: 'store', params: { name: 'logs' } }\n",
+    });
+    expect((await apply(undefined, fields)).outcome).toBe("created");
+    for (const file of ["part.bicep", "main.bicep"]) {
+      world.write({ [file]: "\n" });
+      expect([(await run("apply")).error?.code, azure.destroyed]).toEqual(["EmptyFile", []]);
+    }
+  });
+
   it("says how to get a compiler, and needs none for a deletion", async () => {
     const { apply } = await project("elsewhere/bicep");
     expect((await apply(undefined, BICEP)).error).toMatchObject({
