@@ -3,6 +3,7 @@ import type { Change } from "../../core/results/results.ts";
 import { NO_DEPLOYMENT, type Arm } from "./arm.ts";
 import type { AzureContext, AzureReading, AzureStep, Ending } from "./context.ts";
 import { planDeletions } from "./deletions.ts";
+import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
 import {
   basisOf,
   EMPTY_TEMPLATE,
@@ -12,8 +13,10 @@ import {
   type Deployed,
 } from "./deployment.ts";
 import { orRefusal, unlessAbsent } from "./faults.ts";
-import { DEPLOYMENT_TYPE, distinct, same } from "./ids.ts";
+import { DEPLOYMENT_TYPE, distinct, field, mayBeNamed, same } from "./ids.ts";
 import { handedOnTo } from "./listing.ts";
+import { namesOf } from "./network-lists.ts";
+import { section } from "./template.ts";
 
 // A leftover is a resource that has left a stack's template, and that we have yet to delete.
 
@@ -49,6 +52,27 @@ export async function leftoversOf(
   return receipt?.tags?.[TAG.pruned] === basisOf(record) ? [] : ids;
 }
 
+/** A child, such as a subnet or a rule, leaves Azure's list when it moves into its parent's own. */
+async function withoutInlined(
+  context: AzureReading,
+  arm: Arm,
+  stack: Deployed,
+  ids: string[],
+): Promise<string[]> {
+  const flow =
+    (await declaredFlow(context, arm, stack)) ?? (await deployedFlow(context.source, arm, stack));
+  return ids.filter((id) => {
+    const parts = id.split("/");
+    const [list = "", child] = parts.splice(-2);
+    return !flow?.resources.some(
+      ({ type, name, body, skipped }) =>
+        !skipped &&
+        mayBeNamed(parts.join("/"), type, name) &&
+        namesOf(field(section(body, "properties"), list)).some((item) => same(item, child)),
+    );
+  });
+}
+
 /**
  * What an update is expected to leave over, so that one approval covers both. `mayStay` says
  * whether the new template may have a resource.
@@ -61,7 +85,12 @@ export async function expectedLosses(
 ): Promise<Change[]> {
   if (!last?.stack) return [];
   const managed = [...listedBy(last), ...(await leftoversOf(context, arm, last))];
-  const leaving = managed.filter((id) => !mayStay(id));
+  const leaving = await withoutInlined(
+    context,
+    arm,
+    last,
+    managed.filter((id) => !mayStay(id)),
+  );
   if (leaving.length === 0) return [];
   return (await planDeletions(context, arm, last, leaving, managed.filter(mayStay))).losses;
 }
@@ -79,7 +108,7 @@ export async function planPruning(
     context,
     arm,
     stack,
-    leftovers,
+    await withoutInlined(context, arm, stack, leftovers),
     listedBy(stack),
   );
   if (targets.length === 0 && !ending) return undefined;

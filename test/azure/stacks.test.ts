@@ -4,6 +4,8 @@ import { createScene, lossesOf } from "./scene.ts";
 import {
   lock,
   machineWithDisks,
+  network,
+  NETWORK,
   resource,
   STORAGE,
   storage,
@@ -126,6 +128,14 @@ describe("what leaves a stack's template", () => {
     await apply(accounts("moved"), { ...STACK, name: "other" });
     const result = await apply(template([service]), { ...STACK, retainResources: ["kept"] });
     expect([result.outcome, result.warnings.length, azure.destroyed]).toEqual(["updated", 3, []]);
+  });
+
+  it("stays if it has only moved into its parent's list", async () => {
+    const { azure, apply } = await createScene();
+    const fields = { ...STACK, allowDestroy: true };
+    await apply(template([network("hub"), resource(`${NETWORK}/subnets`, "hub/web")]), fields);
+    const result = await apply(template([network("hub", ["web"])]), fields);
+    expect([result.outcome, azure.destroyed]).toEqual(["updated", []]);
   });
 
   it("is asked about once when Azure turns out unable to delete it", async () => {
