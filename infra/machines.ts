@@ -1,11 +1,12 @@
-import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { PolicyDocument, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { DefinitionBody, StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import type { Construct } from "constructs";
-import type { Names } from "../core/installation/names.ts";
+import { namesOf, type Address } from "../core/installation/names.ts";
 import type { MachineName } from "../core/ports/ports.ts";
 import { MACHINES } from "../statemachines/index.ts";
 import { placeholder, STEP_NAMES, type StepName } from "../statemachines/language.ts";
+import { dependOnlyByReference } from "./lint.ts";
 import { except } from "./nag.ts";
 import { allow } from "./rights.ts";
 
@@ -13,7 +14,7 @@ import { allow } from "./rights.ts";
 export function addMachine(
   scope: Construct,
   name: MachineName,
-  names: Names,
+  address: Address,
   steps: Record<StepName, IFunction>,
 ): StateMachine {
   const definition = JSON.stringify(MACHINES[name]);
@@ -21,15 +22,20 @@ export function addMachine(
   const arns = Object.fromEntries(called.map((step) => [step, steps[step].functionArn]));
   const role = new Role(scope, `${name}-role`, {
     assumedBy: new ServicePrincipal("states.amazonaws.com"),
+    inlinePolicies: {
+      stackhand: new PolicyDocument({
+        statements: allow(["lambda:InvokeFunction"], Object.values(arns)),
+      }),
+    },
   });
-  for (const statement of allow(["lambda:InvokeFunction"], Object.values(arns)))
-    role.addToPolicy(statement);
+  const callback = `arn:${address.partition}:states:::lambda:invoke.waitForTaskToken`;
   const machine = new StateMachine(scope, name, {
-    stateMachineName: names.part(name),
+    stateMachineName: namesOf(address).part(name),
     definitionBody: DefinitionBody.fromString(definition),
-    definitionSubstitutions: arns,
+    definitionSubstitutions: { ...arns, callback },
     role,
   });
+  dependOnlyByReference(machine, role);
   except(
     machine,
     "SF1",

@@ -19,7 +19,7 @@ export class Bucket {
   readonly #client: S3Client;
   readonly #owned: { Bucket: string; ExpectedBucketOwner: string };
 
-  constructor(aws: Aws, { account, region }: Address, name: string) {
+  constructor(aws: Aws, { account, region }: Pick<Address, "account" | "region">, name: string) {
     this.name = name;
     this.#client = aws.client(S3Client, { region });
     this.#owned = { Bucket: name, ExpectedBucketOwner: account };
@@ -55,7 +55,10 @@ export class Bucket {
   }
 
   async write(Key: string, Body: string | Uint8Array): Promise<void> {
-    await this.#client.send(new PutObjectCommand({ ...this.#owned, Key, Body }));
+    // The bucket encrypts this way by itself, but a company's policy may demand the header.
+    await this.#client.send(
+      new PutObjectCommand({ ...this.#owned, Key, Body, ServerSideEncryption: "AES256" }),
+    );
   }
 
   async remove(Key: string): Promise<void> {

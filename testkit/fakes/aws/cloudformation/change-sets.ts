@@ -71,6 +71,8 @@ export function CreateChangeSet(
       found?.definition ?? EMPTY_DEFINITION,
       "change set",
     );
+    const early = found && tryPlan(state, found, definition, "change set");
+    if (typeof early === "string" && early.includes("Unable to get mapping")) throw invalid(early);
     const stack =
       found ??
       openForReview(state, state.draft(checkName("stackName", StackName), EMPTY_DEFINITION));
@@ -78,7 +80,7 @@ export function CreateChangeSet(
     const { run } = stack;
     state.world.timeline.schedule(state.world.settings.changeSetSeconds, () => {
       if (!state.changeSets.has(changeSet.id)) return;
-      prepare(state, changeSet, tryPlan(state, stack, definition));
+      prepare(state, changeSet, tryPlan(state, stack, definition, "change set"));
       if (stack.run !== run && changeSet.executionStatus === "AVAILABLE")
         changeSet.executionStatus = "OBSOLETE";
     });
@@ -150,7 +152,6 @@ function fill(state: State, changeSet: ChangeSet, planned: Plan): string | undef
   );
   if (!changeSet.input.IncludeNestedStacks) return undefined;
   for (const [logicalId, inner] of planned.nested) {
-    if (typeof inner === "string") return inner;
     if (!state.latest(inner.stack.id)) openForReview(state, inner.stack);
     const nested = add(
       state,
@@ -163,7 +164,7 @@ function fill(state: State, changeSet: ChangeSet, planned: Plan): string | undef
     changeSet.nested.push(nested);
     changeSet.changes.find((change) => change.LogicalResourceId === logicalId)!.ChangeSetId =
       nested.id;
-    const failure = prepare(state, nested, inner);
+    const failure = prepare(state, nested, "failure" in inner ? inner.failure : inner);
     if (failure)
       return `Nested change set ${nested.id} was not successfully created: Currently in FAILED.`;
   }
@@ -241,6 +242,10 @@ function summary(changeSet: ChangeSet): Sdk.ChangeSetSummary {
   };
 }
 
+function withValues(change: Sdk.ResourceChange): Sdk.ResourceChange {
+  return change.Action === "Add" ? { ...change, Replacement: "True" } : change;
+}
+
 function withoutValues({
   BeforeContext: _before,
   AfterContext: _after,
@@ -266,7 +271,16 @@ export function DescribeChangeSet(
     input.IncludePropertyValues &&
     state.world.settings.propertyValuesHideChanges &&
     changeSet.status === "CREATE_COMPLETE";
-  const changes = changeSet.changes.filter(({ Action }) => !hiding || Action === "Add");
+  const isKnockOn = ({ Details = [] }: Sdk.ResourceChange): boolean =>
+    Details.length > 0 &&
+    Details.every(
+      ({ Evaluation, ChangeSource }) =>
+        Evaluation === "Dynamic" && ChangeSource === "ResourceAttribute",
+    );
+  const changes = changeSet.changes.filter(
+    (change) =>
+      (!hiding || change.Action === "Add") && !(input.IncludePropertyValues && isKnockOn(change)),
+  );
   const { items, NextToken } = page(state, changes, input.NextToken);
   return {
     ...summary(changeSet),
@@ -275,7 +289,7 @@ export function DescribeChangeSet(
     OnStackFailure: changeSet.input.OnStackFailure,
     Changes: items.map((change) => ({
       Type: "Resource",
-      ResourceChange: input.IncludePropertyValues ? change : withoutValues(change),
+      ResourceChange: input.IncludePropertyValues ? withValues(change) : withoutValues(change),
     })),
     NextToken,
   };
