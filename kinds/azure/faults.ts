@@ -1,11 +1,5 @@
 import { isMap } from "../../core/basics/digest.ts";
-import {
-  failureOf,
-  isTransient,
-  StackhandError,
-  transient,
-  type Cause,
-} from "../../core/basics/errors.ts";
+import { StackhandError, transient, type Cause } from "../../core/basics/errors.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import { field } from "./ids.ts";
 
@@ -141,9 +135,15 @@ export function isUnsupported({ status, failure }: Refused): boolean {
   return status === 405 || failure.code === "DisallowedResourceOperation";
 }
 
-/** Whether a thrown error is Azure's answer of 500. */
-export function isServerFault(error: unknown): boolean {
-  return isTransient(error) && failureOf(error).message.includes("answered 500");
+/** Azure answered that it could not serve a call. */
+export class Unserved extends StackhandError {
+  readonly status: number;
+
+  constructor(status: number, label: string) {
+    const message = `Azure could not serve the call (${label}, status ${status})`;
+    super(transient("AzureUnreachable", message).failure);
+    this.status = status;
+  }
 }
 
 /** Whether the error in a result is Azure's own fault, and says nothing about the template. */

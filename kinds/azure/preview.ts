@@ -7,7 +7,7 @@ import { takenWith } from "./cascade.ts";
 import type { AzureContext, AzureStep, Review } from "./context.ts";
 import { lossesBy } from "./deletions.ts";
 import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
-import { causesOf, isInternal, isServerFault, orRefusal, Refused } from "./faults.ts";
+import { causesOf, isInternal, orRefusal, Refused, Unserved } from "./faults.ts";
 import { DEPLOYMENT_TYPE, field, mayBeNamed, NETWORK_TYPE, same } from "./ids.ts";
 import type { Request } from "./request.ts";
 import type { Reply } from "./session.ts";
@@ -94,7 +94,7 @@ async function askWhatIf(
   const failures = openQuestion(context, review.basis)?.failures ?? 0;
   const answer = await ask(context, arm, "what-if", request, { ...review, failures }).catch(
     (error: unknown) => {
-      if (!isServerFault(error)) throw error;
+      if (!(error instanceof Unserved && error.status === 500)) throw error;
     },
   );
   if (answer && ("next" in answer || !isInternal((answer.body as { error?: unknown })?.error)))

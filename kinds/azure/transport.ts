@@ -2,7 +2,7 @@ import { failureOf, refusal, StackhandError, transient } from "../../core/basics
 import type { Call } from "../../core/ports/network.ts";
 import type { Clock, Ports } from "../../core/ports/ports.ts";
 import { assertTrusted, exchange, type Policy, type Response } from "./connection.ts";
-import { Refused, Throttled, unrecognised } from "./faults.ts";
+import { Refused, Throttled, unrecognised, Unserved } from "./faults.ts";
 import { isRecognised } from "./replies.ts";
 
 const ATTEMPTS = 3;
@@ -104,12 +104,8 @@ export function transportPolicy(
         if (answered && (seconds > LONGEST_SLEEP_SECONDS || (throttled && attempt === ATTEMPTS)))
           throw new Throttled(seconds, label, response.status);
         if (!throttled && (method !== "GET" || attempt === ATTEMPTS)) {
-          throw transient(
-            "AzureUnreachable",
-            answered
-              ? `Azure could not serve the call (${label}, status ${response.status})`
-              : `No answer from ${origin}: ${response} (${label})`,
-          );
+          if (answered) throw new Unserved(response.status, label);
+          throw transient("AzureUnreachable", `No answer from ${origin}: ${response} (${label})`);
         }
         await clock.sleep(seconds * 1000);
       }
