@@ -12,6 +12,7 @@ export interface Leaf {
 /** Codes whose message only says that something inside failed. */
 const WRAPPERS = new Set([
   "DeploymentFailed",
+  "DeploymentStackDeploymentFailed",
   "ResourceDeploymentFailure",
   "InvalidTemplateDeployment",
   "MultipleErrorsOccurred",
@@ -127,6 +128,30 @@ export class Refused extends StackhandError {
       !/^(AzureRefused|.*Subscription.*|Invalid.*|NoRegisteredProvider.*)$/.test(this.failure.code)
     );
   }
+}
+
+/** Azure has no such call for the resource's type. */
+export function isUnsupported({ status, failure }: Refused): boolean {
+  return status === 405 || failure.code === "DisallowedResourceOperation";
+}
+
+/** Azure answered that it could not serve a call. */
+export class Unserved extends StackhandError {
+  readonly status: number;
+
+  constructor(status: number, label: string) {
+    const message = `Azure could not serve the call (${label}, status ${status})`;
+    super(transient("AzureUnreachable", message).failure);
+    this.status = status;
+  }
+}
+
+/** Whether the error in a result is Azure's own fault, and says nothing about the template. */
+export function isInternal(error: unknown): boolean {
+  const leaves = leavesOf(error);
+  return (
+    leaves.length > 0 && leaves.every(({ code = "" }) => /InternalServerError|Timeout$/.test(code))
+  );
 }
 
 /** Azure asked for a longer pause than a step may sleep. */
