@@ -1,15 +1,17 @@
 import { existsSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { withBicepCompiled } from "../adapters/local/bicep.ts";
-import { localFiles } from "../adapters/local/files.ts";
+import { localFiles, localLocation } from "../adapters/local/files.ts";
 import { isUrl } from "../core/files/s3-url.ts";
 import type { Declared } from "../core/manifest/resource.ts";
+import type { Workstation } from "../core/ports/kind.ts";
 import type { Aws } from "../core/ports/ports.ts";
-import { checkTogether, loadManifest } from "../orchestrator/input/load.ts";
+import { checkTogether, loadAssembly, loadManifest } from "../orchestrator/input/manifest.ts";
 import type { CommonFlags } from "./command.ts";
 import { embeddedRunner } from "./engines/embedded-runner.ts";
 import type { Listener, Runner } from "./engines/runner.ts";
 import type { Host } from "./host.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
 export const MANIFEST_NAMES = ["stackhand.yaml", "stackhand.yml", "stackhand.json"];
 
@@ -26,17 +28,46 @@ export function homeOf(manifest: string, { cwd }: Host): string {
   return resolve(cwd, isUrl(manifest) ? "." : dirname(manifest), ".stackhand");
 }
 
+/** Answers for the cloud in a command that must not ask it. Any one account and region will do. */
+export const NO_CLOUD: Workstation["aws"] = {
+  region: async ({ region = "us-east-1" }) => region,
+  account: async ({ assumeRole }) => assumeRole?.split(":")[4] ?? "000000000000",
+  withRoleIfAllowed: async (scope) => scope,
+};
+
+/**
+ * Reads a manifest, or a cloud assembly in its place. `cloud` says where a CDK stack goes that
+ * names no place.
+ */
 export async function readManifest(
   path: string,
   aws: Aws,
   flags: CommonFlags,
   host: Host,
+  cloud: Workstation["aws"] = aws,
 ): Promise<Declared[]> {
-  const resources = await loadManifest(
-    path,
-    withBicepCompiled(localFiles(host.cwd, aws), homeOf(path, host), host),
-    flags.remote ? undefined : host.env,
+  const files = withBicepCompiled(
+    localFiles(host.cwd, aws, surroundingsOf(host).network),
+    homeOf(path, host),
+    host,
   );
+  const isAssembly =
+    basename(path) === "cdk.out" || existsSync(resolve(host.cwd, path, "manifest.json"));
+  const workstation: Workstation = {
+    pathOf: (location) => resolve(host.cwd, localLocation(location, isAssembly ? undefined : path)),
+    aws: {
+      region: (scope) => cloud.region(scope),
+      account: (scope) => cloud.account(scope),
+      // What the caller may assume says nothing about what an installation may.
+      withRoleIfAllowed: (scope) => (flags.remote ? NO_CLOUD : cloud).withRoleIfAllowed(scope),
+    },
+  };
+  const resources = isAssembly
+    ? await loadAssembly(path, files, workstation)
+    : await loadManifest(path, files, {
+        environment: flags.remote ? undefined : host.env,
+        workstation: isUrl(path) ? undefined : workstation,
+      });
   checkTogether(resources);
   return resources;
 }

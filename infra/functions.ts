@@ -23,7 +23,7 @@ const STEP: Right[] = [
 ];
 const LOOK: Right[] = ["readStacks", "readVpcs", "signInToAzure"];
 const ACT: Right[] = [...STEP, "checkFiles", "readStacks", "signInToAzure", "passRoles"];
-const SEND_TEMPLATE: Right[] = ["stageTemplates", "readFiles", "expandTemplates"];
+const SEND_TEMPLATE: Right[] = ["stage", "readFiles", "expandTemplates"];
 const READ_BUCKET: Right[] = [
   ...LOOK,
   "readFiles",
@@ -44,7 +44,7 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
     rights: ["writeRuns", "readFiles", "readLedger", "writeLedger", "keepLiteralSecrets"],
   },
   plan: {
-    seconds: 300,
+    seconds: 900,
     rights: [
       ...STEP,
       ...LOOK,
@@ -57,8 +57,8 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
       "passRoles",
     ],
   },
-  create: { seconds: 300, rights: [...ACT, ...SEND_TEMPLATE, "createStacks", "changeSettings"] },
-  update: { seconds: 300, rights: [...ACT, ...SEND_TEMPLATE, "updateStacks", "changeSettings"] },
+  create: { seconds: 900, rights: [...ACT, ...SEND_TEMPLATE, "createStacks", "changeSettings"] },
+  update: { seconds: 900, rights: [...ACT, ...SEND_TEMPLATE, "updateStacks", "changeSettings"] },
   delete: { seconds: 300, rights: [...ACT, "deleteStacks"] },
   "vpc-sync": { seconds: 600, rights: [...STEP, "checkFiles", "readVpcs", "changeVpcs"] },
   wait: { seconds: 30, rights: ["wake"] },

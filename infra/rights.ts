@@ -3,7 +3,7 @@ import { Effect, PolicyStatement } from "aws-cdk-lib/aws-iam";
 import { namesOf, TABLE, type Address } from "../core/installation/names.ts";
 import type { StackhandOptions } from "../core/installation/options.ts";
 import { SOURCE } from "../events/entries.ts";
-import { STACK_ACTIONS } from "../kinds/stack/rights.ts";
+import { STACK_ACTIONS, STAGING_BUCKET_ACTIONS } from "../kinds/stack/rights.ts";
 import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
 
 export type Right =
@@ -39,17 +39,25 @@ export function protectStacks(
   );
 }
 
+/** Code must lie in its stack's own region, so each other region has a bucket of its own. */
+function regionalBuckets({ account }: Address): string {
+  return `stackhand-staging-${account}-*`;
+}
+
+function stagedObjects(address: Address, { stagingBuckets = [] }: StackhandOptions): string[] {
+  const buckets = [namesOf(address).workBucket, regionalBuckets(address), ...stagingBuckets];
+  return buckets.flatMap((name) => [`${name}/templates/*`, `${name}/code/*`]);
+}
+
 /**
  * Reading what CloudFormation may be sent a URL of. It fetches a template as the caller, and a
- * nested one as its role.
+ * nested one or code as its role.
  */
-export function readTemplates(
-  address: Address,
-  { templateBuckets = [] }: StackhandOptions,
-): PolicyStatement[] {
-  const { bucket, workBucket } = namesOf(address);
+export function readTemplates(address: Address, options: StackhandOptions): PolicyStatement[] {
+  const { templateBuckets = [] } = options;
+  const { bucket } = namesOf(address);
   const objects = [
-    `${workBucket}/templates/*`,
+    ...stagedObjects(address, options),
     ...[bucket, ...templateBuckets].map((name) => `${name}/*`),
   ];
   return allow(
@@ -121,7 +129,6 @@ function orchestrationRights(address: Address, { topic, kmsKeys }: StackhandOpti
     ],
     writeApprovals: write("approvals"),
     writeHistory: write("history"),
-    stageTemplates: write("templates"),
     readLedger: allow(["dynamodb:GetItem"], table),
     listLedger: allow(["dynamodb:Query"], table),
     writeLedger: allow(["dynamodb:PutItem"], table),
@@ -182,7 +189,18 @@ function cloudRights(address: Address, options: StackhandOptions) {
   const federation = allow(["sts:GetWebIdentityToken"], azureClient ? ["*"] : [], {
     "ForAllValues:StringEquals": { "sts:IdentityTokenAudience": ["api://AzureADTokenExchange"] },
   });
+  const inS3 = (paths: string[]): string[] => paths.map((path) => `arn:${partition}:s3:::${path}`);
   return {
+    stage: [
+      ...allow(["s3:PutObject", "s3:AbortMultipartUpload"], inS3(stagedObjects(address, options))),
+      ...allow(STAGING_BUCKET_ACTIONS, inS3([regionalBuckets(address)])),
+      ...allow(["s3:GetEncryptionConfiguration"], inS3(options.stagingBuckets ?? [])),
+      ...allow(
+        ["kms:GenerateDataKey"],
+        options.stagingBuckets?.length ? kmsKeys : [],
+        through("s3"),
+      ),
+    ],
     readFiles: [
       ...readTemplates(address, options),
       ...allow(

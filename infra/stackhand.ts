@@ -18,7 +18,7 @@ import { Triggers } from "./triggers.ts";
 export interface StackhandProps extends StackhandOptions, StackhandStorageProps {
   /**
    * Storage from another stack, which then decides `name` and `deployPolicies`. Give
-   * `templateBuckets`, `parameters` and `kmsKeys` to both. With it this
+   * `templateBuckets`, `stagingBuckets`, `parameters` and `kmsKeys` to both. With it this
    * construct can be deleted and made again freely. Default: its own, which is retained when the
    * stack is deleted.
    */

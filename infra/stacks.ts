@@ -17,7 +17,7 @@ export function addStacks(
   props: StackProps,
 ): InstallationStacks {
   const { deployPolicies, ...rest } = options;
-  const { templateBuckets, parameters, kmsKeys } = options;
+  const { templateBuckets, stagingBuckets, parameters, kmsKeys } = options;
   const stack = (part: keyof InstallationStacks, what: string): Stack =>
     new Stack(app, stacksOf(name)[part], {
       ...props,
@@ -34,6 +34,7 @@ export function addStacks(
     name,
     deployPolicies,
     templateBuckets,
+    stagingBuckets,
     parameters,
     kmsKeys,
   });

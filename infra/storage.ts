@@ -24,7 +24,7 @@ import { decryptThrough, deny, expandTemplates, protectStacks, readTemplates } f
 
 export interface StackhandStorageProps extends Pick<
   StackhandOptions,
-  "deployPolicies" | "templateBuckets" | "parameters" | "kmsKeys"
+  "deployPolicies" | "templateBuckets" | "stagingBuckets" | "parameters" | "kmsKeys"
 > {
   /**
    * Starts the name of every part, and is what the CLI takes as `--installation`. Default:
@@ -36,7 +36,7 @@ export interface StackhandStorageProps extends Pick<
 /**
  * Days for which each folder of the work bucket is kept. A bundle must last as long as the approval
  * that names it. A run removes its own secrets, and a sweep those of an aborted run. Staged
- * templates never expire: a nested stack's rollback reads its old one.
+ * templates and code never expire: a rollback reads the old ones.
  */
 const KEPT_DAYS = { runs: 30, bundles: 30, approvals: 30, history: 90, secrets: 14 };
 
@@ -74,11 +74,14 @@ export class StackhandStorage extends Construct {
     };
     this.workBucket = this.#privateBucket("WorkBucket", {
       bucketName: names.workBucket,
-      lifecycleRules: Object.entries(KEPT_DAYS).map(([id, days]) => ({
-        id,
-        prefix: `${id}/`,
-        expiration: Duration.days(days),
-      })),
+      lifecycleRules: [
+        ...Object.entries(KEPT_DAYS).map(([id, days]) => ({
+          id,
+          prefix: `${id}/`,
+          expiration: Duration.days(days),
+        })),
+        { id: "parts", abortIncompleteMultipartUploadAfter },
+      ],
     });
     this.ledger = new Table(this, "Ledger", {
       tableName: names.table,

@@ -1,11 +1,18 @@
 import type { Spec } from "../core/manifest/resource.ts";
-import type { Kind, KindDescriptor } from "../core/ports/kind.ts";
+import type { GroupDescriptor, Kind, KindDescriptor } from "../core/ports/kind.ts";
 import { azure } from "./azure/descriptor.ts";
+import { cdk } from "./stack/cdk/descriptor.ts";
 import { stack } from "./stack/descriptor.ts";
 import { vpc } from "./vpc/descriptor.ts";
 
 /** Every kind, by the name that manifests use. */
 export const KINDS: Record<string, KindDescriptor> = { stack, vpc, azure };
+
+/** The declarations that stand for several resources. */
+export const GROUPS: Record<string, GroupDescriptor> = { cdk };
+
+/** All that a manifest may give as `kind`. */
+export const DECLARABLE = { ...KINDS, ...GROUPS };
 
 const loaded = new Map<string, Promise<unknown>>();
 

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { TRUTHS } from "../core/manifest/fields.ts";
 import { KEY_PATTERN, MERGED_MAPS } from "../core/manifest/parse.ts";
 import type { KindDescriptor } from "../core/ports/kind.ts";
-import { KINDS } from "../kinds/registry.ts";
+import { DECLARABLE } from "../kinds/registry.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 type Fields = Record<string, Schema>;
@@ -53,7 +53,7 @@ function otherSpellings({
 function asWritten(schema: Schema): Schema {
   const { description, ...bare } = schema;
   const others = otherSpellings(schema);
-  if (others) return { description, anyOf: [bare, ...others, ref("env")] };
+  if (others) return { description, anyOf: [bare, ...others, ref("env"), ref("file")] };
   const inside = (part: unknown): never =>
     (typeof part === "object" ? asWritten(part as Schema) : part) as never;
   return {
@@ -74,7 +74,10 @@ function asWritten(schema: Schema): Schema {
   };
 }
 
-function fieldsOf({ schema, documentFields = [] }: KindDescriptor): Fields {
+function fieldsOf({
+  schema,
+  documentFields = [],
+}: Pick<KindDescriptor, "schema" | "documentFields">): Fields {
   const fields = Object.entries(
     asWritten(z.toJSONSchema(schema, { target: "draft-7" })).properties as Fields,
   );
@@ -95,7 +98,7 @@ function fieldsOf({ schema, documentFields = [] }: KindDescriptor): Fields {
 
 /** The manifest as JSON Schema, in the draft that editors know best. */
 export function manifestJsonSchema(): Schema {
-  const kinds = Object.entries(KINDS).map(([kind, descriptor]) => {
+  const kinds = Object.entries(DECLARABLE).map(([kind, descriptor]) => {
     const { required = [], neededUnless = {} } = z.toJSONSchema(descriptor.schema);
     // Each field that must be given, with the field that can stand in for it.
     const needed = [
@@ -155,6 +158,10 @@ export function manifestJsonSchema(): Schema {
           $env: { type: "string", description: "An environment variable. Only in an embedded run" },
         }),
         required: ["$env"],
+      },
+      file: {
+        ...onlyKeys({ $file: { type: "string", description: "A file, whose text is the value" } }),
+        required: ["$file"],
       },
       anyKind: onlyKeys(Object.fromEntries(ofAnyKind)),
       ...Object.fromEntries(kinds.map(({ kind, fields }) => [kind, onlyKeys(fields)])),

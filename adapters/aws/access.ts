@@ -1,4 +1,4 @@
-import { badInput } from "../../core/basics/errors.ts";
+import { badInput, failureOf } from "../../core/basics/errors.ts";
 import type { Network } from "../../core/ports/network.ts";
 import type { Aws, AwsScope, Clock } from "../../core/ports/ports.ts";
 import { Budget } from "./budget.ts";
@@ -63,6 +63,7 @@ export class AwsAccess implements Aws {
   readonly #clients = new Map<unknown, Map<string, unknown>>();
   readonly #budgets = new Map<string, Budget>();
   readonly #sessions = new Map<string, { until: number; credentials: Promise<Credentials> }>();
+  readonly #deniedRoles = new Set<string>();
   #region: Promise<string> | undefined;
   #account: Promise<string> | undefined;
 
@@ -142,6 +143,19 @@ export class AwsAccess implements Aws {
       this.#account = undefined;
       throw error;
     }));
+  }
+
+  async withRoleIfAllowed(scope: AwsScope): Promise<AwsScope> {
+    const { region, assumeRole } = scope;
+    if (assumeRole === undefined) return scope;
+    try {
+      if (!this.#deniedRoles.has(assumeRole)) await this.#assume(assumeRole, region);
+    } catch (error) {
+      const isOwnAccount = (await this.account({ region })) === (await this.account(scope));
+      if (failureOf(error).code !== "AccessDenied" || !isOwnAccount) throw error;
+      this.#deniedRoles.add(assumeRole);
+    }
+    return this.#deniedRoles.has(assumeRole) ? { region } : scope;
   }
 
   async #configuredRegion(): Promise<string> {

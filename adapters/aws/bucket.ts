@@ -7,6 +7,7 @@ import {
   S3Client,
 } from "@aws-sdk/client-s3";
 import { failureOf, transient } from "../../core/basics/errors.ts";
+import type { Destination } from "../../core/files/artifacts.ts";
 import type { Address } from "../../core/installation/names.ts";
 import type { Aws, BucketObject } from "../../core/ports/ports.ts";
 
@@ -16,17 +17,29 @@ import type { Aws, BucketObject } from "../../core/ports/ports.ts";
  */
 export class Bucket {
   readonly name: string;
+  readonly #region: string;
   readonly #client: S3Client;
   readonly #owned: { Bucket: string; ExpectedBucketOwner: string };
 
   constructor(aws: Aws, { account, region }: Pick<Address, "account" | "region">, name: string) {
     this.name = name;
+    this.#region = region;
     this.#client = aws.client(S3Client, { region });
     this.#owned = { Bucket: name, ExpectedBucketOwner: account };
   }
 
   url(key: string): string {
     return `s3://${this.name}/${key}`;
+  }
+
+  destinationOf(key: string): Destination {
+    return {
+      bucket: this.name,
+      key,
+      region: this.#region,
+      owner: this.#owned.ExpectedBucketOwner,
+      isOurs: true,
+    };
   }
 
   /** Undefined only when S3 says that there is no such object. */

@@ -5,10 +5,10 @@ type Input = Record<string, unknown>;
 const READS = /^(Describe|List|Get|Head|Query|Scan|AssumeRole)/;
 /** What a plan does besides reading. None of it changes what is deployed. */
 const PREPARATIONS =
-  /^(Validate|Detect|(Create|Delete)ChangeSet$|(Put|Delete)Object$|CreateBucket$|PutBucket|PutPublicAccessBlock$)/;
+  /^(Validate|Detect|(Create|Delete)ChangeSet$|(Put|Delete)Object$|UploadPart$|\w+MultipartUpload$|CreateBucket$|PutBucket|PutPublicAccessBlock$)/;
 /** Writes that do no harm when they arrive twice, even without a token. */
 const REPEATABLE_WRITES =
-  /^(PutObject|DeleteObject|StartExecution|SendTask|SetStackPolicy|UpdateTermination)/;
+  /^(PutObject|UploadPart|CreateMultipartUpload|DeleteObject|StartExecution|SendTask|SetStackPolicy|UpdateTermination)/;
 
 /** The fields that name what a call is about, the most telling first. None can hold a secret. */
 const TARGET_FIELDS = [

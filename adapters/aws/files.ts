@@ -1,5 +1,7 @@
 import { posix } from "node:path";
+import type { Readable } from "node:stream";
 import { badInput, failureOf, transient } from "../../core/basics/errors.ts";
+import type { Artifact, Packing } from "../../core/files/artifacts.ts";
 import { isUrl, parseS3Url, type S3Location } from "../../core/files/s3-url.ts";
 import { assertReadableSize, type ReadFile } from "../../core/files/text.ts";
 import type { Aws, Files } from "../../core/ports/ports.ts";
@@ -12,7 +14,7 @@ export function s3LocationOf(location: string, beside: string | undefined): S3Lo
       throw badInput(
         "BadLocation",
         `${location} is not an S3 URL`,
-        "Give a path, s3://BUCKET/KEY or the object's https:// URL.",
+        "Give a path, s3://BUCKET/KEY or the object's https:// URL. Only a stack's `template` may be any other URL.",
       );
     return url;
   }
@@ -75,21 +77,58 @@ export async function readObject(
   };
 }
 
+export async function measureObjects(
+  aws: Aws,
+  object: S3Location,
+  packing: Packing,
+): Promise<Artifact> {
+  return (await import("./artifacts.ts")).measureInBucket(aws, object, packing);
+}
+
+/** `openPath` opens an artifact that is not in S3. */
+export function uploader(
+  aws: Aws,
+  openPath?: (artifact: Artifact) => Promise<Readable>,
+): Files["upload"] {
+  const sent = new Map<string, Promise<void>>();
+  const open = async (artifact: Artifact): Promise<Readable> =>
+    openPath && !isUrl(artifact.location)
+      ? openPath(artifact)
+      : (await import("./artifacts.ts")).openInBucket(aws, artifact);
+  return async (content, to) => {
+    const { metadataAt, put } = await import("./upload.ts");
+    if (typeof content === "string") return put(aws, content, to);
+    // Stacks that start together often share their code.
+    const url = `${to.bucket}/${to.key}`;
+    const send = async (): Promise<void> => {
+      if (!(await metadataAt(aws, to))) await put(aws, () => open(content), to);
+    };
+    if (!sent.has(url))
+      sent.set(
+        url,
+        send().finally(() => sent.delete(url)),
+      );
+    return sent.get(url);
+  };
+}
+
 /** An installation's files: its bucket, and the other buckets that its owner has named. */
 export function bucketFiles(aws: Aws, bucket: string, otherBuckets: string[]): Files {
+  function objectAt(location: string, beside: string | undefined): S3Location {
+    const object = s3LocationOf(location, beside) ?? within({ bucket }, ".", location);
+    if (object.bucket === bucket || otherBuckets.includes(object.bucket)) return object;
+    const hint = "Put the file in the installation's bucket, or install with --template-bucket.";
+    throw badInput(
+      "BadLocation",
+      `${location} is outside the buckets that this installation may read`,
+      hint,
+    );
+  }
   return {
-    async read(location, beside) {
-      const object = s3LocationOf(location, beside) ?? within({ bucket }, ".", location);
-      if (object.bucket !== bucket && !otherBuckets.includes(object.bucket)) {
-        const hint =
-          "Put the file in the installation's bucket, or install with --template-bucket.";
-        throw badInput(
-          "BadLocation",
-          `${location} is outside the buckets that this installation may read`,
-          hint,
-        );
-      }
-      return readObject(aws, object);
-    },
+    read: async (location, beside) => readObject(aws, objectAt(location, beside)),
+    download: async (url) => (await import("../network/download.ts")).download(url, undefined),
+    measure: async (location, beside, packing) =>
+      measureObjects(aws, objectAt(location, beside), packing),
+    upload: uploader(aws),
   };
 }

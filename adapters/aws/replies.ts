@@ -30,7 +30,12 @@ function isFromService(action: string, request: Headers, reply: Headers, body: s
   if (request["content-type"]?.includes("form-urlencoded"))
     return /<(\w+Response)\b(?:.*<\/\1>|[^>]*\/>)$/s.test(body);
   if (action === "ListObjectsV2") return body.endsWith("</ListBucketResult>");
-  return !reply["content-type"]?.includes("html");
+  // An empty answer may have any type. A gateway's own page has no request id.
+  return (
+    !reply["content-type"]?.includes("html") ||
+    "x-amz-request-id" in reply ||
+    "x-amzn-requestid" in reply
+  );
 }
 
 /** Every error from AWS has a code, unless it answers a HEAD. */

@@ -4,7 +4,9 @@ import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { isBicep } from "../../core/files/bicep.ts";
 
 export interface Sources {
-  /** Changes whenever the compiler's result may. Undefined if that cannot be told from the files. */
+  /**
+   * Changes whenever the compiler's result may. Undefined if that cannot be told from the files.
+   */
   digest: string | undefined;
   readsEnvironment: boolean;
   /** The Bicep files among them that hold nothing. */

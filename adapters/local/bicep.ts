@@ -142,6 +142,7 @@ export function bicepCompiler(
 export function withBicepCompiled(files: Files, home: string, around: Surroundings): Files {
   const compile = bicepCompiler(home, around);
   return {
+    ...files,
     async read(location, beside) {
       const file = await files.read(location, beside);
       if (!isBicep(file.location) || isUrl(file.location)) return file;

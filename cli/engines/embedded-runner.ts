@@ -18,6 +18,8 @@ import { surroundingsOf } from "../surroundings.ts";
 import { INTERRUPTED, type Listener, type Runner } from "./runner.ts";
 import { STEPS } from "./steps.ts";
 
+const loadImages = () => import("../../adapters/local/images.ts");
+
 /** A run that takes no locks leaves no trace of its process. */
 const NO_HEARTBEAT: Heartbeat = { id: "reader", isAlive: () => false, stop: () => undefined };
 
@@ -63,13 +65,19 @@ export function embeddedRunner(
     wakeups: new LocalWakeups((token) => engine.complete(token), watcher),
     ledger: new FileLedger(join(home, "ledger"), disk),
     store: new LocalStore(home, disk),
-    files: localFiles(host.cwd, aws),
+    files: localFiles(host.cwd, aws, network),
+    images: {
+      assertPublishable: async (assets) =>
+        (await loadImages()).assertPublishable(host.cwd, aws, assets),
+      publish: async (assets) => (await loadImages()).publish(host.cwd, aws, assets),
+    },
   };
   const interrupted = interrupt.aborted ? Promise.resolve() : once(interrupt, "abort");
 
   return {
     store: ports.store,
     ledger: ports.ledger,
+    withinReach: async (resources) => resources,
     async execute(machine, name, input) {
       const run = runIdOf(machine, name);
       const execution = engine.executions.get(await engine.start(machine, name, input))!;

@@ -1,7 +1,11 @@
+import type { Bucket } from "../../adapters/aws/bucket.ts";
 import type { Services } from "../../adapters/aws/services.ts";
 import { systemClock } from "../../adapters/clock.ts";
+import { localFiles } from "../../adapters/local/files.ts";
 import { failureOf, isTransient, refusal, StackhandError } from "../../core/basics/errors.ts";
-import type { Aws, MachineName } from "../../core/ports/ports.ts";
+import { codeKeyOf, type Artifact } from "../../core/files/artifacts.ts";
+import type { Declared } from "../../core/manifest/resource.ts";
+import type { Aws, Files, MachineName } from "../../core/ports/ports.ts";
 import { failureOfFault, runIdOf } from "../../core/runs/execution.ts";
 import { resultKeyOf, type ResultsByMachine } from "../../core/runs/stored.ts";
 import type { CommonFlags } from "../command.ts";
@@ -37,12 +41,37 @@ export async function remoteRunner(
     store: services.store,
     ledger: services.ledger,
     close: () => undefined,
+    withinReach: (resources) => carry(resources, localFiles(host.cwd, aws), services.workBucket),
     async execute(machine, name, input) {
       const remote = await startRun(services, machine, name, input, host);
       const ended = await followRun(remote, { services, flags, host, listener });
       return resultOf(services, { ...remote, machine }, ended);
     },
   };
+}
+
+/**
+ * Copies local artifacts to the work bucket, which is also where most stacks take their code from.
+ */
+function carry(resources: Declared[], files: Files, bucket: Bucket): Promise<Declared[]> {
+  const carryOne = async (artifact: Artifact): Promise<[string, Artifact]> => {
+    const { name } = artifact;
+    await files.upload(artifact, bucket.destinationOf(codeKeyOf(name)));
+    return [
+      name,
+      { name, location: bucket.url(codeKeyOf(name)), needsZip: false, isNamedByAnother: true },
+    ];
+  };
+  const carrying = resources.map(async (resource) => {
+    const { artifacts } = resource;
+    return artifacts
+      ? {
+          ...resource,
+          artifacts: Object.fromEntries(await Promise.all(Object.values(artifacts).map(carryOne))),
+        }
+      : resource;
+  });
+  return Promise.all(carrying);
 }
 
 export async function startRun(

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { AwsAccess } from "../../adapters/aws/access.ts";
 import { systemClock } from "../../adapters/clock.ts";
 import { badInput } from "../../core/basics/errors.ts";
+import type { Declared } from "../../core/manifest/resource.ts";
 import type { Ledger, MachineName, Store } from "../../core/ports/ports.ts";
 import type { RunEvent } from "../../core/results/events.ts";
 import type { ResultsByMachine } from "../../core/runs/stored.ts";
@@ -19,6 +20,8 @@ export interface Listener {
 export interface Runner {
   store: Store;
   ledger: Ledger;
+  /** The resources, with their artifacts where the steps can read them. */
+  withinReach(resources: Declared[]): Promise<Declared[]>;
   /**
    * Starts an execution and returns the run's whole result, whether or not it succeeded. Ctrl-C
    * throws `Interrupted`.

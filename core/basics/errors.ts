@@ -88,11 +88,13 @@ export function failureOf(error: unknown): Failure {
   return { code: name, message, hint: "Fix what the message names, then run it again." };
 }
 
-const MAX_LISTED = 20;
+const MAX_LISTED = 100;
 
 /** One error for several problems, with the code of the first. */
 export function combined([first, ...others]: [Failure, ...Failure[]]): StackhandError {
-  const messages = [...new Set([first, ...others].map(({ message }) => message))];
+  const messages = [
+    ...new Set([first, ...others].flatMap(({ message, lines }) => lines ?? message)),
+  ];
   const more = messages.length > MAX_LISTED ? [`... and ${messages.length - MAX_LISTED} more`] : [];
   const lines = [...messages.slice(0, MAX_LISTED), ...more];
   const hints = new Map([first, ...others].map(({ code, hint }) => [code, hint]));
@@ -103,4 +105,49 @@ export function combined([first, ...others]: [Failure, ...Failure[]]): Stackhand
     hint,
     ...(lines.length > 1 && { lines }),
   });
+}
+
+/** Puts the place that names a file before what is wrong with that file. */
+export function locatedAt<Value>(at: string, work: Promise<Value>): Promise<Value> {
+  return work.catch((error: unknown) => {
+    if (!isBadInput(error)) throw error;
+    const failure = failureOf(error);
+    throw new StackhandError({ ...failure, message: `${at}: ${failure.message}` });
+  });
+}
+
+/** Collects bad input, so that one run reports all of it. */
+export class Problems {
+  readonly #found: Failure[] = [];
+
+  get any(): boolean {
+    return this.#found.length > 0;
+  }
+
+  /** Throws again what is not bad input. */
+  add(error: unknown): undefined {
+    if (!isBadInput(error)) throw error;
+    this.#found.push(failureOf(error));
+    return undefined;
+  }
+
+  attempt<Value>(work: () => Value): Value | undefined {
+    try {
+      return work();
+    } catch (error) {
+      return this.add(error);
+    }
+  }
+
+  /** The values of those that succeed. The problems keep the order of the list. */
+  async settle<Value>(works: Promise<Value>[]): Promise<Value[]> {
+    return (await Promise.allSettled(works)).flatMap((work) =>
+      work.status === "fulfilled" ? [work.value] : (this.add(work.reason) ?? []),
+    );
+  }
+
+  assertNone(): void {
+    const [first, ...others] = this.#found;
+    if (first) throw others.length === 0 ? new StackhandError(first) : combined([first, ...others]);
+  }
 }

@@ -9,6 +9,9 @@ export const LIMITS = {
   values: 400_000,
   resources: 5_000,
   nestedTemplateDepth: 10,
+  /** In one folder or file that a template names. */
+  codeFiles: 200_000,
+  codeBytes: 2 * 1024 ** 3,
 };
 
 /** What Step Functions takes, which the embedded engine enforces too. */

@@ -16,6 +16,10 @@ export interface Document {
   at(path: Path): string;
   /** Where the text at the path stands in the file, inside any quotes. */
   range(path: Path): [number, number] | undefined;
+  /** Where the whole value at the path stands, with its tag, quotes or brackets. */
+  extent(path: Path): [number, number] | undefined;
+  /** Where the key of the path's last part begins. */
+  keyOffset(path: Path): number;
 }
 
 export interface Dialect {
@@ -81,13 +85,19 @@ export function readDocument(file: TextFile, dialect: Dialect = {}): Document {
     value: convert(root.value, [], false, dialect.tags === true),
     at,
     range: (path) => finder.rangeOf(path),
+    extent: (path) => finder.extentOf(path),
+    keyOffset: (path) => finder.keyOffsetOf(path),
   };
 }
 
 function longForm(name: string, value: unknown): unknown {
   if (name === "GetAtt" && typeof value === "string")
     return { "Fn::GetAtt": value.split(/\.(.*)/s, 2) };
-  return { [name === "Ref" || name === "Condition" ? name : `Fn::${name}`]: value ?? "" };
+  return { [longNameOf(name)]: value ?? "" };
+}
+
+function longNameOf(tag: string): string {
+  return tag === "Ref" || tag === "Condition" ? tag : `Fn::${tag}`;
 }
 
 interface Entry {
@@ -135,6 +145,22 @@ class Finder {
     return index < 0 ? undefined : [start + index, start + index + token.length];
   }
 
+  extentOf(path: Path): [number, number] | undefined {
+    const { span, whole } = this.#find(path);
+    return whole && span ? [this.#skipSpace(span.start), this.#endOf(span)] : undefined;
+  }
+
+  keyOffsetOf(path: Path): number {
+    return this.#find(path).offset;
+  }
+
+  /** The span of an indented map goes on over the comments after it. */
+  #endOf({ start, end, parts }: Span): number {
+    const written = this.#text.slice(this.#skipSpace(start), end);
+    const last = /^(![\w:]+\s+)?[[{]/.test(written) ? undefined : parts.at(-1);
+    return last ? this.#endOf(last) : end - (written.length - written.trimEnd().length);
+  }
+
   #find(path: Path): Entry & { whole: boolean } {
     let found: Entry = { offset: this.#skipSpace(this.#root.start), span: this.#root };
     for (const part of path) {
@@ -152,6 +178,15 @@ class Finder {
     let span = outer;
     while (span.parts.length === 1 && span.parts[0]?.value === span.value) span = span.parts[0]!;
     const entries = new Map<string, Entry>();
+    if (span.value instanceof Tagged) {
+      const inner = { ...span, value: span.value.value };
+      entries.set(longNameOf(span.value.name), {
+        offset: this.#skipSpace(span.start),
+        span: inner,
+      });
+      this.#entries.set(outer, entries);
+      return entries;
+    }
     for (const [index, part] of Array.isArray(span.value) ? span.parts.entries() : [])
       entries.set(String(index), { offset: this.#skipSpace(part.start), span: part });
     for (const { key, value } of isMap(span.value) ? pairsOf(span, this.#text) : [])

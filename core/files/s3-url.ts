@@ -12,6 +12,10 @@ export function isUrl(location: string): boolean {
   return /^[a-z][a-z0-9]+:\/\//i.test(location);
 }
 
+export function isWebUrl(location: string): boolean {
+  return /^https:\/\//i.test(location) && URL.canParse(location) && !parseS3Url(location);
+}
+
 /** Reads `s3://BUCKET/KEY` and both HTTPS forms, each with an optional `?versionId=`. */
 export function parseS3Url(location: string): S3Location | undefined {
   const plain = /^s3:\/\/([^/]+)\/(.+?)(?:\?versionId=([^?]+))?$/is.exec(location);

@@ -13,6 +13,8 @@ function whole(least: number, most: number): z.ZodNumber {
 
 const policy = like(/^arn:[a-z-]+:iam::(aws|\d{12}):policy\/.+/, "the ARN of a managed policy");
 
+const buckets = z.array(like(/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/, "a bucket's name"));
+
 const optionsSchema: z.ZodType<StackhandOptions> = z
   .strictObject({
     deployPolicies: z.array(policy),
@@ -24,7 +26,8 @@ const optionsSchema: z.ZodType<StackhandOptions> = z
     secrets: z.array(word),
     parameters: z.array(word),
     kmsKeys: z.array(like(/^arn:[a-z-]+:kms:[^:]+:\d{12}:key\/.+/, "the ARN of a KMS key")),
-    templateBuckets: z.array(like(/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/, "a bucket's name")),
+    templateBuckets: buckets,
+    stagingBuckets: buckets,
     forwarding: z.array(
       like(/^\d{12}\/[a-z]+(-[a-z]+)+-\d+$/, "ACCOUNT/REGION, such as 111122223333/eu-west-1"),
     ),

@@ -18,6 +18,8 @@ export interface StackhandOptions {
   readonly kmsKeys?: string[];
   /** Further buckets that templates and manifests may be read from. */
   readonly templateBuckets?: string[];
+  /** Buckets that a stack may name as `stagingBucket`. */
+  readonly stagingBuckets?: string[];
   /** Each `ACCOUNT/REGION` that forwards its events here through a `StackhandTarget`. */
   readonly forwarding?: string[];
   /** Grants the EC2 rights of the `vpc` kind, over every VPC of the account. Default: false. */

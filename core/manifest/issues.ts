@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { isMap } from "../basics/digest.ts";
-import { badInput, type StackhandError } from "../basics/errors.ts";
+import { badInput, combined, type StackhandError } from "../basics/errors.ts";
 import type { Path } from "../files/document.ts";
 import { suggest } from "./spellings.ts";
 
@@ -12,8 +12,8 @@ const SHAPES: Record<string, string> = {
 };
 
 /**
- * Parses a value, or throws one message with the place and the fix. It never quotes a value, which
- * may be a secret.
+ * Parses a value, or throws with the place and the fix of each problem. It never quotes a value,
+ * which may be a secret.
  */
 export function parseWith<Schema extends z.ZodType>(
   schema: Schema,
@@ -24,12 +24,22 @@ export function parseWith<Schema extends z.ZodType>(
   if (parsed.success) return parsed.data;
   // A misspelt key also makes the right one missing, and the misspelling is the cause.
   const { issues } = parsed.error;
-  throw explain(
-    issues.find((issue) => issue.code === "unrecognized_keys") ?? issues[0]!,
-    schema,
-    value,
-    at,
+  const strays = issues.flatMap((issue) =>
+    issue.code === "unrecognized_keys" ? issue.keys.map((key) => ({ ...issue, keys: [key] })) : [],
   );
+  const others = issues.filter(
+    (issue) =>
+      issue.code !== "unrecognized_keys" &&
+      (strays.length === 0 || valueAt(value, issue.path as Path) !== undefined),
+  );
+  const [first, ...more] = [...strays, ...others].map(
+    (issue) => explain(issue, schema, value, at).failure,
+  );
+  throw combined([first!, ...more]);
+}
+
+function valueAt(value: unknown, path: Path): unknown {
+  return path.reduce((node, part) => (node as Record<string, unknown> | undefined)?.[part], value);
 }
 
 function explain(
@@ -39,16 +49,13 @@ function explain(
   at: (path: Path) => string,
 ): StackhandError {
   const path = issue.path as Path;
-  const given = path.reduce<unknown>(
-    (node, part) => (node as Record<string, unknown> | undefined)?.[part],
-    value,
-  );
+  const given = valueAt(value, path);
   if (issue.code === "unrecognized_keys") {
     const key = issue.keys[0] ?? "";
     const valid = keysAt(schema, path);
     const hint = suggest(
       key,
-      valid.length > 0 ? valid : ["$output", "$ssm", "$secret", "$env", "$keep"],
+      valid.length > 0 ? valid : ["$output", "$ssm", "$secret", "$env", "$file", "$keep"],
     );
     return badInput("UnknownKey", `${at([...path, key])}: unknown key "${key}"`, hint);
   }

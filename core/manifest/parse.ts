@@ -1,15 +1,15 @@
 import * as z from "zod";
 import { isMap, without } from "../basics/digest.ts";
-import { badInput } from "../basics/errors.ts";
+import { badInput, type Problems } from "../basics/errors.ts";
 import { LIMITS } from "../basics/limits.ts";
-import { readDocument, type Dialect, type Path } from "../files/document.ts";
+import { readDocument, type Dialect, type Document, type Path } from "../files/document.ts";
 import type { TextFile } from "../files/text.ts";
 import type { KindDescriptor } from "../ports/kind.ts";
 import { parseWith } from "./issues.ts";
 import { suppliersIn } from "./references.ts";
 import type { Spec } from "./resource.ts";
 import { suggest } from "./spellings.ts";
-import { withEnvironment, type Environment, type Variable } from "./variables.ts";
+import { withEnvironment, type Substitution, type Variable } from "./variables.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -28,7 +28,7 @@ export interface Entry {
 }
 
 /** The descriptors, by the kind's name. */
-type Kinds = Record<string, KindDescriptor>;
+type Kinds = Record<string, Pick<KindDescriptor, "schema" | "documentFields">>;
 
 export const MERGED_MAPS = ["tags", "parameters"];
 export const KEY_PATTERN = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*$/u;
@@ -49,7 +49,7 @@ function dialect(kinds: Kinds, fieldsOf: (path: Path) => Path): Dialect {
   };
 }
 
-export function parseManifest(file: TextFile, environment: Environment, kinds: Kinds): Entry[] {
+export function readManifestDocument(file: TextFile, kinds: Kinds): Document {
   const document = readDocument(
     file,
     dialect(kinds, (path) => path.slice(path[0] === "defaults" ? 1 : 2)),
@@ -70,12 +70,22 @@ export function parseManifest(file: TextFile, environment: Environment, kinds: K
       hint,
     );
   }
+  return document;
+}
+
+/** A resource that cannot be read is left out, and adds to `problems`. */
+export function parseManifest(
+  document: Document,
+  { environment, files }: Pick<Substitution, "environment" | "files">,
+  kinds: Kinds,
+  problems: Problems,
+): Entry[] {
   const at = (path: Path): string => document.at(path);
   const empty: Variable[] = [];
   const unset: Variable[] = [];
   const manifest = parseWith(
     manifestSchema,
-    withEnvironment(document.value, [], { environment, at, empty, unset }),
+    withEnvironment(document.value, [], { environment, files, at, empty, unset }),
     at,
   );
   const defaults = manifest.defaults ?? {};
@@ -97,7 +107,7 @@ export function parseManifest(file: TextFile, environment: Environment, kinds: K
       "Split the manifest.",
     );
   }
-  return resources.map(([key, own]) => {
+  const entryOf = (key: string, own: Fields): Entry => {
     if (!KEY_PATTERN.test(key)) {
       const hint =
         "Use letters, digits, - and _ in a key, and give the name in the cloud as `name`.";
@@ -137,7 +147,8 @@ export function parseManifest(file: TextFile, environment: Environment, kinds: K
       emptyVariables: ownOf(empty),
       unsetVariables: ownOf(unset).filter(({ path }) => String(path[0]) in shape),
     };
-  });
+  };
+  return resources.flatMap(([key, own]) => problems.attempt(() => entryOf(key, own)) ?? []);
 }
 
 /** Reads the input of a `deploy` execution: one resource, with its name. */
@@ -149,10 +160,15 @@ export function parseResource(input: unknown, kinds: Kinds): Entry {
   );
   const fields = withEnvironment(value, [], { environment: undefined, at, empty: [], unset: [] });
   const own = parseWith(z.looseObject({ name: z.string() }), fields, at);
+  return plainEntry(own.name, specOf(own.name, own, {}, at, kinds, []), at());
+}
+
+/** An entry that no manifest has. `at` stands for the place of all its fields. */
+export function plainEntry<Fields extends Spec>(key: string, spec: Fields, at: string): Entry {
   return {
-    key: own.name,
-    spec: specOf(own.name, own, {}, at, kinds, []),
-    at,
+    key,
+    spec,
+    at: () => at,
     isDefault: () => false,
     emptyVariables: [],
     unsetVariables: [],

@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import type { Failure } from "../basics/errors.ts";
+import type { Artifact } from "../files/artifacts.ts";
 import type { awsFields, commonFields } from "./fields.ts";
 
 /** The fields that mean the same in every kind that has them. */
@@ -47,6 +48,8 @@ export interface Loaded<S = Spec, Source = unknown> {
    * any part of a list or map.
    */
   outputNames?: string[];
+  /** `assumeRole` is a role for deploying only, so `$ssm` and `$secret` are read without it. */
+  readsAsCaller?: true;
   /**
    * How its deletion differs from a plain one: the parts that it leaves, and whether it takes the
    * resource's scope with it.
@@ -71,6 +74,8 @@ export interface Declared<S = Spec, Source = unknown> extends Loaded<S, Source> 
   sealed?: true;
   /** Names the source that `publicSource` stands in for, while it is sealed. */
   sourceDigest?: string;
+  /** The bytes that its source names, by their names. */
+  artifacts?: Record<string, Artifact>;
   /** The locations of the files that it was read from. */
   files?: string[];
   origin?: Origin;

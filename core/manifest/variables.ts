@@ -13,7 +13,9 @@ export interface Variable {
 export interface Substitution {
   environment: Environment;
   at: (path: Path) => string;
-  /** Collects the variables that are set to nothing. */
+  /** The text of each file that a `$file` names. */
+  files?: ReadonlyMap<string, string>;
+  /** Collects the variables and files that give no text, each named with its sort. */
   empty: Variable[];
   /** Collects the variables that are not set. A stand-in takes the place of each. */
   unset: Variable[];
@@ -31,12 +33,30 @@ function shapesTheRun(path: Path): boolean {
   );
 }
 
-/** Copies a document, with each `$env` replaced. */
+function fileNamedBy(value: Record<string, unknown>): string | undefined {
+  return typeof value.$file === "string" && Object.keys(value).length === 1
+    ? value.$file
+    : undefined;
+}
+
+/** Each `{ $file: PATH }` of a document, as the path of the file and the place where it stands. */
+export function filesNamedIn(value: unknown, path: Path = []): [string, Path][] {
+  const file = isMap(value) ? fileNamedBy(value) : undefined;
+  if (file !== undefined) return [[file, path]];
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap(([key, item]) => filesNamedIn(item, [...path, key]));
+}
+
+/** Copies a document, with each `$env` and `$file` replaced. */
 export function withEnvironment(value: unknown, path: Path, substitution: Substitution): unknown {
   const inside = (item: unknown, part: string | number): unknown =>
     withEnvironment(item, [...path, part], substitution);
   if (Array.isArray(value)) return value.map(inside);
   if (!isMap(value)) return value;
+  const file = fileNamedBy(value);
+  const text = file === undefined ? undefined : substitution.files?.get(file);
+  if (text?.trim() === "") substitution.empty.push({ name: `the file ${file}`, path });
+  if (text !== undefined) return text;
   const name = value.$env;
   if (typeof name !== "string" || Object.keys(value).length > 1) {
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inside(item, key)]));
@@ -55,6 +75,6 @@ export function withEnvironment(value: unknown, path: Path, substitution: Substi
     // One variable gives one text, so an export and an import that are named by it still meet.
     return `unset-${name.replaceAll(/\W/g, "_")}`;
   }
-  if (found.trim() === "") empty.push({ name, path });
+  if (found.trim() === "") empty.push({ name: `the variable ${name}`, path });
   return found;
 }

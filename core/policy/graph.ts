@@ -1,4 +1,4 @@
-import { badInput, type Failure } from "../basics/errors.ts";
+import { badInput, Problems, type Failure } from "../basics/errors.ts";
 import { referencesIn, splitOutput } from "../manifest/references.ts";
 import { identityOf, isAbsent, type Declared, type Place } from "../manifest/resource.ts";
 import { suggest } from "../manifest/spellings.ts";
@@ -42,14 +42,15 @@ export function buildGraph(
 /** The dependencies that `dependsOn` and `$output` state. Throws for a reference to nothing. */
 function statedEdges(resources: Declared[]): Edges {
   const indexes = new Map(resources.map(({ key }, index) => [key, index]));
-  return resources.map((resource) => {
+  const problems = new Problems();
+  const edges = resources.map((resource) => {
     const { spec, at, key, prefix = "" } = resource;
     const outputs = referencesIn(spec).filter((reference) => reference.source === "$output");
     const wanted = [
       ...(spec.dependsOn ?? []).map((name) => [name]),
       ...outputs.map((reference) => splitOutput(reference.name)),
     ];
-    const needs = wanted.map(([name = "", output]) => {
+    const indexOf = ([name = "", output]: string[]): number => {
       const index = indexes.get(prefix + name);
       if (index === undefined) {
         throw badInput(
@@ -76,9 +77,11 @@ function statedEdges(resources: Declared[]): Edges {
         );
       }
       return index;
-    });
-    return needs;
+    };
+    return wanted.flatMap((names) => problems.attempt(() => indexOf(names)) ?? []);
   });
+  problems.assertNone();
+  return edges;
 }
 
 /** Adds the dependencies that exports and imports imply. */
@@ -169,9 +172,16 @@ function findTwins(
   return twins;
 }
 
+/**
+ * Whether `--only` or `dependsOn` means a key: by that key, or by a group or a stage that it is in.
+ */
+export function isNamedBy(names: string[], key: string): boolean {
+  return names.some((name) => key === name || key.startsWith(`${name}/`));
+}
+
 export function assertOnlyDeclared(only: string[], resources: Declared[]): void {
   const keys = resources.map(({ key }) => key);
-  const stray = only.find((key) => !keys.includes(key));
+  const stray = only.find((name) => !keys.some((key) => isNamedBy([name], key)));
   if (stray !== undefined)
     throw badInput(
       "UnknownReference",

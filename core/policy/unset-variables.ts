@@ -1,5 +1,6 @@
 import { combined, type Failure } from "../basics/errors.ts";
 import { isAbsent, type Declared, type Use } from "../manifest/resource.ts";
+import { isNamedBy } from "./graph.ts";
 
 // Which of a run's uses of a resource an unset `$env` stands in the way of.
 
@@ -10,7 +11,7 @@ const VALUES = ["parameters", "tags"];
 /** These say what to deploy. A deletion is taken to need every field that is not listed. */
 const CONTENT = [
   ...VALUES,
-  ...`state template templateBody templateLink parametersFile parametersLink unverifiedTemplate
+  ...`state template templateSha256 stagingBucket templateBody templateLink parametersFile parametersLink unverifiedTemplate
   capabilities notificationArns rollbackAlarms stackPolicy stackPolicyDuringUpdate disableRollback
   onCreateFailure terminationProtection location secondaryCidrs ipv6 tenancy dnsSupport
   dnsHostnames internetGateway subnets natGateways routeTables`.split(/\s+/),
@@ -33,7 +34,7 @@ export function assertVariablesSet(
   { only = [], destroy = false }: { only?: string[]; destroy?: boolean },
 ): void {
   const [first, ...others] = resources
-    .filter(({ key, spec }) => (only.length > 0 ? only.includes(key) : !spec.suspend))
+    .filter(({ key, spec }) => (only.length > 0 ? isNamedBy(only, key) : !spec.suspend))
     .flatMap((resource): Failure | [] => {
       return resource.unset?.[destroy || isAbsent(resource) ? "delete" : "deploy"] ?? [];
     });

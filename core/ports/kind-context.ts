@@ -1,3 +1,4 @@
+import type { Artifact } from "../files/artifacts.ts";
 import type { WrittenReference } from "../manifest/fields.ts";
 import type { Place, Spec } from "../manifest/resource.ts";
 import type { Ports } from "./ports.ts";
@@ -48,6 +49,8 @@ export interface ReadContext<T extends KindTypes = KindTypes> extends Target<T> 
   mode: "apply" | "plan" | "drift";
   /** `FILE:LINE` of the resource, for the start of a message. */
   at: string;
+  /** What the kind's `load` has measured, by name. */
+  artifacts: Record<string, Artifact>;
   /**
    * Names the desired state. It takes a secret's version, never its value, so it is safe to store
    * in the cloud.

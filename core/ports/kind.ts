@@ -1,11 +1,12 @@
 import type * as z from "zod";
 import type { Failure } from "../basics/errors.ts";
+import type { Packing } from "../files/artifacts.ts";
 import type { TextFile } from "../files/text.ts";
-import type { Declared, Loaded } from "../manifest/resource.ts";
+import type { Declared, Loaded, Spec } from "../manifest/resource.ts";
 import type { KindResult, Outputs } from "../results/results.ts";
 import type { KindTypes, ReadContext, StepContext, Target, WriteContext } from "./kind-context.ts";
 import type { Step } from "./kind-step.ts";
-import type { Ports } from "./ports.ts";
+import type { Aws, Ports } from "./ports.ts";
 
 /**
  * What is known of a kind before its code and its SDK are loaded. `kinds/registry.ts` lists one for
@@ -37,8 +38,17 @@ export interface KindDescriptor {
 
 /** How a kind reads a resource's files. */
 export interface Reader {
-  /** Reads a file that the manifest names, or one that the file at `beside` names. */
-  read(location: string, beside?: string): Promise<TextFile>;
+  /**
+   * Reads a file that the manifest names, or one that the file at `beside` names on the line `at`.
+   */
+  read(location: string, beside?: string, at?: string): Promise<TextFile>;
+  /**
+   * Reads a file, or any HTTPS URL, that the manifest names, and gives the SHA-256 of its bytes
+   * too.
+   */
+  readWithDigest(location: string): Promise<TextFile & { sha256: string }>;
+  /** Names a file or a folder by its content. The steps get it among their `artifacts`. */
+  measure(location: string, beside: string | undefined, packing: Packing): Promise<string>;
   /**
    * The file and line of a field of this resource, such as `at("subnets", 2, "cidr")`, for the
    * start of a message.
@@ -120,4 +130,27 @@ interface Extras<T extends KindTypes> {
    * intents ends.
    */
   tidy(context: StepContext<T>): Promise<void>;
+}
+
+/** A declaration that stands for several resources, into which it is expanded as it is read. */
+export interface GroupDescriptor extends Pick<KindDescriptor, "schema" | "documentFields"> {
+  load(): Promise<Expand>;
+}
+
+export type Expand = (spec: never, at: Reader["at"], workstation: Workstation) => Promise<Member[]>;
+
+export interface Member {
+  /** Inside its group. */
+  key: string;
+  /** Its `dependsOn` has only the keys of other members. */
+  spec: Spec;
+  /** Adds to what its kind has loaded. */
+  complete(loaded: Loaded, reader: Reader): Promise<Loaded>;
+}
+
+/** The machine on which a manifest is read, where that is a person's or a CI job's. */
+export interface Workstation {
+  /** The absolute path for one that the manifest gives. */
+  pathOf: (location: string) => string;
+  aws: Pick<Aws, "region" | "account" | "withRoleIfAllowed">;
 }

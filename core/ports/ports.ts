@@ -1,3 +1,4 @@
+import type { Artifact, Destination, Packing } from "../files/artifacts.ts";
 import type { ReadFile } from "../files/text.ts";
 import type { RunEvent } from "../results/events.ts";
 import type { Network } from "./network.ts";
@@ -29,6 +30,11 @@ export interface Aws {
   client<Client>(make: new (config: never) => Client, scope: AwsScope): Client;
   region(scope: AwsScope): Promise<string>;
   account(scope: AwsScope): Promise<string>;
+  /**
+   * The scope as it is, or without its role if that may not be assumed and lies in the caller's own
+   * account. The CDK treats its bootstrap roles this way.
+   */
+  withRoleIfAllowed(scope: AwsScope): Promise<AwsScope>;
 }
 
 export interface Azure {
@@ -87,6 +93,28 @@ export interface Files {
    * error that names the file, and refuses one that is too large before reading it.
    */
   read(location: string, beside?: string): Promise<ReadFile>;
+  /** Reads any HTTPS URL, with no credentials. */
+  download(url: string): Promise<ReadFile>;
+  /** Names a file or a folder by its content. The location counts as for `read`. */
+  measure(location: string, beside: string | undefined, packing: Packing): Promise<Artifact>;
+  /** Writes a text, or an artifact unless it is there already. It throws if that has changed. */
+  upload(content: string | Artifact, to: Destination): Promise<void>;
+}
+
+/** Container images of a CDK app, each named by its asset manifest. */
+export interface Images {
+  /** Throws if one is not in its registry, and cannot be built here. */
+  assertPublishable(images: ImageAssets): Promise<void>;
+  publish(images: ImageAssets): Promise<void>;
+}
+
+export interface ImageAssets {
+  /** The path of an asset manifest. */
+  manifest: string;
+  account: string;
+  region: string;
+  /** The role to use in place of those that the manifest names. */
+  assumeRole?: string;
 }
 
 export type MachineName = "deploy" | "rollout" | "describe" | "reconcile";
@@ -161,6 +189,8 @@ export interface Ports {
   ledger: Ledger;
   store: Store;
   files: Files;
+  /** Only where the CLI itself runs the steps. */
+  images?: Images;
   engine: Engine;
   wakeups: Wakeups;
   publisher: Publisher;

@@ -92,7 +92,9 @@ function reachesResource(template: Json, name: string): boolean {
   return count({ [name]: SECRET }) > count({});
 }
 
-/** The secure parameters that go back to their defaults, though the other tool may have set them. */
+/**
+ * The secure parameters that go back to their defaults, though the other tool may have set them.
+ */
 export async function defaultedSecrets(
   { spec, source }: AzureReading,
   arm: Arm,

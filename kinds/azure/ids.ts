@@ -57,7 +57,9 @@ export function distinct(ids: string[]): string[] {
   return [...new Map(ids.map((id) => [id.toLowerCase(), id])).values()];
 }
 
-/** The group, subscription or management group that an id is, or is in. Otherwise the tenant, "". */
+/**
+ * The group, subscription or management group that an id is, or is in. Otherwise the tenant, "".
+ */
 export function scopeOf(id: string): string {
   const scope =
     /^\/(subscriptions\/[^/]+(\/resourceGroups\/[^/]+)?|providers\/Microsoft\.Management\/managementGroups\/[^/]+)/i;

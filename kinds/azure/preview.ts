@@ -114,7 +114,8 @@ function listsGivenIn(flow: Flow | undefined): ListTest {
   return (id, list) =>
     (networks ?? []).some(({ type, name, body }) => {
       const properties = field(body, "properties") ?? {};
-      // What-if has worked out properties that are one expression, and shows a list that is in them.
+      // What-if has worked out properties that are one expression, and shows a list that is in
+      // them.
       const isGiven = isKnownMap(properties)
         ? field(properties, list) !== undefined
         : list === "subnets";

@@ -28,7 +28,9 @@ export function scopeIdOf(
   return `/subscriptions/${subscription}${group}`;
 }
 
-/** Refuses what does not fit the resource's scope and mode, or drops it if it is from `defaults`. */
+/**
+ * Refuses what does not fit the resource's scope and mode, or drops it if it is from `defaults`.
+ */
 export function fittedToScope(spec: DeploymentSpec, reader: Reader): DeploymentSpec {
   const { scope = "resourceGroup" } = spec;
   const refuse = (key: string, problem: string, hint: string): Error =>

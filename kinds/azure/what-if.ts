@@ -64,7 +64,9 @@ export function leavesIn(delta: WhatIfPropertyChange[] | undefined, prefix = "")
   });
 }
 
-/** Azure leaves a secure parameter unevaluated, and what stands there now would be the last secret. */
+/**
+ * Azure leaves a secure parameter unevaluated, and what stands there now would be the last secret.
+ */
 export function shown({ path, before, after }: PropertyChange): PropertyChange {
   return isUnevaluated(after) ? { path, after } : { path, before, after };
 }
@@ -88,7 +90,9 @@ function dropped(change: WhatIfChange, list: string): string[] {
   return [...new Set(before)].filter((name) => !after.some((kept) => same(kept, name)));
 }
 
-/** Whether the template may give a network this list, which what-if does not show if it is empty. */
+/**
+ * Whether the template may give a network this list, which what-if does not show if it is empty.
+ */
 export type ListTest = (id: string, list: string) => boolean;
 
 /** Takes out the deletions that what-if shows for a network's lists, and that will not happen. */

@@ -15,6 +15,8 @@ import { STACK_TYPE } from "./types.ts";
 interface Listing {
   prefix: string;
   values: boolean;
+  /** Where each piece of code comes from, by its key in S3. */
+  code: Map<string, string>;
 }
 
 type Sides = Pick<Level, "before" | "after">;
@@ -44,7 +46,7 @@ export async function changesOf(
       path: listing.prefix + id,
       type,
       id: hidden ? MASK : PhysicalResourceId,
-      properties,
+      ...withCodeNamed(properties, type === STACK_TYPE ? [] : newCodeOf(id, level, listing)),
     };
     if (change.action === "add") return [change];
     // What may stay is updated in place, where its own policy protects nothing.
@@ -70,6 +72,31 @@ export async function changesOf(
     ];
   });
   return (await Promise.all(changes)).flat();
+}
+
+/** The key and the label of each piece of code that a resource is given anew. */
+function newCodeOf(logicalId: string, sides: Sides, { code }: Listing): [string, string][] {
+  if (code.size === 0) return [];
+  const [was = "", is = ""] = [sides.before, sides.after].map(({ template }) =>
+    JSON.stringify(template?.resources[logicalId]),
+  );
+  return [...code].filter(([key]) => is.includes(key) && !was.includes(key));
+}
+
+/** Where code comes from says more than two digests do. */
+function withCodeNamed(
+  properties: PropertyChange[] | undefined,
+  code: [string, string][],
+): Pick<Change, "properties" | "note"> {
+  if (code.length === 0) return { properties };
+  const others = properties?.filter(
+    ({ after }) => !code.some(([key]) => JSON.stringify(after)?.includes(key)),
+  );
+  const labels = new Set(code.map(([, label]) => label));
+  return {
+    properties: others?.length ? others : undefined,
+    note: `new code from ${[...labels].join(" and ")}`,
+  };
 }
 
 function propertiesIn(side: Side, logicalId: string): unknown {

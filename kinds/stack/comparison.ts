@@ -9,7 +9,7 @@ import { assertExportsFree, lastingOutputs } from "./outputs.ts";
 import { hiddenBy } from "./screen.ts";
 import { SecretFlow } from "./secret-flow.ts";
 import { declaresSettings, settingDifferences } from "./settings.ts";
-import { bodyOf } from "./staging.ts";
+import { stagedOf } from "./staging.ts";
 import { phaseOf } from "./statuses.ts";
 import { carried, settled } from "./steps.ts";
 import { mangled, parseDeployed, parseOwn, type Template } from "./template.ts";
@@ -33,7 +33,7 @@ export async function compare(context: StackContext, stack: Deployed): Promise<C
   const before = parseDeployed(text);
   const merge = await mergeForUpdate(context, stack, before);
   const { parameters, carryover } = merge;
-  const body = bodyOf(context).trimEnd();
+  const body = stagedOf(context).body.trimEnd();
   const deployed = text.replaceAll("\r\n", "\n").trimEnd();
   const template = mangled(body) === mangled(deployed) ? [] : [{ path: "template" }];
   const differences = [
@@ -132,6 +132,7 @@ export async function propose(
       action,
       id: stack.id,
       fingerprint: bound,
+      continues: stepState.wasProposed,
       changes,
       parameters: parameters.planned,
       outputs:

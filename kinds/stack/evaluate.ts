@@ -73,7 +73,8 @@ function reference(name: string, { known, template }: Scope): unknown {
 function substitute([pattern, variables]: unknown[], scope: Scope): unknown {
   if (!isText(pattern)) return new Unknown({ "Fn::Sub": resolve(pattern, scope) });
   const unknown: unknown[] = [];
-  const text = pattern.replace(PLACEHOLDER, (placeholder, name: string) => {
+  const text = pattern.replace(PLACEHOLDER, (placeholder, written: string) => {
+    const name = written.trim();
     const value =
       isMap(variables) && name in variables
         ? resolve(variables[name], scope)

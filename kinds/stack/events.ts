@@ -128,7 +128,9 @@ function lengthWithoutTokens(
   { verb, after }: Operation,
   now: Deployed,
 ): number {
-  const isLater = now.changedAt > after || now.isAsCreated;
+  // A description does not say when a deletion or a rollback began.
+  const isLater =
+    (verb === "create" || verb === "update") && (now.changedAt > after || now.isAsCreated);
   if (!isLater || newestFirst.some(({ ClientRequestToken }) => ClientRequestToken)) return 0;
   const begins = (event: StackEvent): boolean =>
     isStackEvent(event) &&

@@ -6,7 +6,7 @@ import { readChangeSet, type ChangeSet } from "./change-set.ts";
 import { failedNestedChangeSetIn, holdsPlaceholder } from "./error-texts.ts";
 import { namesIn } from "./expressions.ts";
 import { declaredFamily } from "./families.ts";
-import { propertiesOf } from "./levels.ts";
+import { expressionsOf } from "./levels.ts";
 import { screenOf } from "./screen.ts";
 import type { Family } from "./secret-flow.ts";
 import { CHILD_PROPERTY, STACK_TYPE, type Deployed, type StackContext } from "./types.ts";
@@ -73,7 +73,7 @@ function passesOnValues({ source }: StackContext): boolean {
   const passes = ({ template, children = {} }: Family): boolean =>
     Object.entries(template?.resources ?? {}).some(([id, { Type }]) => {
       if (!Object.hasOwn(CHILD_PROPERTY, String(Type))) return false;
-      const names = namesIn(propertiesOf(template, id).Parameters);
+      const names = namesIn(expressionsOf(template, id).Parameters);
       const child = own(children, id);
       return !child || [...names].some((name) => own(template?.resources, name)) || passes(child);
     });

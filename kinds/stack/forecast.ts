@@ -4,7 +4,7 @@ import { MASK } from "../../core/secrets/redact.ts";
 import { holds, resolve, type Scope } from "./evaluate.ts";
 import { namesBehind, nodesIn } from "./expressions.ts";
 import { lastsThrough } from "./lasting-attributes.ts";
-import { givenTo, propertiesOf, scopeOf, type Level, type Side } from "./levels.ts";
+import { expressionsOf, givenTo, scopeOf, type Level, type Side } from "./levels.ts";
 import { mayReadSsm } from "./nested.ts";
 import { isSameValue } from "./parameters.ts";
 import { isSsmType } from "./template.ts";
@@ -13,6 +13,8 @@ import { STACK_TYPE } from "./types.ts";
 /** CloudFormation reads these for itself, each time. */
 const READ_AFRESH = ["Fn::GetStackOutput", "Fn::Transform"];
 
+const FOLLOWS_FROM_OTHERS = ["ResourceAttribute", "ResourceReference", "Automatic"];
+
 const propertyOf = ({ Target, ChangeSource }: ResourceChangeDetail): string | undefined =>
   Target?.Name ?? (Target?.Attribute === "Tags" && ChangeSource ? "Tags" : undefined);
 
@@ -20,7 +22,7 @@ const propertyOf = ({ Target, ChangeSource }: ResourceChangeDetail): string | un
  * What an update will do to one stack of a family. It is CloudFormation's own list, put right by
  * the templates where that list is known to be wrong: it takes every attribute of a modified
  * resource to change, and it takes a placeholder for the value that it stands for. A listed change
- * is dropped only where the templates prove that it will not happen.
+ * is dropped only if it comes from one of those two, and the templates show that the value stays.
  */
 export class Forecast {
   readonly level: Level;
@@ -31,15 +33,14 @@ export class Forecast {
   readonly #scopes: [before: Scope, after: Scope];
   readonly #listed: Map<string | undefined, ResourceChange>;
   readonly #changes = new Map<string, ResourceChange | undefined>();
+  /** The resources with a change that CloudFormation has not seen, and so has not followed up. */
+  readonly #overlooked = new Set<string>();
   readonly #children = new Map<string, Forecast | undefined>();
 
   constructor(level: Level, parent?: { forecast: Forecast; logicalId: string }) {
     const { before, after, changeSet, guessed } = level;
     this.level = level;
     this.#listed = new Map(changeSet?.changes.map((change) => [change.LogicalResourceId, change]));
-    const causes = changeSet?.changes.flatMap(({ Details = [] }) =>
-      Details.map(({ CausingEntity }) => CausingEntity),
-    );
     const parameters = { ...after.stack.parameters };
     const resolved = { ...after.stack.resolved };
     for (const [name, declared] of Object.entries(after.template?.parameters ?? {})) {
@@ -52,10 +53,9 @@ export class Forecast {
         parameters[name] = value === undefined || isUnread || declared.noEcho ? MASK : value;
         if (value === undefined || isUnread) this.#changing.add(name);
       }
-      // Only the change set shows that a secret has changed, by naming it as a cause.
       const stays =
         parameters[name] === MASK
-          ? (given?.stays ?? !causes?.includes(name))
+          ? (given?.stays ?? !this.#mayBeNewSecret(name))
           : old !== undefined &&
             isSameValue(after.template, name, parameters[name] ?? "", old) &&
             resolved[name] === before.stack.resolved[name];
@@ -63,6 +63,23 @@ export class Forecast {
     }
     this.after = { ...after, stack: { ...after.stack, parameters, resolved } };
     this.#scopes = [scopeOf(before), scopeOf(this.after)];
+  }
+
+  /**
+   * Only the change set can show that a secret has changed, by an edit to a property that uses it.
+   */
+  #mayBeNewSecret(name: string): boolean {
+    const { after, resent = [] } = this.level;
+    const isEdited = ({ LogicalResourceId: id = "", Details = [] }: ResourceChange): boolean =>
+      Details.some((detail) => {
+        const properties = expressionsOf(after.template, id);
+        const written = properties[propertyOf(detail) ?? ""] ?? properties;
+        return (
+          !FOLLOWS_FROM_OTHERS.includes(detail.ChangeSource ?? "") &&
+          namesBehind(written, after.template?.root).has(name)
+        );
+      });
+    return resent.includes(name) && [...this.#listed.values()].some(isEdited);
   }
 
   get changes(): ResourceChange[] {
@@ -112,11 +129,12 @@ export class Forecast {
 
   /** Whether two pieces of the old and the new template surely come to the same value. */
   #stays(was: unknown, is: unknown): boolean {
-    const { before, after, isAsLeft } = this.level;
+    const { before, after, isAsLeft, changeSet, resent = [] } = this.level;
     const [old, value] = [resolve(was, this.#scopes[0]), resolve(is, this.#scopes[1])];
-    const text = canonical([value]);
-    // GetTemplate gives a question mark for any character outside ASCII.
-    if (!isAsLeft || text !== canonical([old]) || text.includes("?")) return false;
+    if (!isAsLeft || canonical([value]) !== canonical([old])) return false;
+    // GetTemplate gave both templates of such a stack, with a question mark for all that is not
+    // ASCII.
+    if (changeSet?.ParentChangeSetId && canonical([is]).includes("?")) return false;
     if (mayReadSsm(value) || READ_AFRESH.some((name) => nodesIn(value, name).length > 0))
       return false;
     const isSameSection = (name: string): boolean =>
@@ -129,6 +147,7 @@ export class Forecast {
       conditions.map((Condition) => ({ Condition })),
       after.template?.root,
     );
+    if (resent.some((name) => deciding.has(name))) return false;
     return [...nodesIn(value, "Ref"), ...deciding].every((target) => this.#lasts(String(target)));
   }
 
@@ -160,62 +179,71 @@ export class Forecast {
   #isInDoubt(node: unknown): boolean {
     const { changeSet, guessed, after } = this.level;
     if (!changeSet || guessed.length === 0) return !changeSet;
-    const names = namesBehind(node, after.template?.root);
-    return guessed.some((name) => names.has(name));
+    return [...namesBehind(node, after.template?.root)].some(
+      (name) =>
+        guessed.includes(name) ||
+        (this.#isResource(name) && this.#changeOf(name) && this.#overlooked.has(name)),
+    );
   }
 
+  #isResource(name: string): boolean {
+    return own(this.after.template?.resources, name) !== undefined;
+  }
+
+  /** Decides whether a resource comes, goes or stays. */
   #correct(id: string): ResourceChange | undefined {
     const listed = this.#listed.get(id);
-    const { before, after, resources, changeSet } = this.level;
-    const declared = own(after.template?.resources, id);
-    const live = resources?.find(({ LogicalResourceId }) => LogicalResourceId === id);
+    const declared = own(this.after.template?.resources, id);
+    const live = this.level.resources?.find(({ LogicalResourceId }) => LogicalResourceId === id);
     const subject: ResourceChange = {
       LogicalResourceId: id,
       PhysicalResourceId: live?.PhysicalResourceId,
       ResourceType: live?.ResourceType ?? String(declared?.Type),
     };
-    if (this.#isInDoubt({ Condition: declared?.Condition })) {
-      const isWanted = declared !== undefined && this.#holds(id, live !== undefined);
-      if (!live) return isWanted === false ? undefined : { ...subject, Action: "Add" };
-      if (!isWanted) return { ...subject, Action: isWanted === false ? "Remove" : "Dynamic" };
-    } else if (listed && listed.Action !== "Modify") return listed;
-    else if (!listed && !live) return undefined;
+    if (!this.#isInDoubt({ Condition: declared?.Condition })) {
+      const stays = listed ? listed.Action === "Modify" : live !== undefined;
+      return stays ? this.#correctProperties(subject, listed) : listed;
+    }
+    const isWanted = declared !== undefined && this.#holds(id, live !== undefined);
+    if (live && isWanted) return this.#correctProperties(subject, listed);
+    this.#overlooked.add(id);
+    if (live) return { ...subject, Action: isWanted === false ? "Remove" : "Dynamic" };
+    return isWanted === false ? undefined : { ...subject, Action: "Add" };
+  }
 
+  /** For a resource that stays: drops the false alarms, and adds what a placeholder has hidden. */
+  #correctProperties(
+    subject: ResourceChange,
+    listed: ResourceChange | undefined,
+  ): ResourceChange | undefined {
+    const { before, after, changeSet, inPlace } = this.level;
+    const { LogicalResourceId: id = "", ResourceType: type } = subject;
     const modified = listed?.Action === "Modify" ? listed : undefined;
-    const wasCompared = changeSet !== undefined && modified === listed;
-    const [was, is] = [propertiesOf(before.template, id), propertiesOf(after.template, id)];
-    const stays = (name: string): boolean => this.#stays(was[name], is[name]);
-    const readsResource = (name: string): boolean =>
-      [...namesBehind(is[name], undefined)].some((other) => own(after.template?.resources, other));
-    const isFalseAlarm = (detail: ResourceChangeDetail): boolean => {
-      const name = propertyOf(detail);
-      return (
-        name !== undefined && (readsResource(name) || this.#isInDoubt(is[name])) && stays(name)
-      );
-    };
+    if (type === STACK_TYPE)
+      return modified ?? { ...subject, Action: "Modify", Replacement: "False" };
+    const [was, is] = [expressionsOf(before.template, id), expressionsOf(after.template, id)];
     const { Details = [] } = modified ?? {};
-    const kept = Details.filter((detail) => !isFalseAlarm(detail));
-    const overlooked = Object.keys({ ...was, ...is }).filter(
-      (name) =>
-        (!wasCompared || this.#isInDoubt(is[name])) &&
-        !kept.some((detail) => propertyOf(detail) === name) &&
-        !stays(name),
-    );
-    const isNested = subject.ResourceType === STACK_TYPE;
-    if (isNested) return modified ?? { ...subject, Action: "Modify", Replacement: "False" };
-    if (kept.length === Details.length && overlooked.length === 0) return modified;
-    // Of most overlooked properties, nobody has said whether they force a replacement.
-    const added = overlooked.map((Name): ResourceChangeDetail => {
-      const isInPlace = this.level.inPlace?.includes(`${subject.ResourceType}.${Name}`);
-      return {
-        Target: {
-          Attribute: "Properties",
-          Name,
-          RequiresRecreation: isInPlace ? "Never" : "Conditionally",
-        },
-      };
+    const kept = Details.filter((detail) => {
+      const name = propertyOf(detail);
+      if (name === undefined || !(name in is)) return true;
+      const mayBeFalse =
+        FOLLOWS_FROM_OTHERS.includes(detail.ChangeSource ?? "") || this.#isInDoubt(is[name]);
+      return !mayBeFalse || !this.#stays(was[name], is[name]);
     });
-    return withDetails(modified ?? subject, [...kept, ...added]);
+    const wasCompared = changeSet !== undefined && modified === listed;
+    const added = Object.keys({ ...was, ...is })
+      .filter((name) => !kept.some((detail) => propertyOf(detail) === name))
+      .filter(
+        (name) => (!wasCompared || this.#isInDoubt(is[name])) && !this.#stays(was[name], is[name]),
+      )
+      .map((Name): ResourceChangeDetail => {
+        // Of most of these, nobody has said whether they force a replacement.
+        const RequiresRecreation = inPlace?.includes(`${type}.${Name}`) ? "Never" : "Conditionally";
+        return { Target: { Attribute: "Properties", Name, RequiresRecreation } };
+      });
+    if (added.length > 0) this.#overlooked.add(id);
+    const isAsListed = kept.length === Details.length && added.length === 0;
+    return isAsListed ? modified : withDetails(modified ?? subject, [...kept, ...added]);
   }
 
   /** Whether a resource's condition will hold. Undefined if that is not known. */

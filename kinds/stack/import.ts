@@ -170,17 +170,18 @@ async function readBack(
   stack: Deployed,
 ): Promise<Declared> {
   const files = new Map(Object.entries({ template, parameters, policy }));
+  const refuse = (location: string): Promise<never> =>
+    Promise.reject(
+      badInput("NoSuchFile", `its template names the file ${location}`, "Declare it by hand."),
+    );
   const reader: Reader = {
     at: () => name,
     isDefault: () => false,
+    readWithDigest: refuse,
+    measure: refuse,
     async read(location) {
       const text = files.get(location);
-      if (text === undefined)
-        throw badInput(
-          "NoSuchFile",
-          `its template names the file ${location}`,
-          "Declare it by hand.",
-        );
+      if (text === undefined) return refuse(location);
       return asTextFile({ location, bytes: Buffer.from(text) });
     },
   };

@@ -16,12 +16,14 @@ import { resolve, type Scope } from "./evaluate.ts";
 import { namesBehind } from "./expressions.ts";
 import { isTouched } from "./nested-stacks.ts";
 import type { SecretFlow } from "./secret-flow.ts";
-import { stagedTemplatesOf } from "./staging.ts";
+import { stagedTemplateAt } from "./staging.ts";
 import { isLive, phaseOf } from "./statuses.ts";
 import { parseDeployed, type Template } from "./template.ts";
 import { STACK_TYPE, type Deployed, type StackContext } from "./types.ts";
 
 // Reads what is needed to judge an update, for a stack and for each stack below it.
+
+const STEADY_TRANSFORM = /^AWS::(Serverless-2016-10-31|LanguageExtensions)$/;
 
 /** A stack before or after an update. */
 export interface Side {
@@ -42,6 +44,8 @@ export interface Level {
    * stands for each, and CloudFormation goes on as if that were the value.
    */
   guessed: string[];
+  /** In the root, the NoEcho parameters that are sent again, and so may have new values. */
+  resent?: string[];
   /** Its resources are as its deployed template says, and as its parent last saw them. */
   isAsLeft: boolean;
   hasSameTemplate: boolean;
@@ -71,6 +75,7 @@ export function scopeOf({ template, stack }: Pick<Side, "template" | "stack">): 
   const pseudo = {
     "AWS::StackName": stack.name,
     "AWS::Partition": partition,
+    "AWS::URLSuffix": partition === "aws" ? "amazonaws.com" : MASK,
     "AWS::Region": region,
     "AWS::AccountId": account,
   };
@@ -78,12 +83,19 @@ export function scopeOf({ template, stack }: Pick<Side, "template" | "stack">): 
   return { known: new Map(values.filter(([, value]) => value !== MASK)), template };
 }
 
-export function propertiesOf(
+/** The name of the one piece that stands for all properties, where a function makes them. */
+const ALL = "(all properties)";
+
+const isFunction = (node: unknown): boolean =>
+  !isMap(node) || Object.keys(node).some((key) => key.startsWith("Fn::"));
+
+/** A resource's properties as they are written. */
+export function expressionsOf(
   template: Template | undefined,
   logicalId: string,
 ): Record<string, unknown> {
   const { Properties } = own(template?.resources, logicalId) ?? {};
-  return isMap(Properties) ? Properties : {};
+  return isFunction(Properties ?? {}) ? { [ALL]: Properties } : { ...(Properties as object) };
 }
 
 /**
@@ -91,10 +103,9 @@ export function propertiesOf(
  * all of them, it stands for each, in a list.
  */
 export function givenTo(parent: Side, logicalId: string, parameter: string): unknown {
-  const { Parameters = {} } = propertiesOf(parent.template, logicalId);
-  const isPlain =
-    isMap(Parameters) && !Object.keys(Parameters).some((key) => key.startsWith("Fn::"));
-  return isPlain ? own(Parameters, parameter) : [Parameters];
+  const properties = expressionsOf(parent.template, logicalId);
+  const given = properties[ALL] ?? properties.Parameters ?? {};
+  return isFunction(given) ? [given] : own(given as Record<string, unknown>, parameter);
 }
 
 /** Adds the levels of the nested stacks that stay, to any depth. */
@@ -174,6 +185,8 @@ async function readChild(
   const template = text === undefined ? undefined : parseDeployed(text);
   if (!template || !oldTemplate) return undefined;
   const hasSameTemplate = text?.trimEnd() === written.replaceAll("\r\n", "\n").trimEnd();
+  // An included file or someone's macro may give something new for the same text.
+  if (!template.transforms.every((name) => STEADY_TRANSFORM.test(name))) return undefined;
   const isUnexpanded = template.transforms.length > 0;
   const stack = { ...deployed, resolved: await readAgainFromSsm(context, deployed) };
   return {
@@ -195,10 +208,10 @@ async function textToDeploy(
   parent: Side,
   logicalId: string,
 ): Promise<string | undefined> {
-  const url = resolve(propertiesOf(parent.template, logicalId).TemplateURL, scopeOf(parent));
+  const url = resolve(expressionsOf(parent.template, logicalId).TemplateURL, scopeOf(parent));
   if (typeof url !== "string") return undefined;
   return (
-    stagedTemplatesOf(context).get(url) ??
+    stagedTemplateAt(url, context) ??
     (await unless(isLasting, context.ports.files.read(url).then(asTextFile)))?.text
   );
 }

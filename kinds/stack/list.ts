@@ -1,5 +1,5 @@
 import { own } from "../../core/basics/digest.ts";
-import { failureOf, isTransient } from "../../core/basics/errors.ts";
+import { failureOf, isTransient, type Failure } from "../../core/basics/errors.ts";
 import type { Finding, Located } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import {
@@ -11,6 +11,7 @@ import {
   nameIn,
   type Client,
 } from "./api.ts";
+import { readinessCheck } from "./cdk/readiness.ts";
 import { hasSecretParameters } from "./families.ts";
 import { declaredNested, lastChangeOf } from "./nested-stacks.ts";
 import { assertOurs } from "./observe.ts";
@@ -55,7 +56,18 @@ export async function list(
     });
     await Promise.all(examinations);
   });
-  await Promise.all(surveys);
+  const assertReady = readinessCheck(ports);
+  const problems = new Map<string, Failure>();
+  const checks = resources.map(async (resource) => {
+    const { key, spec, source } = resource;
+    if (!source.cdk || spec.state === "absent") return;
+    await assertReady(resource, source.cdk).catch((error: unknown) => {
+      if (isTransient(error)) throw error;
+      problems.set(key, failureOf(error));
+    });
+  });
+  await Promise.all([...surveys, ...checks]);
+  for (const [key, problem] of problems) findings.set(key, { problem });
   return findings;
 }
 

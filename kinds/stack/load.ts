@@ -1,6 +1,7 @@
 import { canonical, isMap, without } from "../../core/basics/digest.ts";
-import { badInput, isBadInput } from "../../core/basics/errors.ts";
+import { badInput, isBadInput, Problems } from "../../core/basics/errors.ts";
 import { readDocument } from "../../core/files/document.ts";
+import { isWebUrl } from "../../core/files/s3-url.ts";
 import type { TextFile } from "../../core/files/text.ts";
 import type { Loaded, Spec } from "../../core/manifest/resource.ts";
 import { suggest } from "../../core/manifest/spellings.ts";
@@ -39,6 +40,7 @@ export async function load(spec: StackResource, reader: Reader): Promise<LoadedS
   });
   const fileFields = [
     "template",
+    "templateSha256",
     "templateBody",
     "parametersFile",
     "stackPolicy",
@@ -151,7 +153,7 @@ async function templateFile(
     return { location: `${reader.at("templateBody")} (templateBody)`, text: spec.templateBody };
   const path = file?.templatePath;
   if (spec.template !== undefined && (path === undefined || beatsFile(reader, "template")))
-    return reader.read(spec.template);
+    return readTemplate(spec.template, spec.templateSha256, reader);
   if (path === undefined)
     throw badInput(
       "NoTemplate",
@@ -161,6 +163,32 @@ async function templateFile(
   // Git sync counts from the repository's root, which is where a manifest usually is. People also
   // write it from the file's folder.
   return reader.read(path).catch(() => reader.read(path, text?.location));
+}
+
+/**
+ * Anyone's server may change what a URL gives, so such a template is deployed only as it was
+ * pinned.
+ */
+async function readTemplate(
+  location: string,
+  pin: string | undefined,
+  reader: Reader,
+): Promise<TextFile> {
+  if (pin === undefined && !isWebUrl(location)) return reader.read(location);
+  const file = await reader.readWithDigest(location);
+  if (file.sha256 === pin?.toLowerCase()) return file;
+  const line = `templateSha256: ${file.sha256}`;
+  if (pin === undefined)
+    throw badInput(
+      "NotPinned",
+      `${reader.at("template")}: a template from outside S3 needs a pin`,
+      `Read the template, then add this line: ${line}`,
+    );
+  throw badInput(
+    "PinMismatch",
+    `${reader.at("templateSha256")}: ${location} is not what was pinned`,
+    `If the change is right, write: ${line}`,
+  );
 }
 
 /**
@@ -188,7 +216,7 @@ function mergeParameters(
       : declared(name) || !reader.isDefault("parameters", name),
   );
   const parameters: NonNullable<StackSpec["parameters"]> = { ...filed, ...Object.fromEntries(own) };
-  for (const name of Object.keys(parameters)) {
+  const check = (name: string): void => {
     const at = (): string =>
       own.some(([other]) => other === name)
         ? reader.at("parameters", name)
@@ -214,7 +242,10 @@ function mergeParameters(
         'Give it a value, or "" for none.',
       );
     }
-  }
+  };
+  const problems = new Problems();
+  for (const name of Object.keys(parameters)) problems.attempt(() => check(name));
+  problems.assertNone();
   const keep = Object.keys(parameters).filter((name) => isKeep(parameters[name]));
   for (const name of keep) delete parameters[name];
   return {

@@ -1,10 +1,12 @@
 import { isMap } from "../../core/basics/digest.ts";
-import { badInput } from "../../core/basics/errors.ts";
+import { badInput, Problems } from "../../core/basics/errors.ts";
 import { LIMITS } from "../../core/basics/limits.ts";
 import { isUrl } from "../../core/files/s3-url.ts";
 import type { TextFile } from "../../core/files/text.ts";
 import type { Reader } from "../../core/ports/kind.ts";
-import { nodesIn, textsIn } from "./expressions.ts";
+import { assertBesideIsReadable, codeSlotsOf } from "./code.ts";
+import { namesIn, nodesIn, textsIn } from "./expressions.ts";
+import { localPathsIn } from "./local-paths.ts";
 import { checkTemplate, isSsmType, type Template } from "./template.ts";
 import { CHILD_PROPERTY, type TemplateTree } from "./types.ts";
 
@@ -55,23 +57,44 @@ export async function loadTree(
     nestedImports: [] as string[],
     nestedExports: [] as string[],
   };
-  for (const [id, { Type, Properties }] of Object.entries(template.resources)) {
-    const property = CHILD_PROPERTY[String(Type)];
-    if (!property) continue;
-    const target = isMap(Properties) ? Properties[property] : undefined;
-    const range = document.range(["Resources", id, "Properties", property]);
-    if (typeof target !== "string" || isUrl(target) || target.includes("{{resolve:") || !range) {
-      // Even a URL with a version can lead to further templates or transforms that have none.
-      loaded.moves = true;
-      continue;
+  const isInline = file.location.endsWith("(templateBody)");
+  const source = {
+    template,
+    document,
+    text: file.text,
+    beside: isInline ? undefined : file.location,
+    isDownloaded: isUrl(file.location) && !file.location.startsWith("s3://"),
+  };
+  const locals = localPathsIn(template);
+  const children = locals.filter(({ content }) => content === "template");
+  const problems = new Problems();
+  const loads = children.map(async (local) => {
+    const { path, written } = local;
+    assertBesideIsReadable(source, local);
+    const range = document.range(path);
+    if (!range || written.includes("${")) {
+      const message = `${document.at(path)}: the path of a nested template must be plain text`;
+      throw badInput("BadLocation", message, "Write the path out.");
     }
-    const beside = file.location.endsWith("(templateBody)") ? undefined : file.location;
-    const child = await loadTree(
-      await reader.read(target.trim(), beside),
-      reader,
-      [...above, file.location],
-      count,
-    );
+    const childFile = await reader.read(written, source.beside, document.at(path));
+    return { range, child: await loadTree(childFile, reader, [...above, file.location], count) };
+  });
+  const below = await problems.settle(loads);
+  const code = await codeSlotsOf(
+    locals.filter((local) => !children.includes(local)),
+    source,
+    reader,
+    problems,
+  );
+  problems.assertNone();
+  if (code.length > 0) tree.code = code;
+  // Even a URL with a version can lead to further templates or transforms that have none.
+  loaded.moves ||= Object.entries(template.resources).some(
+    ([id, { Type }]) =>
+      Object.hasOwn(CHILD_PROPERTY, String(Type)) &&
+      !children.some(({ path }) => path[1] === id && path.length === 4),
+  );
+  for (const { range, child } of below) {
     if (!tree.nested.some((other) => other.range[0] === range[0]))
       tree.nested.push({ range, template: child.tree });
     loaded.moves ||= child.moves;
@@ -90,7 +113,7 @@ export async function loadTree(
   }
   // Someone's own macro runs their code, which is for the user to allow.
   loaded.expands &&= template.transforms.every((name) => name.startsWith("AWS::"));
-  const isSentAsItIs = above.length === 0 && tree.nested.length === 0;
+  const isSentAsItIs = above.length === 0 && tree.nested.length === 0 && !tree.code;
   if (isSentAsItIs && isUrl(file.location) && file.version && bytes > MAX_INLINE_BYTES)
     tree.url = `${file.location}?versionId=${file.version}`;
   return loaded;
@@ -99,9 +122,11 @@ export async function loadTree(
 /** Whether CloudFormation reads something as it deploys that the template does not show. */
 function moves(template: Template): boolean {
   const { transforms, parameters, resources, root } = template;
+  // A parameter that only the rules read, as the CDK's bootstrap version is, deploys nothing.
+  const isUsed = (name: string): boolean => namesIn({ ...root, Rules: undefined }).has(name);
   return (
     transforms.length > 0 ||
-    Object.keys(parameters).some((name) => isSsmType(template, name)) ||
+    Object.keys(parameters).some((name) => isSsmType(template, name) && isUsed(name)) ||
     Object.values(resources).some(({ Type }) => String(Type).endsWith("::MODULE")) ||
     nodesIn(root, "Fn::GetStackOutput").length > 0 ||
     mayReadSsm(root)

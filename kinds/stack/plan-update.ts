@@ -25,9 +25,9 @@ import { losesNothing } from "./harmless-types.ts";
 import { stackAfter, withChildren, type Level } from "./levels.ts";
 import { checkedUntil, lastChangeOf, nestedIn } from "./nested-stacks.ts";
 import { hasOutsideInputs, isAsApplied } from "./observe.ts";
-import { isReplacementStuck, proposeRollback, replacementWarnings } from "./rollback.ts";
+import { replacementWarnings, rollbackBefore } from "./rollback.ts";
 import { SecretFlow } from "./secret-flow.ts";
-import { assertSendable } from "./staging.ts";
+import { assertSendable, codeLabelsOf, stagedOf } from "./staging.ts";
 import { phaseOf } from "./statuses.ts";
 import { carried, planAfresh } from "./steps.ts";
 import { mangled, parseDeployed, parseOwn, type Template } from "./template.ts";
@@ -42,8 +42,6 @@ export async function planUpdate(context: StackContext, stack: Deployed): Promis
     return settingsOnly(context, stack, { unchangedBefore: checkedUntil(context, stack) });
   const client = clientOf(context);
   const halfDone = phaseOf(stack.status) === "half-done";
-  if (halfDone && (await isReplacementStuck(context, stack)))
-    return proposeRollback(context, stack);
   const expectsChange =
     context.applied !== undefined &&
     context.applied.revision !== context.revision &&
@@ -150,7 +148,10 @@ export async function review(context: StackContext): Promise<StackStep> {
     comparison.warnings.push(
       `CloudFormation could not preview the nested stacks, so they are judged by their templates. It said of ${stepState.nestedFailure.reason}`,
     );
-  if (empty) return propose(context, comparison, "update", []);
+  if (empty)
+    return (
+      (await rollbackBefore(context, comparison, [])) ?? propose(context, comparison, "update", [])
+    );
   for (const [name, value] of Object.entries(resolvedIn(changeSet.Parameters))) {
     if (value === stack.resolved[name] || context.source.parameters[name]?.noEcho) continue;
     comparison.reread[name] = value;
@@ -166,13 +167,11 @@ export async function review(context: StackContext): Promise<StackStep> {
       ? await changesOf(client, new Forecast(await levelsOf(context, comparison, changeSet)), {
           prefix: "",
           values: context.needsDetail,
+          code: codeLabelsOf(context),
         })
       : [];
-  const replaces = changes.some(({ action }) => action === "replace");
-  if (replaces && phaseOf(stack.status) === "half-done" && !context.spec.disableRollback) {
-    await discardChangeSet(context);
-    return proposeRollback(context, stack);
-  }
+  const rollback = await rollbackBefore(context, comparison, changes);
+  if (rollback) return rollback;
   comparison.warnings.push(...replacementWarnings(context, changes));
   const onlyIdleChildren =
     changeSet.changes.length > 0 && changes.length === 0 && comparison.differences.length === 0;
@@ -203,10 +202,11 @@ export async function review(context: StackContext): Promise<StackStep> {
 
 async function levelsOf(
   context: StackContext,
-  { stack, before: written }: Comparison,
+  { stack, before: written, carryover }: Comparison,
   changeSet: ChangeSet,
 ): Promise<Level> {
-  const { children, template } = declaredFamily(context.source.template);
+  const { children } = declaredFamily(context.source.template);
+  const template = parseOwn(stagedOf(context).body);
   const [before, after] = await Promise.all([
     processed(context, stack, written),
     processed(context, stack, template, changeSet.ChangeSetId),
@@ -215,6 +215,9 @@ async function levelsOf(
   return withChildren(context, {
     changeSet,
     guessed: [],
+    resent: Object.keys(context.source.parameters).filter(
+      (name) => context.source.parameters[name]?.noEcho && !carryover.kept.includes(name),
+    ),
     isAsLeft: phaseOf(stack.status) === "stable",
     hasSameTemplate: false,
     before: {

@@ -34,14 +34,19 @@ export const STACK_ACTIONS = {
 };
 
 /**
- * Making, checking and filling the bucket in which another account's long and nested templates are
- * staged.
+ * Making, checking and filling the bucket in which a region's code and its long and nested
+ * templates are staged.
  */
-export const STAGING_ACTIONS = [
+export const STAGING_BUCKET_ACTIONS = [
   "s3:CreateBucket",
-  "s3:GetObject",
   "s3:ListBucket",
   "s3:PutBucketPolicy",
   "s3:PutBucketPublicAccessBlock",
+];
+
+export const STAGING_ACTIONS = [
+  ...STAGING_BUCKET_ACTIONS,
+  "s3:AbortMultipartUpload",
+  "s3:GetObject",
   "s3:PutObject",
 ];

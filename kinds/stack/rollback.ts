@@ -1,6 +1,9 @@
 import type { StackEvent } from "@aws-sdk/client-cloudformation";
 import type { Change } from "../../core/results/results.ts";
 import { clientOf, fingerprintOf, resourcesOf, templateOf, type Client } from "./api.ts";
+import { discardChangeSet } from "./change-set.ts";
+import type { Comparison } from "./comparison.ts";
+import { hasDataSettings } from "./data-settings.ts";
 import { stackChange } from "./desired.ts";
 import { isReplacementRefused } from "./error-texts.ts";
 import { eventsOf, isStackEvent } from "./events.ts";
@@ -8,7 +11,7 @@ import { losesNothing } from "./harmless-types.ts";
 import { isLive, phaseOf } from "./statuses.ts";
 import { carried } from "./steps.ts";
 import { parseDeployed } from "./template.ts";
-import { STACK_TYPE, type Deployed, type StackContext, type StackStep } from "./types.ts";
+import { STACK_TYPE, type StackContext, type StackStep } from "./types.ts";
 
 // CloudFormation replaces nothing while rollback is off, and updates a half-done stack only with
 // rollback off. So such a stack must be rolled back before anything in it can be replaced.
@@ -23,32 +26,56 @@ export function replacementWarnings({ spec }: StackContext, changes: Change[]): 
   ];
 }
 
-/** Whether a half-done stack stopped at a replacement, and may now be rolled back. */
-export async function isReplacementStuck(context: StackContext, stack: Deployed): Promise<boolean> {
-  if (context.spec.disableRollback) return false;
-  const stoppedIn = async (stackId: string): Promise<boolean> => {
-    const failed = (await resourcesOf(clientOf(context), stackId)).filter(
-      ({ ResourceStatus }) => ResourceStatus === "UPDATE_FAILED",
-    );
-    const stopped = failed.map(
-      async ({ ResourceType, PhysicalResourceId = "", ResourceStatusReason }) =>
-        ResourceType === STACK_TYPE
-          ? stoppedIn(PhysicalResourceId)
-          : isReplacementRefused(ResourceStatusReason),
-    );
-    return (await Promise.all(stopped)).includes(true);
-  };
-  return stoppedIn(stack.id);
+/** The replacements at which a half-done stack has stopped, through its nested stacks. */
+async function refusedReplacements(
+  client: Client,
+  stackId: string,
+  prefix = "",
+): Promise<Change[]> {
+  const failed = (await resourcesOf(client, stackId)).filter(
+    ({ ResourceStatus }) => ResourceStatus === "UPDATE_FAILED",
+  );
+  const refused = failed.map(
+    async ({
+      LogicalResourceId,
+      ResourceType: type = "",
+      PhysicalResourceId = "",
+      ResourceStatusReason,
+    }): Promise<Change[]> => {
+      const path = `${prefix}${LogicalResourceId}`;
+      if (type === STACK_TYPE) return refusedReplacements(client, PhysicalResourceId, `${path}/`);
+      return isReplacementRefused(ResourceStatusReason)
+        ? [{ action: "replace", path, type, destructive: !losesNothing(type, undefined) }]
+        : [];
+    },
+  );
+  return (await Promise.all(refused)).flat();
 }
 
-export async function proposeRollback(context: StackContext, stack: Deployed): Promise<StackStep> {
+/**
+ * Proposes to roll a half-done stack back, if its update replaces something. The update's own
+ * changes are part of the proposal, so that nothing is undone for one that is then not approved.
+ */
+export async function rollbackBefore(
+  context: StackContext,
+  { stack, differences }: Comparison,
+  planned: Change[],
+): Promise<StackStep | undefined> {
+  if (phaseOf(stack.status) !== "half-done" || context.spec.disableRollback) return undefined;
+  // A change set that is worked out against the failed template does not show what that asked for.
+  const refused =
+    differences.length === 0 ? await refusedReplacements(clientOf(context), stack.id) : [];
+  const update = [
+    ...planned,
+    ...refused.filter(({ path }) => !planned.some((change) => change.path === path)),
+  ];
+  if (!update.some(({ action }) => action === "replace")) return undefined;
+  await discardChangeSet(context);
   const fingerprint = fingerprintOf(stack);
   const changes = [
-    ...stackChange(
-      [],
-      `it is rolled back from ${stack.status}, and then the replacement is planned`,
-    ),
-    ...(await madeSinceLastRest(clientOf(context), stack.id, "")),
+    ...stackChange([], `it is rolled back from ${stack.status}, and then updated`),
+    ...(await undoneByRollback(clientOf(context), stack.id, "")),
+    ...update,
   ];
   return {
     next: "propose",
@@ -58,15 +85,17 @@ export async function proposeRollback(context: StackContext, stack: Deployed): P
       stackId: stack.id,
       fingerprint,
       planAgain: true,
+      wasProposed: true,
     },
     proposal: { action: "update", id: stack.id, fingerprint, changes },
   };
 }
 
 /**
- * What the failed operations made. A rollback deletes it, with whatever has been put into it since.
+ * What a rollback deletes, with whatever has been put into it since, and the settings that it puts
+ * back.
  */
-async function madeSinceLastRest(
+async function undoneByRollback(
   client: Client,
   stackId: string,
   prefix: string,
@@ -94,8 +123,15 @@ async function madeSinceLastRest(
         );
         const inside =
           type === STACK_TYPE
-            ? await madeSinceLastRest(client, PhysicalResourceId, `${prefix}${id}/`)
+            ? await undoneByRollback(client, PhysicalResourceId, `${prefix}${id}/`)
             : [];
+        const isUpdated = events.some(
+          (event) => event.LogicalResourceId === id && event.ResourceStatus === "UPDATE_COMPLETE",
+        );
+        if (!isNew && isUpdated && hasDataSettings(type)) {
+          const note = "its earlier settings come back, which may discard data";
+          return [{ action: "modify", path: prefix + id, type, destructive: true, note }];
+        }
         if (!isNew) return inside;
         const change: Change = { action: "remove", path: prefix + id, type };
         const declared = template?.resources[id];

@@ -25,7 +25,19 @@ export const stackSchema = z.strictObject({
   kind: z.literal("stack"),
   ...commonFields,
   ...awsFields,
-  template: word.optional().describe("A path, or an S3 URL"),
+  template: word.optional().describe("A path, an S3 URL, or with templateSha256 any HTTPS URL"),
+  templateSha256: z
+    .string()
+    .regex(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits")
+    .optional()
+    .describe("The SHA-256 that the template's bytes must have"),
+  stagingBucket: z
+    .string()
+    .regex(/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/, "must be a bucket's name")
+    .optional()
+    .describe(
+      "A bucket in the stack's account and region for code and large templates. Default: one of Stackhand's",
+    ),
   templateBody: word.optional().describe("The template itself"),
   unverifiedTemplate: flag
     .optional()

@@ -60,8 +60,14 @@ export function tokenStart(verb: OperationVerb, revision: string): string {
 }
 
 /** What a fresh plan needs to know of the run so far. */
-export function carried({ did, rollbackContinued, restarts, stalled }: StepState = {}): StepState {
-  return { did, rollbackContinued, restarts, stalled };
+export function carried({
+  did,
+  rollbackContinued,
+  wasProposed,
+  restarts,
+  stalled,
+}: StepState = {}): StepState {
+  return { did, rollbackContinued, wasProposed, restarts, stalled };
 }
 
 /**

@@ -1,3 +1,4 @@
+import type { Destination } from "../../core/files/artifacts.ts";
 import type { Spec } from "../../core/manifest/resource.ts";
 import type { AwsPlace } from "../../core/ports/aws-place.ts";
 import type { ReadContext, StepContext } from "../../core/ports/kind-context.ts";
@@ -18,6 +19,35 @@ export interface TemplateTree {
   /** Where a large one already is in S3. */
   url?: string;
   nested: { range: [number, number]; template: TemplateTree }[];
+  code?: CodeSlot[];
+}
+
+/** How a property names an object: by one of its URLs, or as a map with these two keys. */
+export type LocationForm = "s3" | "https" | [bucket: string, key: string];
+
+/** A place in a template where a local path gives way to the location of its copy in S3. */
+export interface CodeSlot {
+  range: [number, number];
+  /** The path, as the template has it. */
+  written: string;
+  form: LocationForm;
+  /** In a loop it has the loop's placeholders in it. */
+  key: string;
+  /** The name of the artifact for each key that this comes to. */
+  objects: Record<string, string>;
+  /** What goes before and after it, where it is a new property. */
+  around?: [string, string];
+}
+
+/** What a stack of a CDK app needs besides its template. */
+export interface CdkNeeds {
+  files: { artifact: string; label: string; to: Destination }[];
+  /** Each asset manifest that has container images. */
+  images: { artifact: string; assumeRole?: string }[];
+  /** The SSM parameter with the bootstrap's version, and the least that will do. */
+  bootstrap?: { parameter: string; version: number };
+  /** Where the template is among `files`. */
+  templateUrl?: string;
 }
 
 export interface DeclaredParameter {
@@ -42,6 +72,7 @@ export interface StackSource {
   expands: boolean;
   policy?: string;
   policyDuringUpdate?: string;
+  cdk?: CdkNeeds;
 }
 
 /** A stack as DescribeStacks shows it. */
@@ -135,6 +166,8 @@ export interface StepState {
   /** The outcome so far, should that next plan find nothing to do. */
   did?: "created" | "updated";
   rollbackContinued?: boolean;
+  /** The update was proposed, and approved, together with the rollback before it. */
+  wasProposed?: boolean;
   retain?: string[];
   rollbackPublished?: boolean;
   /**
@@ -178,10 +211,15 @@ export type StackReading = ReadContext<StackTypes>;
 export type StackContext = StepContext<StackTypes>;
 export type StackStep = Step<StepState>;
 
-export interface StagingBucket {
-  bucket: string;
-  region: string;
-  owner: string;
-  /** It belongs to the installation, and is known to be there. */
-  installed: boolean;
+export interface StagingBucket extends Omit<Destination, "key"> {
+  /** It is made on first need. */
+  mayBeMissing: boolean;
+}
+
+/** One object that must be in S3 first. */
+export interface Upload {
+  to: Destination;
+  bucket?: StagingBucket;
+  /** A template's text, or the name of an artifact. */
+  content: { text: string } | { artifact: string; label: string };
 }

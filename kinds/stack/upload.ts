@@ -2,51 +2,44 @@ import {
   CreateBucketCommand,
   HeadBucketCommand,
   PutBucketPolicyCommand,
-  PutObjectCommand,
   PutPublicAccessBlockCommand,
   S3Client,
   type BucketLocationConstraint,
 } from "@aws-sdk/client-s3";
 import { isTransient, refusal } from "../../core/basics/errors.ts";
-import { parseS3Url } from "../../core/files/s3-url.ts";
 import { partitionOf } from "../../core/installation/names.ts";
 import { isLasting, unless } from "./api.ts";
-import type { StackContext, StagingBucket } from "./types.ts";
+import type { StackReading, StagingBucket, Upload } from "./types.ts";
 
 const checked = new WeakMap<S3Client, Promise<void>>();
+/** A bucket that we have begun to make is finished, even if an answer was lost on the way. */
+const begun = new WeakSet<S3Client>();
 
-export async function upload(
-  files: Map<string, string>,
-  target: StagingBucket,
-  { ports, spec }: StackContext,
-): Promise<void> {
-  const client = ports.aws.client(S3Client, { region: target.region, assumeRole: spec.assumeRole });
-  if (!target.installed) {
-    if (!checked.has(client)) checked.set(client, ensureBucket(client, target));
-    await checked.get(client)?.catch((error: unknown) => {
-      checked.delete(client);
-      throw error;
+export async function upload(uploads: Upload[], { ports, artifacts }: StackReading): Promise<void> {
+  const distinct = new Map(uploads.map((one) => [`${one.to.bucket}/${one.to.key}`, one]));
+  const sending = [...distinct.values()].map(async ({ to, bucket, content }) => {
+    if (bucket?.mayBeMissing) await ensureOnce(ports.aws.client(S3Client, bucket), bucket);
+    const { assumeRole } = to.isRoleOptional ? await ports.aws.withRoleIfAllowed(to) : to;
+    await ports.files.upload("text" in content ? content.text : artifacts[content.artifact]!, {
+      ...to,
+      assumeRole,
     });
-  }
-  const owned = { Bucket: target.bucket, ExpectedBucketOwner: target.owner };
-  await Promise.all(
-    [...files].map(([url, Body]) =>
-      client.send(
-        new PutObjectCommand({
-          ...owned,
-          Key: parseS3Url(url)?.key,
-          Body,
-          ServerSideEncryption: "AES256",
-        }),
-      ),
-    ),
-  );
+  });
+  await Promise.all(sending);
+}
+
+async function ensureOnce(client: S3Client, bucket: StagingBucket): Promise<void> {
+  if (!checked.has(client)) checked.set(client, ensureBucket(client, bucket));
+  await checked.get(client)?.catch((error: unknown) => {
+    checked.delete(client);
+    throw error;
+  });
 }
 
 /** Undefined if we may not ask. */
 export async function regionOfBucket(
   Bucket: string,
-  { ports, place }: StackContext,
+  { ports, place }: StackReading,
 ): Promise<string | undefined> {
   if (Bucket === ports.installation?.bucket) return ports.installation.region;
   const client = ports.aws.client(S3Client, { region: place.region });
@@ -64,12 +57,12 @@ async function ensureBucket(
   const owned = { Bucket, ExpectedBucketOwner: owner };
   try {
     await client.send(new HeadBucketCommand(owned));
-    return;
+    if (!begun.has(client)) return;
   } catch (error) {
     if (isTransient(error)) throw error;
     if (!(error instanceof Error) || !/NotFound|NoSuchBucket/.test(error.name)) {
       const hint =
-        "Allow s3:ListBucket on it. If another account has the name, upload the template yourself and give its S3 URL.";
+        "Allow s3:ListBucket on it. If another account has the name, give one of your own as stagingBucket.";
       throw refusal(
         "StagingBucket",
         `The staging bucket ${Bucket} cannot be read, or does not belong to account ${owner}`,
@@ -77,6 +70,7 @@ async function ensureBucket(
       );
     }
   }
+  begun.add(client);
   const where =
     region === "us-east-1"
       ? {}

@@ -20,7 +20,9 @@ import {
   rankOf,
   repetition,
 } from "../input/admission.ts";
-import { checkTogether, loadResource, textReader } from "../input/load.ts";
+import { loadResource } from "../input/load.ts";
+import { checkTogether } from "../input/manifest.ts";
+import { SharedReads } from "../input/shared-reads.ts";
 import { lastState } from "../last-state.ts";
 import { accept } from "../resource/lock.ts";
 import { keepSecrets } from "../resource/secrets.ts";
@@ -82,7 +84,7 @@ async function requestOf(
     ...fields
   } = parseWith(inputSchema, input, () => "input");
   const resource: Declared = {
-    ...(await loadResource(parseResource(fields, KINDS), textReader(ports.files))),
+    ...(await loadResource(parseResource(fields, KINDS), new SharedReads(ports.files))),
     patch: true,
   };
   checkTogether([resource]);

@@ -17,10 +17,13 @@ import {
 } from "../../core/files/bucket-layout.ts";
 import { parseS3Url } from "../../core/files/s3-url.ts";
 import { asTextFile, type ReadFile } from "../../core/files/text.ts";
+import { plainEntry } from "../../core/manifest/parse.ts";
 import type { Declared, Origin } from "../../core/manifest/resource.ts";
 import type { BucketObject, Files, Installation, Ports } from "../../core/ports/ports.ts";
 import { CONTROL } from "../control.ts";
-import { checkTogether, loadManifest, loadResource, textReader } from "./load.ts";
+import { loadResource } from "./load.ts";
+import { checkTogether, loadManifest } from "./manifest.ts";
+import { SharedReads } from "./shared-reads.ts";
 
 const PARALLEL_SOURCES = 32;
 
@@ -32,6 +35,8 @@ export interface Source {
   key: string;
   /** The keys that were read for it, its own among them. */
   files: string[];
+  /** The folders of code that it names, each with its closing slash. */
+  folders: string[];
   /** From the S3 versions of those. An ETag would be a digest of any secret in them. */
   version: string;
   resources: Declared[];
@@ -144,11 +149,14 @@ export async function readBucket(ports: Ports): Promise<BucketView> {
           `${twins.join(" and ")} are both for the stack ${name}`,
           "Delete one of them.",
         );
-      const watched = [...source.files, `stacks/${name}.parameters.json`];
+      const inFolders = source.folders.flatMap((folder) =>
+        [...keys, ...objects.keys()].filter((key) => key.startsWith(folder)),
+      );
+      const own = [...source.files, ...inFolders];
+      const watched = [...own, `stacks/${name}.parameters.json`];
       const changing =
-        watched.some(moved) ||
-        source.files.some((key) => pushing.some((folder) => key.startsWith(folder)));
-      const modifiedAt = source.files.reduce(
+        watched.some(moved) || own.some((key) => pushing.some((folder) => key.startsWith(folder)));
+      const modifiedAt = own.reduce(
         (latest, key) => Math.max(latest, objects.get(key)?.modifiedAt ?? 0),
         0,
       );
@@ -183,20 +191,29 @@ async function readSource(
   const seen = new Map<string, ReadFile>();
   /** The keys that were asked for by version, which no upload changes. */
   const versioned = new Set<string>();
+  /** The name of the code in each folder that is read whole, by the folder's location. */
+  const code = new Map<string, string>();
+  const note = (location: string, file: ReadFile): ReadFile => {
+    const url = parseS3Url(file.location);
+    seen.set(url?.bucket === bucket ? url.key : file.location, file);
+    if (url && parseS3Url(location)?.version) versioned.add(url.key);
+    return file;
+  };
   const files: Files = {
-    async read(location, beside) {
-      const file = await ports.files.read(location, beside);
-      const url = parseS3Url(file.location);
-      seen.set(url?.bucket === bucket ? url.key : file.location, file);
-      if (url && parseS3Url(location)?.version) versioned.add(url.key);
-      return file;
+    ...ports.files,
+    read: async (location, beside) => note(location, await ports.files.read(location, beside)),
+    async measure(location, beside, packing) {
+      const artifact = await ports.files.measure(location, beside, packing);
+      if (artifact.location.endsWith("/")) code.set(artifact.location, artifact.name);
+      else note(location, { ...artifact, bytes: new Uint8Array() });
+      return artifact;
     },
   };
   const name = stackNameOf(key);
   let resources: Declared[] = [];
   let problem: Failure | undefined;
   try {
-    if (name === undefined) resources = await loadManifest(key, files, undefined);
+    if (name === undefined) resources = await loadManifest(key, files);
     else {
       const spec = {
         kind: "stack",
@@ -204,19 +221,7 @@ async function readSource(
         template: key,
         parametersFile: parameterFiles.get(name)?.[0],
       };
-      resources = [
-        await loadResource(
-          {
-            key: name,
-            spec,
-            at: () => key,
-            isDefault: () => false,
-            emptyVariables: [],
-            unsetVariables: [],
-          },
-          textReader(files),
-        ),
-      ];
+      resources = [await loadResource(plainEntry(name, spec, key), new SharedReads(files))];
     }
     checkTogether(resources);
   } catch (error) {
@@ -224,7 +229,7 @@ async function readSource(
     [resources, problem] = [[], failureOf(error)];
   }
   const version = digest(
-    Object.fromEntries([...seen].map(([path, file]) => [path, file.version ?? ""])),
+    Object.fromEntries([...[...seen].map(([path, file]) => [path, file.version ?? ""]), ...code]),
   );
   const keys = new Map(
     [...seen].flatMap(([path, file]) => (path === file.location ? [] : [[file.location, path]])),
@@ -245,6 +250,9 @@ async function readSource(
   return {
     key,
     files: [...new Set([key, ...seen.keys()])],
+    folders: [...code.keys()].flatMap((location) =>
+      location.startsWith(`s3://${bucket}/`) ? location.slice(`s3://${bucket}/`.length) : [],
+    ),
     texts: problem ? [...seen.values()].map(readableTextOf) : [],
     version,
     problem,

@@ -69,6 +69,7 @@ export async function openForReading(
     source: resource.source,
     place: request.place,
     at: resource.at,
+    artifacts: resource.artifacts ?? {},
     revision,
     hasLiteralSecret,
     patch: resource.patch === true,

@@ -67,11 +67,11 @@ export async function valueOf(
 async function read(
   reference: Reference,
   version: string | undefined,
-  { spec, at }: Declared,
+  { spec, at, readsAsCaller }: Declared,
   ports: Ports,
 ): Promise<Stored> {
   const region = reference.name.startsWith("arn:") ? reference.name.split(":")[3] : spec.region;
-  const scope: AwsScope = { region, assumeRole: spec.assumeRole };
+  const scope: AwsScope = { region, assumeRole: readsAsCaller ? undefined : spec.assumeRole };
   const cache = reads.get(ports) ?? new Map<string, Promise<Stored>>();
   reads.set(ports, cache);
   const keyOf = (wanted: string | undefined): string =>

@@ -11,7 +11,7 @@ import type { RunOptions } from "../../core/runs/request.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { withoutLiterals } from "../../core/secrets/literal-secrets.ts";
 import { approvals, assertNoLiteralSecret, rankOf, repetition } from "../input/admission.ts";
-import { loadManifest } from "../input/load.ts";
+import { loadManifest } from "../input/manifest.ts";
 import { loadSource, sourceAt } from "../input/sources.ts";
 import { keepSecrets, withSecrets } from "../resource/secrets.ts";
 
@@ -72,8 +72,7 @@ export async function readInput(
     : rankOf(run, Date.parse(startedAt), input);
   let resources: Declared[];
   if (source) resources = await loadSource(source, ports);
-  else if (typeof manifest === "string")
-    resources = await loadManifest(manifest, ports.files, undefined);
+  else if (typeof manifest === "string") resources = await loadManifest(manifest, ports.files);
   else if (bundle) resources = await loadBundle(bundle, run, execution, ports);
   else
     resources = await loadInline(
@@ -126,10 +125,11 @@ async function loadBundle(
 async function loadInline(manifest: object, files: Files): Promise<Declared[]> {
   const file = { location: INLINE, bytes: Buffer.from(JSON.stringify(manifest, undefined, 1)) };
   const withManifest: Files = {
+    ...files,
     read: async (location, beside) =>
       location === INLINE && !beside ? file : files.read(location, beside),
   };
-  const resources = await loadManifest(INLINE, withManifest, undefined);
+  const resources = await loadManifest(INLINE, withManifest);
   for (const resource of resources) assertNoLiteralSecret(resource);
   return resources;
 }

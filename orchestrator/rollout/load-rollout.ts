@@ -1,7 +1,7 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { combined, failureOf, isTransient, type Failure } from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
-import { assertOnlyDeclared } from "../../core/policy/graph.ts";
+import { assertOnlyDeclared, isNamedBy } from "../../core/policy/graph.ts";
 import { assertVariablesSet } from "../../core/policy/unset-variables.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { RunResult } from "../../core/results/results.ts";
@@ -71,7 +71,7 @@ async function resolveRoots(items: Item[], { mode }: RunOptions, ports: Ports): 
 
 function narrow(items: Item[], only: string[]): void {
   assertOnlyDeclared(only, resourcesOf(items));
-  for (const item of items) item.role = only.includes(item.resource.key) ? "work" : "read";
+  for (const item of items) item.role = isNamedBy(only, item.resource.key) ? "work" : "read";
 }
 
 function assertNoProblems(items: Item[], { mode }: RunOptions): void {

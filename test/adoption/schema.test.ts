@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { Ajv } from "ajv";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { parseManifest } from "../../core/manifest/parse.ts";
-import { KINDS } from "../../kinds/registry.ts";
 import { manifestJsonSchema } from "../../scripts/schema.ts";
+import { entriesOf } from "../support/manifests.ts";
 
 const schema = JSON.parse(JSON.stringify(manifestJsonSchema()));
 const validate = new Ajv({ strictTypes: true, allowUnionTypes: true }).compile(schema);
@@ -21,7 +20,7 @@ const ENVIRONMENT = {
 function verdicts(text) {
   let reader = true;
   try {
-    parseManifest({ location: "stackhand.yaml", text }, ENVIRONMENT, KINDS);
+    entriesOf({ location: "stackhand.yaml", text }, ENVIRONMENT);
   } catch {
     reader = false;
   }

@@ -2,9 +2,8 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { StackhandError } from "../../core/basics/errors.ts";
-import { parseManifest } from "../../core/manifest/parse.ts";
-import { KINDS } from "../../kinds/registry.ts";
 import { parseParametersFile } from "../../kinds/stack/parameters-file.ts";
+import { entriesOf } from "../support/manifests.ts";
 
 const file = (text) => ({ location: "f", text });
 const name = fc.stringMatching(/^P[A-Za-z0-9]{0,8}$/).filter((text) => text !== "Parameters");
@@ -48,10 +47,9 @@ describe("the manifest reader", () => {
       values,
       fc.constantFrom(stringify, JSON.stringify),
       (parameters, write) => {
-        const [{ spec }] = parseManifest(
+        const [{ spec }] = entriesOf(
           file(write({ resources: { app: { kind: "stack", parameters, tags: parameters } } })),
           {},
-          KINDS,
         );
         expect([spec.parameters, spec.tags]).toEqual([parameters, parameters]);
       },
@@ -61,10 +59,9 @@ describe("the manifest reader", () => {
 
   it("keeps what looks like a number, a date or a truth as typed", () => {
     const property = fc.property(bare, (text) => {
-      const [{ spec }] = parseManifest(
+      const [{ spec }] = entriesOf(
         file(`resources:\n  app:\n    kind: stack\n    parameters:\n      A: ${text}\n`),
         {},
-        KINDS,
       );
       expect(spec.parameters.A).toBe(text);
     });
@@ -75,9 +72,7 @@ describe("the manifest reader", () => {
     const text =
       "defaults: &d\n  tags: { a: 1 }\nresources:\n  app:\n    <<: *d\n    kind: stack\n    dependsOn: [b]\n    parameters:\n      A: { $output: b.C }\n";
     fc.assert(
-      fc.property(damaged(text), (input) =>
-        endsClearly(() => parseManifest(file(input), {}, KINDS)),
-      ),
+      fc.property(damaged(text), (input) => endsClearly(() => entriesOf(file(input), {}))),
       { ...options, numRuns: 3000 },
     );
   });

@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { declarationOf } from "../../core/policy/newest-request.ts";
 import { dependencyMarkOf, revisionsOf, steeringOf } from "../../core/policy/revision.ts";
 import { awsPlace } from "../../core/ports/aws-place.ts";
-import { loadManifest } from "../../orchestrator/input/load.ts";
+import { loadManifest } from "../../orchestrator/input/manifest.ts";
 
 // The digests that release 0.1.0 gave. If one changed, an upgrade would retry what had failed, or
 // delete a second time.

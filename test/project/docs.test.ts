@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { KINDS } from "../../kinds/registry.ts";
+import { DECLARABLE } from "../../kinds/registry.ts";
 import { PAGE, withDiagrams } from "../../scripts/diagrams.ts";
 
 const read = (path) => readFileSync(path, "utf8");
@@ -18,10 +18,10 @@ describe("the docs", () => {
     expect(read(PAGE)).toBe(withDiagrams(read(PAGE)));
   });
 
-  it.each(Object.keys(KINDS))("name every field of a %s", (kind) => {
-    const text = read("docs/manifest.md") + (kind === "stack" ? "" : read(`docs/${kind}.md`));
+  it.each(Object.keys(DECLARABLE))("name every field of a %s", (kind) => {
+    const text = read("docs/manifest.md") + read(`docs/${kind === "stack" ? "code" : kind}.md`);
     expect(
-      Object.keys(KINDS[kind].schema.shape).filter((field) => !text.includes(`\`${field}\``)),
+      Object.keys(DECLARABLE[kind].schema.shape).filter((field) => !text.includes(`\`${field}\``)),
     ).toEqual([]);
   });
 

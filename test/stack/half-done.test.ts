@@ -1,6 +1,16 @@
 import { describe, expect, it } from "vitest";
 import { createWorld } from "../support/world.ts";
-import { applyApp, declareApp, nested, ref, service, table, topic, writes } from "./templates.ts";
+import {
+  applyApp,
+  declareApp,
+  nested,
+  ref,
+  resource,
+  service,
+  table,
+  topic,
+  writes,
+} from "./templates.ts";
 
 describe("when CloudFormation's own validation fails", () => {
   const invalid = service(topic, { FailValidation: ref("Fail") });
@@ -68,6 +78,38 @@ describe("a replacement with rollback off", () => {
       "Child/Orders",
     ]);
     expect((await applyApp(world, root, on, "--approve", held.planId)).outcome).toBe("updated");
+  });
+
+  it("is rolled back only with approval if that shortens a retention", async () => {
+    const world = await createWorld();
+    const keeping = (RetentionInDays) => {
+      const Resources = {
+        Logs: resource("AWS::Logs::LogGroup", { RetentionInDays }),
+        Main: { ...service().Resources.Main, DependsOn: "Logs" },
+      };
+      return { ...service(), Resources };
+    };
+    await applyApp(world, keeping(1));
+    await applyApp(world, keeping(365), off);
+    const { outcome, changes } = await applyApp(world, keeping(365), on);
+    expect([
+      outcome,
+      changes.filter(({ destructive }) => destructive).map(({ path }) => path),
+    ]).toEqual(["needs-approval", ["Logs"]]);
+  });
+
+  it("undoes nothing until the replacement itself is approved", async () => {
+    const world = await createWorld();
+    await applyApp(world, service(table));
+    await applyApp(world, service(table), { ...off, allowDestroy: true });
+    const held = await applyApp(world, service(table), on);
+    expect([held.outcome, world.cfn.stack("app").status]).toEqual([
+      "needs-approval",
+      "UPDATE_FAILED",
+    ]);
+    expect((await applyApp(world, service(table), on, "--approve", held.planId)).outcome).toBe(
+      "updated",
+    );
   });
 
   it("that is asked of a stack which failed for another reason rolls it back first", async () => {

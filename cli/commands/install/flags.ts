@@ -49,6 +49,7 @@ export const INSTALL_FLAGS: Record<keyof StackhandOptions, InstallFlag> = {
   ),
   kmsKeys: list("kms-key", "arn", "a key that encrypts those, a template bucket or the topic"),
   templateBuckets: list("template-bucket", "name", "a further bucket to read templates from"),
+  stagingBuckets: list("staging-bucket", "name", "a bucket that stacks may name as stagingBucket"),
   forwarding: list("forwarding", "account/region", "a place that forwards its events here"),
   manageVpcs: { flag: "manage-vpcs", type: "switch", help: "grant the EC2 rights of the vpc kind" },
   azureTenant: text("azure-tenant", "id", "the Azure tenant"),

@@ -50,9 +50,11 @@ function overManifest(
     );
     try {
       const roll: Roll = async (input) => {
+        const sendsCode = (input.mode === "apply" || input.mode === "plan") && !input.destroy;
+        const sent = resources && sendsCode ? await runner.withinReach(resources) : resources;
         // A run takes the literal secrets out of its bundle, so each needs its own.
         const bundle = executionName(command, host);
-        if (resources) await runner.store.put(STORED.bundle(bundle), resources);
+        if (sent) await runner.store.put(STORED.bundle(bundle), sent);
         progress.begin(flags.only?.length ?? resources?.length);
         const whole = {
           ...(resources ? { bundle } : { manifest: path }),

@@ -3,12 +3,12 @@ import { assertVariablesSet } from "../../../core/policy/unset-variables.ts";
 import { EXIT } from "../../../core/results/results.ts";
 import type { Action } from "../../command.ts";
 import { awsFor } from "../../engines/runner.ts";
-import { manifestPath, readManifest } from "../../project.ts";
+import { manifestPath, NO_CLOUD, readManifest } from "../../project.ts";
 import { count, printJson, printLines } from "../../render/style.ts";
 
 export const validate: Action<{ only?: string[] }> = async (given, flags, host) => {
   const path = manifestPath(given, host);
-  const resources = await readManifest(path, awsFor(flags, host), flags, host);
+  const resources = await readManifest(path, awsFor(flags, host), flags, host, NO_CLOUD);
   assertOnlyDeclared(flags.only ?? [], resources);
   assertVariablesSet(resources, flags);
   const shown = resources.map(({ key, spec }) => [key, { kind: spec.kind, name: spec.name }]);

@@ -1,0 +1,150 @@
+import { createHash } from "node:crypto";
+import {
+  closeSync,
+  openSync,
+  readdirSync,
+  readSync,
+  realpathSync,
+  statSync,
+  type Stats,
+} from "node:fs";
+import { basename, join, posix, relative, sep } from "node:path";
+import { Readable } from "node:stream";
+import { sha256 } from "../../core/basics/digest.ts";
+import { badInput } from "../../core/basics/errors.ts";
+import {
+  artifactName,
+  assertPackable,
+  changedSinceRead,
+  emptyFolder,
+  NOT_CODE,
+  type Artifact,
+  type Packing,
+} from "../../core/files/artifacts.ts";
+import { checked, digestOf, startsAsZip, zipOf, type Member } from "../archive.ts";
+
+const CHUNK_BYTES = 1024 * 1024;
+
+/** A file to be packed, or a link that stays one. */
+type Found = { name: string } & ({ path: string; stats: Stats } | { target: string });
+
+function* chunksOf(path: string, size: number): Iterable<Buffer> {
+  const file = openSync(path, "r");
+  try {
+    for (;;) {
+      const chunk = Buffer.allocUnsafe(Math.min(size + 1, CHUNK_BYTES));
+      const length = readSync(file, chunk);
+      if (length > 0) yield chunk.subarray(0, length);
+      if (length < chunk.length) return;
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
+/**
+ * A link to a folder inside the code stays a link, as pnpm needs. Any other is replaced by what it
+ * leads to, which would otherwise be missing once the code is deployed.
+ */
+function findIn(given: string, location: string): Found[] {
+  const root = realpathSync(given);
+  const found: Found[] = [];
+  let bytes = 0;
+  const walk = (folder: string, prefix: string, above: string[]): void => {
+    for (const entry of readdirSync(folder, { withFileTypes: true })) {
+      if (NOT_CODE.test(entry.name)) continue;
+      const name = prefix + entry.name;
+      const stats = statSync(join(folder, entry.name), { throwIfNoEntry: false });
+      if (!stats)
+        throw badInput(
+          "NoSuchFile",
+          `the link ${posix.join(location, name)} leads nowhere`,
+          "Remove it, or build what it leads to.",
+        );
+      const path = entry.isSymbolicLink()
+        ? realpathSync(join(folder, entry.name))
+        : join(folder, entry.name);
+      if (stats.isFile()) {
+        found.push({ name, path, stats });
+        assertPackable(location, found.length, (bytes += stats.size));
+      } else if (
+        stats.isDirectory() &&
+        entry.isSymbolicLink() &&
+        `${path}${sep}`.startsWith(`${root}${sep}`)
+      ) {
+        const target = posix.relative(
+          `/${prefix}`,
+          `/${relative(root, path).replaceAll(sep, "/")}`,
+        );
+        found.push({ name, target: target || "." });
+      } else if (stats.isDirectory()) {
+        if (above.includes(path))
+          throw badInput(
+            "TooLarge",
+            `the link ${posix.join(location, name)} leads round in a circle`,
+            "Remove it.",
+          );
+        walk(path, `${name}/`, [...above, path]);
+      }
+    }
+  };
+  walk(root, "", [root]);
+  if (found.length === 0) throw emptyFolder(location);
+  return found;
+}
+
+function memberOf(found: Found, location: string): Member {
+  const { name } = found;
+  if ("target" in found)
+    return {
+      name,
+      kind: "link",
+      checksum: sha256(found.target),
+      open: () => [Buffer.from(found.target)],
+    };
+  const { path, stats } = found;
+  const hash = createHash("sha256");
+  for (const chunk of chunksOf(path, stats.size)) hash.update(chunk);
+  const checksum = hash.digest("hex");
+  // Windows has no execute bit, and a custom runtime's `bootstrap` needs one.
+  const isExecutable = process.platform === "win32" || (stats.mode & 0o100) !== 0;
+  return {
+    name,
+    checksum,
+    kind: isExecutable ? "executable" : "file",
+    open: () => checked(chunksOf(path, stats.size), checksum, () => changedSinceRead(location)),
+  };
+}
+
+function membersOf(path: string, location: string): Member[] {
+  const stats = statSync(path);
+  assertPackable(location, 1, stats.size);
+  const found = stats.isDirectory()
+    ? findIn(path, location)
+    : [{ name: basename(path), path, stats }];
+  return found.map((one) => memberOf(one, location));
+}
+
+function contentDigest(members: Member[], needsZip: boolean): string {
+  return needsZip ? digestOf(members) : members[0]!.checksum;
+}
+
+/** `path` is where the location is on this machine. */
+export function measurePath(path: string, location: string, { asZip, name }: Packing): Artifact {
+  const isFolder = statSync(path).isDirectory();
+  const [start = Buffer.alloc(0)] = isFolder ? [] : chunksOf(path, 4);
+  const needsZip = isFolder || (asZip && !startsAsZip(start));
+  if (name !== undefined) return { name, location, needsZip, isNamedByAnother: true };
+  const digest = contentDigest(membersOf(path, location), needsZip);
+  return { name: artifactName(digest, location, needsZip || asZip), location, needsZip };
+}
+
+export async function openPath(
+  path: string,
+  { name, location, needsZip, isNamedByAnother }: Artifact,
+): Promise<Readable> {
+  const members = membersOf(path, location);
+  if (!isNamedByAnother && !name.startsWith(contentDigest(members, needsZip)))
+    throw changedSinceRead(location);
+  return needsZip ? zipOf(members) : Readable.from(members[0]!.open(), { objectMode: false });
+}
