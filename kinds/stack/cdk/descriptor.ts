@@ -1,4 +1,3 @@
-import * as z from "zod";
 import type { GroupDescriptor } from "../../../core/ports/kind.ts";
 import { schema } from "./schema.ts";
 
