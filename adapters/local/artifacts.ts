@@ -1,15 +1,8 @@
 import { createHash } from "node:crypto";
-import {
-  closeSync,
-  openSync,
-  readdirSync,
-  readSync,
-  realpathSync,
-  statSync,
-  type Stats,
-} from "node:fs";
+import { closeSync, openSync, readdirSync, readSync, realpathSync, statSync } from "node:fs";
 import { basename, join, posix, relative, sep } from "node:path";
 import { Readable } from "node:stream";
+import { setFlagsFromString } from "node:v8";
 import { sha256 } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
 import {
@@ -23,23 +16,27 @@ import {
 } from "../../core/files/artifacts.ts";
 import { checked, digestOf, startsAsZip, zipOf, type Member } from "../archive.ts";
 
-const CHUNK_BYTES = 1024 * 1024;
+const CHUNK_BYTES = 256 * 1024;
+
+interface LocalMember extends Member {
+  open(): Iterable<Uint8Array>;
+}
 
 /** A file to be packed, or a link that stays one. */
-type Found = { name: string } & ({ path: string; stats: Stats } | { target: string });
+type Found = { name: string } & ({ path: string; mode: number } | { target: string });
 
-function* chunksOf(path: string, size: number): Iterable<Buffer> {
+/** Each chunk is a part of `scratch`, which the next one overwrites. */
+function* chunksOf(path: string, scratch: Buffer): Iterable<Buffer> {
   const file = openSync(path, "r");
   try {
-    for (;;) {
-      const chunk = Buffer.allocUnsafe(Math.min(size + 1, CHUNK_BYTES));
-      const length = readSync(file, chunk);
-      if (length > 0) yield chunk.subarray(0, length);
-      if (length < chunk.length) return;
-    }
+    for (let length; (length = readSync(file, scratch)) > 0;) yield scratch.subarray(0, length);
   } finally {
     closeSync(file);
   }
+}
+
+function* copiesOf(chunks: Iterable<Uint8Array>): Iterable<Buffer> {
+  for (const chunk of chunks) yield Buffer.from(chunk);
 }
 
 /**
@@ -65,7 +62,7 @@ function findIn(given: string, location: string): Found[] {
         ? realpathSync(join(folder, entry.name))
         : join(folder, entry.name);
       if (stats.isFile()) {
-        found.push({ name, path, stats });
+        found.push({ name, path, mode: stats.mode });
         assertPackable(location, found.length, (bytes += stats.size));
       } else if (
         stats.isDirectory() &&
@@ -93,7 +90,7 @@ function findIn(given: string, location: string): Found[] {
   return found;
 }
 
-function memberOf(found: Found, location: string): Member {
+function memberOf(found: Found, location: string, scratch: Buffer): LocalMember {
   const { name } = found;
   if ("target" in found)
     return {
@@ -102,27 +99,31 @@ function memberOf(found: Found, location: string): Member {
       checksum: sha256(found.target),
       open: () => [Buffer.from(found.target)],
     };
-  const { path, stats } = found;
+  const { path, mode } = found;
   const hash = createHash("sha256");
-  for (const chunk of chunksOf(path, stats.size)) hash.update(chunk);
+  for (const chunk of chunksOf(path, scratch)) hash.update(chunk);
   const checksum = hash.digest("hex");
   // Windows has no execute bit, and a custom runtime's `bootstrap` needs one.
-  const isExecutable = process.platform === "win32" || (stats.mode & 0o100) !== 0;
+  const isExecutable = process.platform === "win32" || (mode & 0o100) !== 0;
   return {
     name,
     checksum,
     kind: isExecutable ? "executable" : "file",
-    open: () => checked(chunksOf(path, stats.size), checksum, () => changedSinceRead(location)),
+    open: () => checked(chunksOf(path, scratch), checksum, () => changedSinceRead(location)),
   };
 }
 
-function membersOf(path: string, location: string): Member[] {
+function membersOf(path: string, location: string): LocalMember[] {
+  // Packing makes much short-lived garbage. If V8 made more room for it, tens of megabytes of spent
+  // buffers would wait for each collection.
+  setFlagsFromString("--semi-space-growth-factor=1");
   const stats = statSync(path);
   assertPackable(location, 1, stats.size);
   const found = stats.isDirectory()
     ? findIn(path, location)
-    : [{ name: basename(path), path, stats }];
-  return found.map((one) => memberOf(one, location));
+    : [{ name: basename(path), path, mode: stats.mode }];
+  const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
+  return found.map((one) => memberOf(one, location, scratch));
 }
 
 function contentDigest(members: Member[], needsZip: boolean): string {
@@ -132,7 +133,7 @@ function contentDigest(members: Member[], needsZip: boolean): string {
 /** `path` is where the location is on this machine. */
 export function measurePath(path: string, location: string, { asZip, name }: Packing): Artifact {
   const isFolder = statSync(path).isDirectory();
-  const [start = Buffer.alloc(0)] = isFolder ? [] : chunksOf(path, 4);
+  const [start = Buffer.alloc(0)] = isFolder ? [] : chunksOf(path, Buffer.alloc(4));
   const needsZip = isFolder || (asZip && !startsAsZip(start));
   if (name !== undefined) return { name, location, needsZip, isNamedByAnother: true };
   const digest = contentDigest(membersOf(path, location), needsZip);
@@ -146,5 +147,7 @@ export async function openPath(
   const members = membersOf(path, location);
   if (!isNamedByAnother && !name.startsWith(contentDigest(members, needsZip)))
     throw changedSinceRead(location);
-  return needsZip ? zipOf(members) : Readable.from(members[0]!.open(), { objectMode: false });
+  return needsZip
+    ? zipOf(members)
+    : Readable.from(copiesOf(members[0]!.open()), { objectMode: false });
 }

@@ -10,7 +10,7 @@ export const LIMITS = {
   resources: 5_000,
   nestedTemplateDepth: 10,
   /** In one folder or file that a template names. */
-  codeFiles: 200_000,
+  codeFiles: 65_535,
   codeBytes: 2 * 1024 ** 3,
 };
 

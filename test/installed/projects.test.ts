@@ -44,7 +44,9 @@ afterAll(() => {
 
 async function answerOf({ outputs: { FunctionName } }) {
   const command = new InvokeCommand({ FunctionName, Payload: '{ "name": "Ada" }' });
-  return JSON.parse((await site.aws.client(LambdaClient, {}).send(command)).Payload.transformToString());
+  return JSON.parse(
+    (await site.aws.client(LambdaClient, {}).send(command)).Payload.transformToString(),
+  );
 }
 
 async function apply(key, ...args) {
@@ -57,18 +59,31 @@ describe("on MiniStack", { timeout: 200_000 }, () => {
   it.each([
     ["embedded", [], "Hello", "Welcome"],
     ["remote", ["--remote"], "Welcome", "Good day"],
-  ])("a SAM function is deployed, edited and deployed again: %s", async (_, flags, before, after) => {
-    expect(await answerOf(await apply("greeter", "sam-function", ...flags))).toBe(`${before}, Ada`);
-    site.edit("sam-function/src/index.mjs", before, after);
-    expect(await answerOf(await apply("greeter", "sam-function", ...flags))).toBe(`${after}, Ada`);
-  });
+  ])(
+    "a SAM function is deployed, edited and deployed again: %s",
+    async (_, flags, before, after) => {
+      expect(await answerOf(await apply("greeter", "sam-function", ...flags))).toBe(
+        `${before}, Ada`,
+      );
+      site.edit("sam-function/src/index.mjs", before, after);
+      expect(await answerOf(await apply("greeter", "sam-function", ...flags))).toBe(
+        `${after}, Ada`,
+      );
+    },
+  );
 
   it("push carries its code, and the second push nothing", async () => {
     site.edit("sam-function/src/index.mjs", "Good day", "Pushed");
     site.edit("sam-function/stackhand.yaml", "kind: stack", "kind: stack\n    name: pushed");
     const { uploaded } = await site.json("push", "sam-function", "--prefix", "sam");
-    expect(uploaded.toSorted()).toEqual(["sam/src/.stackhand-code.zip", "sam/stackhand.yaml", "sam/template.yaml"]);
-    expect(await answerOf(await apply("greeter", site.bucket.url("sam/stackhand.yaml"), "--remote"))).toBe("Pushed, Ada");
+    expect(uploaded.toSorted()).toEqual([
+      "sam/src/.stackhand-code.zip",
+      "sam/stackhand.yaml",
+      "sam/template.yaml",
+    ]);
+    expect(
+      await answerOf(await apply("greeter", site.bucket.url("sam/stackhand.yaml"), "--remote")),
+    ).toBe("Pushed, Ada");
     expect((await site.json("push", "sam-function", "--prefix", "sam")).uploaded).toEqual([]);
   });
 
