@@ -108,6 +108,14 @@ export interface Result extends Findings {
   kind: string;
   outputs: Outputs;
   revision?: string;
+  /** In a manifest with environments. */
+  stage?: {
+    environment: string;
+    /** `ACCOUNT/REGION`, where the environment has several targets. */
+    target?: string;
+    /** Its key as the manifest writes it. */
+    resource: string;
+  };
   startedAt?: string;
   endedAt?: string;
   events?: OperationEvent[];
