@@ -8,6 +8,10 @@ export interface CommonFlags {
   remote?: boolean;
   /** The installation's name. */
   installation?: string;
+  env?: string;
+  all?: boolean;
+  /** Each is `NAME=VALUE`. */
+  var?: string[];
 }
 
 /** A command's work. It returns the exit code. */
@@ -53,5 +57,8 @@ export const EITHER_ENGINE: Option[] = [
 
 export const OVER_MANIFEST: Option[] = [
   { flags: "--only <key>", help: "only this resource", repeatable: true },
+  { flags: "--env <name>", help: "only this environment" },
+  { flags: "--all", help: "all environments but the previews, in order" },
+  { flags: "--var <name=value>", help: "override a variable", repeatable: true },
   ...EITHER_ENGINE,
 ];

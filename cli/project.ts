@@ -2,11 +2,15 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { withBicepCompiled } from "../adapters/local/bicep.ts";
 import { localFiles, localLocation } from "../adapters/local/files.ts";
+import { digest } from "../core/basics/digest.ts";
+import { badInput } from "../core/basics/errors.ts";
 import { isUrl } from "../core/files/s3-url.ts";
 import type { Declared } from "../core/manifest/resource.ts";
 import type { Workstation } from "../core/ports/kind.ts";
 import type { Aws } from "../core/ports/ports.ts";
+import { assertChoiceFits } from "../orchestrator/input/expansion.ts";
 import { checkTogether, loadAssembly, loadManifest } from "../orchestrator/input/manifest.ts";
+import type { Cloud } from "../orchestrator/input/targets.ts";
 import type { CommonFlags } from "./command.ts";
 import { embeddedRunner } from "./engines/embedded-runner.ts";
 import type { Listener, Runner } from "./engines/runner.ts";
@@ -29,7 +33,8 @@ export function homeOf(manifest: string, { cwd }: Host): string {
 }
 
 /** Answers for the cloud in a command that must not ask it. Any one account and region will do. */
-export const NO_CLOUD: Workstation["aws"] = {
+export const NO_CLOUD: Workstation["aws"] & Cloud = {
+  accountsIn: async (unit) => [String(Number.parseInt(digest(unit, 9), 16)).padStart(12, "0")],
   region: async ({ region = "us-east-1" }) => region,
   account: async ({ assumeRole }) => assumeRole?.split(":")[4] ?? "000000000000",
   withRoleIfAllowed: async (scope) => scope,
@@ -44,7 +49,7 @@ export async function readManifest(
   aws: Aws,
   flags: CommonFlags,
   host: Host,
-  cloud: Workstation["aws"] = aws,
+  { cloud = aws, changes = false }: { cloud?: typeof NO_CLOUD; changes?: boolean } = {},
 ): Promise<Declared[]> {
   const files = withBicepCompiled(
     localFiles(host.cwd, aws, surroundingsOf(host).network),
@@ -54,7 +59,8 @@ export async function readManifest(
   const isAssembly =
     basename(path) === "cdk.out" || existsSync(resolve(host.cwd, path, "manifest.json"));
   const workstation: Workstation = {
-    pathOf: (location) => resolve(host.cwd, localLocation(location, isAssembly ? undefined : path)),
+    pathOf: (location, beside = path) =>
+      resolve(host.cwd, localLocation(location, isAssembly ? undefined : beside)),
     aws: {
       region: (scope) => cloud.region(scope),
       account: (scope) => cloud.account(scope),
@@ -62,14 +68,28 @@ export async function readManifest(
       withRoleIfAllowed: (scope) => (flags.remote ? NO_CLOUD : cloud).withRoleIfAllowed(scope),
     },
   };
+  const choice = { env: flags.env, all: flags.all, variables: variablesOf(flags), changes };
+  if (isAssembly) assertChoiceFits(choice, [], []);
   const resources = isAssembly
     ? await loadAssembly(path, files, workstation)
     : await loadManifest(path, files, {
+        cloud,
+        choice,
         environment: flags.remote ? undefined : host.env,
         workstation: isUrl(path) ? undefined : workstation,
       });
   checkTogether(resources);
   return resources;
+}
+
+export function variablesOf(flags: CommonFlags): Record<string, string> | undefined {
+  const pairs = flags.var?.map((given) => {
+    const [name = "", value] = given.split(/=(.*)/s);
+    if (value === undefined)
+      throw badInput("BadValue", "--var takes NAME=VALUE", "Add the = and the value.");
+    return [name, value] as const;
+  });
+  return pairs && Object.fromEntries(pairs);
 }
 
 export async function openRunner(

@@ -35,6 +35,7 @@ const READ_BUCKET: Right[] = [
   "readLiteralSecrets",
   "keepLiteralSecrets",
   "forgetLiteralSecrets",
+  "listAccounts",
 ];
 
 /** Every function, and all that it may do. */
@@ -83,7 +84,14 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
   survey: {
     seconds: 900,
     large: true,
-    rights: [...READ_BUCKET, "readReferences", "readBundles", "writeBundles", "publishEvents"],
+    rights: [
+      ...READ_BUCKET,
+      "readRuns",
+      "readReferences",
+      "readBundles",
+      "writeBundles",
+      "publishEvents",
+    ],
   },
   gather: {
     seconds: 900,
@@ -93,7 +101,17 @@ export const FUNCTIONS: Record<FunctionName, FunctionSpec> = {
   dispatch: {
     seconds: 300,
     large: true,
-    rights: [...STEP, ...LOOK, "emptyInbox", "startChildren", "checkExecutions", "wake"],
+    rights: [
+      ...STEP,
+      ...LOOK,
+      "emptyInbox",
+      "startChildren",
+      "checkExecutions",
+      "wake",
+      "readAlarms",
+      "writeApprovals",
+      "publishEvents",
+    ],
   },
   conclude: {
     seconds: 300,

@@ -10,6 +10,9 @@ export type Right =
   | keyof ReturnType<typeof orchestrationRights>
   | keyof ReturnType<typeof cloudRights>;
 
+/** It must be allowed on every resource, or it leaves composite alarms out. */
+export const READ_ALARMS = "cloudwatch:DescribeAlarms";
+
 /** A statement, or none where the owner has named no resource for it. */
 export function allow(
   actions: readonly string[],
@@ -226,6 +229,11 @@ function cloudRights(address: Address, options: StackhandOptions) {
     deleteStacks: allow(STACK_ACTIONS.delete, stacks),
     cancelUpdates: allow(STACK_ACTIONS.cancel, stacks),
     changeSettings: allow(STACK_ACTIONS.settings, stacks),
+    readAlarms: allow([READ_ALARMS], ["*"]),
+    listAccounts: allow(
+      ["organizations:ListAccountsForParent", "organizations:ListOrganizationalUnitsForParent"],
+      ["*"],
+    ),
     readVpcs: allow(VPC_ACTIONS.read, everyVpc),
     changeVpcs: allow(VPC_ACTIONS.write, everyVpc),
   };

@@ -8,7 +8,7 @@ import { networkCallPattern, stackStatusPattern } from "../events/patterns.ts";
 import { STACK_ACTIONS, STAGING_ACTIONS } from "../kinds/stack/rights.ts";
 import { VPC_ACTIONS } from "../kinds/vpc/rights.ts";
 import { except } from "./nag.ts";
-import { allow, expandTemplates, protectStacks } from "./rights.ts";
+import { allow, expandTemplates, protectStacks, READ_ALARMS } from "./rights.ts";
 import { policiesOf } from "./storage.ts";
 
 export interface StackhandTargetProps {
@@ -65,7 +65,7 @@ export class StackhandTarget extends Construct {
     if (!role) return;
 
     const statements = [
-      ...allow([...new Set(Object.values(STACK_ACTIONS).flat())], ["*"]),
+      ...allow([...new Set(Object.values(STACK_ACTIONS).flat()), READ_ALARMS], ["*"]),
       ...expandTemplates({ ...address, account: here.account }),
       ...allow(STAGING_ACTIONS, [`arn:${partition}:s3:::stackhand-staging-${here.account}-*`]),
       protectStacks({ ...address, account: here.account, region: here.region }, [Aws.STACK_NAME]),

@@ -96,6 +96,19 @@ function fieldsOf({
   return Object.fromEntries(widened);
 }
 
+const EXPANDING: Fields = {
+  variables: { description: "Values for ${var.NAME}" },
+  environments: {
+    description: "The environments, in the order in which a change goes through them",
+    type: "object",
+  },
+  include: {
+    description: "Files with further resources",
+    type: "array",
+    items: { type: "string" },
+  },
+};
+
 /** The manifest as JSON Schema, in the draft that editors know best. */
 export function manifestJsonSchema(): Schema {
   const kinds = Object.entries(DECLARABLE).map(([kind, descriptor]) => {
@@ -131,27 +144,38 @@ export function manifestJsonSchema(): Schema {
   return {
     $schema: "http://json-schema.org/draft-07/schema#",
     title: "Stackhand manifest",
-    ...onlyKeys({
+    // A placeholder may stand in any text, and an environment may give any field.
+    if: { type: "object", anyOf: Object.keys(EXPANDING).map((section) => having(section)) },
+    // oxlint-disable-next-line unicorn/no-thenable -- JSON Schema's own keyword
+    then: onlyKeys({
+      ...EXPANDING,
       $schema: { type: "string" },
-      defaults: {
-        description: "Fields for every resource whose kind has them",
-        anyOf: [ref("anyKind"), { type: "null" }],
-      },
-      resources: {
-        description: "The stacks, VPCs and Azure deployments, by key",
-        type: "object",
-        propertyNames: { pattern: KEY_PATTERN.source },
-        additionalProperties: {
-          allOf: [kindOnly, when(having("kind", ref("env")), ref("anyKind"))],
-        },
-      },
+      defaults: {},
+      resources: { type: "object" },
     }),
-    required: ["resources"],
-    allOf: [
-      ...rules,
-      when({ not: having("defaults", having("kind")) }, eachResource(having("kind"))),
-      when(having("defaults", having("kind", ref("env"))), eachResource(ref("anyKind"))),
-    ],
+    else: {
+      ...onlyKeys({
+        $schema: { type: "string" },
+        defaults: {
+          description: "Fields for every resource whose kind has them",
+          anyOf: [ref("anyKind"), { type: "null" }],
+        },
+        resources: {
+          description: "The stacks, VPCs and Azure deployments, by key",
+          type: "object",
+          propertyNames: { pattern: KEY_PATTERN.source },
+          additionalProperties: {
+            allOf: [kindOnly, when(having("kind", ref("env")), ref("anyKind"))],
+          },
+        },
+      }),
+      required: ["resources"],
+      allOf: [
+        ...rules,
+        when({ not: having("defaults", having("kind")) }, eachResource(having("kind"))),
+        when(having("defaults", having("kind", ref("env"))), eachResource(ref("anyKind"))),
+      ],
+    },
     definitions: {
       env: {
         ...onlyKeys({

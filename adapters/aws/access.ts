@@ -145,6 +145,10 @@ export class AwsAccess implements Aws {
     }));
   }
 
+  async accountsIn(unit: string): Promise<string[]> {
+    return (await import("./organization.ts")).accountsIn(this, unit);
+  }
+
   async withRoleIfAllowed(scope: AwsScope): Promise<AwsScope> {
     const { region, assumeRole } = scope;
     if (assumeRole === undefined) return scope;

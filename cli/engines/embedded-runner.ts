@@ -6,6 +6,7 @@ import { EmbeddedEngine } from "../../adapters/local/engine.ts";
 import { FileLedger } from "../../adapters/local/file-ledger.ts";
 import { localFiles } from "../../adapters/local/files.ts";
 import { startHeartbeat, type Heartbeat } from "../../adapters/local/heartbeat.ts";
+import type { Snapshots } from "../../adapters/local/snapshots.ts";
 import { LocalStore } from "../../adapters/local/store.ts";
 import { LocalWakeups } from "../../adapters/local/wakeups.ts";
 import { StackWatcher } from "../../adapters/local/watcher.ts";
@@ -15,7 +16,7 @@ import { failureOfFault, runIdOf } from "../../core/runs/execution.ts";
 import { resultKeyOf, STORED } from "../../core/runs/stored.ts";
 import type { Host } from "../host.ts";
 import { surroundingsOf } from "../surroundings.ts";
-import { INTERRUPTED, type Listener, type Runner } from "./runner.ts";
+import { INTERRUPTED, withArtifactsMoved, type Listener, type Runner } from "./runner.ts";
 import { STEPS } from "./steps.ts";
 
 const loadImages = () => import("../../adapters/local/images.ts");
@@ -72,12 +73,22 @@ export function embeddedRunner(
       publish: async (assets) => (await loadImages()).publish(host.cwd, aws, assets),
     },
   };
+  let snapshots: Snapshots | undefined;
   const interrupted = interrupt.aborted ? Promise.resolve() : once(interrupt, "abort");
 
   return {
     store: ports.store,
     ledger: ports.ledger,
-    withinReach: async (resources) => resources,
+    async withinReach(resources) {
+      const isPromotion =
+        new Set(resources.map(({ stage }) => `${stage?.environment} ${stage?.target}`)).size > 1;
+      if (!takesLocks || !isPromotion || !resources.some(({ artifacts }) => artifacts))
+        return resources;
+      const taker = (snapshots ??= new (
+        await import("../../adapters/local/snapshots.ts")
+      ).Snapshots(host.cwd));
+      return withArtifactsMoved(resources, (artifact) => taker.take(artifact));
+    },
     async execute(machine, name, input) {
       const run = runIdOf(machine, name);
       const execution = engine.executions.get(await engine.start(machine, name, input))!;
@@ -101,6 +112,7 @@ export function embeddedRunner(
     close() {
       for (const id of engine.executions.keys()) engine.stop(id);
       watcher.close();
+      snapshots?.remove();
       heartbeat.stop();
     },
   };

@@ -3,7 +3,7 @@ import type { Services } from "../../adapters/aws/services.ts";
 import { systemClock } from "../../adapters/clock.ts";
 import { localFiles } from "../../adapters/local/files.ts";
 import { failureOf, isTransient, refusal, StackhandError } from "../../core/basics/errors.ts";
-import { codeKeyOf, type Artifact } from "../../core/files/artifacts.ts";
+import { codeKeyOf } from "../../core/files/artifacts.ts";
 import type { Declared } from "../../core/manifest/resource.ts";
 import type { Aws, Files, MachineName } from "../../core/ports/ports.ts";
 import { failureOfFault, runIdOf } from "../../core/runs/execution.ts";
@@ -13,7 +13,7 @@ import type { Host } from "../host.ts";
 import { stateOf, type Ended, type RemoteRun } from "./executions.ts";
 import { openInstallation, sameInstallation } from "./installation.ts";
 import { RemoteProgress } from "./remote-progress.ts";
-import { INTERRUPTED, type Listener, type Runner } from "./runner.ts";
+import { INTERRUPTED, withArtifactsMoved, type Listener, type Runner } from "./runner.ts";
 
 /** The pause between looks is a tenth of the time so far, within these bounds. */
 const PAUSE_MS = { least: 200, most: 3_000 };
@@ -54,24 +54,11 @@ export async function remoteRunner(
  * Copies local artifacts to the work bucket, which is also where most stacks take their code from.
  */
 function carry(resources: Declared[], files: Files, bucket: Bucket): Promise<Declared[]> {
-  const carryOne = async (artifact: Artifact): Promise<[string, Artifact]> => {
+  return withArtifactsMoved(resources, async (artifact) => {
     const { name } = artifact;
     await files.upload(artifact, bucket.destinationOf(codeKeyOf(name)));
-    return [
-      name,
-      { name, location: bucket.url(codeKeyOf(name)), needsZip: false, isNamedByAnother: true },
-    ];
-  };
-  const carrying = resources.map(async (resource) => {
-    const { artifacts } = resource;
-    return artifacts
-      ? {
-          ...resource,
-          artifacts: Object.fromEntries(await Promise.all(Object.values(artifacts).map(carryOne))),
-        }
-      : resource;
+    return { name, location: bucket.url(codeKeyOf(name)), needsZip: false, isNamedByAnother: true };
   });
-  return Promise.all(carrying);
 }
 
 export async function startRun(

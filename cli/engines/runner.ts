@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { AwsAccess } from "../../adapters/aws/access.ts";
 import { systemClock } from "../../adapters/clock.ts";
 import { badInput } from "../../core/basics/errors.ts";
+import type { Artifact } from "../../core/files/artifacts.ts";
 import type { Declared } from "../../core/manifest/resource.ts";
 import type { Ledger, MachineName, Store } from "../../core/ports/ports.ts";
 import type { RunEvent } from "../../core/results/events.ts";
@@ -69,4 +70,30 @@ export function awsFor({ region, profile }: CommonFlags, host: Host): AwsAccess 
         ? patience.whileAsking(() => terminal.ask(`MFA code for ${device}: `))
         : undefined,
   });
+}
+
+export function withArtifactsMoved(
+  resources: Declared[],
+  move: (artifact: Artifact) => Promise<Artifact>,
+): Promise<Declared[]> {
+  const moved = new Map<string, Promise<[string, Artifact]>>();
+  const moveOnce = (artifact: Artifact): Promise<[string, Artifact]> => {
+    const { name } = artifact;
+    if (!moved.has(name))
+      moved.set(
+        name,
+        move(artifact).then((copy) => [name, copy]),
+      );
+    return moved.get(name)!;
+  };
+  const moving = resources.map(async (resource) => {
+    const { artifacts } = resource;
+    return artifacts
+      ? {
+          ...resource,
+          artifacts: Object.fromEntries(await Promise.all(Object.values(artifacts).map(moveOnce))),
+        }
+      : resource;
+  });
+  return Promise.all(moving);
 }

@@ -24,11 +24,12 @@ export function printOutcome(
 /** Without --remote the same command would run here, with other rights and another ledger. */
 export function approval(
   command: string,
-  { remote, installation }: CommonFlags,
+  { remote, installation, env, all }: CommonFlags,
   flag = "--approve",
 ): string {
   const where = remote ? ` --remote${installation ? ` --installation ${installation}` : ""}` : "";
-  return `stackhand ${command}${where} ${flag}`;
+  const which = env === undefined ? (all ? " --all" : "") : ` --env ${env}`;
+  return `stackhand ${command}${which}${where} ${flag}`;
 }
 
 export function printRun(

@@ -8,6 +8,8 @@ export const LIMITS = {
    */
   values: 400_000,
   resources: 5_000,
+  /** Resources times the targets of the environments that a run is about. */
+  copies: 10_000,
   nestedTemplateDepth: 10,
   /** In one folder or file that a template names. */
   codeFiles: 65_535,

@@ -13,7 +13,7 @@ export interface Document {
    */
   value: unknown;
   /** `FILE:LINE` of the path, or of the nearest part of it that is there. */
-  at(path: Path): string;
+  at: (path: Path) => string;
   /** Where the text at the path stands in the file, inside any quotes. */
   range(path: Path): [number, number] | undefined;
   /** Where the whole value at the path stands, with its tag, quotes or brackets. */

@@ -69,6 +69,7 @@ export const commonFields = {
     .optional()
     .describe("How long an operation may take before it is cancelled"),
   wait: flag.optional().describe("false ends the run once the operation has started"),
+  external: flag.optional().describe("It is someone else's, and is only ever read"),
   suspend: flag.optional().describe("Leaves the resource alone, unless --only names it"),
 };
 

@@ -7,7 +7,7 @@ import type { TextFile } from "../files/text.ts";
 import type { KindDescriptor } from "../ports/kind.ts";
 import { parseWith } from "./issues.ts";
 import { suppliersIn } from "./references.ts";
-import type { Spec } from "./resource.ts";
+import type { Spec, Stage } from "./resource.ts";
 import { suggest } from "./spellings.ts";
 import { withEnvironment, type Substitution, type Variable } from "./variables.ts";
 
@@ -16,6 +16,9 @@ type Fields = Record<string, unknown>;
 export interface Entry {
   key: string;
   spec: Spec;
+  stage?: Stage;
+  /** The included file that declares it. */
+  file?: string;
   at(...path: Path): string;
   /**
    * Whether a field, or one of the `parameters` or `tags`, comes from the manifest's `defaults`.
@@ -33,10 +36,18 @@ type Kinds = Record<string, Pick<KindDescriptor, "schema" | "documentFields">>;
 export const MERGED_MAPS = ["tags", "parameters"];
 export const KEY_PATTERN = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*$/u;
 
-const manifestSchema = z.strictObject({
+const anyMap = z.record(z.string(), z.unknown());
+
+export const includedSchema = z.strictObject({
   $schema: z.string().optional(),
-  defaults: z.record(z.string(), z.unknown()).nullish(),
-  resources: z.record(z.string(), z.record(z.string(), z.unknown())),
+  resources: z.record(z.string(), anyMap),
+});
+
+export const manifestSchema = includedSchema.extend({
+  defaults: anyMap.nullish(),
+  variables: anyMap.nullish(),
+  environments: z.record(z.string(), anyMap.nullable()).optional(),
+  include: z.array(z.string()).optional(),
 });
 
 function dialect(kinds: Kinds, fieldsOf: (path: Path) => Path): Dialect {
@@ -75,7 +86,7 @@ export function readManifestDocument(file: TextFile, kinds: Kinds): Document {
 
 /** A resource that cannot be read is left out, and adds to `problems`. */
 export function parseManifest(
-  document: Document,
+  document: Pick<Document, "value" | "at">,
   { environment, files }: Pick<Substitution, "environment" | "files">,
   kinds: Kinds,
   problems: Problems,

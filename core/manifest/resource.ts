@@ -79,8 +79,33 @@ export interface Declared<S = Spec, Source = unknown> extends Loaded<S, Source> 
   /** The locations of the files that it was read from. */
   files?: string[];
   origin?: Origin;
+  stage?: Stage;
   /** The uses that a `$env` rules out, because its variable is not set. */
   unset?: Partial<Record<Use, Failure>>;
+}
+
+/** What stands between an environment's targets, and between it and the others. */
+export interface Gate {
+  /** All the environments that it comes after. */
+  after: string[];
+  approval?: boolean;
+  batch?: number;
+  bakeMinutes?: number;
+  alarms?: string[];
+}
+
+/** Which copy of a resource this is, in a manifest with environments. */
+export interface Stage {
+  environment: string;
+  /** `ACCOUNT/REGION`, where the environment has several targets. */
+  target?: string;
+  /** Its key as the manifest writes it. */
+  resource: string;
+  /** Its target's place among the environment's. */
+  position: number;
+  /** Where its target's alarms are read. */
+  scope: { region?: string; assumeRole?: string };
+  gate: Gate;
 }
 
 /** Where in the installation's bucket a resource is declared. */

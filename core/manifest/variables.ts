@@ -14,7 +14,7 @@ export interface Substitution {
   environment: Environment;
   at: (path: Path) => string;
   /** The text of each file that a `$file` names. */
-  files?: ReadonlyMap<string, string>;
+  files?: Pick<Map<string, string>, "get">;
   /** Collects the variables and files that give no text, each named with its sort. */
   empty: Variable[];
   /** Collects the variables that are not set. A stand-in takes the place of each. */

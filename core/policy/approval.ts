@@ -19,6 +19,13 @@ export function isApproved({ approve }: RunOptions, identity: string): boolean {
   return approve.some((planId) => isPlanFor(planId, identity));
 }
 
+export const STALE_PLAN = {
+  code: "StalePlan",
+  message:
+    "The approved plan no longer fits: the declaration or the deployed resource has moved since it was made.",
+  hint: "Review these changes, and approve the new plan id.",
+};
+
 export function lossKey({ action, path, type, id }: Change): string {
   return digest([action, path, type, id], 12);
 }

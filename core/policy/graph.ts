@@ -30,8 +30,10 @@ export function buildGraph(
     resources,
     places.map((place) => place?.scope),
   );
-  const identities = places.map(
-    (place, index) => place && identityOf(resources[index]!.spec.kind, place),
+  const identities = places.map((place, index) =>
+    place && !resources[index]!.spec.external
+      ? identityOf(resources[index]!.spec.kind, place)
+      : undefined,
   );
   return {
     waitsFor: workOrder(needs, (index) => destroy || isAbsent(resources[index]!)),
@@ -179,9 +181,14 @@ export function isNamedBy(names: string[], key: string): boolean {
   return names.some((name) => key === name || key.startsWith(`${name}/`));
 }
 
+/** In a manifest with environments, `--only` also takes a key as the manifest writes it. */
+export function isChosen(only: string[], { key, stage }: Declared): boolean {
+  return isNamedBy(only, key) || (stage !== undefined && isNamedBy(only, stage.resource));
+}
+
 export function assertOnlyDeclared(only: string[], resources: Declared[]): void {
-  const keys = resources.map(({ key }) => key);
-  const stray = only.find((name) => !keys.some((key) => isNamedBy([name], key)));
+  const keys = [...new Set(resources.map(({ key, stage }) => stage?.resource ?? key))];
+  const stray = only.find((name) => !resources.some((resource) => isChosen([name], resource)));
   if (stray !== undefined)
     throw badInput(
       "UnknownReference",

@@ -1,13 +1,20 @@
 import { isAbsent } from "../manifest/resource.ts";
 import { succeeded, type KindResult, type Result } from "../results/results.ts";
-import type { Item, Progress, Schedule } from "../runs/rollout-state.ts";
+import type { Item, Progress, Schedule, Step } from "../runs/rollout-state.ts";
 
-// When each item of a rollout may start. All that can stand between two resources is decided here.
+// When each item of a rollout may start. `promotion.ts` adds what stands between environments.
 
-export function initialProgress(items: Item[]): Progress {
-  const waiting = items.map(({ waitsFor }) => waitsFor.length);
+/** An item of a promotion also waits for its step to open. */
+export function initialProgress(items: Item[], steps: Step[] = []): Progress {
+  const waiting = items.map(({ waitsFor, step }) => waitsFor.length + (step === undefined ? 0 : 1));
   const ready = [...waiting.keys()].filter((index) => waiting[index] === 0);
-  return { waiting, ready, running: {}, ended: {}, queued: {}, changed: 0 };
+  const promotion = { steps: steps.map(() => ({ state: "closed" as const })), plans: {}, held: [] };
+  return { waiting, ready, running: {}, ended: {}, queued: {}, changed: 0, promotion };
+}
+
+/** One of the things that an item waits for is out of the way. */
+export function release(progress: Progress, index: number): void {
+  if (--progress.waiting[index]! === 0) progress.ready.push(index);
 }
 
 /**
@@ -25,9 +32,7 @@ export function markEnded(
   progress.ended[index] = { result, delegated };
   delete progress.running[index];
   if (result.changed) progress.changed++;
-  for (const dependant of items[index]!.dependants) {
-    if (--progress.waiting[dependant]! === 0) progress.ready.push(dependant);
-  }
+  for (const dependant of items[index]!.dependants) release(progress, dependant);
 }
 
 export function leftAlone({ role }: Item): KindResult {

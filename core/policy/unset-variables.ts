@@ -1,6 +1,6 @@
 import { combined, type Failure } from "../basics/errors.ts";
 import { isAbsent, type Declared, type Use } from "../manifest/resource.ts";
-import { isNamedBy } from "./graph.ts";
+import { isChosen } from "./graph.ts";
 
 // Which of a run's uses of a resource an unset `$env` stands in the way of.
 
@@ -34,7 +34,7 @@ export function assertVariablesSet(
   { only = [], destroy = false }: { only?: string[]; destroy?: boolean },
 ): void {
   const [first, ...others] = resources
-    .filter(({ key, spec }) => (only.length > 0 ? isNamedBy(only, key) : !spec.suspend))
+    .filter((resource) => (only.length > 0 ? isChosen(only, resource) : !resource.spec.suspend))
     .flatMap((resource): Failure | [] => {
       return resource.unset?.[destroy || isAbsent(resource) ? "delete" : "deploy"] ?? [];
     });

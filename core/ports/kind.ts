@@ -150,7 +150,7 @@ export interface Member {
 
 /** The machine on which a manifest is read, where that is a person's or a CI job's. */
 export interface Workstation {
-  /** The absolute path for one that the manifest gives. */
-  pathOf: (location: string) => string;
+  /** The absolute path for one that the manifest, or the file at `beside`, gives. */
+  pathOf: (location: string, beside?: string) => string;
   aws: Pick<Aws, "region" | "account" | "withRoleIfAllowed">;
 }

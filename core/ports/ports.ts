@@ -30,6 +30,8 @@ export interface Aws {
   client<Client>(make: new (config: never) => Client, scope: AwsScope): Client;
   region(scope: AwsScope): Promise<string>;
   account(scope: AwsScope): Promise<string>;
+  /** The active accounts of an organisational unit, and of those below it, in order. */
+  accountsIn(unit: string): Promise<string[]>;
   /**
    * The scope as it is, or without its role if that may not be assumed and lies in the caller's own
    * account. The CDK treats its bootstrap roles this way.

@@ -37,10 +37,23 @@ export function briefOf({
   error,
   reason,
   planId,
+  revision,
 }: Result): Result {
   const shortened = error && {
     ...error,
     ...(error.causes ? { causes: error.causes.slice(0, 3) } : {}),
   };
-  return { kind, outcome, action, drift, changed, id, outputs, error: shortened, reason, planId };
+  return {
+    kind,
+    outcome,
+    action,
+    drift,
+    changed,
+    id,
+    outputs,
+    error: shortened,
+    reason,
+    planId,
+    revision,
+  };
 }

@@ -23,6 +23,8 @@ export interface RunOptions {
   /** Approves all that `destroy` deletes. */
   yes?: boolean;
   repeat?: Repeat;
+  /** It is the plan that a gate of that run has asked for. */
+  gateOf?: string;
 }
 
 /** The value behind a `$ssm` or `$secret`, fixed for one run. A secret is fixed by its version. */

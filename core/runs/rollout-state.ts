@@ -41,6 +41,8 @@ export interface Item {
    */
   role: "work" | "read" | "suspended";
   supplies: boolean;
+  /** Its index among the steps of a promotion. */
+  step?: number;
   problem?: Failure;
   listed?: unknown;
   resolved?: ResolvedReferences;
@@ -51,11 +53,52 @@ export function identityOfItem({ resource, place }: Item): string {
   return place ? identityOf(resource.spec.kind, place) : "";
 }
 
+/** Some targets of one environment, which go at the same time. */
+export interface Step {
+  /** Names the environment, among those of all manifests in the run. */
+  environment: string;
+  items: number[];
+  /** All the steps that must pass first, however far back. */
+  after: number[];
+}
+
+/**
+ * An `unproven` step has changed nothing, but the ledger does not show that its revisions have been
+ * watched for alarms. That is made up for only if something after it has to change.
+ */
+export interface StepProgress {
+  state: "closed" | "open" | "baking" | "unproven" | "passed" | "stopped";
+  /** When the baking began. */
+  since?: number;
+  /** The key of the resource that stopped it. */
+  cause?: string;
+  /** Why its baking failed, which its resources' own results do not say. */
+  failure?: Failure;
+}
+
+/** The plan that a gate has asked for, of all that is left of its environment. */
+export interface GatePlan {
+  execution: string;
+  /** Once it is known, the items that would change. */
+  changing?: number[];
+  /** Once it is approved, the ids of the resources' own plans. */
+  approved?: string[];
+}
+
+export interface Promotion {
+  steps: StepProgress[];
+  /** By environment. */
+  plans: Record<string, GatePlan>;
+  /** Ready items that need an execution, and wait at a gate. */
+  held: number[];
+}
+
 /** What a rollout is to do. Written once. */
 export interface Schedule {
   options: RunOptions;
   listedAt: number;
   items: Item[];
+  steps?: Step[];
   /** Files of the bucket that could not be carried out, and that no earlier run has reported. */
   problems: ({ key: string } & Failure)[];
   /** Marks of all the bucket's problems, to note as reported once they have been. */
@@ -71,11 +114,12 @@ export interface Progress {
   /** `delegated` results are brief: the whole is with the `deploy` execution. */
   ended: Record<number, { result: Result; delegated: boolean }>;
   /**
-   * Ready items that need an execution, and wait until it is known whether the run may make more
-   * changes.
+   * Ready items that are known to need an execution. They wait at a gate, or until it is known
+   * whether the run may make more changes.
    */
   queued: Record<number, true>;
   changed: number;
+  promotion: Promotion;
   /** With either of these, nothing more is started. */
   cancelled?: boolean;
   paused?: boolean;

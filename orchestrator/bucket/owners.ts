@@ -23,7 +23,7 @@ export async function recordOwners(
   for (const item of items) {
     const { origin, spec, at, key } = item.resource;
     const identity = identityOfItem(item);
-    if (!identity || !origin) continue;
+    if (!identity || !origin || spec.external) continue;
     const current = records.get(identity)?.owner;
     if (
       !item.problem &&

@@ -110,8 +110,13 @@ async function schedule(
   );
 
   const isSelected = selectorFor(reason, items, recordOf);
+  // A part of a promotion would not show whether its revision has passed the steps before it.
+  const promoted = new Set(
+    items.filter((item) => item.resource.stage && isSelected(item)).map(sourceOf),
+  );
   for (const item of items)
-    if (!isSelected(item) || unsettled.has(sourceOf(item))) item.role = "read";
+    if (!(isSelected(item) || promoted.has(sourceOf(item))) || unsettled.has(sourceOf(item)))
+      item.role = "read";
   await acceptAll(
     items.filter((item) => !isNewest(recordOf(item), { ...item, options })),
     options,

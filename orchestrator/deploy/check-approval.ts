@@ -1,4 +1,4 @@
-import { judge, lossKey } from "../../core/policy/approval.ts";
+import { judge, lossKey, STALE_PLAN } from "../../core/policy/approval.ts";
 import { isDeletionDone } from "../../core/policy/newest-request.ts";
 import { withChangeDecided } from "../../core/policy/recording.ts";
 import { revisionsOf } from "../../core/policy/revision.ts";
@@ -9,13 +9,6 @@ import { STORED } from "../../core/runs/stored.ts";
 import { amend } from "../resource/records.ts";
 import { advance, change } from "./advance.ts";
 import type { Deployment } from "./deployment.ts";
-
-const STALE = {
-  code: "StalePlan",
-  message:
-    "The approved plan no longer fits: the declaration or the deployed resource has moved since it was made.",
-  hint: "Review these changes, and approve the new plan id.",
-};
 
 const DELETION_DONE =
   "state: absent has been carried out already. What has this name now came later, and is left alone.";
@@ -58,7 +51,12 @@ export async function checkApproval(
   if (request.options.mode !== "apply")
     return deployment.finishWith({ ...shown, action, outputs, planId: reason && planId });
   if (approval === "stale")
-    return deployment.finishWith({ ...shown, outcome: "needs-approval", planId, error: STALE });
+    return deployment.finishWith({
+      ...shown,
+      outcome: "needs-approval",
+      planId,
+      error: STALE_PLAN,
+    });
   if (reason && approval === "none")
     return deployment.finishWith({ ...shown, outcome: "needs-approval", planId });
 

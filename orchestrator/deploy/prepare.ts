@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { isMap } from "../../core/basics/digest.ts";
-import { failureOf, isTransient } from "../../core/basics/errors.ts";
+import { badInput, failureOf, isTransient } from "../../core/basics/errors.ts";
 import { parseWith } from "../../core/manifest/issues.ts";
 import { parseResource } from "../../core/manifest/parse.ts";
 import type { Declared } from "../../core/manifest/resource.ts";
@@ -83,6 +83,12 @@ async function requestOf(
     requestedAt,
     ...fields
   } = parseWith(inputSchema, input, () => "input");
+  if ("external" in fields)
+    throw badInput(
+      "BadValue",
+      "input: an external resource is never deployed",
+      "Start `describe` to read a stack.",
+    );
   const resource: Declared = {
     ...(await loadResource(parseResource(fields, KINDS), new SharedReads(ports.files))),
     patch: true,

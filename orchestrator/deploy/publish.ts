@@ -1,4 +1,7 @@
+import type { Ports } from "../../core/ports/ports.ts";
+import type { Subject } from "../../core/results/events.ts";
 import { succeeded, type Result } from "../../core/results/results.ts";
+import type { Ask } from "../../core/runs/request.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { deployStep, type Deployment } from "./deployment.ts";
 
@@ -21,20 +24,10 @@ export async function publishResult(
   result: Result,
   askedPlanId?: string,
 ): Promise<void> {
-  const { publisher, store } = ports;
-  const { outcome, id, revision, planId, error, changes = [] } = result;
-  const { repeat, trigger, mode, policy } = request.options;
-  if (outcome === "needs-approval" && planId) {
-    const { origin } = request.resource;
-    const again = origin
-      ? { machine: "rollout" as const, input: { manifest: origin.source } }
-      : repeat;
-    if (again) await store.put(STORED.approval(planId), again);
-    const reason = result.reason ?? error?.message ?? "";
-    const isNews = !policy.fromBucket || planId !== askedPlanId;
-    if (isNews)
-      await publisher.publish({ type: "approval-needed", planId, reason, changes, ...subject });
-  }
+  const { publisher } = ports;
+  const { outcome, id, revision, error, changes = [] } = result;
+  const { trigger, mode } = request.options;
+  await askApproval(request, result, subject, ports, askedPlanId);
   if (outcome && result.changed)
     await publisher.publish({ type: "resource-changed", outcome, id, revision, ...subject });
   if (result.drift === "drifted")
@@ -50,4 +43,25 @@ export async function publishResult(
     counts: { [outcome]: 1 },
     problems,
   });
+}
+
+/**
+ * Stores how to go on with a result that needs approval, and tells of it unless that has been done.
+ */
+export async function askApproval(
+  { resource: { origin }, options }: Ask,
+  result: Result,
+  subject: Subject,
+  { store, publisher }: Ports,
+  askedPlanId?: string,
+): Promise<void> {
+  const { outcome, planId, error, changes = [] } = result;
+  if (outcome !== "needs-approval" || !planId) return;
+  const again = origin
+    ? { machine: "rollout" as const, input: { manifest: origin.source } }
+    : options.repeat;
+  if (again) await store.put(STORED.approval(planId), again);
+  const reason = result.reason ?? error?.message ?? "";
+  if (!options.policy.fromBucket || planId !== askedPlanId)
+    await publisher.publish({ type: "approval-needed", planId, reason, changes, ...subject });
 }

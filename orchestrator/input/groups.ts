@@ -26,7 +26,10 @@ export async function loadGroup(
   const unset = unsetVariables.find(({ path }) => path[0] !== "parameters" && path[0] !== "tags");
   if (unset) throw notSet(entry.at(...unset.path), unset.name);
   const expand = await GROUPS[spec.kind]!.load();
-  const members = await expand(spec as never, (...path) => entry.at(...path), workstation);
+  const members = await expand(spec as never, (...path) => entry.at(...path), {
+    ...workstation,
+    pathOf: (location) => workstation.pathOf(location, entry.file),
+  });
   const keyOf = (member: string): string => (key === "" ? member : `${key}/${member}`);
   const problems = new Problems();
   const loads = members.map((member) => {
@@ -35,6 +38,7 @@ export async function loadGroup(
     const own: Entry = {
       ...entry,
       key: keyOf(member.key),
+      stage: entry.stage && { ...entry.stage, resource: `${entry.stage.resource}/${member.key}` },
       spec: { ...member.spec, dependsOn },
       isDefault: (field) => field === "parameters",
     };

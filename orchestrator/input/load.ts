@@ -1,3 +1,4 @@
+import { without } from "../../core/basics/digest.ts";
 import { badInput, failureOf, isBadInput } from "../../core/basics/errors.ts";
 import type { Artifact } from "../../core/files/artifacts.ts";
 import type { TextFile } from "../../core/files/text.ts";
@@ -44,15 +45,20 @@ export async function loadResource(
     locations.add(file.location);
     return file;
   }
+  /** A path counts from the file that names it, and `defaults` are in the manifest itself. */
+  const homeOf = (location: string): string | undefined => {
+    const field = Object.entries(entry.spec).find(([, value]) => value === location)?.[0];
+    return field !== undefined && entry.isDefault(field) ? manifest : (entry.file ?? manifest);
+  };
   const reader: Reader = {
     at: (...path) => entry.at(...path),
     isDefault: (field, name) => entry.isDefault(field, name),
     read: (location, beside, at = beside) =>
-      noted(location, at, reads.text(location, beside ?? manifest)),
+      noted(location, at, reads.text(location, beside ?? homeOf(location))),
     readWithDigest: (location) =>
-      noted(location, undefined, reads.textWithDigest(location, manifest)),
+      noted(location, undefined, reads.textWithDigest(location, homeOf(location))),
     async measure(location, beside, packing) {
-      const artifact = await reads.artifact(location, beside ?? manifest, packing);
+      const artifact = await reads.artifact(location, beside ?? homeOf(location), packing);
       artifacts[artifact.name] = artifact;
       locations.add(artifact.location);
       return artifact.name;
@@ -65,6 +71,7 @@ export async function loadResource(
   return {
     ...loaded,
     key: entry.key,
+    ...(entry.stage && { stage: entry.stage }),
     at: entry.at(),
     files: [...locations],
     ...(hasArtifacts && { artifacts }),
@@ -77,12 +84,39 @@ export function loadEntry(
   manifest: string | undefined,
   complete?: Completion,
 ): Promise<Declared> {
+  if (entry.spec.external) return loadExternal(entry, reads, manifest);
   return (entry.unsetVariables.length > 0 ? loadDespiteUnset : loadResource)(
     entry,
     reads,
     manifest,
     complete,
   );
+}
+
+/** All that is needed of what is someone else's is where it lives. */
+async function loadExternal(
+  entry: Entry,
+  reads: SharedReads,
+  manifest: string | undefined,
+): Promise<Declared> {
+  const { scopeFields } = descriptorOf(entry.spec);
+  const locating = ["kind", "name", "account", "external", "dependsOn", "mode", ...scopeFields];
+  const others = Object.keys(entry.spec).filter((field) => !locating.includes(field));
+  const stray = others.find((field) => !entry.isDefault(field));
+  if (stray !== undefined)
+    throw badInput(
+      "BadValue",
+      `${entry.at(stray)}: ${stray} has no effect on an external resource`,
+      "Take it out, or take `external` out.",
+    );
+  const unset = entry.unsetVariables.find(({ path }) => locating.includes(String(path[0])));
+  if (unset) throw notSet(entry.at(...unset.path), unset.name);
+  const outline = await loadOutline(
+    { ...entry, spec: without(entry.spec, [...others, "dependsOn"]) },
+    reads,
+    manifest,
+  );
+  return { ...outline, outputNames: undefined };
 }
 
 function assertSecretsSafe(loaded: Loaded, entry: Entry): void {

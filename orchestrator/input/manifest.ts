@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
-import { badInput, combined, locatedAt, Problems } from "../../core/basics/errors.ts";
-import type { Document } from "../../core/files/document.ts";
+import { badInput, combined, Problems } from "../../core/basics/errors.ts";
+import type { TextFile } from "../../core/files/text.ts";
 import {
   parseManifest,
   plainEntry,
@@ -9,36 +9,68 @@ import {
 } from "../../core/manifest/parse.ts";
 import { suppliersIn } from "../../core/manifest/references.ts";
 import { isAbsent, type Declared, type Place } from "../../core/manifest/resource.ts";
-import { filesNamedIn, type Environment } from "../../core/manifest/variables.ts";
+import type { Environment } from "../../core/manifest/variables.ts";
 import { buildGraph, findCycle, isNamedBy } from "../../core/policy/graph.ts";
 import type { Workstation } from "../../core/ports/kind.ts";
 import type { Files } from "../../core/ports/ports.ts";
 import { DECLARABLE, descriptorOf, GROUPS } from "../../kinds/registry.ts";
+import type { Copies } from "./copies.ts";
+import { assertChoiceFits, expand, type Choice } from "./expansion.ts";
 import { loadGroup } from "./groups.ts";
 import { loadEntry } from "./load.ts";
+import { readNamedFiles } from "./named-files.ts";
+import { needsExpanding, outlineOf } from "./outline.ts";
 import { SharedReads } from "./shared-reads.ts";
+import type { Cloud } from "./targets.ts";
 
 const PARALLEL_READS = 16;
 
-/** What only the CLI has. */
-export interface Local {
+export interface Circumstances {
+  cloud: Cloud;
+  choice?: Choice;
+  /** Only the CLI has these two. */
   environment?: Environment;
   workstation?: Workstation;
+}
+
+async function entriesOf(
+  file: TextFile,
+  reads: SharedReads,
+  { cloud, choice = {}, environment }: Circumstances,
+  problems: Problems,
+): Promise<Copies & { declared: string[] }> {
+  const document = readManifestDocument(file, DECLARABLE);
+  if (needsExpanding(document)) {
+    const outline = await outlineOf(document, file.location, reads);
+    const copies = await expand(
+      { outline, reads, cloud, environment, overrides: choice.variables ?? {} },
+      choice,
+      problems,
+    );
+    problems.assertNone();
+    return { ...copies, declared: copies.entries.map(({ key }) => key) };
+  }
+  assertChoiceFits(choice, [], []);
+  const { texts, locations } = await readNamedFiles(document, () => file.location, reads);
+  const entries = parseManifest(document, { environment, files: texts }, DECLARABLE, problems);
+  return {
+    entries,
+    locations,
+    declared: Object.keys((document.value as { resources: object }).resources),
+  };
 }
 
 /** Reads a manifest and all that it names, and throws with every problem that it finds. */
 export async function loadManifest(
   location: string,
   files: Files,
-  { environment, workstation }: Local = {},
+  circumstances: Circumstances,
 ): Promise<Declared[]> {
+  const { workstation, choice } = circumstances;
   const reads = new SharedReads(files);
   const file = await reads.text(location);
-  const document = readManifestDocument(file, DECLARABLE);
-  const named = await readNamedFiles(document, file.location, reads);
-  const texts = new Map(named.map(({ path, text }) => [path, text]));
   const problems = new Problems();
-  const entries = parseManifest(document, { environment, files: texts }, DECLARABLE, problems);
+  const { entries, locations, declared } = await entriesOf(file, reads, circumstances, problems);
   const limit = pLimit(PARALLEL_READS);
   const loads = entries.map((entry) =>
     limit(async () => {
@@ -50,45 +82,32 @@ export async function loadManifest(
     }),
   );
   const loaded = (await problems.settle(loads)).flat();
-  const keys = loaded.map(({ resource }) => resource.key);
+  const keys = new Set(loaded.map(({ resource }) => resource.key));
   const resources = loaded.map(({ resource }) => ({
     ...withGroupsNamed(resource, keys),
-    files: [...(resource.files ?? []), ...named.map((one) => one.location)],
+    files: [...(resource.files ?? []), ...new Set(locations)],
   }));
   if (problems.any) {
-    const declared = Object.keys((document.value as { resources: object }).resources);
-    const broken = declared.filter((name) => !keys.some((key) => isNamedBy([name], key)));
+    const read = new Set(loaded.map(({ entry }) => entry.key));
+    const broken = declared.filter((key) => !read.has(key));
     problems.attempt(() => checkTogether(withoutNeeding(resources, broken)));
   }
   problems.assertNone();
-  assertDefaultsUsed(
-    loaded.map(({ entry }) => entry),
-    resources,
-  );
+  // In one environment, a default may be meant for a resource of another.
+  if (choice?.env === undefined)
+    assertDefaultsUsed(
+      loaded.map(({ entry }) => entry),
+      resources,
+    );
   return resources;
 }
 
-async function readNamedFiles(
-  document: Document,
-  manifest: string,
-  reads: SharedReads,
-): Promise<{ path: string; location: string; text: string }[]> {
-  const problems = new Problems();
-  const reading = filesNamedIn(document.value).map(async ([path, place]) => ({
-    ...(await locatedAt(document.at(place), reads.text(path, manifest))),
-    path,
-  }));
-  const named = await problems.settle(reading);
-  problems.assertNone();
-  return named;
-}
-
 /** A `dependsOn` that names a group means all of its members. */
-function withGroupsNamed(resource: Declared, keys: string[]): Declared {
+function withGroupsNamed(resource: Declared, keys: Set<string>): Declared {
   const { spec } = resource;
-  if (!spec.dependsOn || !keys.some((key) => key.includes("/"))) return resource;
+  if (!spec.dependsOn || spec.dependsOn.every((name) => keys.has(name))) return resource;
   const dependsOn = spec.dependsOn.flatMap((name) => {
-    const members = keys.filter((key) => isNamedBy([name], key));
+    const members = [...keys].filter((key) => isNamedBy([name], key));
     return members.length > 0 ? members : name;
   });
   return { ...resource, spec: { ...spec, dependsOn } };
@@ -128,11 +147,15 @@ function assertDefaultsUsed(entries: Entry[], resources: Declared[]): void {
  * Checks resources against each other by where they say that they live, which needs no credentials.
  */
 export function checkTogether(resources: Declared[]): void {
-  const places = resources.map(({ spec, unset }): Place | undefined => {
+  const places = resources.map(({ spec, unset, stage }): Place | undefined => {
     if (unset?.locate) return undefined;
     const fields = new Map(Object.entries(spec));
     return {
-      scope: JSON.stringify(descriptorOf(spec).scopeFields.map((field) => fields.get(field))),
+      scope: JSON.stringify(
+        [...descriptorOf(spec).scopeFields, ...(stage ? ["account"] : [])].map((field) =>
+          fields.get(field),
+        ),
+      ),
       name: spec.name,
     };
   });

@@ -213,7 +213,7 @@ async function readSource(
   let resources: Declared[] = [];
   let problem: Failure | undefined;
   try {
-    if (name === undefined) resources = await loadManifest(key, files);
+    if (name === undefined) resources = await loadManifest(key, files, { cloud: ports.aws });
     else {
       const spec = {
         kind: "stack",

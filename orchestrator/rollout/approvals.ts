@@ -18,6 +18,8 @@ export async function narrowToApproval(
   if (!approvesInBucket && sealed.length === 0) return;
   const records = await ledger.list("resource");
   const recordOf = (item: Item): ResourceRecord => records.get(identityOfItem(item)) ?? {};
+  if (approvesInBucket && items.some(({ resource }) => resource.stage))
+    return assertPromotionAccepted(items, options, recordOf);
   if (approvesInBucket) return keepApprovedAndWaiting(items, options, recordOf);
 
   for (const item of sealed) {
@@ -55,6 +57,27 @@ function keepApprovedAndWaiting(
     for (const other of dependants[index] ?? [])
       if (hasBeenWaiting(items[other]!)) chosen.add(other);
   for (const [index, item] of items.entries()) if (!chosen.has(index)) item.role = "read";
+}
+
+/**
+ * A promotion goes through all its gates again, so it cannot be narrowed. Its files must have been
+ * accepted.
+ */
+function assertPromotionAccepted(
+  items: Item[],
+  options: RunOptions,
+  recordOf: (item: Item) => ResourceRecord,
+): void {
+  const isAccepted = (item: Item): boolean =>
+    isNewest(recordOf(item), { ...item, options }) && !recordOf(item).newest?.cancelled;
+  const other = items.find((item) => item.role === "work" && !isAccepted(item));
+  if (!other) return;
+  const message = `${other.resource.origin?.source} has been uploaded again, or its run cancelled, since that plan was made`;
+  throw badInput(
+    "StalePlan",
+    message,
+    "Let its own run ask for approval, or run `stackhand retry`.",
+  );
 }
 
 function secretsGone({ resource }: Item, { approve }: RunOptions): Item["problem"] {

@@ -1,14 +1,16 @@
-import { digest } from "../../core/basics/digest.ts";
+import { digest, own } from "../../core/basics/digest.ts";
 import { badInput, refusal } from "../../core/basics/errors.ts";
 import { pickOutput, referencesIn, splitOutput } from "../../core/manifest/references.ts";
 import { isSensitive, type Declared } from "../../core/manifest/resource.ts";
 import { suggest } from "../../core/manifest/spellings.ts";
+import { isPlanFor } from "../../core/policy/approval.ts";
 import { declarationOf } from "../../core/policy/newest-request.ts";
+import { markEnded } from "../../core/policy/readiness.ts";
 import { dependencyMarkOf } from "../../core/policy/revision.ts";
 import type { KindResult, Result } from "../../core/results/results.ts";
 import { runIdOf } from "../../core/runs/execution.ts";
 import type { Request } from "../../core/runs/request.ts";
-import type { Item } from "../../core/runs/rollout-state.ts";
+import { identityOfItem, type Item } from "../../core/runs/rollout-state.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import type { Rollout } from "./schedule.ts";
 
@@ -32,13 +34,31 @@ export function plainResult({ resource }: Item, result: KindResult): Result {
   return { kind: resource.spec.kind, outputs: {}, ...result };
 }
 
+/** Ends an item with a result that no execution has given. */
+export async function settle(
+  { run, schedule, progress, ports }: Rollout,
+  index: number,
+  result: Result,
+): Promise<void> {
+  const item = schedule.items[index]!;
+  markEnded(schedule, progress, index, result, false);
+  const subject = {
+    run,
+    key: item.resource.key,
+    kind: result.kind,
+    identity: identityOfItem(item),
+  };
+  if (item.role !== "read") await ports.publisher.publish({ type: "result", result, ...subject });
+}
+
 /**
  * The request for an item whose dependencies have ended. It throws for an output that the item
  * cannot have.
  */
 export function requestFor(rollout: Rollout, index: number): Request {
   const { items, options, listedAt } = rollout.schedule;
-  const { resource, place, suppliers, dependants, waitsFor, listed, resolved } = items[index]!;
+  const { resource, place, suppliers, dependants, waitsFor, listed, resolved, step } =
+    items[index]!;
   const supplied = Object.entries(suppliers).map(([name, supplier]) => {
     return {
       name,
@@ -54,11 +74,19 @@ export function requestFor(rollout: Rollout, index: number): Request {
   // Its dependants need it finished, whatever `wait` says. So do sweeps, which would retry a
   // rollback that nobody saw.
   const mustWait =
-    resource.spec.wait === false && (dependants.length > 0 || options.policy.fromBucket);
+    resource.spec.wait === false &&
+    (dependants.length > 0 || step !== undefined || options.policy.fromBucket);
+  const environment = rollout.schedule.steps?.[step ?? -1]?.environment ?? "";
+  const identity = identityOfItem(items[index]!);
+  const approved =
+    own(rollout.progress.promotion.plans, environment)?.approved?.filter((planId) =>
+      isPlanFor(planId, identity),
+    ) ?? [];
   return {
     resource: mustWait ? { ...resource, spec: { ...resource.spec, wait: true } } : resource,
     place: place!,
-    options,
+    options:
+      approved.length > 0 ? { ...options, approve: [...options.approve, ...approved] } : options,
     outputs: Object.fromEntries(supplied.map(({ name, value }) => [name, value])),
     secretOutputs: Object.fromEntries(
       secret.map(({ name, supplier }) => [

@@ -11,6 +11,7 @@ import { isPaused } from "../control.ts";
 import { amend } from "../resource/records.ts";
 import { childRun, plainResult } from "./children.ts";
 import { handBack, superviseContinuation } from "./continuation.ts";
+import { Gates } from "./gates.ts";
 import { openRollout, type Rollout } from "./schedule.ts";
 import { Starter } from "./starter.ts";
 
@@ -31,16 +32,18 @@ export async function dispatch(
   if (leg > 1 && (isHistoryFull || !(await engine.isRunning(first))))
     return handBack(state, { finished: false }, ports);
 
-  const rollout = await openRollout(run, ports);
+  const rollout = await openRollout(run, ports, first);
   const { progress } = rollout;
   const [collected] = await Promise.all([collectResults(rollout), heedPauseAndCancel(rollout)]);
   if (timer) await endLostChildren(rollout);
-  const inTime = await new Starter(rollout).startReady();
+  const [starter, gates] = [new Starter(rollout), new Gates(rollout, timer !== undefined)];
+  let inTime = await starter.startReady();
+  while (inTime && (await gates.advance())) inTime = await starter.startReady();
   await store.put(STORED.progress(run), progress);
   await Promise.all(collected.map((name) => store.remove(STORED.inbox(run, name))));
 
   const onward = { run, first, leg, round: round + roundsTaken(state.retries) };
-  if (inTime && Object.keys(progress.running).length > 0)
+  if (inTime && (Object.keys(progress.running).length > 0 || gates.isWaiting))
     return { ...onward, next: "wait-for-event" };
   return { ...onward, next: !inTime || progress.ready.length > 0 ? "dispatch" : "conclude" };
 }

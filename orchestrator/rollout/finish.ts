@@ -1,11 +1,12 @@
 import pLimit from "p-limit";
 import { ignoreCannotWrite, type Failure } from "../../core/basics/errors.ts";
+import { withEnvironmentPlanIds } from "../../core/policy/promotion.ts";
 import { QUIET_CODES } from "../../core/policy/skips.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import { succeeded, type Result, type RunResult } from "../../core/results/results.ts";
 import { briefOf } from "../../core/results/shaping.ts";
 import { failureOfFault, type LastState, type Received } from "../../core/runs/execution.ts";
-import type { RolloutState, Schedule } from "../../core/runs/rollout-state.ts";
+import type { Item, RolloutState, Schedule, StepProgress } from "../../core/runs/rollout-state.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { CONTROL, setControl } from "../control.ts";
 import { lastState } from "../last-state.ts";
@@ -28,7 +29,7 @@ export async function finishRollout(
   const { run, first, leg, round, continuation, fault } = state;
   const rollout = await openRollout(run, ports);
   const { schedule, progress } = rollout;
-  const { mode, trigger, policy } = schedule.options;
+  const { mode, trigger, policy, gateOf } = schedule.options;
   // A resource that is still being worked on has no verdict yet. The outage may pass meanwhile, so
   // dispatching is tried again.
   if (fault && (await isAnyRunning(rollout)))
@@ -46,11 +47,14 @@ export async function finishRollout(
   const ok = mode === "status" || results.every(([, result]) => succeeded(result));
   const whole: RunResult = { ok, run, resources: Object.fromEntries(results) };
   await ports.store.put(STORED.result(run), whole);
+  if (gateOf) await ports.wakeups.wake(gateOf);
 
   const counts = countsOf(whole);
   const problems = problemsOf(schedule, results);
   const isQuiet =
-    mode === "status" || (policy.unattended && problems.length === 0 && progress.changed === 0);
+    mode === "status" ||
+    gateOf !== undefined ||
+    (policy.unattended && problems.length === 0 && progress.changed === 0);
   if (!isQuiet) await recordHistory(rollout, whole, counts).catch(ignoreCannotWrite);
   if (!isQuiet && mode !== "plan") {
     await ports.publisher.publish({
@@ -99,25 +103,49 @@ async function isAnyRunning(rollout: Rollout): Promise<boolean> {
   return running.includes(true);
 }
 
-function resultsOf(
+async function resultsOf(
   rollout: Rollout,
   fault: Failure | undefined,
 ): Promise<[key: string, result: Result][]> {
   const { schedule, progress, ports } = rollout;
+  const { mode, destroy, gateOf } = schedule.options;
   const shown = [...schedule.items.entries()].filter(([, { role }]) => role !== "read");
-  return pLimit(PARALLEL_READS).map(shown, async ([index, item]): Promise<[string, Result]> => {
-    const ended = progress.ended[index];
-    const whole =
-      ended && !ended.delegated
-        ? undefined
-        : await ports.store.get(STORED.resourceResult(childRun(rollout, index)));
-    return [
-      item.resource.key,
-      whole ??
+  const results = await pLimit(PARALLEL_READS).map(
+    shown,
+    async ([index, item]): Promise<[Item, Result]> => {
+      const ended = progress.ended[index];
+      const whole =
+        ended && !ended.delegated
+          ? undefined
+          : await ports.store.get(STORED.resourceResult(childRun(rollout, index)));
+      const result =
+        whole ??
         ended?.result ??
-        plainResult(item, { outcome: "failed", changed: false, error: fault }),
-    ];
-  });
+        plainResult(item, { outcome: "failed", changed: false, error: fault });
+      return [item, withStage(item, result, progress.promotion.steps[item.step ?? -1], fault)];
+    },
+  );
+  const asShown =
+    mode === "plan" && !destroy && !gateOf ? withEnvironmentPlanIds(results) : results;
+  return asShown.map(([item, result]) => [item.resource.key, result]);
+}
+
+/** A resource that was deployed has not succeeded until its step has been watched to the end. */
+function withStage(
+  { resource }: Item,
+  result: Result,
+  step: StepProgress | undefined,
+  fault: Failure | undefined,
+): Result {
+  if (!resource.stage) return result;
+  const { environment, target, resource: key } = resource.stage;
+  const error = step?.state === "baking" ? fault : step?.failure;
+  const outcome = QUIET_CODES.has(error?.code) ? "skipped" : "failed";
+  return {
+    ...result,
+    ...(error && { outcome, error }),
+    stage: { environment, target, resource: key },
+  };
 }
 
 function countsOf({ resources }: RunResult): Record<string, number> {

@@ -11,7 +11,7 @@ import type { RunOptions } from "../../core/runs/request.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { withoutLiterals } from "../../core/secrets/literal-secrets.ts";
 import { approvals, assertNoLiteralSecret, rankOf, repetition } from "../input/admission.ts";
-import { loadManifest } from "../input/manifest.ts";
+import { loadManifest, type Circumstances } from "../input/manifest.ts";
 import { loadSource, sourceAt } from "../input/sources.ts";
 import { keepSecrets, withSecrets } from "../resource/secrets.ts";
 
@@ -21,6 +21,11 @@ const inputSchema = z.strictObject({
     .optional(),
   defaults: z.unknown().optional(),
   resources: z.unknown().optional(),
+  variables: z.unknown().optional(),
+  environments: z.unknown().optional(),
+  env: word.optional(),
+  all: flag.optional(),
+  var: z.record(word, z.string()).optional(),
   bundle: z
     .string()
     .regex(/^[\w-]+$/)
@@ -65,6 +70,17 @@ export async function readInput(
     );
   }
   const source = typeof manifest === "string" ? sourceAt(manifest, ports) : undefined;
+  if (source && (input.env !== undefined || input.var)) {
+    const message = `${source} is in the installation's bucket, which takes a change through all its environments as they are written`;
+    throw badInput("DeclaredInBucket", message, "Leave out --env and --var.");
+  }
+  const choice = {
+    env: input.env,
+    all: input.all,
+    variables: input.var,
+    changes: mode === "apply",
+  };
+  const circumstances = { cloud: ports.aws, choice };
   // The bucket's files are as new as the moment they are read; a caller's own input is as new as
   // the call.
   const rank = source
@@ -72,12 +88,21 @@ export async function readInput(
     : rankOf(run, Date.parse(startedAt), input);
   let resources: Declared[];
   if (source) resources = await loadSource(source, ports);
-  else if (typeof manifest === "string") resources = await loadManifest(manifest, ports.files);
+  else if (typeof manifest === "string")
+    resources = await loadManifest(manifest, ports.files, circumstances);
   else if (bundle) resources = await loadBundle(bundle, run, execution, ports);
   else
     resources = await loadInline(
-      isMap(manifest) ? manifest : { defaults, resources: inline },
+      isMap(manifest)
+        ? manifest
+        : {
+            defaults,
+            resources: inline,
+            variables: input.variables,
+            environments: input.environments,
+          },
       ports.files,
+      circumstances,
     );
   if (source && destroy) {
     throw badInput(
@@ -122,14 +147,18 @@ async function loadBundle(
   return withSecrets(run, resources, ports);
 }
 
-async function loadInline(manifest: object, files: Files): Promise<Declared[]> {
+async function loadInline(
+  manifest: object,
+  files: Files,
+  circumstances: Circumstances,
+): Promise<Declared[]> {
   const file = { location: INLINE, bytes: Buffer.from(JSON.stringify(manifest, undefined, 1)) };
   const withManifest: Files = {
     ...files,
     read: async (location, beside) =>
       location === INLINE && !beside ? file : files.read(location, beside),
   };
-  const resources = await loadManifest(INLINE, withManifest);
+  const resources = await loadManifest(INLINE, withManifest, circumstances);
   for (const resource of resources) assertNoLiteralSecret(resource);
   return resources;
 }

@@ -1,7 +1,8 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { combined, failureOf, isTransient, type Failure } from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
-import { assertOnlyDeclared, isNamedBy } from "../../core/policy/graph.ts";
+import { assertOnlyDeclared, isChosen } from "../../core/policy/graph.ts";
+import { gateIdentitiesOf } from "../../core/policy/promotion.ts";
 import { assertVariablesSet } from "../../core/policy/unset-variables.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { RunResult } from "../../core/results/results.ts";
@@ -13,6 +14,7 @@ import { assertApprovalsFit } from "../input/admission.ts";
 import { lastState } from "../last-state.ts";
 import { resolveReferences } from "../resource/references.ts";
 import { narrowToApproval } from "./approvals.ts";
+import { isGateInput, readGateInput } from "./gate-plan.ts";
 import { readInput } from "./input.ts";
 import { acceptAll, arrange, launch, listAll, resourcesOf } from "./schedule.ts";
 
@@ -33,7 +35,9 @@ export async function loadRollout(start: Start, ports: Ports): Promise<RolloutSt
   }
   const run = runIdOf("rollout", start.name);
   try {
-    const { resources, options, only } = await readInput(start, run, ports);
+    const { resources, options, only } = isGateInput(input)
+      ? await readGateInput(input, ports)
+      : await readInput(start, run, ports);
     if (options.mode !== "status") assertVariablesSet(resources, { ...options, only });
     const items = await arrange(resources, options, ports);
     if (only?.length) narrow(items, only);
@@ -42,7 +46,7 @@ export async function loadRollout(start: Start, ports: Ports): Promise<RolloutSt
       for (const item of items)
         if (item.role !== "work") item.problem ??= item.resource.unset?.read;
     assertNoProblems(items, options);
-    assertApprovalsFit(options.approve, items.map(identityOfItem));
+    assertApprovalsFit(options.approve, [...items.map(identityOfItem), ...gateIdentitiesOf(items)]);
     const listedAt = ports.clock.now();
     await Promise.all([listAll(items, options, ports), resolveRoots(items, options, ports)]);
     assertNoProblems(items, options);
@@ -71,7 +75,8 @@ async function resolveRoots(items: Item[], { mode }: RunOptions, ports: Ports): 
 
 function narrow(items: Item[], only: string[]): void {
   assertOnlyDeclared(only, resourcesOf(items));
-  for (const item of items) item.role = isNamedBy(only, item.resource.key) ? "work" : "read";
+  for (const item of items)
+    item.role = isChosen(only, item.resource) && !item.resource.spec.external ? "work" : "read";
 }
 
 function assertNoProblems(items: Item[], { mode }: RunOptions): void {

@@ -3,6 +3,7 @@ import { failureOf, isTransient } from "../../core/basics/errors.ts";
 import { referencesIn, splitOutput } from "../../core/manifest/references.ts";
 import { isAbsent, type Declared } from "../../core/manifest/resource.ts";
 import { buildGraph, dependantsOf, findCycle } from "../../core/policy/graph.ts";
+import { stepsOf } from "../../core/policy/promotion.ts";
 import { initialProgress } from "../../core/policy/readiness.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { RunOptions } from "../../core/runs/request.ts";
@@ -54,7 +55,7 @@ export async function arrange(
       waitsFor: waitsFor[index]!,
       dependants: [],
       suppliers: Object.fromEntries(suppliers),
-      role: resource.spec.suspend ? "suspended" : "work",
+      role: resource.spec.external ? "read" : resource.spec.suspend ? "suspended" : "work",
       supplies: false,
     };
   });
@@ -62,7 +63,9 @@ export async function arrange(
     await askKinds(
       "relate",
       items,
-      items.filter(({ place, resource }) => place && !resource.unset?.delete),
+      items.filter(
+        ({ place, resource }) => place && !resource.unset?.delete && !resource.spec.external,
+      ),
       options,
       ports,
     );
@@ -156,6 +159,8 @@ export async function launch(
     if (item.role !== "work") Object.assign(item, { waitsFor: [], suppliers: {} });
     for (const supplier of Object.values(item.suppliers)) items[supplier]!.supplies = true;
   }
+  const { mode, destroy } = schedule.options;
+  const steps = mode === "apply" && !destroy ? stepsOf(items) : [];
   const dependants = dependantsOf(items.map(({ waitsFor }) => waitsFor));
   const sealed = items.map((item, index) => ({
     ...item,
@@ -164,8 +169,8 @@ export async function launch(
   }));
   await Promise.all([
     keepSecrets(run, execution, resourcesOf(items), ports),
-    store.put(STORED.schedule(run), { ...schedule, items: sealed }),
-    store.put(STORED.progress(run), initialProgress(items)),
+    store.put(STORED.schedule(run), { ...schedule, items: sealed, steps }),
+    store.put(STORED.progress(run), initialProgress(items, steps)),
   ]);
   return { next: "dispatch", run, first: execution, leg: 1, round: 0 };
 }
@@ -173,6 +178,8 @@ export async function launch(
 /** A rollout as one step has it. */
 export interface Rollout {
   run: string;
+  /** The execution that it began in. */
+  first: string;
   schedule: Schedule;
   progress: Progress;
   ports: Ports;
@@ -181,7 +188,7 @@ export interface Rollout {
 /** A schedule can be megabytes, and a warm handler needs the same one for each round. */
 const latest = new WeakMap<Ports, { run: string; schedule: Schedule }>();
 
-export async function openRollout(run: string, ports: Ports): Promise<Rollout> {
+export async function openRollout(run: string, ports: Ports, first = ""): Promise<Rollout> {
   const kept = latest.get(ports);
   const [schedule, progress] = await Promise.all([
     kept?.run === run ? kept.schedule : ports.store.get(STORED.schedule(run)),
@@ -189,5 +196,5 @@ export async function openRollout(run: string, ports: Ports): Promise<Rollout> {
   ]);
   if (!schedule || !progress) throw new Error(`The schedule of ${run} is no longer stored`);
   latest.set(ports, { run, schedule });
-  return { run, schedule, progress, ports };
+  return { run, first, schedule, progress, ports };
 }

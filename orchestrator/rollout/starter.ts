@@ -1,10 +1,10 @@
 import { failureOf, isTransient } from "../../core/basics/errors.ts";
 import type { Declared } from "../../core/manifest/resource.ts";
-import { leftAlone, markEnded, reasonNotToStart } from "../../core/policy/readiness.ts";
+import { isPastGate, notPromoted, untriedCopyOf } from "../../core/policy/promotion.ts";
+import { leftAlone, reasonNotToStart } from "../../core/policy/readiness.ts";
 import { overLimit } from "../../core/policy/skips.ts";
 import type { Result } from "../../core/results/results.ts";
 import { identityIn, type Request } from "../../core/runs/request.ts";
-import { identityOfItem } from "../../core/runs/rollout-state.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { openForReading } from "../resource/context.ts";
 import { readRecord } from "../resource/records.ts";
@@ -16,6 +16,7 @@ import {
   plainResult,
   requestFor,
   secretInputMayHaveChanged,
+  settle,
 } from "./children.ts";
 import { resourcesOf, type Rollout } from "./schedule.ts";
 import { settleWithoutDeploy } from "./triage.ts";
@@ -28,12 +29,14 @@ const ROUND_MS = 60_000;
 /** Gives each ready item of a rollout a result, or an execution. */
 export class Starter {
   readonly #rollout: Rollout;
+  readonly #until: number;
   /** Executions that are running or being started. */
   #active: number;
   #unsealed: Promise<Declared[]> | undefined;
 
   constructor(rollout: Rollout) {
     this.#rollout = rollout;
+    this.#until = rollout.ports.clock.now() + ROUND_MS;
     this.#active = Object.keys(rollout.progress.running).length;
   }
 
@@ -43,7 +46,7 @@ export class Starter {
    */
   async startReady(): Promise<boolean> {
     const { progress, ports } = this.#rollout;
-    const until = ports.clock.now() + ROUND_MS;
+    const until = this.#until;
     const working = new Set<Promise<void>>();
     const errors: unknown[] = [];
     let next = 0;
@@ -60,8 +63,9 @@ export class Starter {
       else break;
     }
     await Promise.all(working);
+    const held = new Set(progress.promotion.held);
     progress.ready = progress.ready.filter(
-      (index) => !progress.ended[index] && !progress.running[index],
+      (index) => !progress.ended[index] && !progress.running[index] && !held.has(index),
     );
     if (errors.length > 0) throw errors[0];
     return ports.clock.now() < until;
@@ -74,11 +78,19 @@ export class Starter {
     const item = schedule.items[index]!;
     const refusal = reasonNotToStart(item, schedule, progress);
     const result = refusal ? plainResult(item, refusal) : await this.#resultAtOnce(index);
-    if (result) return this.#settle(index, result);
+    if (result) return settle(rollout, index, result);
 
+    const untried = untriedCopyOf(schedule, item);
+    if (untried)
+      return settle(rollout, index, plainResult(item, notPromoted(untried, "is suspended")));
+    if (!isPastGate(schedule, progress, index)) {
+      progress.queued[index] = true;
+      progress.promotion.held.push(index);
+      return;
+    }
     const { maxChanges = Infinity } = schedule.options.policy;
     if (progress.changed >= maxChanges)
-      return this.#settle(index, plainResult(item, overLimit(maxChanges)));
+      return settle(rollout, index, plainResult(item, overLimit(maxChanges)));
     // It stays ready until the running ones show whether they have used up the limit.
     if (progress.changed + this.#active >= maxChanges) return void (progress.queued[index] = true);
     this.#active++;
@@ -128,18 +140,5 @@ export class Starter {
     const record = await readRecord(ports.ledger, identityIn(request));
     const { kind, context, redact } = await openForReading({ ...request, resolved }, record, ports);
     return redact(await kind.read(context));
-  }
-
-  async #settle(index: number, result: Result): Promise<void> {
-    const { run, schedule, progress, ports } = this.#rollout;
-    const item = schedule.items[index]!;
-    markEnded(schedule, progress, index, result, false);
-    const subject = {
-      run,
-      key: item.resource.key,
-      kind: result.kind,
-      identity: identityOfItem(item),
-    };
-    if (item.role !== "read") await ports.publisher.publish({ type: "result", result, ...subject });
   }
 }

@@ -10,7 +10,7 @@ import {
   StackhandError,
 } from "../../../core/basics/errors.ts";
 import { PUSH_MARKER, pushedFolderOf } from "../../../core/files/bucket-layout.ts";
-import type { BucketObject, Ports } from "../../../core/ports/ports.ts";
+import type { Aws, BucketObject, Ports } from "../../../core/ports/ports.ts";
 import { readBucket } from "../../../orchestrator/input/sources.ts";
 import type { Action } from "../../command.ts";
 import { openInstallation } from "../../engines/installation.ts";
@@ -35,7 +35,7 @@ export const push: Action<{ prefix?: string }, string> = async (given, flags, ho
   const { bucket } = services;
   const present = new Map((await bucket.list()).map((object) => [object.key, object]));
   const folder = new PushedFolder(root, prefix, bucket, aws, host);
-  const named = await validate(given, folder, present, services);
+  const named = await validate(given, folder, present, services, aws);
   const { turns, unchanged } = await folder.writes(present, named);
   const uploaded = turns.flat().map(({ key }) => key);
 
@@ -93,6 +93,7 @@ async function validate(
   folder: PushedFolder,
   present: Map<string, BucketObject>,
   { bucket, ledger }: Services,
+  aws: Aws,
 ): Promise<Set<string>> {
   const { files, paths } = folder;
   const objects = [
@@ -104,7 +105,7 @@ async function validate(
     ),
   ];
   const installation = { bucket: bucket.name, listBucket: () => Promise.resolve(objects) };
-  const { sources } = await readBucket({ files, ledger, installation } as Ports);
+  const { sources } = await readBucket({ aws, files, ledger, installation } as Ports);
   const touched = sources.filter((source) => source.files.some((key) => paths.has(key)));
   if (touched.length === 0) {
     const hint =

@@ -6,7 +6,7 @@ import type { RolloutInput } from "../../../orchestrator/rollout/input.ts";
 import type { Action, CommonFlags } from "../../command.ts";
 import { awsFor, executionName, SILENT } from "../../engines/runner.ts";
 import type { Host } from "../../host.ts";
-import { homeOf, manifestPath, openRunner, readManifest } from "../../project.ts";
+import { homeOf, manifestPath, openRunner, readManifest, variablesOf } from "../../project.ts";
 import { renderMarkdown } from "../../render/markdown.ts";
 import { approval, printRun } from "../../render/outcome.ts";
 import { Progress } from "../../render/progress.ts";
@@ -36,13 +36,16 @@ function overManifest(
   return async (given, flags, host) => {
     const path = given && isUrl(given) ? given : manifestPath(given, host);
     const aws = awsFor(flags, host);
+    const changes = command === "apply" || command === "destroy";
     // An installation reads a manifest in S3 itself.
     const resources =
-      flags.remote && isUrl(path) ? undefined : await readManifest(path, aws, flags, host);
+      flags.remote && isUrl(path)
+        ? undefined
+        : await readManifest(path, aws, flags, host, { changes });
     const progress = await Progress.open(host, command !== "status");
     const runner = await openRunner(
       homeOf(path, host),
-      command === "apply" || command === "destroy",
+      changes,
       aws,
       flags,
       host,
@@ -57,7 +60,9 @@ function overManifest(
         if (sent) await runner.store.put(STORED.bundle(bundle), sent);
         progress.begin(flags.only?.length ?? resources?.length);
         const whole = {
-          ...(resources ? { bundle } : { manifest: path }),
+          ...(resources
+            ? { bundle }
+            : { manifest: path, env: flags.env, all: flags.all, var: variablesOf(flags) }),
           only: flags.only,
           ...input,
         };
@@ -84,7 +89,7 @@ async function confirm(question: string, host: Host): Promise<boolean> {
 }
 
 function planIdsOf({ resources }: RunResult): string[] {
-  return Object.values(resources).flatMap(({ planId }) => planId ?? []);
+  return [...new Set(Object.values(resources).flatMap(({ planId }) => planId ?? []))];
 }
 
 export const plan = overManifest("plan", async (roll, flags, host) => {
@@ -154,7 +159,8 @@ function printStatus(result: RunResult, flags: CommonFlags, host: Host): number 
 
 /** With `--remote` and no manifest named, it shows all that the installation knows. */
 export const status: Action<Flags> = async (given, flags, host) => {
-  if (!flags.remote || given !== undefined || flags.only) return manifestStatus(given, flags, host);
+  if (!flags.remote || given !== undefined || flags.only || flags.env || flags.all)
+    return manifestStatus(given, flags, host);
   const { statusOf } = await import("../../../core/results/status.ts");
   const runner = await openRunner("", false, awsFor(flags, host), flags, host, SILENT);
   const records = [

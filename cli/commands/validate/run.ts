@@ -8,7 +8,7 @@ import { count, printJson, printLines } from "../../render/style.ts";
 
 export const validate: Action<{ only?: string[] }> = async (given, flags, host) => {
   const path = manifestPath(given, host);
-  const resources = await readManifest(path, awsFor(flags, host), flags, host, NO_CLOUD);
+  const resources = await readManifest(path, awsFor(flags, host), flags, host, { cloud: NO_CLOUD });
   assertOnlyDeclared(flags.only ?? [], resources);
   assertVariablesSet(resources, flags);
   const shown = resources.map(({ key, spec }) => [key, { kind: spec.kind, name: spec.name }]);

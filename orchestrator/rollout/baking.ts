@@ -1,0 +1,177 @@
+import pLimit from "p-limit";
+import { canonical, digest } from "../../core/basics/digest.ts";
+import { failureOf, isTransient, refusal, type Failure } from "../../core/basics/errors.ts";
+import type { Stage } from "../../core/manifest/resource.ts";
+import { supersededBy } from "../../core/policy/newest-request.ts";
+import { stageOf } from "../../core/policy/promotion.ts";
+import { busy } from "../../core/policy/skips.ts";
+import type { Ports } from "../../core/ports/ports.ts";
+import { identityOfItem, type Step, type StepProgress } from "../../core/runs/rollout-state.ts";
+import { CONTROL, setControl } from "../control.ts";
+import { readRecord } from "../resource/records.ts";
+import type { Rollout } from "./schedule.ts";
+
+// After a step, its targets' alarms are watched for a while. The ledger keeps how that ended for
+// which revisions, so that a later run, which finds the step unchanged, cannot take it as passed.
+
+const PARALLEL_READS = 16;
+
+interface Verdict {
+  revisions: string;
+  state: "baking" | "passed" | "failed";
+  execution: string;
+}
+
+function keyOf({ schedule }: Rollout, step: Step): string {
+  return CONTROL.baked(
+    digest(step.items.map((index) => identityOfItem(schedule.items[index]!)).toSorted()),
+  );
+}
+
+function revisionsIn({ progress }: Rollout, step: Step): string {
+  return digest(step.items.map((index) => progress.ended[index]!.result.revision ?? "").toSorted());
+}
+
+async function note(rollout: Rollout, step: Step, state: Verdict["state"]): Promise<void> {
+  const verdict: Verdict = {
+    revisions: revisionsIn(rollout, step),
+    state,
+    execution: rollout.first,
+  };
+  await setControl(rollout.ports.ledger, keyOf(rollout, step), canonical(verdict));
+}
+
+async function verdictOn(rollout: Rollout, step: Step): Promise<Verdict | undefined> {
+  const { value } = await rollout.ports.ledger.get("control", keyOf(rollout, step));
+  const verdict = value && (JSON.parse(value.value) as Verdict);
+  return verdict?.revisions === revisionsIn(rollout, step) ? verdict : undefined;
+}
+
+function stoppedBy({ schedule }: Rollout, step: Step, failure: Failure | undefined): StepProgress {
+  return { state: "stopped", cause: schedule.items[step.items[0]!]!.resource.key, failure };
+}
+
+export async function beginBaking(rollout: Rollout, step: Step): Promise<StepProgress> {
+  const { ports, schedule, run } = rollout;
+  const { bakeMinutes = 0 } = stageOf(schedule, step).gate;
+  await note(rollout, step, "baking");
+  const item = schedule.items[step.items[0]!]!;
+  const subject = {
+    run,
+    key: item.resource.key,
+    kind: item.resource.spec.kind,
+    identity: identityOfItem(item),
+  };
+  if (bakeMinutes > 0)
+    await ports.publisher.publish({
+      type: "progress",
+      status: `baking for ${bakeMinutes} min`,
+      ...subject,
+    });
+  return { state: "baking", since: ports.clock.now() };
+}
+
+/** What becomes of a step whose resources have all succeeded. */
+export async function afterSuccess(rollout: Rollout, step: Step): Promise<StepProgress> {
+  const { schedule, progress, ports } = rollout;
+  const { bakeMinutes, alarms } = stageOf(schedule, step).gate;
+  if (!bakeMinutes && !alarms?.length) return { state: "passed" };
+  if (step.items.some((index) => progress.ended[index]!.result.changed))
+    return beginBaking(rollout, step);
+  const verdict = await verdictOn(rollout, step);
+  if (!verdict) return { state: "unproven" };
+  if (verdict.state === "passed") return { state: "passed" };
+  const { unattended, skipsBusy } = schedule.options.policy;
+  if (verdict.state === "failed" && unattended) {
+    const message =
+      "An alarm fired after this revision was deployed, and it is not promoted unasked.";
+    return stoppedBy(
+      rollout,
+      step,
+      refusal("Held", message, "Change its files, or run `stackhand retry`.").failure,
+    );
+  }
+  const isAnothers = verdict.state === "baking" && skipsBusy && verdict.execution !== rollout.first;
+  if (isAnothers && (await ports.engine.isRunning(verdict.execution)))
+    return stoppedBy(rollout, step, busy("Another run").error);
+  return beginBaking(rollout, step);
+}
+
+/** An alarm that cannot be read is not known to be quiet. */
+async function problemIn(
+  { scope, gate, environment, target }: Stage,
+  { aws }: Ports,
+): Promise<Failure | undefined> {
+  const { alarms = [] } = gate;
+  if (alarms.length === 0) return undefined;
+  const { CloudWatchClient, DescribeAlarmsCommand } = await import("./sdk/cloudwatch.ts");
+  const where = target ? `${environment} (${target})` : environment;
+  const command = new DescribeAlarmsCommand({
+    AlarmNames: alarms,
+    AlarmTypes: ["MetricAlarm", "CompositeAlarm"],
+    MaxRecords: 100,
+  });
+  try {
+    const { MetricAlarms = [], CompositeAlarms = [] } = await aws
+      .client(CloudWatchClient, scope)
+      .send(command);
+    const found = [...MetricAlarms, ...CompositeAlarms];
+    const firing = found.find(({ StateValue }) => StateValue === "ALARM");
+    if (firing)
+      throw refusal(
+        "AlarmFired",
+        `The alarm ${firing.AlarmName} fired in ${where}: ${firing.StateReason}`,
+        "The change is still deployed there. Fix or revert it, and run again.",
+      );
+    const missing = alarms.find((name) => !found.some(({ AlarmName }) => AlarmName === name));
+    if (missing)
+      throw refusal(
+        "NoSuchAlarm",
+        `There is no alarm ${missing} in ${where}`,
+        "Correct its name. It must exist in every target.",
+      );
+    return undefined;
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    return failureOf(error);
+  }
+}
+
+async function isOvertaken({ schedule, ports }: Rollout, step: Step): Promise<boolean> {
+  const newer = await pLimit(PARALLEL_READS).map(step.items, async (index) => {
+    const item = schedule.items[index]!;
+    return supersededBy(await readRecord(ports.ledger, identityOfItem(item)), {
+      ...item,
+      options: schedule.options,
+    });
+  });
+  return newer.some(Boolean);
+}
+
+/** Looks at a baking step's alarms once. The last look comes after its time is up. */
+export async function watch(
+  rollout: Rollout,
+  step: Step,
+  now: StepProgress,
+): Promise<StepProgress> {
+  const { schedule, progress, ports } = rollout;
+  if (progress.cancelled)
+    return stoppedBy(
+      rollout,
+      step,
+      refusal("Cancelled", "The run was cancelled while this was baking.", "Run it again.").failure,
+    );
+  const isOver =
+    ports.clock.now() - (now.since ?? 0) >=
+    (stageOf(schedule, step).gate.bakeMinutes ?? 0) * 60_000;
+  const stages = step.items.map((index) => schedule.items[index]!.resource.stage!);
+  const targets = [...new Map(stages.map((stage) => [stage.position, stage])).values()];
+  const problem = (
+    await pLimit(PARALLEL_READS).map(targets, (stage) => problemIn(stage, ports))
+  ).find(Boolean);
+  if (!problem && !isOver) return now;
+  // What was watched may have been the newer revision, which has a run of its own.
+  if (await isOvertaken(rollout, step)) return stoppedBy(rollout, step, undefined);
+  await note(rollout, step, problem ? "failed" : "passed");
+  return problem ? stoppedBy(rollout, step, problem) : { state: "passed" };
+}
