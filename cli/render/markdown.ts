@@ -1,5 +1,9 @@
 import { printable } from "../../core/files/text.ts";
 import type { Result, RunResult } from "../../core/results/results.ts";
+import { approvalsOf, type Approval } from "./approvals.ts";
+import { foldsOf } from "./fold.ts";
+import { groupBy, placedOf, unplacedOf } from "./placed.ts";
+import { Places } from "./places.ts";
 import { shown } from "./style.ts";
 import { isCalm, propertyText, remarksOf, SIGNS, tally, verdictOf } from "./words.ts";
 
@@ -18,11 +22,30 @@ function code(text: string): string {
  * gets cut.
  */
 export function renderMarkdown({ resources }: RunResult): string {
-  const urgency = (result: Result): number => (result.planId ? 0 : result.error ? 1 : 2);
-  const entries = Object.entries(resources).filter(([, result]) => !isCalm(result));
-  const lines = entries
-    .toSorted(([, a], [, b]) => urgency(a) - urgency(b))
-    .flatMap(([key, result]) => section(key, result));
+  const placed = placedOf(resources);
+  const places = new Places(placed);
+  const sections = [
+    ...approvalsOf(placed, places).map((one) => ({ urgency: 0, lines: approvalSection(one) })),
+    ...unplacedOf(resources)
+      .filter(([, result]) => !isCalm(result))
+      .map(([key, result]) => ({
+        urgency: result.planId ? 0 : result.error ? 1 : 2,
+        lines: section(key, result),
+      })),
+    ...foldsOf(placed, places)
+      .filter(({ result }) => !isCalm(result))
+      .map(({ name, result, where, varying }) => ({
+        urgency: result.changes?.some(({ destructive }) => destructive) ? 0 : result.error ? 1 : 2,
+        lines: section(name, result, where, varying),
+      })),
+  ];
+  const environments = [...groupBy(placed, ({ environment }) => environment)].map(
+    ([name, members]) => `- ${code(name)}: ${tally(members.map(({ result }) => result))}`,
+  );
+  const lines = [
+    ...(environments.length > 1 ? ["", ...environments] : []),
+    ...sections.toSorted((a, b) => a.urgency - b.urgency).flatMap((one) => one.lines),
+  ];
   let text = `## Stackhand plan\n\n${tally(Object.values(resources))}.\n`;
   for (const line of lines) {
     if (text.length + line.length > MAX_CHARACTERS)
@@ -32,7 +55,20 @@ export function renderMarkdown({ resources }: RunResult): string {
   return text;
 }
 
-function section(key: string, result: Result): string[] {
+function approvalSection({ subject, reasons, plans }: Approval): string[] {
+  return [
+    "",
+    `### Needs approval: ${code(subject)}`,
+    ...reasons.flatMap((reason) => ["", code(reason)]),
+    "",
+    ...plans.map(({ planId, where }) => {
+      const which = plans.length > 1 ? ` for ${code(where)}` : "";
+      return `- ${code(`stackhand apply --approve ${planId}`)}${which}`;
+    }),
+  ];
+}
+
+function section(key: string, result: Result, where?: string, varying: string[] = []): string[] {
   const { kind, changes = [], parameters = {}, reason, error, warnings = [], planId } = result;
   const approval = planId
     ? [`**Needs approval:** ${code(`stackhand apply --approve ${planId}`)}`]
@@ -50,9 +86,10 @@ function section(key: string, result: Result): string[] {
   const given = Object.entries(parameters).map(
     ([name, { value, from }]) => `- ${code(`${name} = ${shown(value)}`)} from ${code(from)}`,
   );
+  given.push(...varying.map((line) => `- ${code(line)}`));
   return [
     "",
-    `### ${code(key)} (${kind}): ${verdictOf(result)}`,
+    `### ${code(key)} (${kind}): ${verdictOf(result)}${where ? ` in ${code(where)}` : ""}`,
     ...[...approval, ...remarks].flatMap((line) => ["", line]),
     ...(listed.length > 0 ? ["", ...listed] : []),
     ...(given.length > 0 ? ["", "Parameters:", "", ...given] : []),

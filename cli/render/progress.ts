@@ -94,7 +94,9 @@ export class Progress {
           : "";
       this.#running.delete(key);
       this.#ended++;
-      if (result.outcome && !isCalm(result))
+      // One failure can keep 2,000 resources of later environments from starting.
+      const neverStarted = result.stage && (result.dependency || result.planId);
+      if (result.outcome && !isCalm(result) && !neverStarted)
         this.#terminal.line(style(`${key}: ${verdictOf(result)}${took}`, colourOf(result)));
     }
   }

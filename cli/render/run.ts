@@ -1,44 +1,96 @@
-import type { Change, Result, RunResult } from "../../core/results/results.ts";
+import { succeeded, type Change, type Result, type RunResult } from "../../core/results/results.ts";
+import { approvalsOf, type Approval } from "./approvals.ts";
 import { renderFailure } from "./failure.ts";
+import { foldsOf } from "./fold.ts";
+import { groupBy, placedOf, unplacedOf } from "./placed.ts";
+import { Places } from "./places.ts";
 import { shown, table, type Style } from "./style.ts";
-import { colourOf, isCalm, propertyText, remarksOf, SIGNS, tally, verdictOf } from "./words.ts";
+import {
+  colourOf,
+  detailsOf,
+  isCalm,
+  propertyText,
+  remarksOf,
+  SIGNS,
+  tally,
+  verdictOf,
+} from "./words.ts";
 
 /** In a larger run, resources with nothing to say are only counted. */
 const MAX_CALM_SHOWN = 20;
 
-export function renderRun({ resources }: RunResult, style: Style, approveWith: string): string[] {
-  const entries = Object.entries(resources);
-  const listed =
-    entries.length > MAX_CALM_SHOWN ? entries.filter(([, result]) => !isCalm(result)) : entries;
-  const blocks = listed.flatMap(([key, result]) => [
-    `${style(key, "bold")} ${style(`(${result.kind})`, "dim")} ${style(verdictOf(result), colourOf(result))}`,
-    ...renderDetails(result, style, approveWith).map((line) => `    ${line}`),
-  ]);
-  return [...blocks, ...(blocks.length > 0 ? [""] : []), `${tally(Object.values(resources))}.`];
+interface Block {
+  name: string;
+  where?: string;
+  result: Result;
+  varying?: string[];
 }
 
-function renderDetails(result: Result, style: Style, approveWith: string): string[] {
-  const {
-    outcome,
-    changes = [],
-    parameters = {},
-    outputs,
-    reason,
-    error,
-    warnings = [],
-    planId,
-  } = result;
-  const proposed = outcome === undefined || outcome === "needs-approval";
-  const removals = outcome === "updated" ? changes.filter(({ action }) => action === "remove") : [];
-  const given = Object.entries(proposed ? parameters : {});
-  const produced = Object.entries(proposed || error ? {} : outputs);
+export function renderRun({ resources }: RunResult, style: Style, approveWith: string): string[] {
+  const placed = placedOf(resources);
+  const places = new Places(placed);
+  const blocks: Block[] = [
+    ...unplacedOf(resources).map(([name, result]) => ({ name, result })),
+    // Failures come last, where they have not scrolled away.
+    ...foldsOf(placed, places).toSorted((a, b) => Number(hasFailed(a)) - Number(hasFailed(b))),
+  ];
+  const listed =
+    blocks.length > MAX_CALM_SHOWN ? blocks.filter(({ result }) => !isCalm(result)) : blocks;
+  const environments = [...groupBy(placed, ({ environment }) => environment)].map(
+    ([name, members]) => [style(`${name}:`), tally(members.map(({ result }) => result))],
+  );
+  const parts = [
+    listed.flatMap((block) => renderBlock(block, style, approveWith)),
+    approvalsOf(placed, places).flatMap((one) => renderApproval(one, style, approveWith)),
+  ];
   return [
-    ...(proposed ? changes : removals).flatMap((change) => renderChange(change, style)),
+    ...parts.flatMap((lines) => (lines.length > 0 ? [...lines, ""] : [])),
+    ...(environments.length > 1 ? table(environments) : []),
+    `${tally(Object.values(resources))}.`,
+  ];
+}
+
+function hasFailed({ result }: Block): boolean {
+  return !succeeded(result) && !result.dependency && result.outcome !== "needs-approval";
+}
+
+function renderBlock(block: Block, style: Style, approveWith: string): string[] {
+  const { name, where, result } = block;
+  const kind = style(`(${result.kind})`, "dim");
+  const verdict = style(verdictOf(result), colourOf(result));
+  return [
+    `${style(name, "bold")} ${kind} ${verdict}${where ? style(` in ${where}`) : ""}`,
+    ...renderDetails(block, style, approveWith).map((line) => `    ${line}`),
+  ];
+}
+
+function renderApproval(approval: Approval, style: Style, approveWith: string): string[] {
+  const { subject, reasons, plans } = approval;
+  return [
+    `${style("Needs approval:", "yellow")} ${style(subject)}`,
+    ...reasons.map((reason) => `    ${style(reason, "yellow")}`),
+    ...plans.map(({ planId, where }) => {
+      const which = plans.length > 1 ? style(` ${where}`) : "";
+      return `    To approve${which}: ${style(`${approveWith} ${planId}`, "bold")}`;
+    }),
+  ];
+}
+
+function renderDetails(
+  { result, varying = [] }: Block,
+  style: Style,
+  approveWith: string,
+): string[] {
+  const { reason, error, warnings = [], planId } = result;
+  const { changes, parameters: given, outputs: produced } = detailsOf(result);
+  return [
+    ...changes.flatMap((change) => renderChange(change, style)),
     ...given.map(
       ([name, { value, from }]) =>
         `${style(`${name} = ${shown(value)}`)} ${style(`(${from})`, "dim")}`,
     ),
     ...produced.map(([name, value]) => style(`${name} = ${shown(value)}`)),
+    ...varying.map((line) => style(line)),
     ...(reason && reason !== error?.message ? [style(reason, "yellow")] : []),
     ...(error ? renderFailure(error, style) : []),
     ...warnings.map((warning) => style(`warning: ${warning}`, "yellow")),
@@ -57,22 +109,4 @@ function renderChange(change: Change, style: Style): string[] {
     `${head} ${style(type, "dim")}${remarks && style(` (${remarks})`, destructive ? "red" : undefined)}`,
     ...properties.map((property) => `    ${style(propertyText(property))}`),
   ];
-}
-
-export function renderStatus({ resources }: RunResult, style: Style): string[] {
-  const rows = Object.entries(resources).map(([key, result]) => {
-    const { kind, revision, endedAt, lockedBy, planId } = result;
-    const note =
-      typeof lockedBy === "string" ? `${lockedBy} has not ended` : planId ? `plan ${planId}` : "";
-    const whyUnknown = endedAt ? undefined : result.error?.message;
-    return [
-      key,
-      kind,
-      verdictOf(result),
-      revision?.slice(0, 8) ?? "-",
-      endedAt?.replace(/\.\d+/, "") ?? "-",
-      whyUnknown ?? note,
-    ].map((cell) => style(cell));
-  });
-  return table([["RESOURCE", "KIND", "LAST OUTCOME", "REVISION", "TIME", ""], ...rows]);
 }

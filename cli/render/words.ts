@@ -1,6 +1,7 @@
 import {
   succeeded,
   type Change,
+  type PlannedParameter,
   type PropertyChange,
   type Result,
 } from "../../core/results/results.ts";
@@ -29,8 +30,8 @@ export function isCalm(result: Result): boolean {
 
 export function colourOf(result: Result): Colour {
   if (isCalm(result)) return "dim";
-  if (result.planId || result.outcome === "skipped" || result.drift || result.action === "unknown")
-    return "yellow";
+  if (result.outcome === "needs-approval" || result.outcome === "skipped") return "yellow";
+  if (result.planId || result.drift || result.action === "unknown") return "yellow";
   return succeeded(result) ? "green" : "red";
 }
 
@@ -47,6 +48,21 @@ export function tally(results: Result[]): string {
   return (
     [...counts].map(([word, amount]) => `${amount} ${word}`).join(", ") || "Nothing is declared"
   );
+}
+
+/** What is worth printing: a proposal's changes and parameters, or what a run removed and gave. */
+export function detailsOf({ outcome, changes = [], parameters = {}, outputs, error }: Result): {
+  changes: Change[];
+  parameters: [string, PlannedParameter][];
+  outputs: [string, unknown][];
+} {
+  if (outcome === undefined || outcome === "needs-approval")
+    return { changes, parameters: Object.entries(parameters), outputs: [] };
+  return {
+    changes: outcome === "updated" ? changes.filter(({ action }) => action === "remove") : [],
+    parameters: [],
+    outputs: Object.entries(error ? {} : outputs),
+  };
 }
 
 export function remarksOf({ action, destructive, note }: Change): string {

@@ -7,6 +7,7 @@ import { encodeItem } from "../../core/ports/ledger-item.ts";
 import { launchChromium } from "../../testkit/chromium.ts";
 import { applyApp, declareApp, service, table, topic } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
+import { LARGE, PLAN_ID, promotion } from "../views/promotions.ts";
 
 let browser;
 beforeAll(async () => void (browser = await launchChromium()));
@@ -236,6 +237,63 @@ describe("the report's page", () => {
     expect(await texts(page, "output")).toEqual(["1 of 2000"]);
     await page.locator("a.row:not(.out)").click();
     expect(await page.innerText("details[open]")).toContain("+ Main");
+  });
+});
+
+describe("the report of a promotion", () => {
+  async function openRun(run, options = {}) {
+    const world = await createWorld({ sockets: false });
+    const history = { run: "r", mode: "apply", startedAt: 0, endedAt: 5000, after: {}, ...run };
+    world.write({ "page.html": renderPage(history) });
+    return open(join(world.dir, "page.html"), options);
+  }
+
+  it("shows which revision is where, and colours only outcomes", async () => {
+    const text = `"><img src=x onerror=alert(1)>`;
+    const run = promotion(
+      ({ environment, index }) => ({
+        outcome: index === 7 ? "failed" : "updated",
+        revision: environment[0].repeat(16),
+      }),
+      { names: [text] },
+    );
+    const page = await openRun(run, { viewport: { width: 380, height: 800 } });
+    expect(await texts(page, ".grid th")).toEqual(["Resource", "dev", "staging", "prod", text]);
+    expect(await texts(page, ".grid a")).toEqual([
+      "updated dddddddd",
+      "updated ssssssss",
+      "5 updated pppppppp",
+      "1 failed pppppppp",
+    ]);
+    expect(await texts(page, ".grid .red, .grid .yellow")).toEqual(["1 failed"]);
+    expect([await page.locator("img").count(), await overflows(page)]).toEqual([0, false]);
+    await page.locator(".grid .red").click();
+    expect(await texts(page, "details:target .name")).toEqual([
+      `prod/333300000002/us-east-1/${text}`,
+    ]);
+  });
+
+  it("shows a gate before 2,000 resources once, with what would be lost", async () => {
+    const loss = { action: "remove", path: "Table", type: "T", destructive: true };
+    const run = promotion(({ environment, index, resource }) => {
+      if (environment !== "prod") return { outcome: "updated" };
+      const changes = index === 2 && resource === "app3" ? [loss] : [];
+      return { outcome: "needs-approval", planId: PLAN_ID, reason: "A gate.", changes };
+    }, LARGE);
+    const page = await openRun(run);
+    expect(await texts(page, "#problems article p code")).toEqual([PLAN_ID]);
+    expect(await texts(page, "#problems caption")).toEqual([
+      "Would be lost from app3 in prod (1 of 200 targets: 333300000000/eu-west-1)",
+    ]);
+  });
+
+  it("counts the later environments among what a failure kept from running", async () => {
+    const run = promotion(({ environment }) =>
+      environment === "dev" ? { outcome: "failed" } : { outcome: "skipped", dependency: "dev/app" },
+    );
+    expect(await texts(await openRun(run), "#problems article")).toEqual([
+      expect.stringContaining("7 resources did not run"),
+    ]);
   });
 });
 

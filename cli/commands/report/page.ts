@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
 import type { RunHistory } from "../../../core/results/history.ts";
 import { EXIT, exitCode } from "../../../core/results/results.ts";
+import { placedOf } from "../../render/placed.ts";
 import { colourOf, tally } from "../../render/words.ts";
 import { BEHAVIOUR } from "./behaviour.ts";
 import { entriesOf, timeText, type Entry } from "./entries.ts";
+import { renderEnvironments } from "./environments.ts";
 import { renderGraph } from "./graph.ts";
 import { markup, Markup } from "./html.ts";
 import { renderProblems, renderResources } from "./resources.ts";
@@ -50,9 +52,10 @@ export function renderPage(history: RunHistory): string {
   const { run, mode, trigger, startedAt, endedAt } = history;
   const entries = entriesOf(history);
   const headline = headlineOf(history);
-  const problems = renderProblems(entries);
+  const placed = placedOf(history.resources);
+  const problems = renderProblems(entries, placed);
   const began = `${new Date(startedAt).toISOString().slice(0, 19).replace("T", " ")} UTC`;
-  const sections = markup`${problems.length > 0 && markup`<section id="problems"><h2>Needs attention</h2><div class="scrolls">${problems}</div></section>`}
+  const sections = markup`${problems.length > 0 && markup`<section id="problems"><h2>Needs attention</h2><div class="scrolls">${problems}</div></section>`}${placed.length > 0 && markup`<section id="environments"><h2>Environments</h2>${renderEnvironments(placed, entries)}</section>`}
 <nav><a href="#graph">Graph</a> <a href="#timeline">Timeline</a> <a href="#resources">Resources</a>
 <span id="filter" hidden><output></output><input type="search" placeholder="Filter by name or outcome" aria-label="Filter by name or outcome">
 <label><input type="checkbox"> Critical path only</label></span></nav>

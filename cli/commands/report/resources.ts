@@ -1,4 +1,8 @@
 import { succeeded, type Change, type Result } from "../../../core/results/results.ts";
+import { approvalsOf, type Approval } from "../../render/approvals.ts";
+import { foldsOf } from "../../render/fold.ts";
+import { groupBy, type Placed } from "../../render/placed.ts";
+import { Places } from "../../render/places.ts";
 import { count, shown } from "../../render/style.ts";
 import { colourOf, propertyText, remarksOf, SIGNS } from "../../render/words.ts";
 import { classesOf, tookText, type Entry } from "./entries.ts";
@@ -102,24 +106,56 @@ export function renderResources(entries: Entry[]): Markup {
   return markup`<div class="panel">${sorted.map((entry) => resource(entry, entries.length <= MAX_OPEN))}</div>`;
 }
 
-/** The first causes, each with what it kept from running. */
-export function renderProblems(entries: Entry[]): Markup[] {
-  const skippedBy = ({ key, before }: Entry): Entry[] => {
-    const reached = new Set(before.filter(({ result }) => result.dependency === key));
-    for (const entry of reached)
-      for (const next of entry.before) if (next.result.dependency) reached.add(next);
+function lossesOf({ changes = [] }: Result): Content[][] {
+  return changes.filter(({ destructive }) => destructive).map(changeRow);
+}
+
+function didNotRun(skipped: Entry[]): Content {
+  return (
+    skipped.length > 0 &&
+    markup`<p class="hint">${count(skipped.length, "resource")} did not run: ${links(skipped)}</p>`
+  );
+}
+
+function approvalArticle(approval: Approval, places: Places, skipped: Entry[]): Markup {
+  const { subject, reasons, plans, members } = approval;
+  const losses = foldsOf(members, places).map(({ name, where, result }) =>
+    table(`Would be lost from ${name} in ${where}`, lossesOf(result)),
+  );
+  return markup`<article class="yellow"><h3><span class="badge">needs-approval</span> ${subject}</h3>
+${reasons.map((reason) => markup`<p class="text">${reason}</p>`)}
+${plans.map(({ planId, where }) => markup`<p><b>Needs approval</b> of the plan <code>${planId}</code>${plans.length > 1 && ` for ${where}`}</p>`)}
+${losses}${didNotRun(skipped)}</article>`;
+}
+
+/** The first causes, each with what it kept from running. An environment's gate is one cause. */
+export function renderProblems(entries: Entry[], placed: Placed[]): Markup[] {
+  // A later environment names what stopped it, and need not have waited for that very resource.
+  const stoppedBy = groupBy(
+    entries.toSorted((a, b) => a.id.localeCompare(b.id, "en", { numeric: true })),
+    ({ result }) => result.dependency ?? "",
+  );
+  const skippedBy = (keys: string[]): Entry[] => {
+    const reached = new Set(keys.flatMap((key) => stoppedBy.get(key) ?? []));
+    for (const { key, before } of reached)
+      for (const next of [...before, ...(stoppedBy.get(key) ?? [])])
+        if (next.result.dependency) reached.add(next);
     return [...reached];
   };
-  const problems = entries.filter(
-    ({ result }) => (!succeeded(result) && !result.dependency) || result.planId,
+  const problems = entries.filter(({ result }) =>
+    result.planId ? !result.stage || result.error : !succeeded(result) && !result.dependency,
   );
-  return problems.map((entry) => {
-    const skipped = skippedBy(entry);
-    const losses = entry.result.planId
-      ? entry.result.changes?.filter(({ destructive }) => destructive)
-      : undefined;
-    return markup`<article class="${classesOf(entry)}"><h3><a href="#${entry.id}">${heading(entry)}</a></h3>
-${explanation(entry.result)}${table("Would be lost", losses?.map(changeRow) ?? [])}
-${skipped.length > 0 && markup`<p class="hint">${count(skipped.length, "resource")} did not run: ${links(skipped)}</p>`}</article>`;
-  });
+  const places = new Places(placed);
+  return [
+    ...problems.map(
+      (
+        entry,
+      ) => markup`<article class="${classesOf(entry)}"><h3><a href="#${entry.id}">${heading(entry)}</a></h3>
+${explanation(entry.result)}${table("Would be lost", entry.result.planId ? lossesOf(entry.result) : [])}
+${didNotRun(skippedBy([entry.key]))}</article>`,
+    ),
+    ...approvalsOf(placed, places).map((approval) =>
+      approvalArticle(approval, places, skippedBy(approval.members.map(({ key }) => key))),
+    ),
+  ];
 }

@@ -73,5 +73,9 @@ table { width: 100%; margin: 8px 0; border-collapse: collapse; table-layout: fix
 caption { padding-bottom: 2px; color: var(--soft); font-weight: 600; text-align: left }
 td { padding: 4px 12px 4px 0; border-top: 1px solid var(--line); vertical-align: top }
 td:not(:last-child) { width: 24% }
+.grid { margin: 0; table-layout: auto }
+.grid th, .grid td:nth-child(n) { width: auto; padding: 7px 14px; text-align: left; vertical-align: top; white-space: nowrap }
+.grid th[scope=row] { border-top: 1px solid var(--line) } .grid th[scope=col] { color: var(--soft) }
+.grid a { display: block; color: inherit } .grid a + a { margin-top: 4px } .grid code { white-space: nowrap }
 @media print { .scrolls { max-height: none } nav { display: none } }
 `;

@@ -10,7 +10,7 @@ import { homeOf, manifestPath, openRunner, readManifest } from "../../project.ts
 import { renderMarkdown } from "../../render/markdown.ts";
 import { approval, printRun } from "../../render/outcome.ts";
 import { Progress } from "../../render/progress.ts";
-import { renderStatus } from "../../render/run.ts";
+import { renderStatus } from "../../render/status.ts";
 import { printJson, printLines, styleFor } from "../../render/style.ts";
 import { surroundingsOf } from "../../surroundings.ts";
 

@@ -1,0 +1,78 @@
+import { succeeded, type Result, type RunResult } from "../../core/results/results.ts";
+import { gridOf } from "./grid.ts";
+import { groupBy, placedOf, unplacedOf, type Placed } from "./placed.ts";
+import { Places } from "./places.ts";
+import { table, type Style } from "./style.ts";
+import { verdictOf } from "./words.ts";
+
+export function renderStatus({ resources }: RunResult, style: Style): string[] {
+  const placed = placedOf(resources);
+  const others = unplacedOf(resources);
+  if (placed.length === 0) return renderList(others, style);
+  const parts = [
+    renderGrid(placed, style),
+    renderNotes(placed, style),
+    others.length > 0 ? renderList(others, style) : [],
+  ];
+  return parts.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])).slice(1);
+}
+
+function noteOf({ endedAt, lockedBy, planId, error }: Result): string {
+  if (!endedAt && error) return error.message;
+  if (typeof lockedBy === "string") return `${lockedBy} has not ended`;
+  return planId ? `plan ${planId}` : "";
+}
+
+function timeOf(endedAt: string | undefined): string {
+  return endedAt?.replace(/\.\d+/, "") ?? "-";
+}
+
+function renderList(entries: [string, Result][], style: Style): string[] {
+  const rows = entries.map(([key, result]) =>
+    [
+      key,
+      result.kind,
+      verdictOf(result),
+      result.revision?.slice(0, 8) ?? "-",
+      timeOf(result.endedAt),
+      noteOf(result),
+    ].map((cell) => style(cell)),
+  );
+  return table([["RESOURCE", "KIND", "LAST OUTCOME", "REVISION", "TIME", ""], ...rows]);
+}
+
+function renderGrid(placed: Placed[], style: Style): string[] {
+  const { environments, rows } = gridOf(placed);
+  const lines = rows.flatMap(({ name, cells }) => {
+    const texts = cells.map((shares) =>
+      shares.length > 0 ? shares.map(({ outcome, revision }) => `${outcome} ${revision}`) : ["-"],
+    );
+    return Array.from({ length: Math.max(...texts.map(({ length }) => length)) }, (_, line) => [
+      line === 0 ? name : "",
+      ...texts.map((cell) => cell[line] ?? ""),
+    ]);
+  });
+  const latest = [...groupBy(placed, ({ environment }) => environment).values()].map((members) => {
+    const times = members.flatMap(({ result }) => result.endedAt ?? []);
+    return timeOf(times.toSorted().at(-1));
+  });
+  const all = [["RESOURCE", ...environments], ...lines, ["(last run)", ...latest]];
+  return table(all.map((row) => row.map((cell) => style(cell))));
+}
+
+/** What a cell has no room for: which targets failed, and what is locked or awaits approval. */
+function renderNotes(placed: Placed[], style: Style): string[] {
+  const places = new Places(placed);
+  const hasFailed = ({ target, result }: Placed): boolean =>
+    target !== undefined && !succeeded(result) && !result.planId && !result.dependency;
+  const failures = groupBy(
+    placed.filter(hasFailed),
+    (one) => `${verdictOf(one.result)} ${one.name}`,
+  );
+  const notes = groupBy(placed, ({ result }) => noteOf(result));
+  notes.delete("");
+  return [
+    ...[...failures.values()].map((members) => [verdictOf(members[0]!.result), members] as const),
+    ...notes,
+  ].map(([note, members]) => style(`${places.whatAndWhere(members)}: ${note}`));
+}
