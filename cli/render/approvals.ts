@@ -1,4 +1,5 @@
-import { groupBy, type Placed } from "./placed.ts";
+import { groupBy } from "../../core/basics/group-by.ts";
+import type { Placed } from "./placed.ts";
 import type { Places } from "./places.ts";
 
 /** The plans that await approval for the same resources and the same reasons. */

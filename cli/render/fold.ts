@@ -1,7 +1,8 @@
 import { canonical } from "../../core/basics/digest.ts";
+import { groupBy } from "../../core/basics/group-by.ts";
 import { isPhysicalId } from "../../core/basics/physical-id.ts";
 import type { PlannedParameter, Result } from "../../core/results/results.ts";
-import { groupBy, type Placed } from "./placed.ts";
+import type { Placed } from "./placed.ts";
 import type { Places } from "./places.ts";
 import { shown } from "./style.ts";
 import { detailsOf, verdictOf } from "./words.ts";

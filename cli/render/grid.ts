@@ -1,4 +1,5 @@
-import { groupBy, type Placed } from "./placed.ts";
+import { groupBy } from "../../core/basics/group-by.ts";
+import type { Placed } from "./placed.ts";
 import { verdictOf } from "./words.ts";
 
 /** A revision covers the values of its target, so 200 targets may be at 200 revisions. */

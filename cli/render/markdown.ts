@@ -1,8 +1,9 @@
+import { groupBy } from "../../core/basics/group-by.ts";
 import { printable } from "../../core/files/text.ts";
 import type { Result, RunResult } from "../../core/results/results.ts";
 import { approvalsOf, type Approval } from "./approvals.ts";
 import { foldsOf } from "./fold.ts";
-import { groupBy, placedOf, unplacedOf } from "./placed.ts";
+import { placedOf, unplacedOf } from "./placed.ts";
 import { Places } from "./places.ts";
 import { shown } from "./style.ts";
 import { isCalm, propertyText, remarksOf, SIGNS, tally, verdictOf } from "./words.ts";

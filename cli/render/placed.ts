@@ -30,13 +30,3 @@ export function placedOf(resources: Record<string, Result>): Placed[] {
 export function unplacedOf(resources: Record<string, Result>): [string, Result][] {
   return Object.entries(resources).filter(([, { stage }]) => !stage);
 }
-
-/** Groups are in the order of their first members. Node 20 has no `Map.groupBy`. */
-export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}

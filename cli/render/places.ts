@@ -1,4 +1,5 @@
-import { groupBy, type Placed } from "./placed.ts";
+import { groupBy } from "../../core/basics/group-by.ts";
+import type { Placed } from "./placed.ts";
 import { count } from "./style.ts";
 
 const MAX_NAMED = 6;

@@ -1,8 +1,9 @@
+import { groupBy } from "../../core/basics/group-by.ts";
 import { succeeded, type Change, type Result, type RunResult } from "../../core/results/results.ts";
 import { approvalsOf, type Approval } from "./approvals.ts";
 import { renderFailure } from "./failure.ts";
 import { foldsOf } from "./fold.ts";
-import { groupBy, placedOf, unplacedOf } from "./placed.ts";
+import { placedOf, unplacedOf } from "./placed.ts";
 import { Places } from "./places.ts";
 import { shown, table, type Style } from "./style.ts";
 import {

@@ -1,6 +1,7 @@
+import { groupBy } from "../../core/basics/group-by.ts";
 import { succeeded, type Result, type RunResult } from "../../core/results/results.ts";
 import { gridOf } from "./grid.ts";
-import { groupBy, placedOf, unplacedOf, type Placed } from "./placed.ts";
+import { placedOf, unplacedOf, type Placed } from "./placed.ts";
 import { Places } from "./places.ts";
 import { table, type Style } from "./style.ts";
 import { verdictOf } from "./words.ts";

@@ -97,7 +97,7 @@ export function hasSecretParameters({ parameters }: Deployed): boolean {
 export async function safeOutputsOf(
   client: Client,
   stack: Deployed,
-  { source }: StackReading,
+  { source }: Pick<StackReading, "source">,
 ): Promise<Record<string, string>> {
   const body = source.template?.body ?? "";
   // A child that is named by URL may hand back a secret of its own.

@@ -1,54 +1,40 @@
 import type { Stack } from "@aws-sdk/client-cloudformation";
 import pLimit from "p-limit";
-import { badInput, failureOf, isTransient } from "../../core/basics/errors.ts";
-import { asTextFile } from "../../core/files/text.ts";
+import { failureOf, isTransient } from "../../core/basics/errors.ts";
+import { isPhysicalId } from "../../core/basics/physical-id.ts";
 import { STACK_MARK } from "../../core/installation/names.ts";
-import type { Declared } from "../../core/manifest/resource.ts";
-import { buildGraph, findCycle } from "../../core/policy/graph.ts";
-import type { Reader } from "../../core/ports/kind.ts";
 import type { Aws, AwsScope } from "../../core/ports/ports.ts";
 import { MASK } from "../../core/secrets/redact.ts";
 import {
   clientFor,
   deployedOf,
   describeStack,
+  importersOf,
   listing,
+  nameIn,
   policyOf,
   templateOf,
   type Client,
 } from "./api.ts";
 import { isMissingStack } from "./error-texts.ts";
-import { load } from "./load.ts";
+import { safeOutputsOf } from "./families.ts";
+import {
+  circularAmong,
+  inferredAmong,
+  readBack,
+  type ImportedStack,
+  type LeftOut,
+} from "./imported.ts";
 import { assertOurs } from "./observe.ts";
 import { assertComplete } from "./parameters.ts";
-import type { StackSpec } from "./schema.ts";
 import { phaseOf } from "./statuses.ts";
 import { parseTemplate } from "./template.ts";
-import type { Deployed } from "./types.ts";
+import type { Deployed, StackSource } from "./types.ts";
 
 const PARALLEL_STACKS = 32;
 const MAX_LINES_NAMED = 10;
 
-export interface ImportedStack {
-  name: string;
-  /** The manifest's fields, apart from those that name files. */
-  fields: Omit<StackSpec, "kind">;
-  template: string;
-  /** In the AWS CLI's form, in which no parameter's name can be taken for a section. */
-  parameters?: string;
-  policy?: string;
-  /** What a person should look at. */
-  notes: string[];
-}
-
-export interface LeftOut {
-  name: string;
-  reason: string;
-  /** It could not be read, so the import is not complete. */
-  unread?: boolean;
-}
-
-type Found = ImportedStack & { declared: Declared };
+type Found = Omit<ImportedStack, "exporters" | "inferred">;
 
 /**
  * The region's stacks that a manifest can declare so that a plan shows no change, and why not the
@@ -69,10 +55,50 @@ export async function importStacks(
   );
   const found = outcomes.filter((outcome) => "declared" in outcome);
   const circular = circularAmong(found);
+  const usable = found.filter(({ name }) => !circular.some((other) => other.name === name));
+  const { exporters, unread } = await exportersIn(client, listed, usable);
+  const inferred = inferredAmong(usable.map(({ declared }) => declared));
   return {
-    stacks: found.filter(({ name }) => !circular.some((other) => other.name === name)),
-    leftOut: [...outcomes.filter((outcome) => "reason" in outcome), ...circular],
+    stacks: usable.map((stack) => ({
+      ...stack,
+      exporters: [...(exporters.get(stack.name) ?? [])].toSorted(),
+      inferred: inferred.get(stack.name)!,
+    })),
+    leftOut: [...outcomes.filter((outcome) => "reason" in outcome), ...circular, ...unread],
   };
+}
+
+/**
+ * For each stack's name, those whose exports it imports. A nested stack counts as its root. A role
+ * that may not list imports still gets the stacks.
+ */
+async function exportersIn(
+  client: Client,
+  listed: Map<string, Stack>,
+  found: Found[],
+): Promise<{ exporters: Map<string, Set<string>>; unread: LeftOut[] }> {
+  const rootOf = (name: string): string => nameIn(listed.get(name)?.RootId ?? name);
+  const exporters = new Map(found.map(({ name }) => [name, new Set<string>()]));
+  const exports = [...listed].flatMap(([name, { Outputs = [] }]) =>
+    exporters.has(rootOf(name))
+      ? Outputs.flatMap(({ ExportName }) =>
+          ExportName ? [[rootOf(name), ExportName] as const] : [],
+        )
+      : [],
+  );
+  let denial: string | undefined;
+  await pLimit(PARALLEL_STACKS).map(exports, async ([exporter, name]) => {
+    try {
+      for (const importer of denial ? [] : await importersOf(client, name))
+        if (rootOf(importer) !== exporter) exporters.get(rootOf(importer))?.add(exporter);
+    } catch (error) {
+      const { code, message } = failureOf(error);
+      if (code !== "AccessDenied") throw error;
+      denial = message;
+    }
+  });
+  const reason = `The imports of exports could not be read: ${denial}`;
+  return { exporters, unread: denial ? [{ name: "(dependsOn)", reason, unread: true }] : [] };
 }
 
 function leftOutBy(error: unknown, name: string): LeftOut {
@@ -105,7 +131,7 @@ async function importStack(client: Client, raw: Stack): Promise<Found | LeftOut>
     .split("\n")
     .flatMap((line, index) => (line.includes("?") ? [index + 1] : []));
   const fields = { ...fieldsOf(raw, stack), terminationProtection: isProtected || undefined };
-  const { parameters, notes } = parametersOf(stack, template);
+  const { values, kept, notes } = parametersOf(stack, template);
   if (doubtful.length > 0) {
     fields.unverifiedTemplate = true;
     const lines = `${doubtful.slice(0, MAX_LINES_NAMED).join(", ")}${doubtful.length > MAX_LINES_NAMED ? " and more" : ""}`;
@@ -113,8 +139,27 @@ async function importStack(client: Client, raw: Stack): Promise<Found | LeftOut>
       `CloudFormation gives ? for each character outside ASCII. Compare each ? in the template (line ${lines}) with its source, then remove unverifiedTemplate.`,
     );
   }
-  const imported = { name, fields, template, parameters, policy, notes };
-  return { ...imported, declared: await readBack(imported, stack) };
+  const imported = { name, fields, template, values, kept, policy, notes };
+  const declared = await readBack(imported);
+  assertComplete({ ...declared, at: name }, stack);
+  return {
+    ...imported,
+    outputs: await readableOutputs(client, stack, declared.source),
+    declared: { ...declared, source: undefined },
+  };
+}
+
+/** A plan masks the outputs that may hold a secret. Where that cannot be told, none is used. */
+async function readableOutputs(
+  client: Client,
+  stack: Deployed,
+  source: StackSource,
+): Promise<Record<string, string>> {
+  if (!Object.values(stack.outputs).some(isPhysicalId)) return {};
+  return safeOutputsOf(client, stack, { source }).catch((error: unknown) => {
+    if (isTransient(error)) throw error;
+    return {};
+  });
 }
 
 function fieldsOf(
@@ -142,63 +187,15 @@ function fieldsOf(
 function parametersOf(
   stack: Deployed,
   template: string,
-): Pick<ImportedStack, "parameters" | "notes"> {
+): Pick<ImportedStack, "values" | "kept" | "notes"> {
   const declared = parseTemplate({ location: "template", text: template }).template.parameters;
   const names = Object.keys(stack.parameters).toSorted();
   const secret = names.filter((name) => declared[name]?.noEcho || stack.parameters[name] === MASK);
-  const list = names.map((ParameterKey) =>
-    secret.includes(ParameterKey)
-      ? { ParameterKey, UsePreviousValue: true }
-      : { ParameterKey, ParameterValue: stack.parameters[ParameterKey] },
-  );
   const notes = secret.map((name) =>
     declared[name]?.default
       ? `${name} is NoEcho and keeps its deployed value, but the template holds a Default for it. Look at that before you commit.`
       : `${name} is NoEcho and keeps its deployed value. To make the stack anew, it needs a $secret.`,
   );
-  // The reader takes a bare replacement character for a damaged file.
-  const text = `${JSON.stringify(list, undefined, 2).replaceAll("\uFFFD", "\\uFFFD")}\n`;
-  return { parameters: list.length > 0 ? text : undefined, notes };
-}
-
-/**
- * Loads the stack as `plan` will, because one stack that cannot be loaded would stop the whole
- * manifest.
- */
-async function readBack(
-  { name, fields, template, parameters, policy }: ImportedStack,
-  stack: Deployed,
-): Promise<Declared> {
-  const files = new Map(Object.entries({ template, parameters, policy }));
-  const refuse = (location: string): Promise<never> =>
-    Promise.reject(
-      badInput("NoSuchFile", `its template names the file ${location}`, "Declare it by hand."),
-    );
-  const reader: Reader = {
-    at: () => name,
-    isDefault: () => false,
-    readWithDigest: refuse,
-    measure: refuse,
-    async read(location) {
-      const text = files.get(location);
-      if (text === undefined) return refuse(location);
-      return asTextFile({ location, bytes: Buffer.from(text) });
-    },
-  };
-  const paths = {
-    template: "template",
-    parametersFile: parameters && "parameters",
-    stackPolicy: policy && "policy",
-  };
-  const loaded = await load({ ...fields, ...paths, kind: "stack", name }, reader);
-  assertComplete({ ...loaded, at: name }, stack);
-  return { ...loaded, source: undefined, key: name, at: name };
-}
-
-/** Updates can leave stacks importing each other's exports, which no order of work satisfies. */
-function circularAmong(found: Found[]): LeftOut[] {
-  const declared = found.map((stack) => stack.declared);
-  const cycle = findCycle(buildGraph(declared, []).waitsFor, declared);
-  const reason = `Its imports lead into a circle: ${cycle?.failure.message}`;
-  return cycle?.stuck.map((index) => ({ name: found[index]!.name, reason })) ?? [];
+  const plain = Object.entries(stack.parameters).filter(([name]) => !secret.includes(name));
+  return { values: Object.fromEntries(plain), kept: secret, notes };
 }

@@ -22,11 +22,15 @@ import type { VpcSpec } from "./schema.ts";
 
 const CONCURRENCY = 4;
 
-/**
- * Manifest entries, by key, for the region's VPCs that no stack owns. A plan of them shows no
- * change.
- */
-export async function importVpcs(aws: Aws, scope: AwsScope): Promise<Record<string, VpcSpec>> {
+export interface ImportedVpcs {
+  /** Manifest entries by key. */
+  vpcs: Record<string, VpcSpec>;
+  /** For each key, the ids of the VPC and its named subnets, by the names that `$output` takes. */
+  outputs: Record<string, Record<string, string>>;
+}
+
+/** The region's VPCs that no stack owns. A plan of them shows no change. */
+export async function importVpcs(aws: Aws, scope: AwsScope): Promise<ImportedVpcs> {
   const region = await aws.region(scope);
   const client = aws.client(EC2Client, { ...scope, region });
   const vpcs = (await readVpcs(client)).filter((vpc) => !owningStack(vpc));
@@ -54,8 +58,21 @@ export async function importVpcs(aws: Aws, scope: AwsScope): Promise<Record<stri
       },
     ];
   });
-  // The round trip drops the fields that are undefined.
-  return JSON.parse(JSON.stringify(Object.fromEntries(entries))) as Record<string, VpcSpec>;
+  return {
+    // The round trip drops the fields that are undefined.
+    vpcs: JSON.parse(JSON.stringify(Object.fromEntries(entries))) as Record<string, VpcSpec>,
+    outputs: Object.fromEntries(
+      networks.map((network) => [keys.get(network.vpc.id) ?? network.vpc.id, idsOf(network)]),
+    ),
+  };
+}
+
+/** A subnet without a name has only its place in `subnetIds`, which an edit of the list would move. */
+function idsOf({ vpc, subnets }: Network): Record<string, string> {
+  const named = [...namesOf(subnets.filter(isListable))].map(
+    ([id, name]) => [`subnets.${name}`, id] as const,
+  );
+  return { vpcId: vpc.id, ...Object.fromEntries(named) };
 }
 
 /** The names, by id, that no other of the parts has. */

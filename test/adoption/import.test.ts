@@ -309,6 +309,149 @@ describe("import", () => {
   }, 240_000);
 });
 
+describe("the dependencies that import writes", () => {
+  const entriesOf = (world) => parse(read(world, "stackhand.yaml")).resources;
+  const taking = (names, more = {}) => ({
+    Parameters: Object.fromEntries(names.map((name) => [name, { Type: "String" }])),
+    Resources: { Main: topic() },
+    ...more,
+  });
+  const giving = (Value, more = {}) => ({ Outputs: { Id: { Value, ...more } } });
+  const arn = (name) => ({ "Fn::Sub": `arn:aws:sns:\${AWS::Region}:\${AWS::AccountId}:${name}` });
+  const arnOf = (name) => `arn:aws:sns:us-east-1:111122223333:${name}`;
+  const exporting = (Name) => giving("x", { Export: { Name } });
+  const importing = (name) => ({
+    Resources: { Main: topic({ Peer: { "Fn::ImportValue": name } }) },
+  });
+  const mapped = (Name) => ({
+    Mappings: { Names: { Of: { Name } } },
+    ...importing({ "Fn::FindInMap": ["Names", "Of", "Name"] }),
+  });
+
+  it("has dependsOn only for an import that the templates do not show, also in nested stacks", async () => {
+    const world = await createNetworkedWorld();
+    const parentOf = (name, child) => {
+      world.aws.s3.put("shelf", name, JSON.stringify(child));
+      return { Resources: { Child: nested(`https://shelf.s3.amazonaws.com/${name}`) } };
+    };
+    await create(world, "base", taking([], exporting("word")));
+    await create(world, "deep", parentOf("a.json", taking([], exporting("inner"))));
+    await create(world, "plain", importing("word"));
+    await create(world, "mapped", mapped("word"));
+    await create(world, "parent", parentOf("b.json", importing("inner")));
+    await world.run(["import"]);
+    const entries = Object.entries(entriesOf(world));
+    expect(
+      entries.flatMap(([key, { dependsOn }]) => (dependsOn ? [[key, dependsOn]] : [])),
+    ).toEqual([
+      ["mapped", ["base"]],
+      ["parent", ["deep"]],
+    ]);
+    await expectNoChange(world, ["base", "deep", "plain", "mapped", "parent"]);
+  });
+
+  it("has $output for a stack's ARN and a VPC's ids, under the keys that they were given", async () => {
+    const world = await createNetworkedWorld();
+    const Vpc = createVpc(world, { Name: "app" });
+    const ec2 = world.ec2.region();
+    ec2.call("CreateSubnet", { VpcId: Vpc, CidrBlock: "10.0.1.0/24" });
+    const Subnet = ec2.inventory.subnets.at(-1).subnetId;
+    ec2.call("CreateTags", { ResourceId: [Subnet], Tag: tagged({ Name: "web.a" }) });
+    await create(world, "aux", taking([], giving(arn("alerts"))));
+    await create(world, "echo", taking(["Vpc"], giving(ref("Vpc"))), { parameters: { Vpc } });
+    const parameters = { Vpc, Subnet, Topic: arnOf("alerts"), Size: "small" };
+    await create(world, "app", taking(Object.keys(parameters)), { parameters });
+    await world.run(["import"]);
+    expect(entriesOf(world).app.parameters).toEqual({
+      Vpc: { $output: "app-vpc.vpcId" },
+      Subnet: { $output: "app-vpc.subnets.web.a" },
+      Topic: { $output: "aux-stack.Id" },
+    });
+    expect(JSON.parse(read(world, "parameters/app.json"))).toEqual([
+      { ParameterKey: "Size", ParameterValue: "small" },
+    ]);
+    await expectNoChange(world, ["app-vpc", "aux-stack", "echo", "app"]);
+    await world.apply();
+    expect(writes(world)).toEqual([]);
+  });
+
+  it("plans as unchanged with a supplier that has a secret and an unverified template", async () => {
+    const world = await createNetworkedWorld();
+    const more = { Description: "Why?", Parameters: { Key: { Type: "String", NoEcho: true } } };
+    await create(world, "base", taking([], { ...more, ...giving(arn("alerts")) }), {
+      parameters: { Key: "hunter2-secret" },
+    });
+    await create(world, "app", taking(["Topic"]), { parameters: { Topic: arnOf("alerts") } });
+    await world.run(["import"]);
+    expect(entriesOf(world).app.parameters).toEqual({ Topic: { $output: "base.Id" } });
+    await expectNoChange(world, ["base", "app"]);
+  });
+
+  it("has no $output where the match may be chance, or is a secret", async () => {
+    const world = await createNetworkedWorld();
+    const secret = { Parameters: { Key: { Type: "String", NoEcho: true } } };
+    await create(world, "word", taking([], giving({ "Fn::Join": ["-", ["build", "1a2b3c4d"]] })));
+    await create(world, "one", taking([], giving(arn("twice"))));
+    await create(world, "two", taking([], giving(arn("twice"))));
+    await create(world, "copy", taking([], giving(arnOf("foreign"))));
+    await create(world, "leak", taking([], { ...secret, ...giving(ref("Key")) }), {
+      parameters: { Key: arnOf("secret") },
+    });
+    const parameters = {
+      A: "build-1a2b3c4d",
+      B: arnOf("twice"),
+      C: arnOf("foreign"),
+      D: arnOf("secret"),
+    };
+    await create(world, "app", taking(Object.keys(parameters)), { parameters });
+    await world.run(["import"]);
+    expect(read(world, "stackhand.yaml")).not.toContain("$output");
+    await expectNoChange(world, ["word", "one", "two", "copy", "leak", "app"]);
+  });
+
+  it("has no link that is part of a circle", async () => {
+    const world = await createNetworkedWorld();
+    for (const [name, other] of ["ab", "ba"])
+      await create(world, name, taking(["Peer"], giving(arn(name))), {
+        parameters: { Peer: arnOf(other) },
+      });
+    await create(world, "c", taking([], exporting("c")));
+    await create(world, "d", { ...mapped("c"), ...exporting("d") });
+    const template = { ...mapped("d"), ...exporting("c") };
+    await outsider(world, "UpdateStack", { StackName: "c", template });
+    const { resources } = await world.json("import");
+    expect(resources.c.warnings).toEqual([expect.stringContaining("imports from d")]);
+    expect(
+      Object.values(entriesOf(world)).filter((one) => one.dependsOn ?? one.parameters),
+    ).toEqual([]);
+    await expectNoChange(world, ["a", "b", "c", "d"]);
+  });
+
+  it("has dependsOn where a $output hides the name of an import", async () => {
+    const world = await createNetworkedWorld();
+    const Vpc = createVpc(world, { Name: "net" });
+    await create(world, "base", taking([], exporting(`${Vpc}-word`)));
+    await create(world, "app", taking(["Vpc"], importing({ "Fn::Sub": "${Vpc}-word" })), {
+      parameters: { Vpc },
+    });
+    await world.run(["import"]);
+    expect(entriesOf(world).app).toMatchObject({
+      parameters: { Vpc: { $output: "net.vpcId" } },
+      dependsOn: ["base"],
+    });
+    await expectNoChange(world, ["net", "base", "app"]);
+  });
+
+  it("are reported as missing when imports may not be listed", async () => {
+    const world = await createNetworkedWorld();
+    await create(world, "base", taking([], exporting("word")));
+    world.aws.settings.deny = ["ListImports"];
+    const imported = await world.json("import");
+    expect([imported.code, Object.keys(reasonsOf(imported))]).toEqual([1, ["(dependsOn)"]]);
+    await expectNoChange(world, ["base"]);
+  });
+});
+
 describe("an imported template with a question mark", () => {
   async function imported(Greeting = "grüß dich") {
     const world = await createNetworkedWorld();

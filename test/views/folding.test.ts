@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { renderMarkdown } from "../../cli/render/markdown.ts";
+import { Progress } from "../../cli/render/progress.ts";
 import { renderRun } from "../../cli/render/run.ts";
 import { styleFor } from "../../cli/render/style.ts";
 import { LARGE, PLAN_ID, promotion, targetsOf } from "./promotions.ts";
@@ -135,6 +136,20 @@ describe("the results of a promotion", () => {
       "app0 (stack) rolled-back in prod (1 of 200 targets: 333300000000/eu-west-1)",
     );
     expect(terminal(run)).toContain("    Version = 2\n    Arn has 202 values, which --json lists");
+  });
+
+  it("are not streamed one by one for resources that never started", async () => {
+    const written = [];
+    const { listener } = await Progress.open({
+      stderr: { write: (text) => written.push(text) },
+      env: {},
+    });
+    const { resources } = promotion(({ environment }) =>
+      environment === "dev" ? { outcome: "failed" } : { outcome: "skipped", dependency: "dev/app" },
+    );
+    for (const [key, result] of Object.entries(resources))
+      listener.onEvent({ type: "result", key, result });
+    expect(written).toEqual(["dev/app: failed\n"]);
   });
 
   it("list an output's few values with their places", () => {

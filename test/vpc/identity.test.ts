@@ -145,7 +145,7 @@ describe("import", () => {
     region.call("CreateVpc", { CidrBlock, TagSpecification });
     region.call("CreateVpc", { CidrBlock, InstanceTenancy: "dedicated" });
 
-    const entries = await importVpcs(rig.aws(), {});
+    const entries = (await importVpcs(rig.aws(), {})).vpcs;
     expect(Object.keys(entries)).toEqual(["Shop-prod", vpcs[2]!.vpcId]);
     expect(entries["Shop-prod"]?.routeTables).toContainEqual(
       expect.objectContaining({ routes: [everywhere(nats[0]!.natGatewayId)] }),

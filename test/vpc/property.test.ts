@@ -31,7 +31,7 @@ describe("between any two networks", () => {
 
       rig.fake.calls.length = 0;
       expect(await rig.sync(second)).toMatchObject({ outcome: "unchanged", changed: false });
-      const [imported] = Object.values(await importVpcs(rig.aws(), {}));
+      const [imported] = Object.values((await importVpcs(rig.aws(), {})).vpcs);
       expect(await rig.sync(imported!)).toMatchObject({ outcome: "unchanged" });
       expect(rig.fake.calls.filter(({ action }) => !action.startsWith("Describe"))).toEqual([]);
 

@@ -142,7 +142,7 @@ it("a deploy execution undoes no tag, and its own outlive the manifest's", async
 it("an import leaves the marker out, and changes nothing", async () => {
   const rig = new Rig();
   await rig.sync(everywhereTagged({ team: "shop", Name: "Shop" }));
-  const { net } = await importVpcs(rig.aws(), {});
+  const { net } = (await importVpcs(rig.aws(), {})).vpcs;
   expect(JSON.stringify(net)).not.toContain(MARKER);
   expect(await rig.sync(net)).toMatchObject({ outcome: "unchanged" });
 });

@@ -1,7 +1,14 @@
-import { Document, isMap, isScalar, Scalar, visit } from "yaml";
-import type { ImportedStack } from "../../../kinds/stack/import.ts";
+import { Document, isMap, isPair, isScalar, Scalar, visit } from "yaml";
+import { without } from "../../../core/basics/digest.ts";
+import {
+  inferredWithout,
+  parametersText,
+  type ImportedStack,
+} from "../../../kinds/stack/imported.ts";
 import type { StackSpec } from "../../../kinds/stack/schema.ts";
+import type { ImportedVpcs } from "../../../kinds/vpc/import.ts";
 import type { VpcSpec } from "../../../kinds/vpc/schema.ts";
+import { linksOf, type Linkable, type Links } from "./links.ts";
 
 export interface ImportedResource {
   key: string;
@@ -21,7 +28,10 @@ const UNWRITABLE_KEY = /^(<<|__proto__|\$(env|output|ssm|secret))$/;
  * Gives each resource a key and files of its own, which differ in more than case: many disks do not
  * tell cases apart.
  */
-export function layOut(stacks: ImportedStack[], vpcs: Record<string, VpcSpec>): ImportedResource[] {
+export async function layOut(
+  stacks: ImportedStack[],
+  { vpcs, outputs }: ImportedVpcs,
+): Promise<ImportedResource[]> {
   const wanted = new Set(
     [...stacks.map(({ name }) => name), ...Object.keys(vpcs)].map((name) => name.toLowerCase()),
   );
@@ -36,25 +46,45 @@ export function layOut(stacks: ImportedStack[], vpcs: Record<string, VpcSpec>): 
     taken.add(key.toLowerCase());
     return key;
   };
-  const ofStacks = stacks.map((stack) => stackResource(keyFor(stack.name, "stack"), stack));
+  const keys = new Map(stacks.map(({ name }) => [name, keyFor(name, "stack")]));
   const ofVpcs = Object.entries(vpcs).map(
-    ([given, { kind, name = given, ...fields }]): ImportedResource => {
+    ([given, { kind, name = given, ...fields }]): ImportedResource & Linkable => {
       const key = keyFor(given, kind);
       return {
         key,
         spec: { kind, name: name === key ? undefined : name, ...fields, region: undefined },
         notes: [],
         files: {},
+        outputs: outputs[given] ?? {},
       };
     },
   );
+  const links = linksOf([
+    ...ofVpcs,
+    ...stacks.map((stack) => ({ key: keys.get(stack.name)!, outputs: stack.outputs, stack })),
+  ]);
+  const linksFor = ({ name }: ImportedStack): Links => links.get(keys.get(name)!)!;
+  const inferred = await inferredWithout(stacks, (stack) => Object.keys(linksFor(stack).outputs));
+  const ofStacks = stacks.map((stack) => {
+    const known = inferred.get(stack.name)!.map((name) => keys.get(name));
+    const dependsOn = linksFor(stack).exporters.filter((key) => !known.includes(key));
+    return stackResource(keys.get(stack.name)!, stack, {
+      ...linksFor(stack),
+      exporters: dependsOn,
+    });
+  });
   return [...ofVpcs, ...ofStacks];
 }
 
 function stackResource(
   key: string,
-  { name, fields, template, parameters, policy, notes }: ImportedStack,
+  { name, fields, template, values, kept, policy, notes }: ImportedStack,
+  links: Links,
 ): ImportedResource {
+  const references = Object.entries(links.outputs).map(
+    ([parameter, $output]) => [parameter, { $output }] as const,
+  );
+  const parameters = parametersText({ values: without(values, Object.keys(links.outputs)), kept });
   const files: Record<string, string> = {};
   const file = (path: string, text: string | undefined): string | undefined => {
     if (text === undefined) return undefined;
@@ -69,10 +99,12 @@ function stackResource(
       template,
     ),
     parametersFile: file(`parameters/${key}.json`, parameters),
+    parameters: references.length > 0 ? Object.fromEntries(references) : undefined,
+    dependsOn: links.exporters.length > 0 ? links.exporters : undefined,
     stackPolicy: file(`policies/${key}.json`, policy),
     ...fields,
   };
-  return { key, spec, notes, files };
+  return { key, spec, notes: [...notes, ...links.notes], files };
 }
 
 /**
@@ -89,8 +121,12 @@ export function manifestText(
     { compat: "yaml-1.1", aliasDuplicateObjects: false },
   );
   visit(document, {
-    Pair: (_, { key }) =>
-      isScalar(key) && UNWRITABLE_KEY.test(String(key.value)) ? visit.REMOVE : undefined,
+    Pair(_, { key }, ancestors) {
+      // Ours are at resources.KEY.parameters.NAME. Elsewhere such a key is someone's tag.
+      const [, , field] = ancestors.filter(isPair);
+      if (isScalar(field?.key) && field.key.value === "parameters") return undefined;
+      return isScalar(key) && UNWRITABLE_KEY.test(String(key.value)) ? visit.REMOVE : undefined;
+    },
     Scalar(_, node) {
       if (typeof node.value === "string" && /[^\w ./:@-]/.test(node.value))
         node.type = Scalar.QUOTE_DOUBLE;

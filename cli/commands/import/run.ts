@@ -4,9 +4,9 @@ import { badInput, failureOf, refusal } from "../../../core/basics/errors.ts";
 import { assertReadableSize } from "../../../core/files/text.ts";
 import type { Aws, AwsScope } from "../../../core/ports/ports.ts";
 import { EXIT } from "../../../core/results/results.ts";
-import { importStacks, type LeftOut } from "../../../kinds/stack/import.ts";
-import { importVpcs } from "../../../kinds/vpc/import.ts";
-import type { VpcSpec } from "../../../kinds/vpc/schema.ts";
+import { importStacks } from "../../../kinds/stack/import.ts";
+import type { LeftOut } from "../../../kinds/stack/imported.ts";
+import { importVpcs, type ImportedVpcs } from "../../../kinds/vpc/import.ts";
 import type { Action } from "../../command.ts";
 import { awsFor } from "../../engines/runner.ts";
 import type { Host } from "../../host.ts";
@@ -36,7 +36,7 @@ export const importAccount: Action = async (folder = ".", flags, host) => {
     readVpcs(aws, { region }),
   ]);
 
-  const resources = layOut(found.stacks, networks.vpcs);
+  const resources = await layOut(found.stacks, networks);
   const manifest = resources.length > 0 ? manifests[0] : undefined;
   if (manifest) {
     const text = manifestText(resources, { account, region });
@@ -71,17 +71,15 @@ export const importAccount: Action = async (folder = ".", flags, host) => {
 };
 
 /** A role that may read only stacks still gets those. */
-async function readVpcs(
-  aws: Aws,
-  scope: AwsScope,
-): Promise<{ vpcs: Record<string, VpcSpec>; leftOut: LeftOut[] }> {
+async function readVpcs(aws: Aws, scope: AwsScope): Promise<ImportedVpcs & { leftOut: LeftOut[] }> {
   try {
-    return { vpcs: await importVpcs(aws, scope), leftOut: [] };
+    return { ...(await importVpcs(aws, scope)), leftOut: [] };
   } catch (error) {
     const { code, message } = failureOf(error);
     if (code !== "AccessDenied") throw error;
     return {
       vpcs: {},
+      outputs: {},
       leftOut: [{ name: "(all VPCs)", reason: `They could not be read: ${message}`, unread: true }],
     };
   }

@@ -1,7 +1,8 @@
+import { groupBy } from "../../../core/basics/group-by.ts";
 import { succeeded, type Change, type Result } from "../../../core/results/results.ts";
 import { approvalsOf, type Approval } from "../../render/approvals.ts";
 import { foldsOf } from "../../render/fold.ts";
-import { groupBy, type Placed } from "../../render/placed.ts";
+import type { Placed } from "../../render/placed.ts";
 import { Places } from "../../render/places.ts";
 import { count, shown } from "../../render/style.ts";
 import { colourOf, propertyText, remarksOf, SIGNS } from "../../render/words.ts";
