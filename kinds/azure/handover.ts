@@ -7,11 +7,11 @@ import type { Located } from "../../core/ports/kind.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import { Arm } from "./arm.ts";
 import type { AzureTypes } from "./context.ts";
-import { isRetained } from "./deletions.ts";
 import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
 import { echoesOf, listedBy, standingOf } from "./deployment.ts";
 import { DEPLOYMENT_TYPE, describeId, field, mayBeNamed, parseId, same } from "./ids.ts";
 import { listingOf } from "./listing.ts";
+import { isRetained } from "./losses.ts";
 import type { Inputs } from "./request.ts";
 import type { Written } from "./template-flow.ts";
 

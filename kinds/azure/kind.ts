@@ -11,6 +11,7 @@ import {
   type AzureWriting,
   type StepState,
 } from "./context.ts";
+import { pollResources } from "./delete-resources.ts";
 import { cancelDeployment, createGroup, deploy, pollDeployment, tagGroup } from "./deploy.ts";
 import { drift } from "./drift.ts";
 import { Throttled } from "./faults.ts";
@@ -19,7 +20,7 @@ import { outputsOf, revealOutputs } from "./outputs.ts";
 import { planRemoval } from "./plan-removal.ts";
 import { planDeployment, quickCheck } from "./plan.ts";
 import { pollGroup, removeGroup } from "./remove-group.ts";
-import { pollResources, removeResources } from "./remove.ts";
+import { removeResources } from "./remove.ts";
 import { checkGroups } from "./shared-groups.ts";
 
 type Stage<Context = AzureContext> = (

@@ -2,7 +2,6 @@ import { digest } from "../../core/basics/digest.ts";
 import type { Change } from "../../core/results/results.ts";
 import { NO_DEPLOYMENT, type Arm } from "./arm.ts";
 import type { AzureContext, AzureReading, AzureStep, Ending } from "./context.ts";
-import { planDeletions } from "./deletions.ts";
 import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
 import {
   basisOf,
@@ -15,6 +14,7 @@ import {
 import { orRefusal, unlessAbsent } from "./faults.ts";
 import { DEPLOYMENT_TYPE, distinct, field, mayBeNamed, same } from "./ids.ts";
 import { handedOnTo } from "./listing.ts";
+import { planDeletions } from "./losses.ts";
 import { namesOf } from "./network-lists.ts";
 import { section } from "./template.ts";
 

@@ -4,15 +4,6 @@ import type { Arm } from "./arm.ts";
 import { takenWith } from "./cascade.ts";
 import { lookAgain, type AzureContext, type AzureStep } from "./context.ts";
 import {
-  assertNoneRetained,
-  isRetained,
-  leftInPlace,
-  lossesBy,
-  ownerUnclear,
-  planDeletions,
-  type Deletions,
-} from "./deletions.ts";
-import {
   basisOf,
   fingerprintOf,
   isGoing,
@@ -32,6 +23,15 @@ import {
 } from "./ids.ts";
 import { leftoversOf } from "./leftovers.ts";
 import { listingOf } from "./listing.ts";
+import {
+  assertNoneRetained,
+  isRetained,
+  leftInPlace,
+  lossesBy,
+  ownerUnclear,
+  planDeletions,
+  type Deletions,
+} from "./losses.ts";
 import { loss } from "./what-if.ts";
 
 function nothingToDo(warnings: string[] = []): AzureStep {

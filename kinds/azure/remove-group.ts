@@ -7,10 +7,10 @@ import {
   type RemovingGroupState,
   type StepState,
 } from "./context.ts";
-import { blocked, deleted, isStillLifting, progressOf, takesMore } from "./deleting.ts";
 import { isGoing } from "./deployment.ts";
 import { causesOf, orRefusal, Refused } from "./faults.ts";
 import { GROUP_TYPE } from "./ids.ts";
+import { blocked, deleted, isStillLifting, progressOf, takesMore } from "./removal-progress.ts";
 
 /** How long a group may go on looking untouched after its deletion was accepted. */
 const LAG_MS = 90_000;
