@@ -20,7 +20,8 @@ import {
   keepsSubnets,
   LOCK,
   NETWORK,
-  nodeGroupOf,
+  managedGroupOf,
+  managedGroupProperties,
   withDefaults,
 } from "./providers.ts";
 
@@ -202,8 +203,7 @@ export class Cloud {
     if (type === "microsoft.managedidentity/userassignedidentities")
       properties.principalId = guidOf(lower(id));
     for (const disk of disksOf(shown)) disk.managedDisk = { id: diskIdOf(shown, disk) };
-    const nodeGroup = nodeGroupOf(shown);
-    if (nodeGroup) properties.nodeResourceGroup = nameOf(nodeGroup);
+    Object.assign(properties, managedGroupProperties(shown));
     if (properties.ipAddress?.dnsNameLabel)
       properties.ipAddress.fqdn = `${properties.ipAddress.dnsNameLabel}.azurecontainer.io`;
     return shown;
@@ -220,8 +220,8 @@ export class Cloud {
     this.seenTypes.add(lower(resource.type));
     for (const disk of disksOf(resource).map((item) => diskIdOf(resource, item)))
       this.put(disk, { ...this.resources.get(lower(disk)), managedBy: id });
-    const nodeGroup = nodeGroupOf(resource);
-    if (nodeGroup) this.putGroup(nodeGroup, resource.location);
+    const managedGroup = managedGroupOf(resource);
+    if (managedGroup) this.putGroup(managedGroup, resource.location);
     if (lower(resource.type) !== NETWORK || keepsSubnets(resource)) return;
     const subnets: Json[] = resource.properties?.subnets ?? [];
     delete resource.properties?.subnets;
@@ -237,7 +237,7 @@ export class Cloud {
       if (!resource || !this.resources.delete(lower(resource.id))) continue;
       this.destroyed.push(resource.id);
       const attached = attachmentsOf(resource, (other) => this.resources.get(lower(other)));
-      for (const other of [...attached, nodeGroupOf(resource)]) if (other) this.destroy(other);
+      for (const other of [...attached, managedGroupOf(resource)]) if (other) this.destroy(other);
     }
     if (!this.groups.delete(lower(id))) return;
     this.destroyed.push(id);
@@ -249,7 +249,9 @@ export class Cloud {
     const denied = [...this.stacks.values()]
       .flatMap(({ properties }): Json[] => properties.resources)
       .filter(({ denyStatus }) => denyStatus !== "none");
-    if (denied.some((other) => lower(other.id) === lower(id) || isUnder(other.id, id)))
+    // Deleting a group bypasses the deny settings of what it holds.
+    const takes = (other: string): boolean => typeOf(id) !== GROUP_TYPE && isUnder(other, id);
+    if (denied.some((other) => lower(other.id) === lower(id) || takes(other.id)))
       throw new ArmError(403, "DenyAssignmentAuthorizationFailed", `A stack protects '${id}'.`);
   }
 

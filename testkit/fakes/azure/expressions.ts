@@ -86,6 +86,17 @@ function compile(source: string, functions: Functions): Thunk {
   return expression();
 }
 
+/** The list that one of a property's `copy` loops makes. */
+function listOf({ name, count, input }: Json, outer: Functions, leave: boolean): Json {
+  const length = evaluate(count, outer, leave);
+  if (typeof length !== "number") return length;
+  return Array.from({ length }, (_, index) => {
+    const copyindex = (...args: Json[]): Json =>
+      args[0] === name ? index + (args[1] ?? 0) : outer.copyindex!(...args);
+    return evaluate(input, { ...outer, copyindex }, leave);
+  });
+}
+
 /**
  * Evaluates every expression in a value. With `leave`, those that what-if cannot know stay as text.
  */
@@ -93,7 +104,11 @@ export function evaluate(value: Json, functions: Functions, leave = false): Json
   if (Array.isArray(value)) return value.map((item) => evaluate(item, functions, leave));
   if (typeof value === "object" && value !== null) {
     return Object.fromEntries(
-      Object.entries(value).map(([key, item]) => [key, evaluate(item, functions, leave)]),
+      Object.entries<Json>(value).flatMap(([key, item]) =>
+        key === "copy" && Array.isArray(item)
+          ? item.map((loop) => [loop.name, listOf(loop, functions, leave)])
+          : [[key, evaluate(item, functions, leave)]],
+      ),
     );
   }
   if (typeof value !== "string" || !value.startsWith("[") || !value.endsWith("]")) return value;

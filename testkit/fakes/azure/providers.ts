@@ -6,6 +6,7 @@ export const NETWORK = "microsoft.network/virtualnetworks";
 export const LOCK = "microsoft.authorization/locks";
 const MACHINE = "microsoft.compute/virtualmachines";
 const CLUSTER = "microsoft.containerservice/managedclusters";
+const MONITOR = "microsoft.monitor/accounts";
 
 const DEFAULTS: Record<string, Json> = {
   [NETWORK]: { privateEndpointVNetPolicies: "Disabled" },
@@ -34,11 +35,22 @@ export function diskIdOf(machine: Json, disk: Json): string {
   return disk.managedDisk?.id ?? inGroup;
 }
 
-export function nodeGroupOf({ id, type, name, location, properties }: Json): string | undefined {
-  if (lower(type) !== CLUSTER) return undefined;
+/** The group that a service keeps for itself, and takes along. */
+export function managedGroupOf({ id, type, name, location, properties }: Json): string | undefined {
   const group = groupIdOf(id);
+  if (lower(type) === MONITOR) return group.replace(/[^/]+$/, `MA_${name}_${location}_managed`);
+  if (lower(type) !== CLUSTER) return undefined;
   const usual = `MC_${nameOf(group)}_${name}_${location}`;
   return group.replace(/[^/]+$/, properties?.nodeResourceGroup ?? usual);
+}
+
+/** The properties by which a service names its managed group. */
+export function managedGroupProperties(resource: Json): Json {
+  const group = managedGroupOf(resource);
+  if (!group) return {};
+  if (lower(resource.type) === CLUSTER) return { nodeResourceGroup: nameOf(group) };
+  const rule = `${group}/providers/Microsoft.Insights/dataCollectionRules/${resource.name}`;
+  return { defaultIngestionSettings: { dataCollectionRuleResourceId: rule } };
 }
 
 const goesToo = (settings: Json): boolean => settings?.deleteOption === "Delete";

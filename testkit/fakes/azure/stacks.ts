@@ -52,6 +52,8 @@ export function putStack(cloud: Cloud, id: string, body: Json): Stack {
   const { template, parameters = {}, mode, ...settings } = body.properties;
   if (mode || !settings.actionOnUnmanage?.resources || !settings.denySettings?.mode)
     throw new ArmError(400, "InvalidRequestContent", "This is not the body of a stack.");
+  if (!id.startsWith("/subscriptions/") && settings.denySettings.mode !== "none")
+    throw new ArmError(400, "InvalidRequestContent", "A management group takes no deny settings.");
   const { templateLink, parametersLink } = settings;
   const name = `${nameOf(id)}-${cloud.guid().slice(0, 13)}`;
   const deploymentId = `${scopeOf(id)}/providers/Microsoft.Resources/deployments/${name}`;
