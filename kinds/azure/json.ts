@@ -12,6 +12,7 @@ import {
 } from "jsonc-parser";
 import { canonical } from "../../core/basics/digest.ts";
 import { badInput } from "../../core/basics/errors.ts";
+import { isBicep } from "../../core/files/bicep.ts";
 import type { TextFile } from "../../core/files/text.ts";
 
 const COMMENT_OR_STRING = /\/\/[^\n]*|\/\*[\s\S]*?\*\/|"[^"\\]*(?:\\[\s\S][^"\\]*)*"/g;
@@ -88,7 +89,9 @@ export function parseArmJson(file: TextFile, code: string, { isTemplate = false 
   const closed = closeStrings(file.text);
   const text = isTemplate && /\d{16}/.test(closed) ? withExactNumbers(closed, options) : closed;
   const refuse = (line: number, problem: string, hint: string): never => {
-    throw badInput(code, `${file.location}:${line + 1}: ${problem}`, hint);
+    // A line of the compiler's JSON is none of the file's.
+    const place = isBicep(file.location) ? file.location : `${file.location}:${line + 1}`;
+    throw badInput(code, `${place}: ${problem}`, hint);
   };
   visit(
     text,
@@ -101,11 +104,14 @@ export function parseArmJson(file: TextFile, code: string, { isTemplate = false 
           "Correct the file. Comments and multi-line strings are allowed.",
         );
       },
-      onLiteralValue(value: unknown, _offset, _length, line) {
+      onLiteralValue(value: unknown, _offset, _length, line, _column, pathOf) {
         if (!isTooLarge(value)) return;
+        const number = isBicep(file.location)
+          ? `a number in ${pathOf().slice(0, 2).join(".")}`
+          : "this number";
         refuse(
           line,
-          "this number is too large to send without rounding it",
+          `${number} is too large to send without rounding it`,
           "Write it as text, and convert it with int().",
         );
       },

@@ -6,7 +6,7 @@ import { bicepEnvironment } from "../../testkit/bicep.ts";
 import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
-import { createScene } from "./scene.ts";
+import { createScene, lossesOf } from "./scene.ts";
 import { STORAGE } from "./templates.ts";
 
 const FILES = {
@@ -173,4 +173,101 @@ describe("Bicep", () => {
       "environment variables",
     );
   });
+});
+
+describe("a secret that Bicep reads", () => {
+  const MAIN = `@secure()\nparam key string = ''\nparam size int = 1\nparam name string = ''\nparam note string = ''\n`;
+  const using = (...lines) => ["using 'main.bicep'", ...lines, ""].join("\n");
+
+  it.each(["hunter2", `a"b'. hunter2`])("is in no error of the compiler's: %s", async (PW) => {
+    const { world, declare, run } = await project();
+    Object.assign(world.env, { PW });
+    const read = "readEnvironmentVariable('PW')";
+    world.write({
+      "main.bicep": MAIN,
+      "main.bicepparam": using(
+        `param size = int(${read})`,
+        `param key = [${read}]`,
+        `param name = { a: 'b' }[${read}]`,
+        "param note = readEnvironmentVariable('UNSET')",
+      ),
+    });
+    declare(undefined, BICEP);
+    const { printed } = await run("validate");
+    for (const part of [":2: BCP338", ":3: BCP033", ":4: BCP053", "UNSET"])
+      expect(printed).toContain(part);
+    expect(printed).not.toContain("hunter2");
+  });
+
+  it.each([
+    ["main.bicepparam", using("param key = loadTextContent('.pw')")],
+    ["main.bicepparam", using("param key = trim(loadTextContent('pw.txt'))")],
+    [
+      "main.bicep",
+      `${MAIN}module inner 'inner.bicep' = { name: 'inner', params: { key: loadTextContent('pw.txt') } }\n`,
+    ],
+    ["main.bicep", MAIN.replace("''", "loadTextContent('pw.txt')")],
+    ["main.bicep", `${MAIN}output text string = loadTextContent('.pw')\n`],
+  ])("is neither kept nor pushed from %s: %#", async (file, text) => {
+    const { world, declare, run } = await project();
+    world.write({
+      ".pw": "hunter2",
+      "pw.txt": "hunter2",
+      "inner.bicep": MAIN,
+      "main.bicep": MAIN,
+      "main.bicepparam": using(),
+      [file]: text,
+    });
+    declare(undefined, BICEP);
+    expect((await run("validate")).code).toBe(0);
+    const folder = join(world.dir, ".stackhand/bicep");
+    const kept = existsSync(folder) ? readdirSync(folder) : [];
+    expect(
+      kept.filter((name) => readFileSync(join(folder, name), "utf8").includes("hunter2")),
+    ).toEqual([]);
+    const compiled = new Compiled(world.dir, { cwd: world.dir, env: world.env });
+    await expect(compiled.add(join(world.dir, file))).rejects.toThrow("stored in the bucket");
+  });
+
+  it("is not suspected in a placeholder beside a loaded file", async () => {
+    const { world } = await project();
+    world.write({
+      "main.bicep": MAIN,
+      "main.bicepparam": using(
+        "param key = 'unused'",
+        "param name = loadTextContent('modules/team.txt')",
+      ),
+    });
+    const compiled = new Compiled(world.dir, { cwd: world.dir, env: world.env });
+    expect(
+      Buffer.from(await compiled.add(join(world.dir, "main.bicepparam"))).toString(),
+    ).toContain("shop");
+  });
+});
+
+it("a number that is too large is reported by its parameter, not by a line of compiled JSON", async () => {
+  const { world, declare, run } = await project();
+  world.write({
+    "main.bicepparam": `${FILES["main.bicepparam"]}param size = 9223372036854775807\n`,
+  });
+  declare(undefined, BICEP);
+  expect((await run("validate")).error.message).toMatch(/main\.bicepparam: .*parameters\.size/);
+});
+
+it("a loop over subnets in Bicep is held when it shrinks", async () => {
+  const { azure, world, apply } = await project();
+  world.write({
+    "main.bicep": `param names array
+resource hub 'Microsoft.Network/virtualNetworks@2024-01-01' = {
+  name: 'hub'
+  location: resourceGroup().location
+  properties: { subnets: [for name in names: { name: name }] }
+}
+`,
+  });
+  const naming = (...names) => ({ template: "main.bicep", parameters: { names } });
+  await apply(undefined, naming("web", "db"));
+  expect(azure.names("shop")).toEqual(["db", "hub", "web"]);
+  expect(lossesOf(await apply(undefined, naming("web")))).toEqual(["db"]);
+  expect(lossesOf(await apply(undefined, naming()))).toEqual(["web", "db"]);
 });

@@ -1,6 +1,6 @@
 import { join, relative } from "node:path";
 import { sourcesOf } from "../../../adapters/local/bicep-sources.ts";
-import { bicepCompiler } from "../../../adapters/local/bicep.ts";
+import { bicepCompiler, type Compilation } from "../../../adapters/local/bicep.ts";
 import { badInput } from "../../../core/basics/errors.ts";
 import { isBicep } from "../../../core/files/bicep.ts";
 import type { Host } from "../../host.ts";
@@ -12,7 +12,7 @@ import type { Host } from "../../host.ts";
  */
 export class Compiled {
   readonly #results = new Map<string, Uint8Array>();
-  readonly #compile: (path: string) => Promise<Uint8Array>;
+  readonly #compile: (path: string) => Promise<Compilation>;
   readonly #cwd: string;
 
   constructor(root: string, host: Host) {
@@ -23,15 +23,21 @@ export class Compiled {
   /** For a file that a manifest names. Undefined if it is not Bicep. */
   async add(path: string): Promise<Uint8Array | undefined> {
     if (!isBicep(path)) return undefined;
-    if (sourcesOf(path).readsEnvironment) {
-      throw badInput(
+    const refuse = (problem: string): Error =>
+      badInput(
         "InvalidBicep",
-        `${relative(this.#cwd, path)} reads environment variables, whose values would be stored in the bucket`,
-        "Give those parameters in the manifest, with $ssm or $secret.",
+        `${relative(this.#cwd, path)} ${problem} would be stored in the bucket`,
+        "Give those values as parameters in the manifest, with $ssm or $secret.",
       );
-    }
-    this.#results.set(path, await this.#compile(path));
-    return this.get(path);
+    const { readsEnvironment, loadsFiles, loadsHidden, code } = sourcesOf(path);
+    if (readsEnvironment) throw refuse("reads environment variables, whose values");
+    if (loadsHidden) throw refuse("loads a dot file, whose content");
+    const { bytes, secureTexts } = await this.#compile(path);
+    // One that is written out, such as a placeholder, is in the source that is pushed anyway.
+    if (loadsFiles && secureTexts.some((text) => !code.includes(`'${text}'`)))
+      throw refuse("may load a secure parameter from a file, whose value");
+    this.#results.set(path, bytes);
+    return bytes;
   }
 
   get(path: string): Uint8Array | undefined {
