@@ -220,13 +220,9 @@ export class Arm {
     );
   }
 
-  validate(deployment: Deployment): Promise<Reply> {
+  validate(deployment: Deployment, id = this.recordId): Promise<Reply> {
     return this.session.start((options) =>
-      this.#client.deployments.beginValidateAtScope(
-        ...addressOf(this.recordId),
-        deployment,
-        options,
-      ),
+      this.#client.deployments.beginValidateAtScope(...addressOf(id), deployment, options),
     );
   }
 

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { isMap } from "../../core/basics/digest.ts";
 import { CONCURRENCY, type Arm } from "./arm.ts";
 import { orRefusal, Refused } from "./faults.ts";
-import { GROUP_TYPE, isOfType, parseId, same } from "./ids.ts";
+import { GROUP_TYPE, isOfType, parseId, same, scopeOf } from "./ids.ts";
 import { at } from "./retention-rules.ts";
 
 // What Azure deletes along with a resource, although its id does not begin with the resource's.
@@ -15,11 +15,15 @@ export interface Taken {
 
 const HAS_ATTACHMENTS = /^microsoft\.(compute\/virtualmachines|network\/networkinterfaces)$/;
 
-/** The property that names the group which a service keeps for itself, by its name or its id. */
+/**
+ * The property that names the group which a service keeps for itself: by its name, its id, or
+ * the id of something in it.
+ */
 const MANAGED_GROUPS = new Map([
   ["microsoft.containerservice/managedclusters", "nodeResourceGroup"],
   ["microsoft.app/managedenvironments", "infrastructureResourceGroup"],
   ["microsoft.databricks/workspaces", "managedResourceGroupId"],
+  ["microsoft.monitor/accounts", "defaultIngestionSettings.dataCollectionRuleResourceId"],
   ["microsoft.purview/accounts", "managedResourceGroupName"],
   ["microsoft.redhatopenshift/openshiftclusters", "clusterProfile.resourceGroupId"],
   ["microsoft.solutions/applications", "managedResourceGroupId"],
@@ -43,7 +47,11 @@ async function takenDirectly(arm: Arm, id: string): Promise<string[]> {
   const path = MANAGED_GROUPS.get(type.toLowerCase());
   const group = path && at((await arm.resource(id))?.properties, path);
   if (typeof group !== "string" || group === "") return [];
-  return [group.startsWith("/") ? group : `/subscriptions/${subscription}/resourceGroups/${group}`];
+  return [
+    group.startsWith("/")
+      ? scopeOf(group)
+      : `/subscriptions/${subscription}/resourceGroups/${group}`,
+  ];
 }
 
 /** All that deleting these would delete besides, at any remove. */

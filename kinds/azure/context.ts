@@ -113,6 +113,8 @@ export interface PendingIntents {
   emptied: true;
   /** Names what had to stay, which only the record listed. */
   warnings?: string[];
+  /** Groups that it made stayed, for want of `deleteGroup`. */
+  leftGroups?: boolean;
 }
 
 export interface AzurePlace extends Place {

@@ -5,7 +5,7 @@ import { lookAgain, type AzureStep, type AzureWriting, type RemovingState } from
 import type { Deployed } from "./deployment.ts";
 import { causesOf, isUnsupported, leavesOf, orRefusal, Refused, unlessAbsent } from "./faults.ts";
 import { describeId, isOfType, LOCK_TYPE, parseId } from "./ids.ts";
-import { blocked, deleted, isStillLifting, progressOf, takesMore } from "./removal-progress.ts";
+import { blocked, isStillLifting, progressOf, takesMore } from "./removal-progress.ts";
 
 /** Azure's bucket of deletions holds 200. */
 const BATCH = 100;

@@ -15,12 +15,13 @@ import { causesOf, orRefusal, Refused } from "./faults.ts";
 import { mergeTags, tagChanges, tagsForNewGroup } from "./group-tags.ts";
 import { DEPLOYMENT_TYPE } from "./ids.ts";
 import { leftoversOf } from "./leftovers.ts";
-import { handedOnTags, listingOf } from "./listing.ts";
+import { handedOnTags, listingOf, type Listing } from "./listing.ts";
 import { newSalt, secureMark } from "./literal-secrets.ts";
 import { earlierRunTags } from "./ownership.ts";
 import { digestOfContents } from "./preview.ts";
 import { buildRequest } from "./request.ts";
 import { secretPlaceTags } from "./secrecy.ts";
+import { provenanceOf, writeNote } from "./stack-note.ts";
 import { success, successOf } from "./success.ts";
 
 /** How long a read may lag behind the write that started a deployment. */
@@ -77,12 +78,24 @@ async function withHistory(
     ...(await earlierRunTags(arm, last)),
   };
   if (!last) return tags;
-  const listing = last.stack
+  const listing: Listing | Refused = last.stack
     ? { ids: await leftoversOf(context, arm, last), isWhole: true }
     : await orRefusal(listingOf(arm, last));
-  if (listing instanceof Refused || !listing.isWhole) return tags;
+  if (listing instanceof Refused || !listing.isWhole || listing.unread?.length) return tags;
   // One is kept free for the tag that marks a stack.
   return { ...tags, ...handedOnTags(listing.ids, MAX_TAGS - 1 - Object.keys(tags).length) };
+}
+
+async function started(
+  context: AzureWriting,
+  arm: Arm,
+  stepState: DeployingState,
+  record: Deployed,
+  mark?: string,
+): Promise<AzureStep> {
+  if (record.stack && !(await writeNote(arm, record)))
+    return { next: "wait", stepState, status: "noting its update" };
+  return watch(context, record, stepState.verb, stepState.basis, mark);
 }
 
 export async function deploy(
@@ -92,8 +105,7 @@ export async function deploy(
 ): Promise<AzureStep> {
   const { spec, ports } = context;
   const { group, deployment: last } = await arm.observe();
-  if (last?.tags?.[TAG.token] === stepState.token)
-    return watch(context, last, stepState.verb, stepState.basis);
+  if (last?.tags?.[TAG.token] === stepState.token) return started(context, arm, stepState, last);
   if (
     !group ||
     isGoing(group) ||
@@ -130,7 +142,7 @@ export async function deploy(
   }
   if (!reply || !basisOf(reply))
     throw transient("AzureUnreachable", "Azure's answer did not name the deployment");
-  return watch(context, reply, stepState.verb, stepState.basis, salt && secureMark(context, salt));
+  return started(context, arm, stepState, reply, salt && secureMark(context, salt));
 }
 
 function unseen(name: string, found: DeploymentExtended | undefined): Failure {
@@ -180,6 +192,11 @@ export async function pollDeployment(
   // Left in the history, it would pass for up to date if `mode: stack` were taken out again.
   const predecessor = await arm.predecessor();
   if (predecessor?.tags?.[TAG.inputs]) await orRefusal(arm.deleteRecord(predecessor.id!));
+  // This run has followed the update, and so knows it for ours even if the note is missing.
+  if (found.stack && (await provenanceOf(arm, found)) === "untraced") {
+    await writeNote(arm, found);
+    return waiting;
+  }
   if ((await leftoversOf(context, arm, found)).length === 0)
     return { next: "finish", result: await successOf(context, arm, found, stepState) };
   const { verb, secureMark: mark } = stepState;

@@ -2,13 +2,21 @@ import type { DeploymentExtended, DeploymentParameter, ResourceGroup } from "@az
 import { digest } from "../../core/basics/digest.ts";
 import { MARK_LENGTH, splitMarks } from "../../core/policy/ownership.ts";
 
+export interface DenySettings {
+  mode?: string;
+  excludedPrincipals?: string[] | null;
+  excludedActions?: string[] | null;
+  applyToChildScopes?: boolean;
+}
+
 /** A deployment's record, or a deployment stack in the same shape. */
 export interface Deployed extends DeploymentExtended {
   stack?: {
     /** The deployment that carried out its last update. */
     deploymentId?: string;
-    /** What our last update took out of it. */
+    /** What its last update took out of it. */
     detached: string[];
+    denySettings?: DenySettings;
     /** Its deny settings protect some of its resources. */
     denies: boolean;
     otherTags: Record<string, string>;
@@ -59,7 +67,9 @@ export const TAG = {
   /** Salts the ledger's mark of the secure values that were given as plain text. */
   salt: "stackhand-salt",
   stack: "stackhand-stack",
-  /** Names the update of a stack whose leftovers have been deleted. */
+  /** On a stack's note: the token of our update, its correlation id, and that its leftovers have gone. */
+  noted: "stackhand-noted",
+  update: "stackhand-update",
   pruned: "stackhand-pruned",
 } as const;
 

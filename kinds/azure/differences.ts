@@ -30,10 +30,13 @@ function expressionsIn(value: unknown): string[] {
   return isUnevaluated(value) ? [String(value)] : [];
 }
 
-/** Azure fills in settings, but seldom rules, policies or other lists of maps. */
-function holdsItems(value: unknown): boolean {
-  if (Array.isArray(value)) return value.some(isMap);
-  return isMap(value) && Object.values(value).some(holdsItems);
+/** The lists of plain values that Azure is known to fill in. */
+const DEFAULT_LISTS = /(^|\.)(defaultDocuments|ipFamilies|podCidrs|serviceCidrs)$/i;
+
+/** Azure fills in settings, but seldom rules, rights, addresses or other lists. */
+function holdsItems(value: unknown, path: string): boolean {
+  if (Array.isArray(value)) return value.length > 0 && !DEFAULT_LISTS.test(path);
+  return isMap(value) && Object.entries(value).some(([key, item]) => holdsItems(item, key));
 }
 
 /** What-if cannot pair up items that hold an expression, so each takes its best match. */
@@ -50,8 +53,8 @@ function judgeList(before: unknown[], after: unknown[], values: Values): number 
   return matched.at(-1)?.verdict ?? SAME;
 }
 
-function judge(before: unknown, after: unknown, values: Values): number {
-  if (after === undefined || after === null) return holdsItems(before) ? DRIFTED : SAME;
+function judge(before: unknown, after: unknown, values: Values, path = ""): number {
+  if (after === undefined || after === null) return holdsItems(before, path) ? DRIFTED : SAME;
   if (typeof after === "string" && isUnevaluated(after)) {
     if (before === undefined || /^\*+$/.test(canonical(before).slice(1, -1)))
       return /^(?!.*\breference\().*\b(parameters|list\w*)\(/is.test(after) ? WITHHELD : UNKNOWN;
@@ -66,7 +69,10 @@ function judge(before: unknown, after: unknown, values: Values): number {
   const map = before ?? {};
   if (!isMap(after) || !isMap(map)) return canonical(before) === canonical(after) ? SAME : DRIFTED;
   const keys = Object.keys({ ...map, ...after });
-  return Math.max(SAME, ...keys.map((key) => judge(field(map, key), field(after, key), values)));
+  return Math.max(
+    SAME,
+    ...keys.map((key) => judge(field(map, key), field(after, key), values, key)),
+  );
 }
 
 function judgeLeaf({ path, before, after }: PropertyChange, values: Values): number {
@@ -74,7 +80,7 @@ function judgeLeaf({ path, before, after }: PropertyChange, values: Values): num
   if (path === "location" && before === undefined) return SAME;
   const isItem = path.endsWith("]");
   if (after === undefined && (isItem || /^tags\./i.test(path))) return DRIFTED;
-  return isItem && before === undefined ? DRIFTED : judge(before, after, values);
+  return isItem && before === undefined ? DRIFTED : judge(before, after, values, path);
 }
 
 function verdictsOn(

@@ -1,16 +1,41 @@
-import type { KindResult } from "../../core/results/results.ts";
+import type { Change, KindResult } from "../../core/results/results.ts";
 import type { Arm } from "./arm.ts";
 import { lookAgain, type AzureContext, type AzureStep } from "./context.ts";
-import { basisOf, standingOf } from "./deployment.ts";
+import { basisOf, standingOf, type Deployed } from "./deployment.ts";
 import { differencesIn, isIgnored } from "./differences.ts";
 import { tagChanges } from "./group-tags.ts";
+import { groupsLeft } from "./groups-left.ts";
+import { describeId, same } from "./ids.ts";
 import { expectedLosses } from "./leftovers.ts";
 import { outputsOf } from "./outputs.ts";
 import { forecast } from "./preview.ts";
 import { buildRequest } from "./request.ts";
+import { denyChanges } from "./stacks.ts";
 
 function finish(result: Omit<KindResult, "changed">): AzureStep {
   return { next: "finish", result: { changed: false, ...result } };
+}
+
+/** What what-if does not look at: a stack's own settings, and what it has stopped managing. */
+function stackChanges(
+  { spec }: AzureContext,
+  { scopeId }: Arm,
+  record: Deployed,
+  declared: string[],
+): Change[] {
+  const counts = (id: string, path?: string): boolean =>
+    !isIgnored(spec.ignoreDrift ?? [], id, scopeId, path);
+  const modified = (id: string): Change => ({ action: "modify", ...describeId(id, scopeId), id });
+  const properties = denyChanges(record, spec.denySettings).filter(({ path }) =>
+    counts(record.id!, path),
+  );
+  const detached = (record.stack?.detached ?? []).filter(
+    (id) => counts(id) && declared.some((other) => same(other, id)),
+  );
+  return [
+    ...(properties.length > 0 ? [{ ...modified(record.id!), properties }] : []),
+    ...detached.map((id) => ({ ...modified(id), note: "The stack no longer manages it" })),
+  ];
 }
 
 /**
@@ -20,6 +45,13 @@ function finish(result: Omit<KindResult, "changed">): AzureStep {
 export async function drift(context: AzureContext, arm: Arm): Promise<AzureStep> {
   const { group, deployment } = await arm.observe();
   if (context.spec.state === "absent") {
+    const left = deployment ? undefined : await groupsLeft(context, arm);
+    if (left === "unnamed")
+      return finish({
+        drift: "unknown",
+        reason: "its groups were left in place, and the template does not give their names",
+      });
+    if (left?.length) return finish({ drift: "drifted" });
     return finish({
       drift: (context.spec.deleteGroup && arm.isGroup ? group : deployment) ? "drifted" : "in-sync",
       id: deployment?.id,
@@ -52,6 +84,7 @@ export async function drift(context: AzureContext, arm: Arm): Promise<AzureStep>
   });
   const changes = [
     ...tags,
+    ...stackChanges(context, arm, deployment, found.reported),
     ...drifted,
     ...(await expectedLosses(context, arm, deployment, found.mayHave)),
   ];

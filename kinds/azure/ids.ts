@@ -53,6 +53,10 @@ export function isOfType(id: string, type: string): boolean {
   return same(parseId(id).type, type);
 }
 
+export function parentOf(id: string): string {
+  return id.split("/").slice(0, -2).join("/");
+}
+
 export function distinct(ids: string[]): string[] {
   return [...new Map(ids.map((id) => [id.toLowerCase(), id])).values()];
 }
@@ -98,6 +102,6 @@ export function describeId(id: string, scopeId: string): Pick<Change, "path" | "
 export function isCalled(id: string, name: string, scopeId: string): boolean {
   const { path, type, aliases = [] } = describeId(id, scopeId);
   if ([path, type, ...aliases].some((other) => same(other, name))) return true;
-  const parent = id.split("/").slice(0, -2).join("/");
+  const parent = parentOf(id);
   return parent !== "" && !same(parent, scopeId) && isCalled(parent, name, scopeId);
 }

@@ -1,76 +1,71 @@
-import { digest } from "../../core/basics/digest.ts";
+import pLimit from "p-limit";
 import type { Change } from "../../core/results/results.ts";
-import { NO_DEPLOYMENT, type Arm } from "./arm.ts";
+import { CONCURRENCY, type Arm } from "./arm.ts";
 import type { AzureContext, AzureReading, AzureStep, Ending } from "./context.ts";
 import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
-import {
-  basisOf,
-  EMPTY_TEMPLATE,
-  fingerprintOf,
-  listedBy,
-  TAG,
-  type Deployed,
-} from "./deployment.ts";
-import { orRefusal, unlessAbsent } from "./faults.ts";
-import { DEPLOYMENT_TYPE, distinct, field, mayBeNamed, same } from "./ids.ts";
+import { basisOf, fingerprintOf, listedBy, type Deployed } from "./deployment.ts";
+import { distinct, parentOf, same } from "./ids.ts";
+import { inlineChildrenOf, inliningBy } from "./inline-children.ts";
 import { handedOnTo } from "./listing.ts";
-import { planDeletions } from "./losses.ts";
-import { namesOf } from "./network-lists.ts";
-import { section } from "./template.ts";
+import { existing, leftInPlace, planDeletions } from "./losses.ts";
+import { assertUpdateRetains } from "./retained.ts";
+import { provenanceOf } from "./stack-note.ts";
 
 // A leftover is a resource that has left a stack's template, and that we have yet to delete.
 
-/**
- * A stack names what it detached until its next update, and someone may use such a name again
- * meanwhile. So an empty deployment in the history says that the list has been dealt with.
- */
-export function receiptId(arm: Arm): string {
-  const name = `stackhand-pruned-${digest(arm.recordId.toLowerCase(), 12)}`;
-  return `${arm.scopeId}/providers/${DEPLOYMENT_TYPE}/${name}`;
+/** What has left the stack since the ledger last saw it settled, whoever took it out. */
+function detachedFrom(
+  { applied }: Pick<AzureReading, "applied">,
+  record: Deployed | undefined,
+): string[] {
+  if (!record?.stack || applied?.fingerprint === fingerprintOf(record)) return [];
+  return distinct([...record.stack.detached, ...(handedOnTo(record) ?? [])]).filter(
+    (id) => !listedBy(record).some((managed) => same(managed, id)),
+  );
 }
 
-export async function writeReceipt(arm: Arm, stack: Deployed): Promise<void> {
-  const receipt = {
-    location: arm.isGroup ? undefined : stack.location,
-    tags: { [TAG.pruned]: basisOf(stack) },
-    properties: { mode: "Incremental" as const, template: EMPTY_TEMPLATE },
-  };
-  await orRefusal(arm.deployRecord(receipt, receiptId(arm)));
-}
-
+/** What another tool detached was meant to stay. */
 export async function leftoversOf(
-  { applied }: AzureReading,
+  context: Pick<AzureReading, "applied">,
   arm: Arm,
   record: Deployed | undefined,
 ): Promise<string[]> {
-  if (!record?.stack || applied?.fingerprint === fingerprintOf(record)) return [];
-  const ids = distinct([...record.stack.detached, ...(handedOnTo(record) ?? [])]).filter(
-    (id) => !listedBy(record).some((managed) => same(managed, id)),
-  );
-  if (ids.length === 0) return [];
-  const receipt = await unlessAbsent(arm.deploymentAt(receiptId(arm)), NO_DEPLOYMENT);
-  return receipt?.tags?.[TAG.pruned] === basisOf(record) ? [] : ids;
+  const ids = detachedFrom(context, record);
+  return ids.length > 0 && (await provenanceOf(arm, record!)) === "ours" ? ids : [];
 }
 
-/** A child, such as a subnet or a rule, leaves Azure's list when it moves into its parent's own. */
-async function withoutInlined(
+/** Names what may be a leftover, or just as well someone's new use of a leftover's name. */
+export async function untracedWarnings(
+  context: AzureReading,
+  arm: Arm,
+  record: Deployed | undefined,
+): Promise<string[]> {
+  const ids = detachedFrom(context, record);
+  if (ids.length === 0 || (await provenanceOf(arm, record!)) !== "untraced") return [];
+  const why = "it left the stack, and the history no longer shows whether it is still ours";
+  return (await existing(arm, ids)).map((id) => leftInPlace(id, why));
+}
+
+/** The leftovers that the template names, or may name, in the list of a parent that stays. */
+async function inlinedAmong(
   context: AzureReading,
   arm: Arm,
   stack: Deployed,
   ids: string[],
-): Promise<string[]> {
+): Promise<{ id: string; isSure: boolean }[]> {
+  const children = ids.filter((id) =>
+    listedBy(stack).some((managed) => same(managed, parentOf(id))),
+  );
+  if (children.length === 0) return [];
   const flow =
     (await declaredFlow(context, arm, stack)) ?? (await deployedFlow(context.source, arm, stack));
-  return ids.filter((id) => {
-    const parts = id.split("/");
-    const [list = "", child] = parts.splice(-2);
-    return !flow?.resources.some(
-      ({ type, name, body, skipped }) =>
-        !skipped &&
-        mayBeNamed(parts.join("/"), type, name) &&
-        namesOf(field(section(body, "properties"), list)).some((item) => same(item, child)),
-    );
+  const found = await pLimit(CONCURRENCY).map(children, async (id) => {
+    const verdicts = flow?.resources.map((written) => inliningBy(id, written)) ?? ["maybe"];
+    if (verdicts.includes("yes")) return [{ id, isSure: true }];
+    const shown = verdicts.includes("maybe") ? await inlineChildrenOf(arm, parentOf(id)) : [];
+    return shown.some((other) => same(other, id)) ? [{ id, isSure: false }] : [];
   });
+  return found.flat();
 }
 
 /**
@@ -85,12 +80,7 @@ export async function expectedLosses(
 ): Promise<Change[]> {
   if (!last?.stack) return [];
   const managed = [...listedBy(last), ...(await leftoversOf(context, arm, last))];
-  const leaving = await withoutInlined(
-    context,
-    arm,
-    last,
-    managed.filter((id) => !mayStay(id)),
-  );
+  const leaving = managed.filter((id) => !mayStay(id));
   if (leaving.length === 0) return [];
   return (await planDeletions(context, arm, last, leaving, managed.filter(mayStay))).losses;
 }
@@ -104,14 +94,19 @@ export async function planPruning(
 ): Promise<AzureStep | undefined> {
   const leftovers = await leftoversOf(context, arm, stack);
   if (leftovers.length === 0) return undefined;
-  const { losses, warnings, targets, taken } = await planDeletions(
+  const inlined = await inlinedAmong(context, arm, stack, leftovers);
+  const leaving = leftovers.filter((id) => !inlined.some((child) => child.id === id));
+  const { doomed, losses, warnings, targets, taken } = await planDeletions(
     context,
     arm,
     stack,
-    await withoutInlined(context, arm, stack, leftovers),
+    leaving,
     listedBy(stack),
   );
   if (targets.length === 0 && !ending) return undefined;
+  await assertUpdateRetains(context, arm, doomed, [...listedBy(stack), ...leftovers]);
+  for (const { id, isSure } of inlined)
+    if (!isSure) warnings.push(leftInPlace(id, "the template may name it in its parent's list"));
   return {
     next: "propose",
     proposal: {

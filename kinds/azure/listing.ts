@@ -19,8 +19,10 @@ export interface Listing {
   ids: string[];
   /** False where an earlier deployment of the name may have put more in place. */
   isWhole: boolean;
-  /** What a failed deployment could not write, and is in good order: it may be someone else's. */
+  /** What a failed deployment could not write, and is not seen to be broken: it may be someone else's. */
   doubtful?: string[];
+  /** Those of them that could not be read, and so may just as well be ours. */
+  unread?: string[];
 }
 
 /** Nothing, if the list needs more tags than there is room for. */
@@ -68,17 +70,17 @@ async function unfinishedListing(arm: Arm, record: Deployed): Promise<Listing> {
       else {
         const nested = await unlessAbsent(arm.deploymentAt(id), NO_DEPLOYMENT);
         if (basisOf(nested) === basisOf(record)) family.add(id);
-        else if (nested) isWhole = false;
+        else if (nested || !failed) isWhole = false;
       }
     }
   }
-  const doubtful: string[] = [];
+  const [doubtful, unread]: [string[], string[]] = [[], []];
   for (const id of distinct(tried).filter((one) => !ids.some((other) => same(other, one)))) {
     const found = await orRefusal(arm.resource(id));
-    if (found && !(found instanceof Refused))
-      (found.properties?.provisioningState === "Failed" ? ids : doubtful).push(id);
+    if (found instanceof Refused) unread.push(id);
+    else if (found) (found.properties?.provisioningState === "Failed" ? ids : doubtful).push(id);
   }
-  return { ids: distinct(ids), isWhole, doubtful };
+  return { ids: distinct(ids), isWhole, doubtful: [...doubtful, ...unread], unread };
 }
 
 export async function listingOf(arm: Arm, record: Deployed): Promise<Listing> {

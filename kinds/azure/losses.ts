@@ -3,13 +3,12 @@ import { refusal } from "../../core/basics/errors.ts";
 import type { Change } from "../../core/results/results.ts";
 import { CONCURRENCY, type Arm } from "./arm.ts";
 import { takenWith, type Taken } from "./cascade.ts";
-import type { AzureReading } from "./context.ts";
+import type { AzureReading, DeploymentSpec } from "./context.ts";
 import type { Deployed } from "./deployment.ts";
 import {
   describeId,
   distinct,
   GROUP_TYPE,
-  isCalled,
   isInside,
   isOfType,
   isWithin,
@@ -19,6 +18,7 @@ import {
   shortId,
 } from "./ids.ts";
 import { readHistory, type Claim, type History } from "./ownership.ts";
+import { assertNoneRetained, isRetained } from "./retained.ts";
 import { loss } from "./what-if.ts";
 
 // Works out what deleting some of a deployment's resources takes, and what it has to leave.
@@ -42,14 +42,6 @@ export function leftInPlace(id: string, why: string): string {
   return `${id} is left in place: ${why}.`;
 }
 
-export function isRetained(
-  { spec }: { spec: { retainResources?: string[] } },
-  arm: Arm,
-  id: string,
-): boolean {
-  return (spec.retainResources ?? []).some((name) => isCalled(id, name, arm.scopeId));
-}
-
 export function lossesBy(taken: Taken[], scopeId: string): Change[] {
   return taken.map(({ id, by }) =>
     loss(id, scopeId, `It goes with ${describeId(by, scopeId).path}`),
@@ -69,7 +61,11 @@ export function ownerUnclear(
 }
 
 /** A deployment lists all that its template touched, which is more than it may take with it. */
-export function reasonToSpare(context: AzureReading, arm: Arm, id: string): string | undefined {
+export function reasonToSpare(
+  context: { spec: Pick<DeploymentSpec, "retainResources" | "deleteGroup" | "scope" | "mode"> },
+  arm: Arm,
+  id: string,
+): string | undefined {
   if (isRetained(context, arm, id)) return "`retainResources` names it";
   const isGroup = isOfType(id, GROUP_TYPE);
   if (same(id, arm.scopeId) || (isGroup && (arm.isGroup || !context.spec.deleteGroup)))
@@ -79,19 +75,7 @@ export function reasonToSpare(context: AzureReading, arm: Arm, id: string): stri
   return `it is outside this ${arm.isGroup ? "resource group" : "subscription"}`;
 }
 
-export function assertNoneRetained(context: AzureReading, arm: Arm, doomed: string[]): void {
-  const kept = doomed.find((id) => isRetained(context, arm, id));
-  if (kept === undefined) return;
-  const cause = { path: kept, type: parseId(kept).type, reason: "It goes with another resource" };
-  throw refusal(
-    "CannotRetain",
-    `${kept} cannot be retained, because it goes with a resource that would be deleted`,
-    "Retain that one too, or detach the two first.",
-    [cause],
-  );
-}
-
-async function existing(arm: Arm, ids: string[]): Promise<string[]> {
+export async function existing(arm: Arm, ids: string[]): Promise<string[]> {
   const found = await pLimit(CONCURRENCY).map(ids, (id) => arm.presenceOf(id));
   return ids.filter((_, index) => found[index] !== "absent");
 }
@@ -149,7 +133,7 @@ export async function planDeletions(
   ]).toSorted();
   const besides = taken.filter(({ id }) => !direct.some((other) => same(other, id)));
   const doomed = [...direct, ...besides.map(({ id }) => id)];
-  assertNoneRetained(context, arm, doomed);
+  await assertNoneRetained(context, arm, doomed);
   await assertUnclaimed(arm, doomed, history.claims);
   return {
     doomed,

@@ -10,6 +10,7 @@ import {
   TAG,
   type Deployed,
 } from "./deployment.ts";
+import { orRefusal, Refused } from "./faults.ts";
 import { DEPLOYMENT_TYPE, distinct, isOfType, same, scopeOf } from "./ids.ts";
 import { handedOnTo, targetsOf } from "./listing.ts";
 
@@ -83,6 +84,35 @@ async function claimedBy(arm: Arm, record: Deployed): Promise<string[]> {
   return [...targets.filter((id) => !isOfType(id, DEPLOYMENT_TYPE)), ...(handedOnTo(record) ?? [])];
 }
 
+/**
+ * A subscription's stack can manage what is in its groups. An identity that has rights in a group
+ * alone cannot list those, and is left with the group's own.
+ */
+async function stacksOver(arm: Arm, scopes: string[]): Promise<Deployed[]> {
+  const subscriptions = scopes.flatMap((scope) => /^\/subscriptions\/[^/]+/i.exec(scope) ?? []);
+  const found = await pLimit(CONCURRENCY).map(
+    distinct([...scopes, ...subscriptions]),
+    async (scope) => {
+      const stacks = await orRefusal(arm.stacks(scope));
+      if (!(stacks instanceof Refused)) return stacks;
+      if (stacks.status === 403 && !scopes.some((own) => same(own, scope))) return [];
+      throw stacks;
+    },
+  );
+  return found.flat();
+}
+
+/** Azure names each deployment of a stack after it, and their modules share their correlation ids. */
+function madeByStack(stack: Deployed, records: Deployed[]): Deployed[] {
+  const runs = records
+    .filter(
+      ({ id, name = "" }) =>
+        same(id, stack.stack?.deploymentId) || same(name.replace(/-[\w-]{13}$/, ""), stack.name),
+    )
+    .map(basisOf);
+  return records.filter((record) => runs.includes(basisOf(record)));
+}
+
 /** Reads the history of our own scope, and of each scope that one of these resources is in. */
 export async function readHistory(arm: Arm, ours: Deployed, ids: string[]): Promise<History> {
   const scopes = distinct([arm.scopeId, ...ids.map(scopeOf)]).filter(Boolean);
@@ -91,22 +121,25 @@ export async function readHistory(arm: Arm, ours: Deployed, ids: string[]): Prom
     Boolean(tags?.[TAG.inputs] && !tags[TAG.stack]);
   const nested = ours.stack ? [] : await nestedBy(arm, ours, records);
   const earlier = records.filter((other) => marksIn(ours, TAG.earlier).includes(runMark(other)));
-  // Azure knows what a stack manages, so a mere record of another tool does not put that in doubt.
-  const others = ours.stack
-    ? [
-        ...records.filter(isStackhands),
-        ...(await pLimit(CONCURRENCY).map(scopes, (scope) => arm.stacks(scope))).flat(),
-      ].filter(({ id }) => !same(id, ours.id))
-    : records.filter(
-        (other) => !nested.includes(other) && !earlier.includes(other) && !POLICY.test(other.name!),
-      );
+  const own = ours.stack
+    ? madeByStack(ours, records).filter((record) => !isStackhands(record))
+    : [...nested, ...earlier];
+  const others = [
+    ...records.filter((other) => !own.includes(other) && !POLICY.test(other.name!)),
+    ...(await stacksOver(arm, scopes)).filter(({ id }) => !same(id, ours.id)),
+  ];
+  const managed = ours.stack ? [...ids, ...listedBy(ours)] : [];
   const timeOf = (record: Deployed): number => Number(record.properties?.timestamp);
   const heirs = others.filter(
     (other) => other.stack ?? (isStackhands(other) && timeOf(other) > timeOf(ours)),
   );
   const claims = await pLimit(CONCURRENCY).map(others, async (other) => {
     const isHeir = heirs.some((heir) => basisOf(heir) === basisOf(other));
-    return (await claimedBy(arm, other)).map((id) => ({ by: other.name!, id, isHeir }));
+    // Azure knows what a stack manages, so a mere record of another tool does not put that in doubt.
+    const settled = other.stack || isStackhands(other) ? [] : managed;
+    return (await claimedBy(arm, other))
+      .filter((id) => !settled.some((known) => same(known, id)))
+      .map((id) => ({ by: other.name!, id, isHeir }));
   });
   return { nested: nested.map(({ id }) => id!), earlier, claims: claims.flat() };
 }

@@ -11,27 +11,21 @@ import {
   standingOf,
   type Deployed,
 } from "./deployment.ts";
+import { groupsLeft } from "./groups-left.ts";
 import {
   describeId,
   distinct,
-  isCalled,
+  GROUP_TYPE,
   isOfType,
   isWithin,
   LOCK_TYPE,
   same,
   shortId,
 } from "./ids.ts";
-import { leftoversOf } from "./leftovers.ts";
+import { leftoversOf, untracedWarnings } from "./leftovers.ts";
 import { listingOf } from "./listing.ts";
-import {
-  assertNoneRetained,
-  isRetained,
-  leftInPlace,
-  lossesBy,
-  ownerUnclear,
-  planDeletions,
-  type Deletions,
-} from "./losses.ts";
+import { leftInPlace, lossesBy, ownerUnclear, planDeletions, type Deletions } from "./losses.ts";
+import { assertNoneRetained, assertRetainedKnown, isRetained } from "./retained.ts";
 import { loss } from "./what-if.ts";
 
 function nothingToDo(warnings: string[] = []): AzureStep {
@@ -51,7 +45,7 @@ function noList({ spec }: AzureContext, why: string): Error {
   );
 }
 
-export function modeMismatch({ spec, at }: AzureContext): Error {
+function modeMismatch({ spec, at }: AzureContext): Error {
   const [is, hint] =
     spec.mode === "stack"
       ? ["a plain deployment", "Remove mode: stack."]
@@ -60,6 +54,11 @@ export function modeMismatch({ spec, at }: AzureContext): Error {
           "Set mode: stack. To stop using it, delete the stack with `az stack`, detaching its resources.",
         ];
   return refusal("ModeMismatch", `${at}: ${spec.name} is ${is}`, hint);
+}
+
+/** The record that a stack took over from may still be in the history. */
+export async function assertNoStack(context: AzureContext, arm: Arm): Promise<void> {
+  if (context.spec.mode !== "stack" && (await arm.namesake())) throw modeMismatch(context);
 }
 
 function harmless(id: string, scopeId: string): Change {
@@ -84,7 +83,9 @@ async function proposeGroupRemoval(
   const held = taken.flatMap(({ id, by }) => (by === scopeId ? [id] : []));
   const ids = distinct([...held, ...locks]).toSorted();
   const besides = taken.filter(({ by }) => by !== scopeId);
-  assertNoneRetained(context, arm, [...inside!, ...taken.map(({ id }) => id)]);
+  const doomed = [...inside!, ...taken.map(({ id }) => id)];
+  await assertNoneRetained(context, arm, doomed);
+  await assertRetainedKnown(context, arm, [...doomed, ...outside!]);
   const losses = ids.map((id) =>
     loss(
       id,
@@ -122,8 +123,19 @@ async function proposeGroupRemoval(
  * Azure trims old history by itself, so a missing record does not show that the resources are gone.
  */
 async function withoutRecord(context: AzureContext, arm: Arm): Promise<AzureStep> {
-  if (context.pending?.emptied) return nothingToDo();
-  if (await arm.namesake()) throw modeMismatch(context);
+  const { emptied } = context.pending ?? {};
+  if (!emptied && (await arm.namesake())) throw modeMismatch(context);
+  const left = await groupsLeft(context, arm);
+  if (left === "unnamed" || left.length > 0) {
+    const ids = left === "unnamed" ? [] : left;
+    throw refusal(
+      "NoResourceList",
+      `${context.spec.name} has no record any more, so nothing shows that ${ids[0] ?? "a group that it left"} is its to delete. Nothing was deleted`,
+      "Apply it again, and then delete it with `deleteGroup: true`. Or delete the groups by hand, and take `deleteGroup` out.",
+      ids.map((id) => ({ path: id, type: GROUP_TYPE, reason: "It is still there" })),
+    );
+  }
+  if (emptied) return nothingToDo();
   if (arm.isGroup && (await arm.contents()).length === 0) return nothingToDo();
   if (context.applied?.fingerprint) throw noList(context, "its record is gone from the history");
   return nothingToDo([
@@ -153,16 +165,6 @@ async function assertAccountedFor(
   );
 }
 
-/** A misspelt name would let the resource that was meant be deleted. */
-function assertRetainedKnown({ spec, at }: AzureContext, arm: Arm, ids: string[]): void {
-  const stray = spec.retainResources?.find(
-    (name) => !ids.some((id) => isCalled(id, name, arm.scopeId)),
-  );
-  if (stray === undefined) return;
-  const message = `${at}: retainResources names ${stray}, which is no resource of ${spec.name}`;
-  throw refusal("CannotRetain", message, "Correct it, or remove it.");
-}
-
 export async function planRemoval(context: AzureContext, arm: Arm): Promise<AzureStep> {
   const { group, deployment: last } = await arm.observe();
   if (!group) return nothingToDo();
@@ -170,6 +172,7 @@ export async function planRemoval(context: AzureContext, arm: Arm): Promise<Azur
   if (last && standingOf(last) === "running") return lookAgain("waiting for another deployment");
   if (context.spec.deleteGroup && arm.isGroup) return proposeGroupRemoval(context, arm, last);
   if (!last) return withoutRecord(context, arm);
+  await assertNoStack(context, arm);
   const { ids, isWhole, doubtful = [] } = await listingOf(arm, last);
   const listed = [...ids, ...(await leftoversOf(context, arm, last))];
   const deletions = await planDeletions(context, arm, last, listed);
@@ -186,8 +189,12 @@ export async function planRemoval(context: AzureContext, arm: Arm): Promise<Azur
       () => "Its write failed",
     );
   }
-  const others = isWhole ? [] : await assertAccountedFor(context, arm, listed, deletions);
-  assertRetainedKnown(context, arm, [...listed, ...doubtful, ...others]);
+  // Once all has gone, the list is short because we have deleted the nested records.
+  const others =
+    isWhole || context.pending?.emptied
+      ? []
+      : await assertAccountedFor(context, arm, listed, deletions);
+  await assertRetainedKnown(context, arm, [...listed, ...doubtful, ...others]);
   // An earlier module's record is the last trace of a resource that has left the template.
   const spent = history.earlier.filter((record) =>
     listedBy(record).every((id) => doomed.some((other) => same(other, id))),
@@ -200,7 +207,7 @@ export async function planRemoval(context: AzureContext, arm: Arm): Promise<Azur
       id: last.id,
       fingerprint: fingerprintOf(last),
       changes: [...losses, ...[...records, last.id!].map((id) => harmless(id, arm.scopeId))],
-      warnings,
+      warnings: [...warnings, ...(await untracedWarnings(context, arm, last))],
     },
     stepState: {
       phase: "remove",

@@ -12,15 +12,17 @@ import {
   type Review,
 } from "./context.ts";
 import { watch } from "./deploy.ts";
-import { basisOf, fingerprintOf, isGoing, standingOf, TAG } from "./deployment.ts";
+import { basisOf, fingerprintOf, isGoing, listedBy, standingOf, TAG } from "./deployment.ts";
 import { tagChanges, tagWarnings } from "./group-tags.ts";
 import { describeId, field, same } from "./ids.ts";
-import { expectedLosses, planPruning } from "./leftovers.ts";
+import { expectedLosses, leftoversOf, planPruning, untracedWarnings } from "./leftovers.ts";
 import { outputsOf } from "./outputs.ts";
-import { modeMismatch } from "./plan-removal.ts";
+import { assertNoStack } from "./plan-removal.ts";
 import { forecast } from "./preview.ts";
 import { ask, openQuestion } from "./questions.ts";
 import { buildRequest, checkLinkedSecrets, type Request } from "./request.ts";
+import { assertUpdateRetains } from "./retained.ts";
+import { provenanceOf } from "./stack-note.ts";
 import { success } from "./success.ts";
 import { resourcesOf } from "./template.ts";
 import { DOUBTS, mayHaveChangedInside, review, reviewLinks, usesLinks } from "./up-to-date.ts";
@@ -153,8 +155,17 @@ async function decide(scene: Scene): Promise<AzureStep> {
   if ("next" in found) return found;
   const changes = [...found.changes, ...(await expectedLosses(context, arm, last, found.mayHave))];
   const isAsDeployed = changes.length === 0 || found.expansion === current?.tags?.[TAG.expansion];
-  if (current && isAsDeployed && !found.partial) return settle(scene, current);
+  if (current && isAsDeployed && found.linksAreAsDeployed && !found.partial)
+    return settle(scene, current);
+  if (last?.tags?.[TAG.inputs]) await assertNoStack(context, arm);
+  const doomed = changes.flatMap(({ action, id }) => (action === "remove" && id ? [id] : []));
+  await assertUpdateRetains(context, arm, doomed, [
+    ...listedBy(last ?? {}),
+    ...(await leftoversOf(context, arm, last)),
+    ...found.reported.filter((id) => id.startsWith("/")),
+  ]);
   const proposal = baseProposal(scene);
+  proposal.warnings.push(...(await untracedWarnings(context, arm, last)));
   proposal.changes.push(...changes, ...(await defaultedSecrets(context, arm)));
   proposal.warnings.push(...found.warnings, ...(seen.doubt ? [DOUBTS[seen.doubt]] : []));
   const { basis, vault } = seen;
@@ -180,7 +191,8 @@ export async function planDeployment(context: AzureContext, arm: Arm): Promise<A
   const { group, deployment: last } = await arm.observe();
   if (!group) return proposeGroup(context, arm);
   if (isGoing(group)) return lookAgain("waiting for the group's deletion to end");
-  if (!last && context.spec.mode !== "stack" && (await arm.namesake())) throw modeMismatch(context);
+  // A stack deletes a record of ours that it takes over from, so an unchanged one saves this call.
+  if (!last?.tags?.[TAG.inputs]) await assertNoStack(context, arm);
   const { stepState } = context;
   if (last && stepState?.phase === "prune" && stepState.basis === basisOf(last)) {
     const { verb, secureMark } = stepState;
@@ -191,7 +203,8 @@ export async function planDeployment(context: AzureContext, arm: Arm): Promise<A
   if (running && !running.tags?.[TAG.inputs]) return lookAgain("waiting for another deployment");
   const scene = { context, arm, group, last, request: await buildRequest(context, arm, last) };
   if (running) {
-    if (!isOurs(scene, running)) return lookAgain("waiting for another deployment");
+    const isForeign = running.stack && (await provenanceOf(arm, running)) === "foreign";
+    if (isForeign || !isOurs(scene, running)) return lookAgain("waiting for another deployment");
     return watch(
       context,
       running,

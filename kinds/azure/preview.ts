@@ -5,7 +5,9 @@ import type { Arm } from "./arm.ts";
 import { takenWith } from "./cascade.ts";
 import type { AzureContext, AzureStep, Review } from "./context.ts";
 import { declaredFlow, deployedFlow } from "./deployment-flow.ts";
-import { DEPLOYMENT_TYPE, field, mayBeNamed, NETWORK_TYPE, same } from "./ids.ts";
+import { DEPLOYMENT_TYPE, field, mayBeNamed, NETWORK_TYPE, parentOf, same } from "./ids.ts";
+import { inlining, inliningBy } from "./inline-children.ts";
+import { readLinks } from "./linked-templates.ts";
 import { lossesBy } from "./losses.ts";
 import type { Request } from "./request.ts";
 import type { Flow } from "./template-flow.ts";
@@ -21,6 +23,7 @@ export interface Forecast extends Preview {
   partial: boolean;
   /** The template has parts that only Azure sees, and that can change. */
   hasLinks: boolean;
+  linksAreAsDeployed: boolean;
   /** Whether the template has, or may have, the resource at an id. */
   mayHave: (id: string) => boolean;
   /** In complete mode, names what the group holds. */
@@ -31,12 +34,14 @@ export function digestOfContents(contents: GenericResource[]): string {
   return digest(contents.map(({ id = "" }) => id.toLowerCase()).toSorted());
 }
 
+/** A template that cannot be read may give any list. */
 function listsGivenIn(flow: Flow | undefined): ListTest {
-  const networks = flow?.resources.filter(
+  if (!flow) return () => true;
+  const networks = flow.resources.filter(
     ({ type, skipped }) => !skipped && same(type, NETWORK_TYPE),
   );
   return (id, list) =>
-    (networks ?? []).some(({ type, name, body }) => {
+    networks.some(({ type, name, body }) => {
       const properties = field(body, "properties") ?? {};
       // What-if has worked out properties that are one expression, and shows a list that is in
       // them.
@@ -71,7 +76,13 @@ export async function forecast(
   const deployed = last && (await deployedFlow(source, arm, last));
   // A linked template is not seen beforehand, and is most like the one that was deployed.
   const declared = (await declaredFlow(context, arm, last)) ?? deployed;
-  const preview = readWhatIf(answer.body, spec.name, arm.scopeId, contents, listsGivenIn(declared));
+  const links = await readLinks(context, arm, request, last);
+  const read = (flow: Flow | undefined): Preview =>
+    readWhatIf(answer.body, spec.name, arm.scopeId, contents, listsGivenIn(flow));
+  const worst = read(links.flow);
+  // A loss that is only possible needs approval, and is no proof of drift.
+  const preview = context.mode === "drift" ? read(links.flow ?? declared) : worst;
+  const mayLoseMore = worst.changes.length > preview.changes.length;
   const { reported, skipped, unsure } = preview;
   const hasLinks = !source.template || hasMovingLinks(source.template);
   const isBlind = answer.body === NO_PREVIEW || (skipped !== undefined && hasLinks);
@@ -94,12 +105,17 @@ export async function forecast(
   return {
     ...preview,
     changes: [...preview.changes, ...distinct.values()],
-    partial: unsure || isBlind || unseen.length > 0,
+    linksAreAsDeployed: links.areAsDeployed,
+    partial: unsure || isBlind || mayLoseMore || unseen.length > 0,
     hasLinks,
     mayHave: (id) =>
       isBlind ||
       reported.some((other) => same(other, id) || !other.startsWith("/")) ||
-      unseen.some(({ type, name, unread }) => unread ?? mayBeNamed(id, type, name)),
+      unseen.some(({ type, name, unread }) => unread ?? mayBeNamed(id, type, name)) ||
+      preview.expanded.some(
+        ({ resourceId, after }) => same(resourceId, parentOf(id)) && inlining(id, after) !== "no",
+      ) ||
+      unseen.some((written) => inliningBy(id, written) !== "no"),
     contents: contents && digestOfContents(contents),
   };
 }

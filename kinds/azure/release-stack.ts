@@ -3,9 +3,10 @@ import type { AzureStep, AzureWriting, RemovingState } from "./context.ts";
 import { EMPTY_TEMPLATE, MAX_TAGS, TAG, type Deployed } from "./deployment.ts";
 import { leftoversOf } from "./leftovers.ts";
 import { handedOnTags } from "./listing.ts";
+import { RELEASE } from "./stack-note.ts";
 
 export function releaseToken({ basis }: RemovingState): string {
-  return `release-${basis}`;
+  return RELEASE + basis;
 }
 
 /**

@@ -4,10 +4,10 @@ import type { AzureStep, AzureWriting, RemovingState } from "./context.ts";
 import type { Deployed } from "./deployment.ts";
 import { orRefusal } from "./faults.ts";
 import { removeMarker } from "./group-tags.ts";
-import { distinct, scopeOf, shortId } from "./ids.ts";
-import { receiptId, writeReceipt } from "./leftovers.ts";
+import { distinct, GROUP_TYPE, isOfType, scopeOf, shortId } from "./ids.ts";
 import { leftInPlace, NO_DELETE } from "./losses.ts";
 import { deleted } from "./removal-progress.ts";
+import { noteId, writeNote } from "./stack-note.ts";
 import { successOf } from "./success.ts";
 
 /** What follows once the targets have gone. The record is the only list, so it goes last. */
@@ -27,11 +27,13 @@ export async function conclude(
     .filter((id) => permanent.includes(shortId(id)))
     .map((id) => leftInPlace(id, NO_DELETE));
   if (pruning) {
-    await writeReceipt(arm, record);
+    if (!(await writeNote(arm, record, { isPruned: true })))
+      return { next: "wait", stepState, status: "noting its deletions" };
     return { next: "finish", result: await successOf(context, arm, record, pruning, warnings) };
   }
   await context.savePending({
     emptied: true,
+    leftGroups: !context.spec.deleteGroup && listed.some((id) => isOfType(id, GROUP_TYPE)),
     warnings: (await conceal(context, arm, { warnings })).warnings,
   });
   await removeMarker(context, arm);
@@ -40,7 +42,7 @@ export async function conclude(
     for (const { id } of await arm.history(scope))
       if (stepState.records.includes(shortId(id!))) await arm.deleteRecord(id!);
   }
-  if (record.stack) await orRefusal(arm.deleteRecord(receiptId(arm)));
+  if (record.stack) await orRefusal(arm.deleteRecord(noteId(arm)));
   await arm.deleteRecord(record.id!);
   if (!(await arm.deployment())) return deleted(record.id, warnings);
   const next = { ...stepState, targets: [], records: [] };

@@ -45,6 +45,13 @@ export function fittedToScope(spec: DeploymentSpec, reader: Reader): DeploymentS
     throw refuse("kind", `${scope} is missing`, "Give it, or set another `scope`.");
   if (scope !== "resourceGroup" && spec.mode === "complete")
     throw refuse("mode", "complete mode works only in a resource group", "Set mode: stack.");
+  const denies = spec.mode === "stack" && (spec.denySettings?.mode ?? "none") !== "none";
+  if (scope === "managementGroup" && denies && spec.state !== "absent")
+    throw refuse(
+      "denySettings",
+      "Azure has no deny settings for a stack in a management group",
+      "Set its mode to none, or protect the resources with a stack in their subscription.",
+    );
   if (scope !== "resourceGroup" && !spec.location && spec.state !== "absent")
     throw refuse(
       "scope",

@@ -74,8 +74,11 @@ export async function checkGroups(
   const check = async (member: Member): Promise<Finding<never>> => {
     const neighbours = neighboursOf(member);
     if (sweeps(member)) return findingFor(member, neighbours);
-    if (member.spec.state !== "absent") return tagClash(member, neighbours);
-    const staying = neighbours.filter((other) => other.spec.state !== "absent");
+    const clash = tagClash(member, neighbours);
+    const mayDelete = member.spec.state === "absent" || member.spec.mode === "stack";
+    if (clash.problem || !mayDelete) return clash;
+    // A template can reach into another group, so any deployment may be the one to take over.
+    const staying = members.filter((other) => other !== member && other.spec.state !== "absent");
     return staying.length > 0 ? { problem: await handoverProblem(member, staying, ports) } : {};
   };
   return new Map(

@@ -1,5 +1,7 @@
 import type { Deployment, DeploymentExtended } from "@azure/arm-resources";
-import { TAG, type Deployed, type Echo } from "./deployment.ts";
+import { canonical } from "../../core/basics/digest.ts";
+import type { PropertyChange } from "../../core/results/results.ts";
+import { TAG, type DenySettings, type Deployed, type Echo } from "./deployment.ts";
 import { same } from "./ids.ts";
 import type { AzureSpec } from "./schema.ts";
 import { isSecureType } from "./template.ts";
@@ -17,13 +19,14 @@ export interface Stack extends Pick<DeploymentExtended, "id" | "name" | "locatio
     correlationId?: string;
     deploymentId?: string;
     description?: string;
+    denySettings?: DenySettings;
     parameters?: Record<string, Echo>;
     resources?: { id?: string; denyStatus?: string }[];
     detachedResources?: { id?: string }[];
   };
 }
 
-/** Another tool's update may keep our tags. It does not keep this, which names one operation. */
+/** Another tool's update may keep our tags. Few keep this, which names one operation. */
 function descriptionFor(tags: Stack["tags"]): string {
   return `Deployed by Stackhand (${tags?.[TAG.token]})`;
 }
@@ -55,8 +58,8 @@ export function recordOf({
     },
     stack: {
       deploymentId,
-      // What another tool detached was meant to stay.
-      detached: isOurs ? detachedResources.flatMap((resource) => resource.id ?? []) : [],
+      detached: detachedResources.flatMap((resource) => resource.id ?? []),
+      denySettings: properties.denySettings,
       denies: resources.some(({ denyStatus = "none" }) => !same(denyStatus, "none")),
       otherTags: Object.fromEntries(
         Object.entries(tags).filter(([key]) => !key.startsWith("stackhand-")),
@@ -88,4 +91,36 @@ export function stackBody(
       denySettings,
     },
   };
+}
+
+/** Azure excludes these by itself. */
+const ALWAYS_EXCLUDED = new Set(["*/read", "microsoft.authorization/locks/delete"]);
+
+function comparable(settings: DenySettings | undefined): Record<string, unknown> {
+  const setOf = (items?: string[] | null): string[] =>
+    [...new Set(items?.map((item) => item.toLowerCase()))]
+      .filter((item) => !ALWAYS_EXCLUDED.has(item))
+      .toSorted();
+  return {
+    mode: settings?.mode?.toLowerCase() ?? "none",
+    excludedPrincipals: setOf(settings?.excludedPrincipals),
+    excludedActions: setOf(settings?.excludedActions),
+    applyToChildScopes: settings?.applyToChildScopes ?? false,
+  };
+}
+
+/** How a stack's deny settings differ from those that are declared. */
+export function denyChanges(
+  { stack }: Deployed,
+  declared: AzureSpec["denySettings"],
+): PropertyChange[] {
+  const [before, after] = [comparable(stack?.denySettings), comparable(declared)];
+  if (!stack || (before.mode === "none" && after.mode === "none")) return [];
+  return Object.keys(after)
+    .filter((key) => canonical(before[key]) !== canonical(after[key]))
+    .map((key) => ({
+      path: `properties.denySettings.${key}`,
+      before: before[key],
+      after: after[key],
+    }));
 }

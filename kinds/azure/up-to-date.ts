@@ -2,11 +2,13 @@ import type { DeploymentExtended } from "@azure/arm-resources";
 import { canonical, digest } from "../../core/basics/digest.ts";
 import type { Arm } from "./arm.ts";
 import type { AzureReading, Review, Source } from "./context.ts";
-import { basisOf, echoesOf, standingOf, TAG } from "./deployment.ts";
+import { basisOf, echoesOf, fingerprintOf, standingOf, TAG, type Deployed } from "./deployment.ts";
 import { orRefusal, Refused } from "./faults.ts";
 import { same } from "./ids.ts";
 import { hasSameSecrets } from "./literal-secrets.ts";
 import type { Request } from "./request.ts";
+import { provenanceOf } from "./stack-note.ts";
+import { denyChanges } from "./stacks.ts";
 import { hasMovingLinks, hasMovingSecrets, isSecureType } from "./template.ts";
 
 const VAULT_API = "2023-07-01";
@@ -51,6 +53,19 @@ async function templateOf(
   return source.template ?? arm.templateOf(last);
 }
 
+/** A stack can keep our tags through another tool's update, which a plain deployment does not. */
+async function isOurUpdate(
+  { spec, applied }: AzureReading,
+  arm: Arm,
+  last: Deployed,
+): Promise<boolean> {
+  if (!last.stack) return true;
+  if (denyChanges(last, spec.denySettings).length > 0) return false;
+  if (applied?.fingerprint === fingerprintOf(last)) return true;
+  const provenance = await provenanceOf(arm, last);
+  return provenance === "ours" || provenance === "ours-pruned";
+}
+
 /**
  * Compares the request with the last deployment, as far as that can be done without asking Azure to
  * fetch links.
@@ -65,7 +80,8 @@ export async function review(
   const stamped =
     last !== undefined &&
     standingOf(last) === "succeeded" &&
-    last.tags?.[TAG.inputs] === request.stamp;
+    last.tags?.[TAG.inputs] === request.stamp &&
+    (await isOurUpdate(context, arm, last));
   if (stamped && context.trustsLedger && !context.hasLiteralSecret) return { basis, same: true };
   const vault = await vaultVersions(arm, request);
   if (!stamped) return { basis, vault, same: false };

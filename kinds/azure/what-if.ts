@@ -25,6 +25,7 @@ export interface Preview {
   definite: { reported: WhatIfChange; changes: Change[] }[];
   /** The ids of the template's resources that it expanded. */
   reported: string[];
+  expanded: WhatIfChange[];
   /** Names what the template expanded to, whatever is deployed. */
   expansion: string;
   /** It cannot tell what becomes of some resource. */
@@ -261,6 +262,7 @@ export function readWhatIf(
     ],
     definite,
     reported: declared.flatMap(({ resourceId }) => resourceId ?? []),
+    expanded: declared,
     expansion: digest(
       Object.fromEntries(
         declared.map(({ resourceId = "", after }) => [resourceId.toLowerCase(), after]),

@@ -133,3 +133,26 @@ describe("a linked template", () => {
     },
   );
 });
+
+describe("a list of plain values that the template omits", () => {
+  it.each([[[ADMIN]], [[ADMIN, READER]]])(
+    "is drift inside an access policy: %#",
+    async (policies) => {
+      const { azure, apply, run } = await createScene();
+      await apply(vaultWith(policies));
+      live(azure, `${VAULT}/keys`).properties.accessPolicies[0].permissions.keys = ["all", "purge"];
+      expect((await run("drift")).drift).toBe("drifted");
+    },
+  );
+
+  it.each([
+    [{ dhcpOptions: { dnsServers: ["192.0.2.1"] } }, "drifted"],
+    [{ dhcpOptions: { dnsServers: [] } }, "in-sync"],
+    [{ networkProfile: { ipFamilies: ["IPv4"] } }, "in-sync"],
+  ])("such as %j is %s", async (added, verdict) => {
+    const { azure, apply, run } = await createScene();
+    await apply(template([network("hub")]));
+    Object.assign(live(azure, `${NETWORK}/hub`).properties, added);
+    expect((await run("drift")).drift).toBe(verdict);
+  });
+});

@@ -230,3 +230,13 @@ describe("deleteGroup", () => {
     });
   });
 });
+
+it("an Azure Monitor workspace is guarded with its managed group", async () => {
+  const { azure, apply } = await createScene();
+  await apply(template([resource("Microsoft.Monitor/accounts", "metrics")]));
+  const group = "MA_metrics_westeurope_managed";
+  azure.addResource(group, "Microsoft.Insights/dataCollectionRules/rule");
+  const held = await apply(undefined, { state: "absent", allowDestroy: ["metrics"] });
+  expect([held.outcome, azure.destroyed]).toEqual(["needs-approval", []]);
+  expect(lossesOf(held).toSorted()).toEqual([group, "metrics", "rule"]);
+});

@@ -143,3 +143,25 @@ it("a group and tags from `defaults` do not apply above a group", async () => {
   world.declare({ edge }, { resourceGroup: "shop", tags: { team: "shop" } });
   expect([(await run("apply")).outcome, azure.group("shop")]).toEqual(["created", undefined]);
 });
+
+it.each([
+  ["the template", false, landingZone()],
+  ["the ledger", true, "gone"],
+])(
+  "deleteGroup that is added after the record has gone is refused, going by %s",
+  async (_, hasLedger, body) => {
+    const { azure, world, apply, run } = await createScene();
+    const absent = { ...SUBSCRIBED, state: "absent", allowDestroy: true };
+    await apply(landingZone(), SUBSCRIBED);
+    expect((await apply(undefined, absent)).outcome).toBe("deleted");
+    if (!hasLedger) world.loseLedger();
+    expect((await apply(body, { ...absent, deleteGroup: true })).error?.code).toBe(
+      "NoResourceList",
+    );
+    expect((await run("drift")).drift).toBe(hasLedger ? "unknown" : "drifted");
+    azure.cloud.destroy(azure.id("app"));
+    expect((await apply(landingZone(), { ...absent, deleteGroup: true })).outcome).toBe(
+      "unchanged",
+    );
+  },
+);
