@@ -6,7 +6,9 @@ export interface Placed {
   result: Result;
   environment: string;
   target?: string;
-  /** Its key without the environment and the target. In the bucket's runs it starts with `SOURCE:`. */
+  /**
+   * Its key without the environment and the target. In the bucket's runs it starts with `SOURCE:`.
+   */
   name: string;
   /** What the keys of all resources of its target start with. */
   prefix: string;

@@ -8,7 +8,9 @@ const PATTERNS = [
   /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/,
 ];
 
-/** Whether a value is an ARN, or an id that AWS gave out, rather than a word that a person chose. */
+/**
+ * Whether a value is an ARN, or an id that AWS gave out, rather than a word that a person chose.
+ */
 export function isPhysicalId(value: unknown): value is string {
   return typeof value === "string" && PATTERNS.some((pattern) => pattern.test(value));
 }

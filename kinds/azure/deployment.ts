@@ -67,7 +67,10 @@ export const TAG = {
   /** Salts the ledger's mark of the secure values that were given as plain text. */
   salt: "stackhand-salt",
   stack: "stackhand-stack",
-  /** On a stack's note: the token of our update, its correlation id, and that its leftovers have gone. */
+  /**
+   * On a stack's note: the token of our update, its correlation id, and that its leftovers have
+   * gone.
+   */
   noted: "stackhand-noted",
   update: "stackhand-update",
   pruned: "stackhand-pruned",

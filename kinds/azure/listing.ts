@@ -19,7 +19,10 @@ export interface Listing {
   ids: string[];
   /** False where an earlier deployment of the name may have put more in place. */
   isWhole: boolean;
-  /** What a failed deployment could not write, and is not seen to be broken: it may be someone else's. */
+  /**
+   * What a failed deployment could not write, and is not seen to be broken: it may be someone
+   * else's.
+   */
   doubtful?: string[];
   /** Those of them that could not be read, and so may just as well be ours. */
   unread?: string[];

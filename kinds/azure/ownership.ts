@@ -102,7 +102,9 @@ async function stacksOver(arm: Arm, scopes: string[]): Promise<Deployed[]> {
   return found.flat();
 }
 
-/** Azure names each deployment of a stack after it, and their modules share their correlation ids. */
+/**
+ * Azure names each deployment of a stack after it, and their modules share their correlation ids.
+ */
 function madeByStack(stack: Deployed, records: Deployed[]): Deployed[] {
   const runs = records
     .filter(
@@ -135,7 +137,8 @@ export async function readHistory(arm: Arm, ours: Deployed, ids: string[]): Prom
   );
   const claims = await pLimit(CONCURRENCY).map(others, async (other) => {
     const isHeir = heirs.some((heir) => basisOf(heir) === basisOf(other));
-    // Azure knows what a stack manages, so a mere record of another tool does not put that in doubt.
+    // Azure knows what a stack manages, so a mere record of another tool does not put that in
+    // doubt.
     const settled = other.stack || isStackhands(other) ? [] : managed;
     return (await claimedBy(arm, other))
       .filter((id) => !settled.some((known) => same(known, id)))

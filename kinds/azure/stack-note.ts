@@ -5,8 +5,8 @@ import { orRefusal, Refused, unlessAbsent } from "./faults.ts";
 import { DEPLOYMENT_TYPE } from "./ids.ts";
 
 // Another tool's update of a stack may keep all that we wrote on it. And a stack names what it
-// detached until its next update, while someone may use such a name again. So an empty deployment in
-// the history notes which update was ours, and whether its leftovers have been deleted.
+// detached until its next update, while someone may use such a name again. So an empty deployment
+// in the history notes which update was ours, and whether its leftovers have been deleted.
 
 /** `untraced` means that the note is missing, as when Azure has trimmed the history. */
 export type Provenance = "ours" | "ours-pruned" | "foreign" | "untraced";

@@ -67,7 +67,9 @@ export async function importVpcs(aws: Aws, scope: AwsScope): Promise<ImportedVpc
   };
 }
 
-/** A subnet without a name has only its place in `subnetIds`, which an edit of the list would move. */
+/**
+ * A subnet without a name has only its place in `subnetIds`, which an edit of the list would move.
+ */
 function idsOf({ vpc, subnets }: Network): Record<string, string> {
   const named = [...namesOf(subnets.filter(isListable))].map(
     ([id, name]) => [`subnets.${name}`, id] as const,

@@ -19,9 +19,9 @@ import {
   disksOf,
   keepsSubnets,
   LOCK,
-  NETWORK,
   managedGroupOf,
   managedGroupProperties,
+  NETWORK,
   withDefaults,
 } from "./providers.ts";
 
