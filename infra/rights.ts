@@ -49,7 +49,7 @@ function regionalBuckets({ account }: Address): string {
 
 function stagedObjects(address: Address, { stagingBuckets = [] }: StackhandOptions): string[] {
   const buckets = [namesOf(address).workBucket, regionalBuckets(address), ...stagingBuckets];
-  return buckets.flatMap((name) => [`${name}/templates/*`, `${name}/code/*`]);
+  return buckets.flatMap((name) => [`${name}/templates/*`, `${name}/artifacts/*`]);
 }
 
 /**

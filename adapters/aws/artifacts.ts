@@ -21,11 +21,9 @@ import {
 } from "../../core/files/artifacts.ts";
 import { parseS3Url, type S3Location } from "../../core/files/s3-url.ts";
 import type { Aws } from "../../core/ports/ports.ts";
-import { digestOf, zipOf, type Member } from "../archive.ts";
+import { digestOf, startsAsZip, zipOf, type Member } from "../archive.ts";
 
 // Code in a bucket is named by its objects' ETags, so that a sweep need not read it.
-
-const ARCHIVE = /\.(zip|jar|war)$/i;
 
 async function head(aws: Aws, { bucket, key, region, version }: S3Location) {
   const command = new HeadObjectCommand({ Bucket: bucket, Key: key, VersionId: version });
@@ -82,6 +80,17 @@ function membersIn(aws: Aws, folder: S3Location, objects: _Object[]): Member[] {
   );
 }
 
+async function isArchive(aws: Aws, { bucket, key, region, version }: S3Location): Promise<boolean> {
+  const command = new GetObjectCommand({
+    Bucket: bucket,
+    Key: key,
+    VersionId: version,
+    Range: "bytes=0-3",
+  });
+  const { Body } = await aws.client(S3Client, { region }).send(command);
+  return startsAsZip((await Body?.transformToByteArray()) ?? new Uint8Array());
+}
+
 async function measureObject(
   aws: Aws,
   object: S3Location,
@@ -93,7 +102,7 @@ async function measureObject(
   const location = `s3://${object.bucket}/${object.key}`;
   assertPackable(location, 1, ContentLength);
   const version = VersionId === "null" ? undefined : VersionId;
-  const needsZip = asZip && !ARCHIVE.test(object.key);
+  const needsZip = asZip && !(ContentLength > 0 && (await isArchive(aws, { ...object, version })));
   const digest = objectDigest(object, ETag, needsZip);
   return { name: artifactName(digest, location, asZip), location, needsZip, version };
 }

@@ -40,16 +40,18 @@ function* copiesOf(chunks: Iterable<Uint8Array>): Iterable<Buffer> {
 }
 
 /**
- * A link to a folder inside the code stays a link, as pnpm needs. Any other is replaced by what it
- * leads to, which would otherwise be missing once the code is deployed.
+ * A link that leads to something inside the code stays a link, as pnpm and many libraries need. Any
+ * other is replaced by what it leads to, which would otherwise be missing once the code is
+ * deployed. With `isWhole`, another tool has chosen the files, and none is left out.
  */
-function findIn(given: string, location: string): Found[] {
+function findIn(given: string, location: string, isWhole: boolean): Found[] {
   const root = realpathSync(given);
+  const isLeftOut = (name: string): boolean => !isWhole && NOT_CODE.test(name);
   const found: Found[] = [];
   let bytes = 0;
   const walk = (folder: string, prefix: string, above: string[]): void => {
     for (const entry of readdirSync(folder, { withFileTypes: true })) {
-      if (NOT_CODE.test(entry.name)) continue;
+      if (isLeftOut(entry.name)) continue;
       const name = prefix + entry.name;
       const stats = statSync(join(folder, entry.name), { throwIfNoEntry: false });
       if (!stats)
@@ -61,19 +63,15 @@ function findIn(given: string, location: string): Found[] {
       const path = entry.isSymbolicLink()
         ? realpathSync(join(folder, entry.name))
         : join(folder, entry.name);
-      if (stats.isFile()) {
+      const inside =
+        entry.isSymbolicLink() && `${path}${sep}`.startsWith(`${root}${sep}`)
+          ? relative(root, path).split(sep)
+          : undefined;
+      if (inside && !inside.some(isLeftOut)) {
+        found.push({ name, target: posix.relative(`/${prefix}`, `/${inside.join("/")}`) || "." });
+      } else if (stats.isFile()) {
         found.push({ name, path, mode: stats.mode });
-        assertPackable(location, found.length, (bytes += stats.size));
-      } else if (
-        stats.isDirectory() &&
-        entry.isSymbolicLink() &&
-        `${path}${sep}`.startsWith(`${root}${sep}`)
-      ) {
-        const target = posix.relative(
-          `/${prefix}`,
-          `/${relative(root, path).replaceAll(sep, "/")}`,
-        );
-        found.push({ name, target: target || "." });
+        bytes += stats.size;
       } else if (stats.isDirectory()) {
         if (above.includes(path))
           throw badInput(
@@ -83,10 +81,11 @@ function findIn(given: string, location: string): Found[] {
           );
         walk(path, `${name}/`, [...above, path]);
       }
+      assertPackable(location, found.length, bytes);
     }
   };
   walk(root, "", [root]);
-  if (found.length === 0) throw emptyFolder(location);
+  if (found.length === 0 && !isWhole) throw emptyFolder(location);
   return found;
 }
 
@@ -113,14 +112,14 @@ function memberOf(found: Found, location: string, scratch: Buffer): LocalMember 
   };
 }
 
-function membersOf(path: string, location: string): LocalMember[] {
+function membersOf(path: string, location: string, isWhole = false): LocalMember[] {
   // Packing makes much short-lived garbage. If V8 made more room for it, tens of megabytes of spent
   // buffers would wait for each collection.
   setFlagsFromString("--semi-space-growth-factor=1");
   const stats = statSync(path);
   assertPackable(location, 1, stats.size);
   const found = stats.isDirectory()
-    ? findIn(path, location)
+    ? findIn(path, location, isWhole)
     : [{ name: basename(path), path, mode: stats.mode }];
   const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
   return found.map((one) => memberOf(one, location, scratch));
@@ -140,11 +139,24 @@ export function measurePath(path: string, location: string, { asZip, name }: Pac
   return { name: artifactName(digest, location, needsZip || asZip), location, needsZip };
 }
 
+/**
+ * The name that its content gives an artifact. Another tool may give one name to different
+ * contents.
+ */
+export function contentNameOf(
+  path: string,
+  { name, location, needsZip, isNamedByAnother }: Artifact,
+): string {
+  return isNamedByAnother
+    ? artifactName(contentDigest(membersOf(path, location, true), needsZip), name, needsZip)
+    : name;
+}
+
 export async function openPath(
   path: string,
   { name, location, needsZip, isNamedByAnother }: Artifact,
 ): Promise<Readable> {
-  const members = membersOf(path, location);
+  const members = membersOf(path, location, isNamedByAnother);
   if (!isNamedByAnother && !name.startsWith(contentDigest(members, needsZip)))
     throw changedSinceRead(location);
   return needsZip

@@ -1,11 +1,13 @@
+import { resolve } from "node:path";
 import type { Bucket } from "../../adapters/aws/bucket.ts";
 import type { Services } from "../../adapters/aws/services.ts";
 import { systemClock } from "../../adapters/clock.ts";
+import { contentNameOf } from "../../adapters/local/artifacts.ts";
 import { localFiles } from "../../adapters/local/files.ts";
 import { failureOf, isTransient, refusal, StackhandError } from "../../core/basics/errors.ts";
 import { codeKeyOf } from "../../core/files/artifacts.ts";
 import type { Declared } from "../../core/manifest/resource.ts";
-import type { Aws, Files, MachineName } from "../../core/ports/ports.ts";
+import type { Aws, MachineName } from "../../core/ports/ports.ts";
 import { failureOfFault, runIdOf } from "../../core/runs/execution.ts";
 import { resultKeyOf, type ResultsByMachine } from "../../core/runs/stored.ts";
 import type { CommonFlags } from "../command.ts";
@@ -41,7 +43,7 @@ export async function remoteRunner(
     store: services.store,
     ledger: services.ledger,
     close: () => undefined,
-    withinReach: (resources) => carry(resources, localFiles(host.cwd, aws), services.workBucket),
+    withinReach: (resources) => carry(resources, host.cwd, aws, services.workBucket),
     async execute(machine, name, input) {
       const remote = await startRun(services, machine, name, input, host);
       const ended = await followRun(remote, { services, flags, host, listener });
@@ -53,11 +55,13 @@ export async function remoteRunner(
 /**
  * Copies local artifacts to the work bucket, which is also where most stacks take their code from.
  */
-function carry(resources: Declared[], files: Files, bucket: Bucket): Promise<Declared[]> {
+function carry(resources: Declared[], cwd: string, aws: Aws, bucket: Bucket): Promise<Declared[]> {
+  const files = localFiles(cwd, aws);
   return withArtifactsMoved(resources, async (artifact) => {
     const { name } = artifact;
-    await files.upload(artifact, bucket.destinationOf(codeKeyOf(name)));
-    return { name, location: bucket.url(codeKeyOf(name)), needsZip: false, isNamedByAnother: true };
+    const key = codeKeyOf(contentNameOf(resolve(cwd, artifact.location), artifact));
+    await files.upload(artifact, bucket.destinationOf(key));
+    return { name, location: bucket.url(key), needsZip: false, isNamedByAnother: true };
   });
 }
 

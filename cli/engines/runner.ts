@@ -78,13 +78,14 @@ export function withArtifactsMoved(
 ): Promise<Declared[]> {
   const moved = new Map<string, Promise<[string, Artifact]>>();
   const moveOnce = (artifact: Artifact): Promise<[string, Artifact]> => {
-    const { name } = artifact;
-    if (!moved.has(name))
+    const { name, location } = artifact;
+    const key = `${name} ${location}`;
+    if (!moved.has(key))
       moved.set(
-        name,
+        key,
         move(artifact).then((copy) => [name, copy]),
       );
-    return moved.get(name)!;
+    return moved.get(key)!;
   };
   const moving = resources.map(async (resource) => {
     const { artifacts } = resource;

@@ -40,7 +40,7 @@ export interface Destination {
 export const PUSHED_CODE = ".stackhand-code.zip";
 
 /** What tools keep in a project's folder. It differs between checkouts of the same code. */
-export const NOT_CODE = /^(\.git|\.aws-sam|\.stackhand(-push|-code\.zip)?)$/;
+export const NOT_CODE = /^(\.git|\.aws-sam|\.stackhand(-push|-code\.zip)?|stackhand-report\.html)$/;
 
 export function artifactName(digest: string, location: string, isZip: boolean): string {
   const extension = /\.[a-z0-9]{1,10}$/i.exec(location)?.[0] ?? "";
@@ -53,7 +53,7 @@ export function isZipName(name: string): boolean {
 
 /** Where an artifact lies in a bucket of ours. Nothing there expires. */
 export function codeKeyOf(name: string): string {
-  return `code/${name}`;
+  return `artifacts/${name}`;
 }
 
 export function assertPackable(location: string, files: number, bytes: number): void {

@@ -174,21 +174,33 @@ function findTwins(
   return twins;
 }
 
-/**
- * Whether `--only` or `dependsOn` means a key: by that key, or by a group or a stage that it is in.
- */
-export function isNamedBy(names: string[], key: string): boolean {
-  return names.some((name) => key === name || key.startsWith(`${name}/`));
+/** Whether a key is that of a group or a stage, or lies inside it. */
+export function isWithin(name: string, key: string): boolean {
+  return key === name || key.startsWith(`${name}/`);
 }
 
-/** In a manifest with environments, `--only` also takes a key as the manifest writes it. */
-export function isChosen(only: string[], { key, stage }: Declared): boolean {
-  return isNamedBy(only, key) || (stage !== undefined && isNamedBy(only, stage.resource));
+/**
+ * The resources that a name of `--only` means: those with that key, in full or as the manifest
+ * writes it. Only where there is none does it mean all within a group, a stage or an environment.
+ */
+function namedBy(name: string, resources: Declared[]): Declared[] {
+  const exact = resources.filter(({ key, stage }) => key === name || stage?.resource === name);
+  return exact.length > 0
+    ? exact
+    : resources.filter(
+        ({ key, stage }) => isWithin(name, key) || isWithin(name, stage?.resource ?? key),
+      );
+}
+
+export function chosenBy(only: string[], resources: Declared[]): Set<Declared> {
+  const byKey = new Map(resources.map((resource) => [resource.key, resource]));
+  return new Set(only.flatMap((name) => byKey.get(name) ?? namedBy(name, resources)));
 }
 
 export function assertOnlyDeclared(only: string[], resources: Declared[]): void {
   const keys = [...new Set(resources.map(({ key, stage }) => stage?.resource ?? key))];
-  const stray = only.find((name) => !resources.some((resource) => isChosen([name], resource)));
+  const full = new Set(resources.map(({ key }) => key));
+  const stray = only.find((name) => !full.has(name) && namedBy(name, resources).length === 0);
   if (stray !== undefined)
     throw badInput(
       "UnknownReference",

@@ -1,6 +1,6 @@
 import { combined, type Failure } from "../basics/errors.ts";
 import { isAbsent, type Declared, type Use } from "../manifest/resource.ts";
-import { isChosen } from "./graph.ts";
+import { chosenBy } from "./graph.ts";
 
 // Which of a run's uses of a resource an unset `$env` stands in the way of.
 
@@ -33,8 +33,9 @@ export function assertVariablesSet(
   resources: Declared[],
   { only = [], destroy = false }: { only?: string[]; destroy?: boolean },
 ): void {
+  const chosen = chosenBy(only, resources);
   const [first, ...others] = resources
-    .filter((resource) => (only.length > 0 ? isChosen(only, resource) : !resource.spec.suspend))
+    .filter((resource) => (only.length > 0 ? chosen.has(resource) : !resource.spec.suspend))
     .flatMap((resource): Failure | [] => {
       return resource.unset?.[destroy || isAbsent(resource) ? "delete" : "deploy"] ?? [];
     });

@@ -61,15 +61,28 @@ function expansionsOf(
   );
 }
 
+function aliased(at: string): Error {
+  return badInput(
+    "BadLocation",
+    `${at}: local code cannot be named through a YAML anchor or alias`,
+    "Write it out.",
+  );
+}
+
 async function slotOf(local: LocalPath, source: Written, reader: Reader): Promise<CodeSlot> {
   const { path, written, content, form } = local;
   const { document, beside } = source;
   assertBesideIsReadable(source, local);
   const expansions = expansionsOf(local, document);
   const range = document.extent(path);
-  if (!range) {
-    const message = `${document.at(path)}: the path ${written} comes from an alias or a merged map`;
-    throw badInput("BadLocation", message, "Write it out there.");
+  if (!range || /[&*]/.test(source.text[range[0]] ?? "")) throw aliased(document.at(path));
+  if (path[0] === "Mappings" && typeof form !== "string") {
+    const message = `${document.at(path)}: ${written} is in a mapping, which cannot hold the bucket and key that would replace it`;
+    throw badInput(
+      "BadLocation",
+      message,
+      "Write the path at the property itself. In Fn::ForEach it may use the loop's name.",
+    );
   }
   const names = await Promise.all(
     expansions.map(({ location }) =>
@@ -88,7 +101,8 @@ async function slotOf(local: LocalPath, source: Written, reader: Reader): Promis
   // One pattern must lead to all of a loop's objects, so they share a folder that is named for them
   // all.
   const keyOf = (parts: string[]): string =>
-    codeKeyOf([digest(names, 40), ...parts].join("/")) + (content === "zip" ? ".zip" : "");
+    codeKeyOf([digest([names, expansions.map(({ values }) => values)], 40), ...parts].join("/")) +
+    (content === "zip" ? ".zip" : "");
   const objects = Object.fromEntries(
     expansions.map(({ values }, index) => [keyOf(values), names[index]!]),
   );
@@ -104,6 +118,7 @@ async function impliedSlotOf(
   const { document, text, beside } = source;
   assertBesideIsReadable(source, { path, written: "The function's code" });
   const name = await locatedAt(document.at(path), reader.measure(".", beside, { asZip: true }));
+  if (text[document.extent(path)?.[0] ?? 0] === "*") throw aliased(document.at(path));
   const offset = Math.min(
     ...Object.keys(properties).map((key) => document.keyOffset([...path, key])),
   );
@@ -126,7 +141,9 @@ function assertImageIsPushed(
 ): void {
   const uri = isMap(properties.Code) ? properties.Code.ImageUri : all.ImageUri;
   const isLocal =
-    typeof uri === "string" ? !uri.includes("/") : uri === undefined && !properties.Code;
+    typeof uri === "string"
+      ? /^[./]|\.tar(\.gz)?$|^[^/]*$/.test(uri)
+      : uri === undefined && !properties.Code;
   if (all.PackageType !== "Image" || !isLocal) return;
   const message = `${document.at(path)}: this function's container image is not in a registry`;
   throw badInput(

@@ -1,4 +1,4 @@
-import { isMap } from "../../core/basics/digest.ts";
+import { isMap, own } from "../../core/basics/digest.ts";
 import type { Path } from "../../core/files/document.ts";
 import { isUrl } from "../../core/files/s3-url.ts";
 import type { Template } from "./template.ts";
@@ -49,6 +49,7 @@ const RULES: Record<string, Rule[]> = {
   "AWS::Serverless::HttpApi": [["DefinitionUri", "file", "s3"]],
   "AWS::Serverless::LayerVersion": [["ContentUri", "zip", "s3"]],
   "AWS::Serverless::StateMachine": [["DefinitionUri", "file", PAIR]],
+  "AWS::Serverless::WebFunction": [["CodeUri", "zip", "s3"]],
   "AWS::ServerlessRepo::Application": [
     ["LicenseUrl", "file", "s3"],
     ["ReadmeUrl", "file", "s3"],
@@ -107,31 +108,69 @@ export function holdersIn({ root }: Template): Holder[] {
   ];
 }
 
+interface Around {
+  template: Template;
+  loops: Loops;
+}
+
+function isLocal(text: unknown): text is string {
+  return (
+    typeof text === "string" &&
+    text.trim() !== "" &&
+    !isUrl(text.trim()) &&
+    !text.includes("{{resolve:")
+  );
+}
+
+/** A value as a pattern for Fn::Sub, if it is sure to come to a local path. */
+function patternOf(node: unknown, { template, loops }: Around): string | undefined {
+  const { Ref, "Fn::Sub": substituted } = isMap(node) ? node : ({} as Record<string, unknown>);
+  const pattern: unknown =
+    typeof Ref === "string" ? `\${${Ref}}` : isMap(node) ? [substituted].flat()[0] : node;
+  if (!isLocal(pattern)) return undefined;
+  const first = /^\$\{([^}]*)\}/.exec(pattern)?.[1];
+  if (first === undefined) return pattern.trim();
+  // What stands first decides. A parameter is taken for a URL unless its default says otherwise.
+  const items = own(loops, first);
+  const isPath = Array.isArray(items)
+    ? items.every(isLocal)
+    : /^\.\.?(\/|$)/.test(own(template.parameters, first)?.default ?? "");
+  return isPath ? pattern.trim() : undefined;
+}
+
+/**
+ * The entries of a mapping that a look-up may read. `sam build` names the code of a loop this way.
+ */
+function mappedPaths(keys: unknown[], { root }: Template): [Path, string][] {
+  const [name, first, second] = keys.map((key) => (typeof key === "string" ? key : "*"));
+  const found = (node: unknown, wanted: string | undefined): [string, unknown][] =>
+    entriesOf(node).filter(([key]) => wanted === "*" || key === wanted);
+  return found(root.Mappings, name === "*" ? undefined : name).flatMap(([map, rows]) =>
+    found(rows, first).flatMap(([row, cells]) =>
+      found(cells, second).flatMap(([cell, value]): [Path, string][] =>
+        isLocal(value) ? [[["Mappings", map, row, cell], value.trim()]] : [],
+      ),
+    ),
+  );
+}
+
 /** The local paths that a value may come to, each with its place. */
-function pathsAt(node: unknown, [part, ...rest]: string[], path: Path): [Path, string][] {
-  if (isMap(node) && Array.isArray(node["Fn::If"])) {
-    const branches = node["Fn::If"] as unknown[];
+function pathsAt(node: unknown, parts: string[], path: Path, around: Around): [Path, string][] {
+  const [part, ...rest] = parts;
+  const { "Fn::If": branches, "Fn::FindInMap": keys } = isMap(node)
+    ? node
+    : ({} as Record<string, unknown>);
+  if (Array.isArray(branches))
     return [1, 2].flatMap((index) =>
-      pathsAt(branches[index], part === undefined ? [] : [part, ...rest], [
-        ...path,
-        "Fn::If",
-        index,
-      ]),
+      pathsAt(branches[index], parts, [...path, "Fn::If", index], around),
     );
-  }
   if (part !== undefined)
     return entriesOf(node).flatMap(([key, value]) =>
-      part === "*" || part === key ? pathsAt(value, rest, [...path, key]) : [],
+      part === "*" || part === key ? pathsAt(value, rest, [...path, key], around) : [],
     );
-  const pattern = isMap(node) ? node["Fn::Sub"] : undefined;
-  // A pattern that starts with a placeholder may well come to a URL.
-  const written = typeof pattern === "string" && !pattern.startsWith("${") ? pattern : node;
-  const isLocal =
-    typeof written === "string" &&
-    written.trim() !== "" &&
-    !isUrl(written.trim()) &&
-    !written.includes("{{resolve:");
-  return isLocal ? [[path, written.trim()]] : [];
+  if (Array.isArray(keys)) return mappedPaths(keys, around.template);
+  const written = patternOf(node, around);
+  return written === undefined ? [] : [[path, written]];
 }
 
 function includesIn(node: unknown, path: Path, loops: Loops): Holder[] {
@@ -156,13 +195,9 @@ export function localPathsIn(template: Template): LocalPath[] {
       const rules =
         type === "AWS::Include" ? [INCLUDE] : Object.hasOwn(RULES, type) ? RULES[type]! : [];
       return rules.flatMap(([property, content, form]) =>
-        pathsAt(properties, property.split("."), above).map(([path, written]) => ({
-          path,
-          written,
-          content,
-          form,
-          loops,
-        })),
+        pathsAt(properties, property.split("."), above, { template, loops }).map(
+          ([path, written]) => ({ path, written, content, form, loops }),
+        ),
       );
     },
   );

@@ -92,7 +92,7 @@ export async function loadTree(
   loaded.moves ||= Object.entries(template.resources).some(
     ([id, { Type }]) =>
       Object.hasOwn(CHILD_PROPERTY, String(Type)) &&
-      !children.some(({ path }) => path[1] === id && path.length === 4),
+      !children.some(({ path }) => path[0] === "Resources" && path[1] === id && path.length === 4),
   );
   for (const { range, child } of below) {
     if (!tree.nested.some((other) => other.range[0] === range[0]))

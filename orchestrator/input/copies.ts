@@ -92,7 +92,7 @@ async function copyOf(
     );
   }
   const besideOf = ([section]: Path): string => (section === "defaults" ? outline.location : file);
-  const { texts, locations } = await readNamedFiles({ value, at }, besideOf, reads);
+  const { texts, locations } = await readNamedFiles({ value, at }, besideOf, reads, problems);
   const entries = parseManifest({ value, at }, { environment, files: texts }, DECLARABLE, problems);
   return { entries: entries.map((entry) => ({ ...entry, file })), locations: [file, ...locations] };
 }

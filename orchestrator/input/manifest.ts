@@ -10,7 +10,7 @@ import {
 import { suppliersIn } from "../../core/manifest/references.ts";
 import { isAbsent, type Declared, type Place } from "../../core/manifest/resource.ts";
 import type { Environment } from "../../core/manifest/variables.ts";
-import { buildGraph, findCycle, isNamedBy } from "../../core/policy/graph.ts";
+import { buildGraph, findCycle, isWithin } from "../../core/policy/graph.ts";
 import type { Workstation } from "../../core/ports/kind.ts";
 import type { Files } from "../../core/ports/ports.ts";
 import { DECLARABLE, descriptorOf, GROUPS } from "../../kinds/registry.ts";
@@ -51,7 +51,7 @@ async function entriesOf(
     return { ...copies, declared: copies.entries.map(({ key }) => key) };
   }
   assertChoiceFits(choice, [], []);
-  const { texts, locations } = await readNamedFiles(document, () => file.location, reads);
+  const { texts, locations } = await readNamedFiles(document, () => file.location, reads, problems);
   const entries = parseManifest(document, { environment, files: texts }, DECLARABLE, problems);
   return {
     entries,
@@ -107,7 +107,7 @@ function withGroupsNamed(resource: Declared, keys: Set<string>): Declared {
   const { spec } = resource;
   if (!spec.dependsOn || spec.dependsOn.every((name) => keys.has(name))) return resource;
   const dependsOn = spec.dependsOn.flatMap((name) => {
-    const members = [...keys].filter((key) => isNamedBy([name], key));
+    const members = keys.has(name) ? [] : [...keys].filter((key) => isWithin(name, key));
     return members.length > 0 ? members : name;
   });
   return { ...resource, spec: { ...spec, dependsOn } };
@@ -116,7 +116,9 @@ function withGroupsNamed(resource: Declared, keys: Set<string>): Declared {
 /** What needs a resource that could not be read would only repeat that problem. */
 function withoutNeeding(resources: Declared[], broken: string[]): Declared[] {
   const needing = resources.filter(({ spec }) =>
-    [...(spec.dependsOn ?? []), ...suppliersIn(spec)].some((key) => isNamedBy(broken, key)),
+    [...(spec.dependsOn ?? []), ...suppliersIn(spec)].some((key) =>
+      broken.some((name) => isWithin(name, key)),
+    ),
   );
   if (needing.length === 0) return resources;
   return withoutNeeding(

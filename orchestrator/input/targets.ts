@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { badInput } from "../../core/basics/errors.ts";
+import { badInput, Problems } from "../../core/basics/errors.ts";
 import type { Path } from "../../core/files/document.ts";
 import {
   defaultsWith,
@@ -69,11 +69,14 @@ async function resolved(
   at: (path: Path) => string,
   { outline, reads, environment }: Reading,
 ): Promise<{ value: Fields; locations: string[] }> {
+  const problems = new Problems();
   const { texts: files, locations } = await readNamedFiles(
     { value, at },
     () => outline.location,
     reads,
+    problems,
   );
+  problems.assertNone();
   const [empty, unset]: [Variable[], Variable[]] = [[], []];
   // These paths are as deep as those of a resource's fields.
   const filled = withEnvironment(value, ["", ""], {

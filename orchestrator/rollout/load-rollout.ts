@@ -1,7 +1,7 @@
 import { isMap } from "../../core/basics/digest.ts";
 import { combined, failureOf, isTransient, type Failure } from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
-import { assertOnlyDeclared, isChosen } from "../../core/policy/graph.ts";
+import { assertOnlyDeclared, chosenBy } from "../../core/policy/graph.ts";
 import { gateIdentitiesOf } from "../../core/policy/promotion.ts";
 import { assertVariablesSet } from "../../core/policy/unset-variables.ts";
 import type { Ports } from "../../core/ports/ports.ts";
@@ -75,8 +75,9 @@ async function resolveRoots(items: Item[], { mode }: RunOptions, ports: Ports): 
 
 function narrow(items: Item[], only: string[]): void {
   assertOnlyDeclared(only, resourcesOf(items));
+  const chosen = chosenBy(only, resourcesOf(items));
   for (const item of items)
-    item.role = isChosen(only, item.resource) && !item.resource.spec.external ? "work" : "read";
+    item.role = chosen.has(item.resource) && !item.resource.spec.external ? "work" : "read";
 }
 
 function assertNoProblems(items: Item[], { mode }: RunOptions): void {

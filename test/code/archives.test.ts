@@ -24,6 +24,7 @@ describe("a folder of code", () => {
       "src/run": "#!/bin/sh",
       "common/util.js": "shared",
       "src/.git/HEAD": "x",
+      "src/stackhand-report.html": "x",
     });
     const path = (name) => join(world.dir, "src", name);
     chmodSync(path("run"), 0o700);
@@ -38,7 +39,7 @@ describe("a folder of code", () => {
       "index.js": "one\r\n",
       inside: "lib",
       "lib/größe.js": "two",
-      "main.js": "one\r\n",
+      "main.js": "index.js",
       "outside/util.js": "shared",
       run: "#!/bin/sh",
     });

@@ -22,12 +22,12 @@ it("a folder that a bucket template names is deployed whenever it changes", asyn
 
 it("so is an archive, from a copy that a later upload cannot change", async () => {
   const site = await createInstalledWorld();
-  await site.publish({ "stacks/app.json": lambda("../app.zip"), "app.zip": "PK one" });
+  await site.publish({ "stacks/app.json": lambda("../app.zip"), "app.zip": "PK\x03\x04 one" });
   const first = propertiesOf(site).Code;
-  await site.publish({ "app.zip": "PK two" });
+  await site.publish({ "app.zip": "PK\x03\x04 two" });
   expect([first, propertiesOf(site).Code].map((code) => objectAt(site, code).toString())).toEqual([
-    "PK one",
-    "PK two",
+    "PK\x03\x04 one",
+    "PK\x03\x04 two",
   ]);
 });
 
@@ -68,9 +68,9 @@ it("a file that is uploaded into a pushed folder is not passed over in silence",
   const site = await createInstalledWorld();
   await site.publish({
     "stacks/app.json": lambda("../src"),
-    "src/.stackhand-code.zip": "PK pushed",
+    "src/.stackhand-code.zip": "PK\x03\x04 pushed",
   });
-  expect(objectAt(site, propertiesOf(site).Code).toString()).toBe("PK pushed");
+  expect(objectAt(site, propertiesOf(site).Code).toString()).toBe("PK\x03\x04 pushed");
   await site.publish({ "src/index.js": "by hand" });
   expect(site.problems()).toMatchObject([{ code: "Ambiguous" }]);
 });

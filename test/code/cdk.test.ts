@@ -14,6 +14,7 @@ import {
   Stage,
 } from "aws-cdk-lib";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { contentNameOf } from "../../adapters/local/artifacts.ts";
 import { service } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
 import { archiveAt } from "./projects.ts";
@@ -128,6 +129,33 @@ describe("a cloud assembly in place of a manifest", () => {
     expect([(await world.run(["validate", "cdk.out"])).code, world.aws.calls]).toEqual([0, []]);
     world.aws.settings.unassumableRoles = [role("deploy"), role("file-publishing")];
     expect((await world.apply("cdk.out")).code).toBe(0);
+  });
+
+  it("--only a stack leaves the stacks inside it alone", async () => {
+    const world = await bootstrapped();
+    synth(world, (app) => {
+      const pipeline = new Stack(app, "Pipeline");
+      for (const stack of [pipeline, new Stack(new Stage(pipeline, "Prod"), "Api")])
+        void new aws_sqs.Queue(stack, "Q");
+    });
+    expect(outcomes(await world.apply("cdk.out", "--only", "Pipeline"))).toEqual({
+      Pipeline: "created",
+    });
+    expect(outcomes(await world.apply("cdk.out", "--only", "Pipeline/Prod"))).toEqual({
+      "Pipeline/Prod/Api": "created",
+    });
+  });
+
+  it("leaves nothing out of an asset, and takes no name for its content", async () => {
+    const world = await bootstrapped();
+    world.write({ "fn/.git/HEAD": "kept" });
+    synth(world, shop(world));
+    await world.apply("cdk.out");
+    expect(archiveAt(world, codeOf(world))).toEqual({ "index.js": "one", ".git/HEAD": "kept" });
+    const asset = { name: "same.zip", location: "fn", needsZip: true, isNamedByAnother: true };
+    const before = contentNameOf(join(world.dir, "fn"), asset);
+    world.write({ "fn/index.js": "two" });
+    expect(contentNameOf(join(world.dir, "fn"), asset)).not.toBe(before);
   });
 
   it("sends a large template from the bootstrap's bucket", async () => {

@@ -87,9 +87,16 @@ describe("in YAML", () => {
     expect(branches.map((code) => archiveAt(world, code)["index.js"])).toEqual(["A", "B"]);
   });
 
-  it("a path that only CloudFormation could work out is refused", async () => {
-    const { error } = await sent(functionWith("!Sub ./build/${AWS::Region}"));
-    expect(error.message).toMatch(/^app\.yaml:6: the path .* depends on AWS::Region/);
+  it.each([
+    ["!Sub ./build/${AWS::Region}", "depends on AWS::Region"],
+    ["!Sub ['build/${A}', { A: b }]", "depends on A"],
+    ["!Ref Folder", "depends on Folder"],
+    ["&code src", "anchor or alias"],
+  ])("%s is refused", async (written, words) => {
+    const { error } = await sent(
+      `${functionWith(written)}Parameters: { Folder: { Type: String, Default: ./src } }`,
+    );
+    expect(error.message).toMatch(new RegExp(`^app\\.yaml:6: .*${words}`));
   });
 });
 
@@ -121,6 +128,19 @@ describe("in a SAM template", () => {
   it("an image that is only on this machine is refused", async () => {
     const { error } = await sent(sam(fn(" { PackageType: Image, ImageUri: 'fn:latest' }")));
     expect(error.message).toMatch(/^app\.yaml:5: .*not in a registry/);
+  });
+
+  it("a mapping may name the code, as it does after sam build", async () => {
+    const mappings =
+      "Mappings:\n  Code:\n    a: { CodeUri: fns/a, Other: fns/b }\n    b: { CodeUri: s3://b/k }\n";
+    const { world, root } = await sent(
+      sam(mappings + fn(" { CodeUri: !FindInMap [Code, !Ref AWS::StackName, CodeUri] }")),
+    );
+    expect(archiveAt(world, root.Mappings.Code.a.CodeUri)).toEqual({ "index.js": "A" });
+    expect([root.Mappings.Code.a.Other, root.Mappings.Code.b.CodeUri]).toEqual([
+      "fns/b",
+      "s3://b/k",
+    ]);
   });
 
   it.each(["./fns/${Name}", "!Sub ./fns/${Name}"])("a loop may name %s", async (written) => {

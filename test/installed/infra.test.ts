@@ -196,13 +196,11 @@ describe("the storage", () => {
       { Status: "Enabled" },
       undefined,
     ]);
-    expect(work.LifecycleConfiguration.Rules.map(({ Prefix }) => Prefix)).toEqual([
-      "runs/",
-      "bundles/",
-      "approvals/",
-      "history/",
-      "secrets/",
-    ]);
+    expect(
+      work.LifecycleConfiguration.Rules.filter((rule) => rule.ExpirationInDays).map(
+        ({ Prefix }) => Prefix,
+      ),
+    ).toEqual(["runs/", "bundles/", "approvals/", "history/", "secrets/"]);
   });
 });
 

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, symlinkSync } from "node:fs";
+import { cpSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
@@ -72,7 +72,7 @@ describe("on MiniStack", { timeout: 200_000 }, () => {
     },
   );
 
-  it("push carries its code, and the second push nothing", async () => {
+  it("push carries its code, then nothing, and refuses code that has not been built", async () => {
     site.edit("sam-function/src/index.mjs", "Good day", "Pushed");
     site.edit("sam-function/stackhand.yaml", "kind: stack", "kind: stack\n    name: pushed");
     const { uploaded } = await site.json("push", "sam-function", "--prefix", "sam");
@@ -85,6 +85,10 @@ describe("on MiniStack", { timeout: 200_000 }, () => {
       await answerOf(await apply("greeter", site.bucket.url("sam/stackhand.yaml"), "--remote")),
     ).toBe("Pushed, Ada");
     expect((await site.json("push", "sam-function", "--prefix", "sam")).uploaded).toEqual([]);
+    rmSync(join(site.dir, "sam-function/src"), { recursive: true });
+    expect((await site.json("push", "sam-function", "--prefix", "sam")).error.code).toBe(
+      "NoSuchFile",
+    );
   });
 
   it.each([

@@ -202,7 +202,9 @@ describe("removing a resource", () => {
   it("needs none in a routine release of a function, an API and a service", async () => {
     const release = (number) => ({
       Resources: {
-        Function: resource("AWS::Lambda::Function", { Code: `v${number}` }),
+        Function: resource("AWS::Lambda::Function", {
+          Code: { S3Bucket: "code", S3Key: `v${number}` },
+        }),
         [`Version${number}`]: resource("AWS::Lambda::Version"),
         Queue: resource("AWS::Lambda::EventSourceMapping", { FunctionName: `v${number}` }),
         [`Deployment${number}`]: resource("AWS::ApiGateway::Deployment"),

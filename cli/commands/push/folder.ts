@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { lstatSync, readdirSync, readFileSync } from "node:fs";
-import { join, posix } from "node:path";
+import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
+import { join, posix, relative } from "node:path";
 import type { Bucket } from "../../../adapters/aws/bucket.ts";
 import { measureObjects, readObject, s3LocationOf } from "../../../adapters/aws/files.ts";
 import { metadataAt, put } from "../../../adapters/aws/upload.ts";
@@ -67,33 +67,37 @@ export class PushedFolder {
       ...localFiles(host.cwd, aws, surroundingsOf(host).network),
       read: async (location, beside) => {
         const object = objectAt(location, beside);
-        const local = this.#find(object);
-        if (!local?.stats.isFile()) return readObject(aws, object);
-        assertReadableSize(local.path, local.stats.size);
-        this.paths.set(object.key, local.path);
-        const bytes = (await this.#compiled.add(local.path)) ?? readFileSync(local.path);
+        const path = this.#pathOf(object);
+        const stats = path === undefined ? undefined : lstatSync(path, { throwIfNoEntry: false });
+        if (path === undefined || !stats?.isFile()) return readObject(aws, object);
+        assertReadableSize(path, stats.size);
+        this.paths.set(object.key, path);
+        const bytes = (await this.#compiled.add(path)) ?? readFileSync(path);
         return { location: bucket.url(object.key), bytes };
       },
       measure: async (location, beside, packing) => {
         const object = objectAt(location, beside);
-        const local = this.#find(object);
-        if (!local) return measureObjects(aws, object, packing);
-        const artifact = await onDisk(local.path, () =>
-          measurePath(local.path, local.path, { asZip: false }),
-        );
-        const key = local.stats.isDirectory() ? posix.join(object.key, PUSHED_CODE) : object.key;
+        const path = this.#pathOf(object);
+        // Code that is missing here must not be made up for by what an earlier push has left.
+        const isNamedFromHere = this.paths.has(s3LocationOf(beside ?? "", undefined)?.key ?? "");
+        if (path === undefined || (!isNamedFromHere && !existsSync(path)))
+          return measureObjects(aws, object, packing);
+        const shown = relative(host.cwd, path) || ".";
+        const artifact = {
+          ...(await onDisk(shown, () => measurePath(path, shown, { asZip: false }))),
+          location: path,
+        };
+        const key = artifact.needsZip ? posix.join(object.key, PUSHED_CODE) : object.key;
         this.#code.set(key, artifact);
         return { ...artifact, location: bucket.url(key) };
       },
     };
   }
 
-  #find({ bucket, key, version }: S3Location) {
-    if (bucket !== this.#bucket.name || version || !`${key}/`.startsWith(this.#prefix))
-      return undefined;
-    const path = join(this.#root, key.slice(this.#prefix.length));
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    return stats && !stats.isSymbolicLink() ? { path, stats } : undefined;
+  /** Where an object of the bucket would be in this folder. */
+  #pathOf({ bucket, key, version }: S3Location): string | undefined {
+    const isHere = bucket === this.#bucket.name && !version && `${key}/`.startsWith(this.#prefix);
+    return isHere ? join(this.#root, key.slice(this.#prefix.length)) : undefined;
   }
 
   #bytesOf(path: string): Uint8Array {
