@@ -28,3 +28,8 @@ export function kindOf(name: string): Promise<Kind> {
   if (!loaded.has(name)) loaded.set(name, KINDS[name]!.load());
   return loaded.get(name) as Promise<Kind>;
 }
+
+/** The fields that say which resource a declaration means. */
+export function locatingFieldsOf({ scopeFields, idField }: KindDescriptor): string[] {
+  return ["kind", "name", "account", "external", ...scopeFields, ...(idField ? [idField] : [])];
+}

@@ -105,6 +105,8 @@ export interface Stage {
   position: number;
   /** Where its target's alarms are read. */
   scope: { region?: string; assumeRole?: string };
+  /** The account that `scope` must reach, where the target names one. */
+  account?: string;
   gate: Gate;
 }
 

@@ -31,9 +31,7 @@ export function buildGraph(
     places.map((place) => place?.scope),
   );
   const identities = places.map((place, index) =>
-    place && !resources[index]!.spec.external
-      ? identityOf(resources[index]!.spec.kind, place)
-      : undefined,
+    place ? identityOf(resources[index]!.spec.kind, place) : undefined,
   );
   return {
     waitsFor: workOrder(needs, (index) => destroy || isAbsent(resources[index]!)),
@@ -151,16 +149,24 @@ export function findCycle(
   };
 }
 
+/** Any number may read a resource as external, but no manifest that also manages it. */
+function clash(a: Declared, b: Declared): boolean {
+  if (a.spec.external && b.spec.external) return false;
+  return !(a.spec.external || b.spec.external) || a.prefix === b.prefix;
+}
+
 /** A failure for each resource that shares its identity with another. */
 function findTwins(
   resources: Declared[],
   identities: (string | undefined)[],
 ): Map<number, Failure> {
-  const first = new Map<string, number>();
+  const claims = new Map<string, number[]>();
   const twins = new Map<number, Failure>();
   for (const [index, identity] of identities.entries()) {
-    const other = identity === undefined ? undefined : first.get(identity);
-    if (identity !== undefined && other === undefined) first.set(identity, index);
+    if (identity === undefined) continue;
+    const earlier = claims.get(identity) ?? [];
+    const other = earlier.find((one) => clash(resources[one]!, resources[index]!));
+    claims.set(identity, [...earlier, index]);
     if (other === undefined) continue;
     const [a, b] = [resources[other]!, resources[index]!];
     const message = `${b.at}: ${b.key} declares the same ${b.spec.kind}, "${b.spec.name}", as ${a.key} (${a.at})`;

@@ -1,4 +1,5 @@
 import { digest } from "../basics/digest.ts";
+import { badInput, type Failure } from "../basics/errors.ts";
 import type { Declared, Stage } from "../manifest/resource.ts";
 import type { KindResult, Result } from "../results/results.ts";
 import {
@@ -10,6 +11,8 @@ import {
 } from "../runs/rollout-state.ts";
 
 // How a change goes through environments: in steps of targets, with a gate before each.
+
+const REASONS_SHOWN = 3;
 
 /** Tells the environments of different manifests apart. */
 export function environmentOf({ prefix = "", stage }: Declared, name = stage?.environment): string {
@@ -80,20 +83,55 @@ export function isPastGate(schedule: Schedule, { promotion }: Progress, index: n
   return isApproved && step.after.every((other) => promotion.steps[other]!.state === "passed");
 }
 
+function comesAfter({ prefix, stage }: Declared, other: Declared): boolean {
+  return (
+    other.prefix === prefix && stage?.gate.after.includes(other.stage?.environment ?? "") === true
+  );
+}
+
+/** A failure for each resource that waits for one in a later environment, which waits for it. */
+export function againstOrder(resources: Declared[], waitsFor: number[][]): Map<number, Failure> {
+  const failures = new Map<number, Failure>();
+  for (const [index, resource] of resources.entries()) {
+    const later = waitsFor[index]!.map((other) => resources[other]!).find(
+      (other) => !other.spec.external && comesAfter(other, resource),
+    );
+    if (!later) continue;
+    const message = `${resource.at}: ${resource.key} waits for ${later.key}, whose environment comes after its own`;
+    const hint = "Move what both need to an earlier environment, or to a manifest of its own.";
+    failures.set(index, badInput("Cycle", message, hint).failure);
+  }
+  return failures;
+}
+
 /**
  * The key of a copy of this resource that an earlier environment has left out, so that it was never
  * tried there.
  */
 export function untriedCopyOf({ items }: Schedule, { resource }: Item): string | undefined {
-  const { stage } = resource;
-  const isEarlierCopy = (other: Declared): boolean =>
-    other.prefix === resource.prefix &&
-    other.stage?.resource === stage?.resource &&
-    stage?.gate.after.includes(other.stage?.environment ?? "") === true;
-  return (
-    stage &&
-    items.find((other) => other.role === "suspended" && isEarlierCopy(other.resource))?.resource.key
-  );
+  return resource.stage && earlierCopyOf(resource, items, "suspended");
+}
+
+function earlierCopyOf(resource: Declared, items: Item[], role: Item["role"]): string | undefined {
+  return items.find(
+    (other) =>
+      other.role === role &&
+      other.resource.stage?.resource === resource.stage?.resource &&
+      comesAfter(resource, other.resource),
+  )?.resource.key;
+}
+
+/** Refuses a selection that would change a resource without its copies in earlier environments. */
+export function assertNoGateSkipped(items: Item[]): void {
+  for (const { role, resource } of items) {
+    const skipped = role === "work" && resource.stage && earlierCopyOf(resource, items, "read");
+    if (skipped)
+      throw badInput(
+        "GateSkipped",
+        `--only names ${resource.key} but not ${skipped}, which must pass first`,
+        `Give --only ${resource.stage?.resource}, which takes it through all environments.`,
+      );
+  }
 }
 
 export function notPromoted(dependency: string, why: string): KindResult {
@@ -140,8 +178,16 @@ export function approvalOf(planned: [Item, Result][]): {
       changes.map((change) => [change.action, change.path, change.destructive]),
     ]),
   );
-  const losing = planned.filter(([, { planId }]) => planId).length;
-  const reason = `Changes to ${stage.environment} need approval.${losing > 0 ? ` That also approves the losses listed for it.` : ""}`;
+  // What would need an approval of its own, such as a loss or an adoption, must not go unsaid.
+  const besides = planned.flatMap(([{ resource }, own]) =>
+    own.planId ? [`${resource.key}: ${own.reason}`] : [],
+  );
+  const rest = besides.length - REASONS_SHOWN;
+  const reason = [
+    `Changes to ${stage.environment} need approval.`,
+    ...(besides.length > 0 ? ["That also approves this.", ...besides.slice(0, REASONS_SHOWN)] : []),
+    ...(rest > 0 ? [`So it does for ${rest} more, which \`plan\` shows.`] : []),
+  ].join(" ");
   return { identity, reason, planId: `${digest(identity, 8)}-${digest(bound.toSorted())}` };
 }
 

@@ -18,6 +18,8 @@ export interface KindDescriptor {
    * The fields that say where a resource lives. Two resources that agree in these share a scope.
    */
   scopeFields: string[];
+  /** The field that names an existing resource by the provider's id, whatever its `name` is. */
+  idField?: string;
   /**
    * The fields in which a whole document may be written as a map. The kind gets it as JSON text.
    */

@@ -79,6 +79,10 @@ export interface StepProgress {
 /** The plan that a gate has asked for, of all that is left of its environment. */
 export interface GatePlan {
   execution: string;
+  /**
+   * For an approval, a digest of the `$ssm` and `$secret` values that each item was planned with.
+   */
+  references?: Record<number, string>;
   /** Once it is known, the items that would change. */
   changing?: number[];
   /** Once it is approved, the ids of the resources' own plans. */
@@ -91,6 +95,8 @@ export interface Promotion {
   plans: Record<string, GatePlan>;
   /** Ready items that need an execution, and wait at a gate. */
   held: number[];
+  /** What was first read for each `$ssm` and `$secret`. */
+  pinned?: ResolvedReferences;
 }
 
 /** What a rollout is to do. Written once. */

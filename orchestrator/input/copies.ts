@@ -97,6 +97,13 @@ async function copyOf(
   return { entries: entries.map((entry) => ({ ...entry, file })), locations: [file, ...locations] };
 }
 
+/** The role by which a target's resources reach its account, where they name one themselves. */
+function roleOfAll(entries: Entry[], account: string | undefined): string | undefined {
+  const roles = entries.filter(({ spec }) => !spec.external).map(({ spec }) => spec.assumeRole);
+  if (typeof account === "string") return roles.find((role) => role?.includes(`:${account}:`));
+  return new Set(roles).size === 1 ? roles[0] : undefined;
+}
+
 async function copiesIn(
   target: Target,
   position: number,
@@ -133,7 +140,10 @@ async function copiesIn(
     { ...fields, alarms: fill(fields.alarms, "alarms") as string[] | undefined },
     predecessorsOf(named.declaredAs, order, afterOf, outline.at),
   );
-  const assumeRole = gate.alarms ? fill(setting.defaults.assumeRole, "assumeRole") : undefined;
+  const account = fill(defaults.account, "account") as string | undefined;
+  const assumeRole = gate.alarms
+    ? (fill(setting.defaults.assumeRole, "assumeRole") ?? roleOfAll(entries, account))
+    : undefined;
   if (assumeRole !== undefined && typeof assumeRole !== "string")
     throw badInput(
       "BadValue",
@@ -147,6 +157,7 @@ async function copiesIn(
     resource,
     position,
     scope: { region: values.region, assumeRole },
+    account: gate.alarms && typeof account === "string" ? account : undefined,
     gate,
   });
   const keyOf = (key: string): string => [named.name, label ?? [], key].flat().join("/");

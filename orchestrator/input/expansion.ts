@@ -1,15 +1,10 @@
-import { badInput, Problems } from "../../core/basics/errors.ts";
+import { badInput, type Problems } from "../../core/basics/errors.ts";
 import { LIMITS } from "../../core/basics/limits.ts";
-import {
-  environmentNamed,
-  isPreview,
-  type NamedEnvironment,
-} from "../../core/manifest/environments.ts";
-import type { Entry } from "../../core/manifest/parse.ts";
+import { environmentNamed, isPreview } from "../../core/manifest/environments.ts";
 import { suggest } from "../../core/manifest/spellings.ts";
-import { KINDS } from "../../kinds/registry.ts";
 import { copiesOf, type Copies } from "./copies.ts";
-import { settingOf, type Cloud, type Reading } from "./targets.ts";
+import { findShared } from "./shared-resources.ts";
+import { settingOf, type Reading } from "./targets.ts";
 
 /** Which environments a run is about. With neither, it is all but the previews. */
 export interface Choice {
@@ -40,6 +35,14 @@ export function assertChoiceFits(
       "UnknownVariable",
       `--var names "${stray}", which the manifest does not declare`,
       suggest(stray, declared),
+    );
+  // This is what `--var NAME=$VALUE` gives when the shell has no such variable.
+  const empty = Object.keys(variables).find((name) => variables[name]?.trim() === "");
+  if (empty !== undefined)
+    throw badInput(
+      "BadValue",
+      `--var gives "${empty}" no value`,
+      'Give it one, or write "" in the manifest if that is meant.',
     );
 }
 
@@ -88,73 +91,7 @@ export async function expand(
     const others = [...standing, ...previews].filter(
       ({ name }) => !chosen.some((one) => one.name === name),
     );
-    await findShared(entries, await entriesOfOthers(others, reading), reading.cloud, problems);
+    await findShared(entries, others, reading, problems);
   }
   return { entries, locations: copies.flatMap(({ locations }) => locations) };
-}
-
-/**
- * What is wrong with an environment that was not asked for, such as a variable that is not set,
- * stops nothing.
- */
-async function entriesOfOthers(others: NamedEnvironment[], reading: Reading): Promise<Entry[]> {
-  const named = [...JSON.stringify(reading.outline).matchAll(/"\$env":"([^"]*)"/g)].map(
-    ([, name = ""]) => name,
-  );
-  const standIns = named.map(
-    (name) => [name, reading.environment?.[name] || "000000000000"] as const,
-  );
-  const environment = reading.environment && Object.fromEntries(standIns);
-  const cloud: Cloud = {
-    region: (scope) => reading.cloud.region(scope),
-    account: (scope) => reading.cloud.account(scope),
-    accountsIn: (unit) => reading.cloud.accountsIn(unit).catch(() => []),
-  };
-  const lenient = { ...reading, environment, cloud };
-  const copies = others.map(
-    async (other) =>
-      (await copiesOf(await settingOf(other, lenient), lenient, new Problems())).entries,
-  );
-  return (await new Problems().settle(copies)).flat();
-}
-
-async function addressOf({ spec }: Entry, cloud: Cloud): Promise<string> {
-  const fields = new Map<string, unknown>(Object.entries(spec));
-  const { scopeFields = ["assumeRole", "assembly", "stacks"] } = KINDS[spec.kind] ?? {};
-  const rest = scopeFields
-    .filter((field) => field !== "assumeRole" && field !== "region")
-    .map((field) => fields.get(field));
-  if (!scopeFields.includes("assumeRole"))
-    return JSON.stringify([spec.kind, rest, spec.name]).toLowerCase();
-  return JSON.stringify([
-    spec.kind,
-    rest,
-    spec.account ?? (await cloud.account(spec)),
-    await cloud.region(spec),
-    spec.name,
-  ]);
-}
-
-async function findShared(
-  chosen: Entry[],
-  others: Entry[],
-  cloud: Cloud,
-  problems: Problems,
-): Promise<void> {
-  const owners = new Map<string, Entry>();
-  const asked = new Set(chosen);
-  for (const entry of [...chosen, ...others].filter(({ spec }) => !spec.external)) {
-    const address = await addressOf(entry, cloud);
-    const owner = owners.get(address);
-    if (!owner && asked.has(entry)) owners.set(address, entry);
-    if (!owner || owner.stage?.environment === entry.stage?.environment) continue;
-    const message = `${entry.at()}: the environments ${owner.stage?.environment} and ${entry.stage?.environment} would share the ${entry.spec.kind} "${entry.spec.name}"`;
-    problems.add(
-      badInput(
-        "DeclaredTwice",
-        message,
-        "Put ${environment} into its name, or limit it with `environments`.",
-      ),
-    );
-  }
 }

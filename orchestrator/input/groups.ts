@@ -2,19 +2,17 @@ import { badInput, Problems } from "../../core/basics/errors.ts";
 import type { Entry } from "../../core/manifest/parse.ts";
 import { isAbsent, type Declared } from "../../core/manifest/resource.ts";
 import { notSet } from "../../core/manifest/variables.ts";
-import type { Workstation } from "../../core/ports/kind.ts";
+import type { Member, Workstation } from "../../core/ports/kind.ts";
 import { GROUPS } from "../../kinds/registry.ts";
 import { loadEntry } from "./load.ts";
 import type { SharedReads } from "./shared-reads.ts";
 
-/** Loads the resources that one declaration stands for, each as `KEY/MEMBER`. */
-export async function loadGroup(
+/** The resources that one declaration stands for, before their files are read. */
+export async function membersOf(
   entry: Entry,
-  reads: SharedReads,
-  manifest: string | undefined,
   workstation: Workstation | undefined,
-): Promise<Declared[]> {
-  const { key, spec, unsetVariables } = entry;
+): Promise<Member[]> {
+  const { spec, unsetVariables } = entry;
   if (!workstation) {
     const message = `${entry.at("kind")}: an installation cannot read kind: ${spec.kind} itself`;
     throw badInput(
@@ -26,10 +24,21 @@ export async function loadGroup(
   const unset = unsetVariables.find(({ path }) => path[0] !== "parameters" && path[0] !== "tags");
   if (unset) throw notSet(entry.at(...unset.path), unset.name);
   const expand = await GROUPS[spec.kind]!.load();
-  const members = await expand(spec as never, (...path) => entry.at(...path), {
+  return expand(spec as never, (...path) => entry.at(...path), {
     ...workstation,
     pathOf: (location) => workstation.pathOf(location, entry.file),
   });
+}
+
+/** Loads the resources that one declaration stands for, each as `KEY/MEMBER`. */
+export async function loadGroup(
+  entry: Entry,
+  reads: SharedReads,
+  manifest: string | undefined,
+  workstation: Workstation | undefined,
+): Promise<Declared[]> {
+  const { key, spec } = entry;
+  const members = await membersOf(entry, workstation);
   const keyOf = (member: string): string => (key === "" ? member : `${key}/${member}`);
   const problems = new Problems();
   const loads = members.map((member) => {

@@ -8,7 +8,7 @@ import { isAbsent, isSensitive, type Declared, type Loaded } from "../../core/ma
 import { notSet } from "../../core/manifest/variables.ts";
 import { usesNeeding } from "../../core/policy/unset-variables.ts";
 import type { Member, Reader } from "../../core/ports/kind.ts";
-import { descriptorOf, kindOf } from "../../kinds/registry.ts";
+import { descriptorOf, kindOf, locatingFieldsOf } from "../../kinds/registry.ts";
 import type { SharedReads } from "./shared-reads.ts";
 
 /** Adds to what a kind has loaded. */
@@ -99,8 +99,7 @@ async function loadExternal(
   reads: SharedReads,
   manifest: string | undefined,
 ): Promise<Declared> {
-  const { scopeFields } = descriptorOf(entry.spec);
-  const locating = ["kind", "name", "account", "external", "dependsOn", "mode", ...scopeFields];
+  const locating = [...locatingFieldsOf(descriptorOf(entry.spec)), "dependsOn", "mode"];
   const others = Object.keys(entry.spec).filter((field) => !locating.includes(field));
   const stray = others.find((field) => !entry.isDefault(field));
   if (stray !== undefined)

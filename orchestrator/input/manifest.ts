@@ -11,6 +11,7 @@ import { suppliersIn } from "../../core/manifest/references.ts";
 import { isAbsent, type Declared, type Place } from "../../core/manifest/resource.ts";
 import type { Environment } from "../../core/manifest/variables.ts";
 import { buildGraph, findCycle, isWithin } from "../../core/policy/graph.ts";
+import { againstOrder } from "../../core/policy/promotion.ts";
 import type { Workstation } from "../../core/ports/kind.ts";
 import type { Files } from "../../core/ports/ports.ts";
 import { DECLARABLE, descriptorOf, GROUPS } from "../../kinds/registry.ts";
@@ -36,14 +37,14 @@ export interface Circumstances {
 async function entriesOf(
   file: TextFile,
   reads: SharedReads,
-  { cloud, choice = {}, environment }: Circumstances,
+  { cloud, choice = {}, environment, workstation }: Circumstances,
   problems: Problems,
 ): Promise<Copies & { declared: string[] }> {
   const document = readManifestDocument(file, DECLARABLE);
   if (needsExpanding(document)) {
     const outline = await outlineOf(document, file.location, reads);
     const copies = await expand(
-      { outline, reads, cloud, environment, overrides: choice.variables ?? {} },
+      { outline, reads, cloud, environment, workstation, overrides: choice.variables ?? {} },
       choice,
       problems,
     );
@@ -164,6 +165,7 @@ export function checkTogether(resources: Declared[]): void {
   const { waitsFor, twins } = buildGraph(resources, places);
   const [first, ...others] = [
     ...twins.values(),
+    ...againstOrder(resources, waitsFor).values(),
     findCycle(waitsFor, resources)?.failure ?? [],
   ].flat();
   if (first) throw combined([first, ...others]);

@@ -16,6 +16,7 @@ import {
   type Environment,
   type Variable,
 } from "../../core/manifest/variables.ts";
+import type { Workstation } from "../../core/ports/kind.ts";
 import type { Aws } from "../../core/ports/ports.ts";
 import { readNamedFiles } from "./named-files.ts";
 import type { Outline } from "./outline.ts";
@@ -31,6 +32,7 @@ export interface Reading {
   reads: SharedReads;
   cloud: Cloud;
   environment: Environment;
+  workstation?: Workstation;
   /** From `--var`. */
   overrides: Record<string, string>;
 }

@@ -64,14 +64,20 @@ export async function valueOf(
     : (await read(reference, resolved.version, resource, ports)).value;
 }
 
+/** Where, and as whom, a reference is read. */
+export function scopeOf({ name }: Reference, { spec, readsAsCaller }: Declared): AwsScope {
+  const region = name.startsWith("arn:") ? name.split(":")[3] : spec.region;
+  return { region, assumeRole: readsAsCaller ? undefined : spec.assumeRole };
+}
+
 async function read(
   reference: Reference,
   version: string | undefined,
-  { spec, at, readsAsCaller }: Declared,
+  resource: Declared,
   ports: Ports,
 ): Promise<Stored> {
-  const region = reference.name.startsWith("arn:") ? reference.name.split(":")[3] : spec.region;
-  const scope: AwsScope = { region, assumeRole: readsAsCaller ? undefined : spec.assumeRole };
+  const { at } = resource;
+  const scope = scopeOf(reference, resource);
   const cache = reads.get(ports) ?? new Map<string, Promise<Stored>>();
   reads.set(ports, cache);
   const keyOf = (wanted: string | undefined): string =>

@@ -3,7 +3,7 @@ import { canonical, digest } from "../../core/basics/digest.ts";
 import { failureOf, isTransient, refusal, type Failure } from "../../core/basics/errors.ts";
 import type { Stage } from "../../core/manifest/resource.ts";
 import { supersededBy } from "../../core/policy/newest-request.ts";
-import { stageOf } from "../../core/policy/promotion.ts";
+import { stageOf, stepsOf } from "../../core/policy/promotion.ts";
 import { busy } from "../../core/policy/skips.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import { identityOfItem, type Step, type StepProgress } from "../../core/runs/rollout-state.ts";
@@ -20,6 +20,7 @@ interface Verdict {
   revisions: string;
   state: "baking" | "passed" | "failed";
   execution: string;
+  failure?: Failure;
 }
 
 function keyOf({ schedule }: Rollout, step: Step): string {
@@ -28,15 +29,24 @@ function keyOf({ schedule }: Rollout, step: Step): string {
   );
 }
 
-function revisionsIn({ progress }: Rollout, step: Step): string {
-  return digest(step.items.map((index) => progress.ended[index]!.result.revision ?? "").toSorted());
+/** A verdict holds only for the watch that was kept: a longer one, or other alarms, may differ. */
+function revisionsIn({ schedule, progress }: Rollout, step: Step): string {
+  const { bakeMinutes = 0, alarms = [] } = stageOf(schedule, step).gate;
+  const revisions = step.items.map((index) => progress.ended[index]!.result.revision ?? "");
+  return digest([revisions.toSorted(), bakeMinutes, alarms.toSorted()]);
 }
 
-async function note(rollout: Rollout, step: Step, state: Verdict["state"]): Promise<void> {
+async function note(
+  rollout: Rollout,
+  step: Step,
+  state: Verdict["state"],
+  failure?: Failure,
+): Promise<void> {
   const verdict: Verdict = {
     revisions: revisionsIn(rollout, step),
     state,
     execution: rollout.first,
+    failure,
   };
   await setControl(rollout.ports.ledger, keyOf(rollout, step), canonical(verdict));
 }
@@ -99,7 +109,7 @@ export async function afterSuccess(rollout: Rollout, step: Step): Promise<StepPr
 
 /** An alarm that cannot be read is not known to be quiet. */
 async function problemIn(
-  { scope, gate, environment, target }: Stage,
+  { scope, account, gate, environment, target }: Stage,
   { aws }: Ports,
 ): Promise<Failure | undefined> {
   const { alarms = [] } = gate;
@@ -112,6 +122,13 @@ async function problemIn(
     MaxRecords: 100,
   });
   try {
+    const reached = account && (await aws.account(scope));
+    if (reached !== account)
+      throw refusal(
+        "WrongAccount",
+        `The alarms of ${where} are in the account ${account}, but the credentials are for ${reached}`,
+        "Give the environment an `assumeRole`.",
+      );
     const { MetricAlarms = [], CompositeAlarms = [] } = await aws
       .client(CloudWatchClient, scope)
       .send(command);
@@ -172,6 +189,20 @@ export async function watch(
   if (!problem && !isOver) return now;
   // What was watched may have been the newer revision, which has a run of its own.
   if (await isOvertaken(rollout, step)) return stoppedBy(rollout, step, undefined);
-  await note(rollout, step, problem ? "failed" : "passed");
+  await note(rollout, step, problem ? "failed" : "passed", problem);
   return problem ? stoppedBy(rollout, step, problem) : { state: "passed" };
+}
+
+/** For `status`: by item, why the bake of the revision that is deployed has failed. */
+export async function failedBakes(rollout: Rollout): Promise<Map<number, Failure>> {
+  const { schedule, progress } = rollout;
+  const watched = stepsOf(schedule.items.map((item) => ({ ...item }))).filter(
+    (step) =>
+      stageOf(schedule, step).gate.alarms && step.items.every((item) => progress.ended[item]),
+  );
+  const failures = await pLimit(PARALLEL_READS).map(watched, async (step) => {
+    const { failure } = (await verdictOn(rollout, step)) ?? {};
+    return failure ? step.items.map((index) => [index, failure] as const) : [];
+  });
+  return new Map(failures.flat());
 }

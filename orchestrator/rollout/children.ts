@@ -12,6 +12,7 @@ import { runIdOf } from "../../core/runs/execution.ts";
 import type { Request } from "../../core/runs/request.ts";
 import { identityOfItem, type Item } from "../../core/runs/rollout-state.ts";
 import { MASK } from "../../core/secrets/redact.ts";
+import { pinnedFor } from "./pinned-references.ts";
 import type { Rollout } from "./schedule.ts";
 
 // The `deploy` executions of a rollout: their names, and what each is asked.
@@ -57,8 +58,7 @@ export async function settle(
  */
 export function requestFor(rollout: Rollout, index: number): Request {
   const { items, options, listedAt } = rollout.schedule;
-  const { resource, place, suppliers, dependants, waitsFor, listed, resolved, step } =
-    items[index]!;
+  const { resource, place, suppliers, dependants, waitsFor, listed, step } = items[index]!;
   const supplied = Object.entries(suppliers).map(([name, supplier]) => {
     return {
       name,
@@ -94,7 +94,7 @@ export function requestFor(rollout: Rollout, index: number): Request {
         { resource: supplier.resource, place: supplier.place! },
       ]),
     ),
-    resolved,
+    resolved: pinnedFor(rollout, items[index]!),
     declaration: options.repeated ? declarationOf(resource) : undefined,
     files: Object.fromEntries(files),
     needs: dependencies.map((other) => dependencyMarkOf(other.place)),
@@ -123,7 +123,9 @@ function outputFor(
     throw refusal(
       "NotDeployed",
       `${at}: it needs an output of ${key}, which is not deployed`,
-      `Apply ${key} first.`,
+      schedule.items[supplier]!.resource.spec.external
+        ? "It is external: check its name, account and region."
+        : `Apply ${key} first.`,
     );
   throw badInput(
     "UnknownOutput",

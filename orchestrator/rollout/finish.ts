@@ -1,16 +1,17 @@
 import pLimit from "p-limit";
-import { ignoreCannotWrite, type Failure } from "../../core/basics/errors.ts";
+import { badInput, ignoreCannotWrite, type Failure } from "../../core/basics/errors.ts";
 import { withEnvironmentPlanIds } from "../../core/policy/promotion.ts";
 import { QUIET_CODES } from "../../core/policy/skips.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import { succeeded, type Result, type RunResult } from "../../core/results/results.ts";
 import { briefOf } from "../../core/results/shaping.ts";
 import { failureOfFault, type LastState, type Received } from "../../core/runs/execution.ts";
-import type { Item, RolloutState, Schedule, StepProgress } from "../../core/runs/rollout-state.ts";
+import type { Item, RolloutState, Schedule } from "../../core/runs/rollout-state.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { CONTROL, setControl } from "../control.ts";
 import { lastState } from "../last-state.ts";
 import { forgetSecrets } from "../resource/secrets.ts";
+import { failedBakes } from "./baking.ts";
 import { childName, childRun, plainResult } from "./children.ts";
 import { handBack } from "./continuation.ts";
 import { openRollout, resourcesOf, type Rollout } from "./schedule.ts";
@@ -20,6 +21,12 @@ const PARALLEL_READS = 32;
  * The retries of a failed round take as much of an execution's history as this many good rounds.
  */
 const ROUNDS_FOR_A_FAULT = 5;
+
+const NEVER_READY = badInput(
+  "Cycle",
+  "It never became ready: it waits for a step of the promotion that waits for it.",
+  "Take out the dependencies between environments.",
+).failure;
 
 /** Puts a rollout's results together, and records and publishes the run. */
 export async function finishRollout(
@@ -110,6 +117,7 @@ async function resultsOf(
   const { schedule, progress, ports } = rollout;
   const { mode, destroy, gateOf } = schedule.options;
   const shown = [...schedule.items.entries()].filter(([, { role }]) => role !== "read");
+  const bakes = mode === "status" ? await failedBakes(rollout) : undefined;
   const results = await pLimit(PARALLEL_READS).map(
     shown,
     async ([index, item]): Promise<[Item, Result]> => {
@@ -121,8 +129,10 @@ async function resultsOf(
       const result =
         whole ??
         ended?.result ??
-        plainResult(item, { outcome: "failed", changed: false, error: fault });
-      return [item, withStage(item, result, progress.promotion.steps[item.step ?? -1], fault)];
+        plainResult(item, { outcome: "failed", changed: false, error: fault ?? NEVER_READY });
+      const step = progress.promotion.steps[item.step ?? -1];
+      const error = step?.state === "baking" ? fault : (step?.failure ?? bakes?.get(index));
+      return [item, withStage(item, result, error)];
     },
   );
   const asShown =
@@ -131,15 +141,9 @@ async function resultsOf(
 }
 
 /** A resource that was deployed has not succeeded until its step has been watched to the end. */
-function withStage(
-  { resource }: Item,
-  result: Result,
-  step: StepProgress | undefined,
-  fault: Failure | undefined,
-): Result {
+function withStage({ resource }: Item, result: Result, error: Failure | undefined): Result {
   if (!resource.stage) return result;
   const { environment, target, resource: key } = resource.stage;
-  const error = step?.state === "baking" ? fault : step?.failure;
   const outcome = QUIET_CODES.has(error?.code) ? "skipped" : "failed";
   return {
     ...result,

@@ -28,6 +28,7 @@ import { amend, readRecord } from "../resource/records.ts";
 import { afterSuccess, beginBaking, watch } from "./baking.ts";
 import { plainResult, requestFor, settle } from "./children.ts";
 import { gatePlanResult, startGatePlan } from "./gate-plan.ts";
+import { referencesNow } from "./pinned-references.ts";
 import type { Rollout } from "./schedule.ts";
 
 const PARALLEL_CALLS = 16;
@@ -136,8 +137,13 @@ export class Gates {
     if (held.length === 0) return;
     const skipped = this.#stoppedBefore(step);
     if (skipped) return this.#end(held, () => skipped);
-    if (!plans[environment])
-      return void (plans[environment] = await startGatePlan(rollout, environment));
+    if (!plans[environment]) {
+      const references = stageOf(rollout.schedule, step).gate.approval
+        ? await referencesNow(rollout, this.#itemsOf(environment))
+        : undefined;
+      plans[environment] = { ...(await startGatePlan(rollout, environment)), references };
+      return;
+    }
     const result = await gatePlanResult(rollout, environment, this.#mayBeLost);
     if (!result) return;
     if (!result.ok) return this.#failWith(result, step, held);
@@ -188,7 +194,11 @@ export class Gates {
     const { identity, planId, reason } = approvalOf(
       [...planned].map(([index, result]) => [items[index]!, result]),
     );
-    if (options.approve.includes(planId)) {
+    // A loss that showed only after the environment's approval was asked for under its own id.
+    const isEachApproved = [...planned.values()].every((result) =>
+      options.approve.includes(result.planId ?? ""),
+    );
+    if (options.approve.includes(planId) || isEachApproved) {
       progress.promotion.plans[environment]!.approved = [...planned.values()].flatMap(
         (result) => result.planId ?? [],
       );

@@ -2,7 +2,7 @@ import { isMap } from "../../core/basics/digest.ts";
 import { combined, failureOf, isTransient, type Failure } from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
 import { assertOnlyDeclared, chosenBy } from "../../core/policy/graph.ts";
-import { gateIdentitiesOf } from "../../core/policy/promotion.ts";
+import { assertNoGateSkipped, gateIdentitiesOf } from "../../core/policy/promotion.ts";
 import { assertVariablesSet } from "../../core/policy/unset-variables.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { RunResult } from "../../core/results/results.ts";
@@ -41,6 +41,7 @@ export async function loadRollout(start: Start, ports: Ports): Promise<RolloutSt
     if (options.mode !== "status") assertVariablesSet(resources, { ...options, only });
     const items = await arrange(resources, options, ports);
     if (only?.length) narrow(items, only);
+    if (only?.length && options.mode === "apply" && !options.destroy) assertNoGateSkipped(items);
     await narrowToApproval(items, options, ports);
     if (options.mode !== "status")
       for (const item of items)

@@ -3,7 +3,7 @@ import { failureOf, isTransient } from "../../core/basics/errors.ts";
 import { referencesIn, splitOutput } from "../../core/manifest/references.ts";
 import { isAbsent, type Declared } from "../../core/manifest/resource.ts";
 import { buildGraph, dependantsOf, findCycle } from "../../core/policy/graph.ts";
-import { stepsOf } from "../../core/policy/promotion.ts";
+import { againstOrder, stepsOf } from "../../core/policy/promotion.ts";
 import { initialProgress } from "../../core/policy/readiness.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { RunOptions } from "../../core/runs/request.ts";
@@ -37,6 +37,7 @@ export async function arrange(
     located.map(({ place }) => place),
     options.destroy,
   );
+  const late = options.destroy ? undefined : againstOrder(declared, waitsFor);
   const indexes = new Map(declared.map(({ key }, index) => [key, index]));
   const items = declared.map((given, index): Item => {
     const resource: Declared = options.destroy
@@ -51,8 +52,8 @@ export async function arrange(
     return {
       resource,
       place: located[index]!.place,
-      problem: twins.get(index) ?? located[index]!.problem,
-      waitsFor: waitsFor[index]!,
+      problem: twins.get(index) ?? late?.get(index) ?? located[index]!.problem,
+      waitsFor: late?.has(index) ? [] : waitsFor[index]!,
       dependants: [],
       suppliers: Object.fromEntries(suppliers),
       role: resource.spec.external ? "read" : resource.spec.suspend ? "suspended" : "work",

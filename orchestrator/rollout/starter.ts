@@ -18,6 +18,7 @@ import {
   secretInputMayHaveChanged,
   settle,
 } from "./children.ts";
+import { assertAsPlanned, pinReferences } from "./pinned-references.ts";
 import { resourcesOf, type Rollout } from "./schedule.ts";
 import { settleWithoutDeploy } from "./triage.ts";
 
@@ -77,7 +78,9 @@ export class Starter {
     if (progress.ended[index] || progress.running[index]) return;
     const item = schedule.items[index]!;
     const refusal = reasonNotToStart(item, schedule, progress);
-    const result = refusal ? plainResult(item, refusal) : await this.#resultAtOnce(index);
+    const result = refusal
+      ? plainResult(item, refusal)
+      : ((await this.#pin(index)) ?? (await this.#resultAtOnce(index)));
     if (result) return settle(rollout, index, result);
 
     const untried = untriedCopyOf(schedule, item);
@@ -98,6 +101,21 @@ export class Starter {
     const input = { rollout: rollout.run, key: item.resource.key };
     const execution = await ports.engine.start("deploy", childName(rollout, index), input);
     progress.running[index] = { execution, since: ports.clock.now() };
+  }
+
+  /**
+   * Fixes the values behind an item's references. Its result is a failure where they will not do.
+   */
+  async #pin(index: number): Promise<Result | undefined> {
+    try {
+      await pinReferences(this.#rollout, index);
+      assertAsPlanned(this.#rollout, index);
+      return undefined;
+    } catch (error) {
+      if (isTransient(error)) throw error;
+      const item = this.#rollout.schedule.items[index]!;
+      return plainResult(item, { outcome: "failed", changed: false, error: failureOf(error) });
+    }
   }
 
   /** Undefined if the item needs an execution. */
