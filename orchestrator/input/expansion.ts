@@ -4,7 +4,7 @@ import { environmentNamed, isPreview } from "../../core/manifest/environments.ts
 import { suggest } from "../../core/manifest/spellings.ts";
 import { copiesOf, type Copies } from "./copies.ts";
 import { findShared } from "./shared-resources.ts";
-import { settingOf, type Reading } from "./targets.ts";
+import { settingOf, type Reading, type Setting } from "./targets.ts";
 
 /** Which environments a run is about. With neither, it is all but the previews. */
 export interface Choice {
@@ -83,6 +83,7 @@ export async function expand(
     settings.map((setting) => copiesOf(setting, reading, problems)),
   );
   const entries = copies.flatMap((one) => one.entries);
+  if (choice.env === undefined) assertRegionsMet(settings, reading);
   if (names.length > 0) {
     // Another name for each preview shows whether two previews would meet.
     const previews = names
@@ -94,4 +95,20 @@ export async function expand(
     await findShared(entries, others, reading, problems);
   }
   return { entries, locations: copies.flatMap(({ locations }) => locations) };
+}
+
+/** A resource that is limited to regions which no environment has would silently never exist. */
+function assertRegionsMet(settings: Setting[], { outline }: Reading): void {
+  const named = settings.flatMap(({ targets }) => targets.map(({ region }) => region));
+  if (named.length === 0 || named.includes(undefined)) return;
+  const stray = outline.resources.find(
+    ({ regions, environments = [] }) =>
+      regions && !environments.some(isPreview) && !regions.some((region) => named.includes(region)),
+  );
+  if (stray)
+    throw badInput(
+      "BadValue",
+      `${stray.at(["resources", stray.key, "regions"])}: no environment has any of these regions`,
+      `They have: ${[...new Set(named)].join(", ")}.`,
+    );
 }

@@ -123,9 +123,7 @@ function outputFor(
     throw refusal(
       "NotDeployed",
       `${at}: it needs an output of ${key}, which is not deployed`,
-      schedule.items[supplier]!.resource.spec.external
-        ? "It is external: check its name, account and region."
-        : `Apply ${key} first.`,
+      `Apply ${key} first.`,
     );
   throw badInput(
     "UnknownOutput",

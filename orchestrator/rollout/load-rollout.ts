@@ -1,5 +1,11 @@
 import { isMap } from "../../core/basics/digest.ts";
-import { combined, failureOf, isTransient, type Failure } from "../../core/basics/errors.ts";
+import {
+  badInput,
+  combined,
+  failureOf,
+  isTransient,
+  type Failure,
+} from "../../core/basics/errors.ts";
 import { isAbsent } from "../../core/manifest/resource.ts";
 import { assertOnlyDeclared, chosenBy } from "../../core/policy/graph.ts";
 import { assertNoGateSkipped, gateIdentitiesOf } from "../../core/policy/promotion.ts";
@@ -77,6 +83,13 @@ async function resolveRoots(items: Item[], { mode }: RunOptions, ports: Ports): 
 function narrow(items: Item[], only: string[]): void {
   assertOnlyDeclared(only, resourcesOf(items));
   const chosen = chosenBy(only, resourcesOf(items));
+  const [first] = chosen;
+  if (first && [...chosen].every(({ spec }) => spec.external))
+    throw badInput(
+      "BadValue",
+      `--only names ${first.key}, which is external and only ever read`,
+      "Name what uses it.",
+    );
   for (const item of items)
     item.role = chosen.has(item.resource) && !item.resource.spec.external ? "work" : "read";
 }

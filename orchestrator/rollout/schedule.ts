@@ -159,6 +159,9 @@ export async function launch(
     // What is left alone does not change, so it need not wait for anything.
     if (item.role !== "work") Object.assign(item, { waitsFor: [], suppliers: {} });
     for (const supplier of Object.values(item.suppliers)) items[supplier]!.supplies = true;
+    // Nothing else shows that it exists.
+    for (const other of item.waitsFor)
+      items[other]!.supplies ||= items[other]!.resource.spec.external === true;
   }
   const { mode, destroy } = schedule.options;
   const steps = mode === "apply" && !destroy ? stepsOf(items) : [];

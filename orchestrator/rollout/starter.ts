@@ -1,4 +1,4 @@
-import { failureOf, isTransient } from "../../core/basics/errors.ts";
+import { failureOf, isTransient, refusal } from "../../core/basics/errors.ts";
 import type { Declared } from "../../core/manifest/resource.ts";
 import { isPastGate, notPromoted, untriedCopyOf } from "../../core/policy/promotion.ts";
 import { leftAlone, reasonNotToStart } from "../../core/policy/readiness.ts";
@@ -77,9 +77,9 @@ export class Starter {
     const { schedule, progress, ports } = rollout;
     if (progress.ended[index] || progress.running[index]) return;
     const item = schedule.items[index]!;
-    const refusal = reasonNotToStart(item, schedule, progress);
-    const result = refusal
-      ? plainResult(item, refusal)
+    const stopped = reasonNotToStart(item, schedule, progress);
+    const result = stopped
+      ? plainResult(item, stopped)
       : ((await this.#pin(index)) ?? (await this.#resultAtOnce(index)));
     if (result) return settle(rollout, index, result);
 
@@ -157,6 +157,14 @@ export class Starter {
     const resolved = await resolveReferences(request.resource, ports);
     const record = await readRecord(ports.ledger, identityIn(request));
     const { kind, context, redact } = await openForReading({ ...request, resolved }, record, ports);
-    return redact(await kind.read(context));
+    const found = await kind.read(context);
+    const { spec, at } = request.resource;
+    if (!found && spec.external && request.options.mode !== "status")
+      throw refusal(
+        "NotDeployed",
+        `${at}: there is no ${spec.kind} "${spec.name}" in ${request.place.scope}`,
+        "It is external: check its name, and where it is.",
+      );
+    return redact(found);
   }
 }

@@ -231,3 +231,23 @@ it("an empty --var is refused", async () => {
   const world = await shopWorld();
   expect((await world.promote(shop("1"), "--var", "version=")).error.code).toBe("BadValue");
 });
+
+it.each([
+  ["dependsOn", { dependsOn: ["platform"] }],
+  ["$output", { parameters: { Name: { $output: "platform.Id" } } }],
+])("an external stack that is not there fails a %s, already in the plan", async (_, fields) => {
+  const world = await shopWorld();
+  world.use(shop("1", {}, { platform: { kind: "stack", external: true }, app: app(fields) }));
+  for (const { resources } of [await world.plan(), await world.apply("--all")])
+    expect(resources["dev/app"].error.message).toContain('there is no stack "platform"');
+  expect((await world.apply("--all", "--only", "platform")).error.message).toContain("external");
+});
+
+it("regions that no environment has are refused", async () => {
+  const world = await shopWorld();
+  const { error } = await world.promote({
+    ...shop("1", {}, { app: app({ regions: ["us-east-2"] }) }),
+    environments: { prod: { regions: ["eu-west-1", "us-east-1"] } },
+  });
+  expect(error.message).toContain("no environment has any of these regions");
+});
