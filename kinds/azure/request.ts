@@ -76,6 +76,12 @@ function presumedDeclarations(
   });
 }
 
+/** A deletion resolves no reference, and leaves undefined where one stood. */
+function isUnresolved(value: unknown): boolean {
+  if (typeof value === "object" && value !== null) return Object.values(value).some(isUnresolved);
+  return value === undefined || (typeof value === "string" && value.includes(UNKNOWN));
+}
+
 function chooseGiven(
   inputs: Inputs,
   declaration: Declaration,
@@ -90,7 +96,7 @@ function chooseGiven(
       shown: { value: MASK, from: "Key Vault" },
     };
   }
-  if (JSON.stringify(value).includes(UNKNOWN)) return { shown: { value: UNKNOWN, from } };
+  if (isUnresolved(value)) return { shown: { value: UNKNOWN, from } };
   const converted = convert(value, declaration, inputs.at);
   const hidden = declaration.secure || inputs.source.sensitive.includes(key);
   const choice = {
