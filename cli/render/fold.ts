@@ -27,13 +27,33 @@ export function foldsOf(placed: Placed[], places: Places): Fold[] {
 }
 
 /** Takes out what belongs to the place, and not to the resource. */
-function commonPart({ result, prefix }: Placed): Result {
+function commonPart(placed: Placed): Result {
+  const { result, prefix } = placed;
   const { planId, reason, dependency } = result;
   // Each target waits for its own copy of a dependency.
   const local = dependency?.startsWith(prefix)
     ? reason?.replace(dependency, () => dependency.slice(prefix.length))
     : reason;
-  return { ...result, planId: undefined, reason: planId ? undefined : local };
+  const parameters = Object.entries(result.parameters ?? {}).map(
+    ([name, given]) => [name, { ...given, from: asWritten(given.from, placed) }] as const,
+  );
+  return {
+    ...result,
+    planId: undefined,
+    reason: planId ? undefined : local,
+    parameters: Object.fromEntries(parameters),
+  };
+}
+
+/**
+ * A `$output` label without the place of the copy that it means. That copy may be in another target
+ * of the environment, as a global stack is.
+ */
+function asWritten(from: string, { environment, target }: Placed): string {
+  const start = `$output ${environment}/`;
+  if (!from.startsWith(start)) return from;
+  const parts = from.slice(start.length).split("/");
+  return `$output ${parts.slice(target?.split("/").length ?? 0).join("/")}`;
 }
 
 /** Each target has its own network or role, whose id it hands to the resources that use it. */

@@ -2,6 +2,7 @@ import { groupBy } from "../../core/basics/group-by.ts";
 import { printable } from "../../core/files/text.ts";
 import type { Result, RunResult } from "../../core/results/results.ts";
 import { approvalsOf, type Approval } from "./approvals.ts";
+import type { Approving } from "./approving.ts";
 import { foldsOf } from "./fold.ts";
 import { placedOf, unplacedOf } from "./placed.ts";
 import { Places } from "./places.ts";
@@ -22,22 +23,25 @@ function code(text: string): string {
  * A plan as a pull-request comment. What needs a decision comes first, so that it is never what
  * gets cut.
  */
-export function renderMarkdown({ resources }: RunResult): string {
+export function renderMarkdown({ resources }: RunResult, approveWith: Approving): string {
   const placed = placedOf(resources);
   const places = new Places(placed);
   const sections = [
-    ...approvalsOf(placed, places).map((one) => ({ urgency: 0, lines: approvalSection(one) })),
+    ...approvalsOf(placed, places).map((one) => ({
+      urgency: 0,
+      lines: approvalSection(one, approveWith),
+    })),
     ...unplacedOf(resources)
       .filter(([, result]) => !isCalm(result))
       .map(([key, result]) => ({
         urgency: result.planId ? 0 : result.error ? 1 : 2,
-        lines: section(key, result),
+        lines: section(key, result, approveWith),
       })),
     ...foldsOf(placed, places)
       .filter(({ result }) => !isCalm(result))
       .map(({ name, result, where, varying }) => ({
         urgency: result.changes?.some(({ destructive }) => destructive) ? 0 : result.error ? 1 : 2,
-        lines: section(name, result, where, varying),
+        lines: section(name, result, approveWith, where, varying),
       })),
   ];
   const environments = [...groupBy(placed, ({ environment }) => environment)].map(
@@ -56,7 +60,10 @@ export function renderMarkdown({ resources }: RunResult): string {
   return text;
 }
 
-function approvalSection({ subject, reasons, plans }: Approval): string[] {
+function approvalSection(
+  { subject, reasons, plans }: Approval,
+  { command, note }: Approving,
+): string[] {
   return [
     "",
     `### Needs approval: ${code(subject)}`,
@@ -64,15 +71,22 @@ function approvalSection({ subject, reasons, plans }: Approval): string[] {
     "",
     ...plans.map(({ planId, where }) => {
       const which = plans.length > 1 ? ` for ${code(where)}` : "";
-      return `- ${code(`stackhand apply --approve ${planId}`)}${which}`;
+      return `- ${code(`${command} ${planId}`)}${which}`;
     }),
+    ...(note ? ["", note] : []),
   ];
 }
 
-function section(key: string, result: Result, where?: string, varying: string[] = []): string[] {
+function section(
+  key: string,
+  result: Result,
+  { command, note }: Approving,
+  where?: string,
+  varying: string[] = [],
+): string[] {
   const { kind, changes = [], parameters = {}, reason, error, warnings = [], planId } = result;
   const approval = planId
-    ? [`**Needs approval:** ${code(`stackhand apply --approve ${planId}`)}`]
+    ? [`**Needs approval:** ${code(`${command} ${planId}`)}`, ...(note ? [note] : [])]
     : [];
   const remarks = [reason, error?.message, error?.hint, ...warnings].flatMap((text) =>
     text ? [code(text)] : [],

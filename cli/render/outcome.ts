@@ -1,6 +1,7 @@
 import { EXIT, type RunResult } from "../../core/results/results.ts";
 import type { CommonFlags } from "../command.ts";
 import type { Host } from "../host.ts";
+import { approving, type Asked } from "./approving.ts";
 import { renderRun } from "./run.ts";
 import { printJson, printLines, styleFor } from "./style.ts";
 
@@ -21,22 +22,11 @@ export function printOutcome(
   return EXIT.done;
 }
 
-/** Without --remote the same command would run here, with other rights and another ledger. */
-export function approval(
-  command: string,
-  { remote, installation, env, all }: CommonFlags,
-  flag = "--approve",
-): string {
-  const where = remote ? ` --remote${installation ? ` --installation ${installation}` : ""}` : "";
-  const which = env === undefined ? (all ? " --all" : "") : ` --env ${env}`;
-  return `stackhand ${command}${which}${where} ${flag}`;
-}
-
 export function printRun(
   result: RunResult,
-  flags: CommonFlags,
+  flags: Asked,
   host: Host,
-  approveWith = approval("apply", flags),
+  approveWith = approving("apply", flags, result),
 ): void {
   if (flags.json) printJson(result, host.stdout);
   else printLines(renderRun(result, styleFor(host.stdout, host.env), approveWith), host.stdout);

@@ -1,6 +1,7 @@
 import { groupBy } from "../../core/basics/group-by.ts";
 import { succeeded, type Change, type Result, type RunResult } from "../../core/results/results.ts";
 import { approvalsOf, type Approval } from "./approvals.ts";
+import type { Approving } from "./approving.ts";
 import { renderFailure } from "./failure.ts";
 import { foldsOf } from "./fold.ts";
 import { placedOf, unplacedOf } from "./placed.ts";
@@ -27,7 +28,11 @@ interface Block {
   varying?: string[];
 }
 
-export function renderRun({ resources }: RunResult, style: Style, approveWith: string): string[] {
+export function renderRun(
+  { resources }: RunResult,
+  style: Style,
+  approveWith: Approving,
+): string[] {
   const placed = placedOf(resources);
   const places = new Places(placed);
   const blocks: Block[] = [
@@ -43,6 +48,9 @@ export function renderRun({ resources }: RunResult, style: Style, approveWith: s
   const parts = [
     listed.flatMap((block) => renderBlock(block, style, approveWith)),
     approvalsOf(placed, places).flatMap((one) => renderApproval(one, style, approveWith)),
+    approveWith.everything && Object.values(resources).some(({ planId }) => planId)
+      ? [`To approve every deletion: ${style(approveWith.everything, "bold")}`]
+      : [],
   ];
   return [
     ...parts.flatMap((lines) => (lines.length > 0 ? [...lines, ""] : [])),
@@ -55,7 +63,7 @@ function hasFailed({ result }: Block): boolean {
   return !succeeded(result) && !result.dependency && result.outcome !== "needs-approval";
 }
 
-function renderBlock(block: Block, style: Style, approveWith: string): string[] {
+function renderBlock(block: Block, style: Style, approveWith: Approving): string[] {
   const { name, where, result } = block;
   const kind = style(`(${result.kind})`, "dim");
   const verdict = style(verdictOf(result), colourOf(result));
@@ -65,22 +73,23 @@ function renderBlock(block: Block, style: Style, approveWith: string): string[] 
   ];
 }
 
-function renderApproval(approval: Approval, style: Style, approveWith: string): string[] {
+function renderApproval(approval: Approval, style: Style, approveWith: Approving): string[] {
   const { subject, reasons, plans } = approval;
   return [
     `${style("Needs approval:", "yellow")} ${style(subject)}`,
     ...reasons.map((reason) => `    ${style(reason, "yellow")}`),
     ...plans.map(({ planId, where }) => {
       const which = plans.length > 1 ? style(` ${where}`) : "";
-      return `    To approve${which}: ${style(`${approveWith} ${planId}`, "bold")}`;
+      return `    To approve${which}: ${style(`${approveWith.command} ${planId}`, "bold")}`;
     }),
+    ...(approveWith.note ? [`    ${approveWith.note}`] : []),
   ];
 }
 
 function renderDetails(
   { result, varying = [] }: Block,
   style: Style,
-  approveWith: string,
+  approveWith: Approving,
 ): string[] {
   const { reason, error, warnings = [], planId } = result;
   const { changes, parameters: given, outputs: produced } = detailsOf(result);
@@ -95,7 +104,8 @@ function renderDetails(
     ...(reason && reason !== error?.message ? [style(reason, "yellow")] : []),
     ...(error ? renderFailure(error, style) : []),
     ...warnings.map((warning) => style(`warning: ${warning}`, "yellow")),
-    ...(planId ? [`To approve: ${style(`${approveWith} ${planId}`, "bold")}`] : []),
+    ...(planId ? [`To approve: ${style(`${approveWith.command} ${planId}`, "bold")}`] : []),
+    ...(planId && approveWith.note ? [approveWith.note] : []),
   ];
 }
 

@@ -3,9 +3,13 @@ import { renderMarkdown } from "../../cli/render/markdown.ts";
 import { Progress } from "../../cli/render/progress.ts";
 import { renderRun } from "../../cli/render/run.ts";
 import { styleFor } from "../../cli/render/style.ts";
+import { shopWorld } from "../environments/shop.ts";
+import { gated } from "./gated.ts";
 import { LARGE, PLAN_ID, promotion, targetsOf } from "./promotions.ts";
 
-const terminal = (run) => renderRun(run, styleFor({}, {}), "stackhand apply --approve").join("\n");
+const APPROVING = { command: "stackhand apply --approve" };
+const terminal = (run) => renderRun(run, styleFor({}, {}), APPROVING).join("\n");
+const markdown = (run) => renderMarkdown(run, APPROVING);
 const headings = (run) => terminal(run).match(/^\S+ \(stack\).*/gm);
 const occurrences = (text, part) => text.split(part).length - 1;
 
@@ -44,7 +48,7 @@ describe("a plan of several environments", () => {
       "prod:     6 to update",
       "8 to update.",
     ]);
-    expect(renderMarkdown(run).match(/^###.*/gm)).toEqual([
+    expect(markdown(run).match(/^###.*/gm)).toEqual([
       "### Needs approval: `app in prod (6 targets)`",
       "### `app` (stack): update in `dev, staging and prod (8 targets)`",
     ]);
@@ -58,7 +62,7 @@ describe("a plan of several environments", () => {
     ["an error", { error: { code: "Denied", message: "No access", hint: "Ask." } }, "No access"],
   ])("keeps apart a target that differs in %s", (_, difference, text) => {
     const run = promotion((at) => ({ ...update(at), ...(at.index === 5 && difference) }));
-    for (const output of [terminal(run), renderMarkdown(run)]) {
+    for (const output of [terminal(run), markdown(run)]) {
       expect(occurrences(output, text)).toBe(1);
       expect(output).toContain("prod (1 of 6 targets: 333300000001/us-east-1)");
       expect(output).toContain(
@@ -78,6 +82,29 @@ describe("a plan of several environments", () => {
     expect(headings(given("$output net.size", ({ index }) => `size-${index}`))).toHaveLength(8);
   });
 
+  it("folds over the copy that a $output means, in its own target or another", async () => {
+    const world = await shopWorld();
+    world.use(gated());
+    const { stdout } = await world.run(["plan"]);
+    expect(stdout.match(/^app .*/gm)).toEqual([
+      "app (stack) create in dev, staging and prod (6 targets)",
+    ]);
+    expect(stdout).toContain("Name = (known after apply) ($output base.Id)");
+  });
+
+  it("names the $output as written where its ids differ, in the bucket's runs too", () => {
+    const run = promotion(
+      ({ prefix, index }) => ({
+        action: "create",
+        parameters: {
+          Net: { from: `$output ${prefix.split(":")[1]}net.vpcId`, value: `vpc-0123456${index}` },
+        },
+      }),
+      { source: "shop/stackhand.yaml:" },
+    );
+    expect(terminal(run)).toContain("(8 targets)\n    Net ($output net.vpcId) has 8 values");
+  });
+
   it("names a region or an account in place of its targets", () => {
     const only = (part) =>
       promotion((at) => (at.target?.includes(part) ? update(at) : { action: "none" }), {
@@ -94,7 +121,7 @@ describe("a plan of several environments", () => {
       planId: `plan-${at.index}`,
       reason: "It would destroy Queue.",
     }));
-    for (const output of [terminal(run), renderMarkdown(run)]) {
+    for (const output of [terminal(run), markdown(run)]) {
       expect(new Set(output.match(/--approve plan-\d/g)).size).toBe(8);
       expect(occurrences(output, "It would destroy Queue.")).toBe(1);
     }
@@ -116,7 +143,7 @@ describe("a plan of several environments", () => {
 
   it("fits 2,000 changes into a comment", () => {
     const run = promotion((at) => ({ ...update(at), ...gate(at) }), LARGE);
-    for (const output of [terminal(run), renderMarkdown(run)]) {
+    for (const output of [terminal(run), markdown(run)]) {
       expect(output.length).toBeLessThan(3000);
       expect(occurrences(output, PLAN_ID)).toBe(1);
       expect(occurrences(output, "dev, staging and prod (202 targets)")).toBe(10);

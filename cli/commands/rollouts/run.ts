@@ -7,8 +7,9 @@ import type { Action, CommonFlags } from "../../command.ts";
 import { awsFor, executionName, SILENT } from "../../engines/runner.ts";
 import type { Host } from "../../host.ts";
 import { homeOf, manifestPath, openRunner, readManifest, variablesOf } from "../../project.ts";
+import { approving, type Asked } from "../../render/approving.ts";
 import { renderMarkdown } from "../../render/markdown.ts";
-import { approval, printRun } from "../../render/outcome.ts";
+import { printRun } from "../../render/outcome.ts";
 import { Progress } from "../../render/progress.ts";
 import { renderStatus } from "../../render/status.ts";
 import { printJson, printLines, styleFor } from "../../render/style.ts";
@@ -31,7 +32,7 @@ type Roll = (input: RolloutInput) => Promise<RunResult>;
  */
 function overManifest(
   command: string,
-  work: (roll: Roll, flags: Flags & CommonFlags, host: Host) => Promise<number>,
+  work: (roll: Roll, flags: Flags & Asked, host: Host) => Promise<number>,
 ): Action<Flags> {
   return async (given, flags, host) => {
     const path = given && isUrl(given) ? given : manifestPath(given, host);
@@ -72,7 +73,7 @@ function overManifest(
         if (result.error) throw new StackhandError(result.error);
         return result;
       };
-      return await work(roll, flags, host);
+      return await work(roll, { ...flags, manifest: given }, host);
     } finally {
       runner.close();
     }
@@ -94,8 +95,9 @@ function planIdsOf({ resources }: RunResult): string[] {
 
 export const plan = overManifest("plan", async (roll, flags, host) => {
   const result = await roll({ mode: "plan", destroy: flags.destroy });
-  if (flags.markdown && !flags.json) host.stdout.write(renderMarkdown(result));
-  else printRun(result, flags, host, approval(flags.destroy ? "destroy" : "apply", flags));
+  const approveWith = approving(flags.destroy ? "destroy" : "apply", flags, result);
+  if (flags.markdown && !flags.json) host.stdout.write(renderMarkdown(result, approveWith));
+  else printRun(result, flags, host, approveWith);
   return exitCode(result, flags.check);
 });
 
@@ -114,7 +116,8 @@ export const apply = overManifest("apply", async (roll, flags, host) => {
 });
 
 export const destroy = overManifest("destroy", async (roll, flags, host) => {
-  const approveWith = `${approval("destroy", flags, "--yes")}, or ${approval("destroy", flags)}`;
+  const print = (result: RunResult): void =>
+    printRun(result, flags, host, approving("destroy", flags, result));
   let { approve } = flags;
   if (!flags.yes && !approve) {
     const planned = await roll({ mode: "plan", destroy: true });
@@ -132,12 +135,12 @@ export const destroy = overManifest("destroy", async (roll, flags, host) => {
       ok: planned.ok && approve.length === 0,
       resources: Object.fromEntries(resources),
     };
-    printRun(awaiting, flags, host, approveWith);
+    print(awaiting);
     const asks = exitCode(awaiting) === EXIT.needsApproval && canAsk(flags, host);
     if (!asks || !(await confirm("Delete all this?", host))) return exitCode(awaiting);
   }
   const result = await roll({ mode: "apply", destroy: true, yes: flags.yes, approve });
-  printRun(result, flags, host, approveWith);
+  print(result);
   return exitCode(result);
 });
 

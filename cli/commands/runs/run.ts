@@ -63,7 +63,7 @@ async function show(
           : "nothing was due";
     return printOutcome(whole, [`${run} did nothing: ${why}.`], flags, host);
   }
-  printRun(whole, flags, host, sameInstallation("approve", flags));
+  printRun(whole, flags, host, { command: sameInstallation("approve", flags) });
   const style = styleFor(host.stderr, host.env);
   printLines(
     problems.flatMap((problem) => renderFailure(problem, style)),
@@ -109,7 +109,7 @@ export const approve: Action<object, string> = async (planId, flags, host) => {
   const services = await openInstallation(awsFor(flags, host), flags, host);
   const asked = await services.store.get(STORED.approval(planId));
   if (!asked) {
-    const hint = `For an id from \`plan\`, or an expired one, run \`stackhand apply --remote --approve ${planId}\`.`;
+    const hint = `For an id from \`plan\`, or an expired one, run \`stackhand apply --remote --approve ${planId}\`, with --all or --env if the manifest has environments.`;
     throw badInput(
       "UnknownPlan",
       `No run of this installation has asked to approve ${planId}`,

@@ -33,7 +33,7 @@ export function commands(site: Site) {
         .filter(({ stackName }) => stackName === "app")
         .map(({ physicalId }) => physicalId);
     const { code, stdout } = await site.cli(["apply", "shop", "--remote"]);
-    const [, planId] = /stackhand apply --remote --approve (\S+)/.exec(stdout);
+    const [, planId] = /stackhand apply shop --remote --approve (\S+)/.exec(stdout);
     expect([code, lost()]).toEqual([3, []]);
     expect(await site.json("approve", planId.replace(/-.*/, `-${"0".repeat(20)}`))).toMatchObject({
       code: 2,
