@@ -1,4 +1,5 @@
 import { groupBy } from "../../core/basics/group-by.ts";
+import { isPlanFor } from "../../core/policy/approval.ts";
 import { succeeded, type Result, type RunResult } from "../../core/results/results.ts";
 import { gridOf } from "./grid.ts";
 import { placedOf, unplacedOf, type Placed } from "./placed.ts";
@@ -13,6 +14,7 @@ export function renderStatus({ resources }: RunResult, style: Style): string[] {
   const parts = [
     renderGrid(placed, style),
     renderNotes(placed, style),
+    renderCaveats(placed, style),
     others.length > 0 ? renderList(others, style) : [],
   ];
   return parts.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])).slice(1);
@@ -76,4 +78,29 @@ function renderNotes(placed: Placed[], style: Style): string[] {
     ...[...failures.values()].map((members) => [verdictOf(members[0]!.result), members] as const),
     ...notes,
   ].map(([note, members]) => style(`${places.whatAndWhere(members)}: ${note}`));
+}
+
+/** Where the grid could be read to say more than the ledger knows. */
+function renderCaveats(placed: Placed[], style: Style): string[] {
+  // A gate's plan is recorded only for the resources that had reached the gate.
+  const partlyShown = [...groupBy(placed, ({ environment }) => environment)].filter(
+    ([name, members]) =>
+      members.some(({ result }) => isPlanFor(result.planId ?? "", `environment/${name}`)) &&
+      members.some(({ result }) => !result.planId),
+  );
+  const recorded = placed.filter(({ result }) => result.revision);
+  const differsByPlace = [...groupBy(recorded, ({ name }) => name).values()].some(
+    (copies) => new Set(copies.map(({ result }) => result.revision)).size > 1,
+  );
+  return [
+    ...partlyShown.map(
+      ([name]) =>
+        `All changes to ${name} await that approval, even where a cell shows an earlier run or none. \`stackhand plan --env ${name}\` lists them.`,
+    ),
+    ...(differsByPlace
+      ? [
+          "A revision covers its target's own values, so one change may have another in each place. `stackhand plan` shows what is behind.",
+        ]
+      : []),
+  ].map((line) => style(line, "dim"));
 }

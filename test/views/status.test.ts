@@ -1,6 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { renderStatus } from "../../cli/render/status.ts";
 import { styleFor } from "../../cli/render/style.ts";
+import { shopWorld } from "../environments/shop.ts";
+import { gated } from "./gated.ts";
 import { LARGE, PLAN_ID, promotion } from "./promotions.ts";
 
 const status = (run) => renderStatus(run, styleFor({}, {}));
@@ -30,6 +32,8 @@ describe("status with environments", () => {
       "(last run)  2027-01-04T10:00:00Z  2027-01-04T10:00:00Z  2027-01-04T10:00:00Z",
       "",
       "app in prod (1 of 6 targets: 333300000001/eu-west-1): failed",
+      "",
+      expect.stringMatching(/^A revision covers its target's own values/),
     ]);
   });
 
@@ -45,7 +49,23 @@ describe("status with environments", () => {
     expect(status(run).slice(12)).toEqual([
       "",
       `app0, app1, app2, app3, app4 and 5 more in prod (200 targets): plan ${PLAN_ID}`,
+      "",
+      expect.stringMatching(/^A revision covers/),
     ]);
+  });
+
+  it("says that a gate also holds the targets that the run did not reach", async () => {
+    const world = await shopWorld();
+    const caveat = "All changes to prod await that approval";
+    const { resources } = await world.promote(gated());
+    expect((await world.run(["status"])).stdout).toContain(caveat);
+    await world.promote(gated(), "--approve", Object.values(resources).at(-1).planId);
+    expect((await world.run(["status"])).stdout).not.toContain(caveat);
+  });
+
+  it("does not take the plan of one loss for a gate's", () => {
+    const run = promotion(({ index }) => ({ ...at("a"), ...(index === 2 && { planId: PLAN_ID }) }));
+    expect(status(run).at(-1)).toContain(`plan ${PLAN_ID}`);
   });
 
   it("prints no control character of a name", () => {

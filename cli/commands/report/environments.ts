@@ -16,7 +16,7 @@ export function renderEnvironments(placed: Placed[], entries: Entry[]): Markup {
   };
   const cell = (shares: Share[]): Markup =>
     markup`<td>${shares.length > 0 ? shares.map(share) : markup`<span class="hint">-</span>`}</td>`;
-  return markup`<p class="hint">A revision is a digest of the declared state with its values, so the same files may have another in each environment.</p>
+  return markup`<p class="hint">All columns are of this one run, so compare their outcomes. A revision is a digest of the declared state with its values, so the same files may have another in each environment.</p>
 <div class="panel scrolls"><table class="grid">
 <tr><th scope="col">Resource</th>${environments.map((name) => markup`<th scope="col">${name}</th>`)}</tr>
 ${rows.map(({ name, cells }) => markup`<tr><th scope="row">${name}</th>${cells.map(cell)}</tr>`)}</table></div>`;
