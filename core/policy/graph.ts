@@ -186,11 +186,14 @@ export function isWithin(name: string, key: string): boolean {
 }
 
 /**
- * The resources that a name of `--only` means: those with that key, in full or as the manifest
- * writes it. Only where there is none does it mean all within a group, a stage or an environment.
+ * The resources that a name of `--only` means: those with that key, in full, as the manifest writes
+ * it, or as `ENV/KEY` for all of an environment's targets. Only where there is none does it mean
+ * all within a group, a stage or an environment.
  */
 function namedBy(name: string, resources: Declared[]): Declared[] {
-  const exact = resources.filter(({ key, stage }) => key === name || stage?.resource === name);
+  const exact = resources.filter(({ key, stage }) =>
+    [key, stage?.resource, stage && `${stage.environment}/${stage.resource}`].includes(name),
+  );
   return exact.length > 0
     ? exact
     : resources.filter(

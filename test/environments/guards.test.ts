@@ -251,3 +251,15 @@ it("regions that no environment has are refused", async () => {
   });
   expect(error.message).toContain("no environment has any of these regions");
 });
+
+it("--only ENV/KEY means all of that environment's targets", async () => {
+  const world = await shopWorld();
+  const resources = { app: app(), other: app({ name: "other" }) };
+  const environments = { prod: { regions: ["eu-west-1", "us-east-1"] } };
+  const result = await world.promote(
+    { ...shop("1"), environments, resources },
+    "--only",
+    "prod/app",
+  );
+  expect(outcomesOf(result)).toEqual(["created", "created"]);
+});
