@@ -2,6 +2,7 @@ import { digest } from "../../core/basics/digest.ts";
 import { pushedFolderOf, stackNameOf } from "../../core/files/bucket-layout.ts";
 import type { Declared } from "../../core/manifest/resource.ts";
 import { isNewest } from "../../core/policy/newest-request.ts";
+import { withWholePromotions } from "../../core/policy/promotion.ts";
 import { policyOf } from "../../core/policy/run-policy.ts";
 import type { Ports } from "../../core/ports/ports.ts";
 import type { ResourceRecord } from "../../core/ports/records.ts";
@@ -109,14 +110,9 @@ async function schedule(
     ledger,
   );
 
-  const isSelected = selectorFor(reason, items, recordOf);
-  // A part of a promotion would not show whether its revision has passed the steps before it.
-  const promoted = new Set(
-    items.filter((item) => item.resource.stage && isSelected(item)).map(sourceOf),
-  );
+  const isSelected = withWholePromotions(selectorFor(reason, items, recordOf), items);
   for (const item of items)
-    if (!(isSelected(item) || promoted.has(sourceOf(item))) || unsettled.has(sourceOf(item)))
-      item.role = "read";
+    if (!isSelected(item) || unsettled.has(sourceOf(item))) item.role = "read";
   await acceptAll(
     items.filter((item) => !isNewest(recordOf(item), { ...item, options })),
     options,

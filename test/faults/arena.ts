@@ -14,6 +14,9 @@ const SPECIMENS = {
   "stack with data": (arena) => stackSpecimen(arena, "db", true),
   "guarded stack": (arena) => stackSpecimen(arena, "vault", "guarded"),
   "slow stack": (arena) => stackSpecimen(arena, "web", false, 45),
+  dev: (arena) => stackSpecimen(arena, "app-dev", false),
+  staging: (arena) => stackSpecimen(arena, "app-staging", false),
+  prod: (arena) => stackSpecimen(arena, "app-prod", false),
   vpc: (arena) => vpcSpecimen(arena, "net"),
   azure: (arena) => azureSpecimen(arena, "edge"),
 };

@@ -36,7 +36,7 @@ export class People {
   }
 
   /** Each resource waits for the one before it. */
-  #resources(ask, more) {
+  manifestOf(ask, more) {
     const { specimens, declare } = this.#arena;
     const entries = specimens.map((specimen, index) => [
       specimen.name,
@@ -46,17 +46,14 @@ export class People {
         dependsOn: specimens.slice(0, index).map(({ name }) => name),
       },
     ]);
-    return Object.fromEntries(entries);
+    return { resources: Object.fromEntries(entries) };
   }
 
   upload(ask = this.invent(), more = {}) {
     const timeoutMinutes = 600 + ++this.#serial;
     this.uploaded = ask;
     this.leftAlone = more.suspend === true;
-    this.#arena.put(
-      MANIFEST,
-      JSON.stringify({ resources: this.#resources(ask, { timeoutMinutes, ...more }) }),
-    );
+    this.#arena.put(MANIFEST, JSON.stringify(this.manifestOf(ask, { timeoutMinutes, ...more })));
     this.#announce("Object Created", timeoutMinutes);
   }
 
@@ -92,7 +89,11 @@ export class People {
   }
 
   rollOut(ask = this.invent()) {
-    return this.#arena.site.start("rollout", { resources: this.#resources(ask) });
+    const manifest = this.manifestOf(ask);
+    return this.#arena.site.start("rollout", {
+      ...manifest,
+      ...(manifest.environments && { all: true }),
+    });
   }
 
   revertRollout() {
@@ -132,6 +133,13 @@ export class People {
     referee.count("approval");
     const { machine, input } = await site.ports.store.get(STORED.approval(notice.planId));
     await site.start(machine, { ...input, approve: [notice.planId] });
+  }
+
+  /** Takes the last plan that was asked about as unanswered again. */
+  reconsider() {
+    this.#answered.delete(
+      this.#arena.site.events.findLast(({ type }) => type === "approval-needed"),
+    );
   }
 
   #execution(...statuses) {

@@ -4,6 +4,7 @@ import { ServiceError } from "../../testkit/fakes/aws/wire.ts";
 
 export const SECRET = "s3cr3t-hunter2";
 const GOOD = ["created", "updated", "deleted", "unchanged"];
+const PREVIEWS = ["CreateChangeSet", "DeleteChangeSet"];
 
 /** The cloud refuses an outsider too, as for an id that it does not know yet. */
 function attempt(edit) {
@@ -72,8 +73,8 @@ export class Referee {
     this.tally[what] = (this.tally[what] ?? 0) + 1;
   }
 
-  flag(promise, detail) {
-    this.violations.push({ promise, detail, at: this.#site.clock.now() });
+  flag(promise, detail, at = this.#site.clock.now()) {
+    this.violations.push({ promise, detail, at });
   }
 
   look() {
@@ -125,6 +126,8 @@ export class Referee {
     const stored = await store.get(step === "survey" ? STORED.schedule(run) : STORED.request(run));
     if (stored.parent || stored.options.trigger !== "direct" || stored.options.approve.length > 0)
       return;
+    // A gate's plan asks for nothing.
+    if (stored.options.mode === "plan") return;
     // The bucket refuses direct requests for what it declares.
     if ([...(await ledger.list("resource")).values()].some(({ owner }) => owner)) return;
     for (const { resource } of stored.items ?? [stored])
@@ -180,6 +183,8 @@ export class Referee {
     const { execution } = invocation;
     const run = runIdOf("deploy", execution.name);
     const request = await this.#site.ports.store.get(STORED.request(run));
+    // A gate's plan takes no lock, and may do no more than preview.
+    if (request.options.mode === "plan" && PREVIEWS.includes(call.action)) return perform();
     const [specimen, dossier] = this.#dossierOf(request.resource);
     const holds = await this.#holdsLock(execution);
     this.look();
@@ -279,7 +284,7 @@ export class Referee {
         losses.map(({ id }) => id?.toLowerCase()),
       );
     }
-    if (notice.type !== "result") return;
+    if (notice.type !== "result" || !notice.result.outcome) return;
     const { store } = this.#site.ports;
     const request =
       execution.machine === "deploy"

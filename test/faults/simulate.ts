@@ -1,12 +1,14 @@
 import "../../testkit/loopback-only.ts";
 import { parseArgs } from "node:util";
+import { simulatePromotion } from "./promotion-simulation.ts";
 import { simulate } from "./simulation.ts";
 
-// npm run simulate -- --seeds N [--from K] [--trace]
+// npm run simulate -- --seeds N [--from K] [--only resources|promotions] [--trace]
 const { values } = parseArgs({
   options: {
     seeds: { type: "string", default: "1000" },
     from: { type: "string", default: "1" },
+    only: { type: "string" },
     trace: { type: "boolean" },
   },
 });
@@ -16,10 +18,17 @@ if (!Number.isInteger(seeds) || seeds < 1 || !Number.isInteger(from)) {
   process.exit(2);
 }
 
+const SCENARIOS = { resources: simulate, promotions: simulatePromotion };
+const chosen = Object.keys(SCENARIOS).filter((name) => name === (values.only ?? name));
+if (chosen.length === 0) {
+  console.error("--only takes resources or promotions");
+  process.exit(2);
+}
+
 const totals = {};
-let failed = 0;
-for (let seed = from; seed < from + seeds; seed++) {
-  const { sorts, violations, tally, trace } = await simulate(seed);
+const failed = new Set();
+async function play(seed, scenario) {
+  const { sorts, violations, tally, trace } = await SCENARIOS[scenario](seed);
   for (const [what, count] of Object.entries({
     ...tally,
     [`seeds with ${sorts.join(" and ")}`]: 1,
@@ -28,12 +37,14 @@ for (let seed = from; seed < from + seeds; seed++) {
     totals[what] = (totals[what] ?? 0) + count;
   if (values.trace) console.log(trace.join("\n"));
   const [first] = violations;
-  if (!first) continue;
-  failed++;
+  if (!first) return;
+  failed.add(seed);
   console.log(
     `seed ${seed} (${sorts.join(", ")}) at ${first.at}: ${first.promise}: ${first.detail}`,
   );
 }
+for (let seed = from; seed < from + seeds; seed++)
+  for (const scenario of chosen) await play(seed, scenario);
 const { user, system } = process.cpuUsage();
 console.log(
   Object.entries(totals)
@@ -42,6 +53,6 @@ console.log(
     .join(", "),
 );
 console.log(
-  `${failed} of ${seeds} seeds failed, in ${process.uptime().toFixed(0)} s (${((user + system) / 1e6).toFixed(0)} s of CPU)`,
+  `${failed.size} of ${seeds} seeds failed, in ${process.uptime().toFixed(0)} s (${((user + system) / 1e6).toFixed(0)} s of CPU)`,
 );
-process.exitCode = failed > 0 ? 1 : 0;
+process.exitCode = failed.size > 0 ? 1 : 0;
