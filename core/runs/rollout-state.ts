@@ -70,6 +70,8 @@ export interface StepProgress {
   state: "closed" | "open" | "baking" | "unproven" | "passed" | "stopped";
   /** When the baking began. */
   since?: number;
+  /** When its alarms were last read. */
+  readAt?: number;
   /** The key of the resource that stopped it. */
   cause?: string;
   /** Why its baking failed, which its resources' own results do not say. */

@@ -15,11 +15,15 @@ import type { Rollout } from "./schedule.ts";
 // which revisions, so that a later run, which finds the step unchanged, cannot take it as passed.
 
 const PARALLEL_READS = 16;
+/** After its alarms have gone unread for this long, as in a stopped run, a baking starts over. */
+const LONGEST_GAP_MS = 5 * 60_000;
 
 interface Verdict {
   revisions: string;
   state: "baking" | "passed" | "failed";
   execution: string;
+  /** The last failure of these revisions, for the other runs that were baking them at the time. */
+  failed?: { at: number; failure: Failure };
 }
 
 function keyOf({ schedule }: Rollout, step: Step): string {
@@ -32,13 +36,20 @@ function revisionsIn({ progress }: Rollout, step: Step): string {
   return digest(step.items.map((index) => progress.ended[index]!.result.revision ?? "").toSorted());
 }
 
-async function note(rollout: Rollout, step: Step, state: Verdict["state"]): Promise<void> {
+async function note(
+  rollout: Rollout,
+  step: Step,
+  state: Verdict["state"],
+  failure?: Failure,
+): Promise<void> {
+  const { ledger, clock } = rollout.ports;
   const verdict: Verdict = {
     revisions: revisionsIn(rollout, step),
     state,
     execution: rollout.first,
+    failed: failure ? { at: clock.now(), failure } : (await verdictOn(rollout, step))?.failed,
   };
-  await setControl(rollout.ports.ledger, keyOf(rollout, step), canonical(verdict));
+  await setControl(ledger, keyOf(rollout, step), canonical(verdict));
 }
 
 async function verdictOn(rollout: Rollout, step: Step): Promise<Verdict | undefined> {
@@ -161,17 +172,26 @@ export async function watch(
       step,
       refusal("Cancelled", "The run was cancelled while this was baking.", "Run it again.").failure,
     );
-  const isOver =
-    ports.clock.now() - (now.since ?? 0) >=
-    (stageOf(schedule, step).gate.bakeMinutes ?? 0) * 60_000;
+  const { bakeMinutes = 0, alarms = [] } = stageOf(schedule, step).gate;
+  const askedAt = ports.clock.now();
   const stages = step.items.map((index) => schedule.items[index]!.resource.stage!);
   const targets = [...new Map(stages.map((stage) => [stage.position, stage])).values()];
-  const problem = (
-    await pLimit(PARALLEL_READS).map(targets, (stage) => problemIn(stage, ports))
-  ).find(Boolean);
-  if (!problem && !isOver) return now;
+  const seen = (await pLimit(PARALLEL_READS).map(targets, (stage) => problemIn(stage, ports))).find(
+    Boolean,
+  );
+  const readAt = ports.clock.now();
+  const { since: began = 0, readAt: lastReadAt = began } = now;
+  const since = alarms.length > 0 && readAt - lastReadAt > LONGEST_GAP_MS ? askedAt : began;
+  if (!seen && askedAt - since < bakeMinutes * 60_000) return { state: "baking", since, readAt };
   // What was watched may have been the newer revision, which has a run of its own.
   if (await isOvertaken(rollout, step)) return stoppedBy(rollout, step, undefined);
-  await note(rollout, step, problem ? "failed" : "passed");
-  return problem ? stoppedBy(rollout, step, problem) : { state: "passed" };
+  if (seen) {
+    await note(rollout, step, "failed", seen);
+    return stoppedBy(rollout, step, seen);
+  }
+  // An alarm can fire and recover between two of this run's looks, and be seen by another run.
+  const { failed } = (await verdictOn(rollout, step)) ?? {};
+  if (failed && failed.at > since) return stoppedBy(rollout, step, failed.failure);
+  await note(rollout, step, "passed");
+  return { state: "passed" };
 }

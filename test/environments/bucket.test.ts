@@ -149,3 +149,44 @@ it(
     );
   },
 );
+
+async function baking() {
+  const site = await createInstalledWorld();
+  const alarms = mountAlarms(site.aws);
+  alarms.set("errors", "OK");
+  const fields = { staging: { bakeMinutes: 30, alarms: ["errors"] } };
+  site.upload({ ...TEMPLATES, "stackhand.yaml": shop("1", fields) });
+  while (site.aws.count("DescribeAlarms") === 0) await site.clock.sleep(1_000);
+  await site.clock.sleep(5 * MINUTE);
+  return Object.assign(site, { alarms });
+}
+
+it("the time for which a baking run was stopped does not count as watched", async () => {
+  const site = await baking();
+  const { id } = [...site.engine.executions.values()].find(({ status }) => status === "RUNNING");
+  site.engine.stop(id);
+  await site.clock.sleep(40 * MINUTE);
+  const start = site.clock.now();
+  site.engine.redrive(id);
+  await site.settle();
+  expect(site.cfn.operations.at(-1)).toMatchObject({
+    stackName: "app-prod",
+    at: expect.toSatisfy((at) => at - start >= 30 * MINUTE),
+  });
+});
+
+it("an alarm that one run has seen fails every run that is baking that revision", async () => {
+  const site = await baking();
+  site.alarms.set("errors", "ALARM");
+  const second = await site.execute("rollout", { manifest: "stackhand.yaml" });
+  site.alarms.set("errors", "OK");
+  const isFirstBaking = [...site.engine.executions.values()].some(
+    ({ status }) => status === "RUNNING",
+  );
+  await site.settle();
+  expect([second.ok, isFirstBaking, versionsIn(site)]).toEqual([
+    false,
+    true,
+    ["1", "1", undefined],
+  ]);
+});

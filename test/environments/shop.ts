@@ -1,3 +1,5 @@
+// A baking loads this on first use, and virtual time would run on meanwhile.
+import "../../orchestrator/rollout/sdk/cloudwatch.ts";
 import { mountAlarms } from "../../testkit/fakes/aws/alarms.ts";
 import { service, table } from "../stack/templates.ts";
 import { createWorld } from "../support/world.ts";
