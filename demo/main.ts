@@ -2,6 +2,7 @@ import "../testkit/loopback-only.ts";
 import { startSite } from "../testkit/emulated/site.ts";
 import { Narrator } from "./narrator.ts";
 import { showOneStack } from "./one-stack.ts";
+import { showPromotion } from "./promotion.ts";
 import { showSystem } from "./system.ts";
 import { showUnattended } from "./unattended.ts";
 
@@ -25,6 +26,7 @@ try {
   await narrator.command(`install ${rights} ${azure} --quiet-seconds 2`);
   await showOneStack(narrator, site);
   await showSystem(narrator, site);
+  await showPromotion(narrator, site);
   await showUnattended(narrator, site);
   narrator.heading(`All was as expected, in ${Math.round((Date.now() - since) / 1000)} s`);
 } finally {

@@ -5,12 +5,14 @@ import { bucketFiles } from "../../adapters/aws/files.ts";
 import { namesOf } from "../../core/installation/names.ts";
 import { STORED } from "../../core/runs/stored.ts";
 import { ADDRESS } from "../../testkit/emulated/account.ts";
+import { mountAlarms } from "../../testkit/fakes/aws/alarms.ts";
 import { FakeAws } from "../../testkit/fakes/aws/index.ts";
 import { FakeAzure } from "../../testkit/fakes/azure/index.ts";
 import { FakeEc2 } from "../../testkit/fakes/ec2/index.ts";
 import { BUCKET } from "../../testkit/in-process/installation.ts";
 import { VirtualClock } from "../../testkit/virtual-clock.ts";
 import { storage, template } from "../azure/templates.ts";
+import { shop, TEMPLATES, versionsIn } from "../environments/shop.ts";
 import { outsider, service, table, topic } from "../stack/templates.ts";
 import { createInstalledWorld } from "../support/installed-world.ts";
 import { buildOnce, ROOT } from "./build.ts";
@@ -32,6 +34,7 @@ const OPTIONS = {
 const work = (key) => `arn:aws:s3:::${names.workBucket}/${key}`;
 const SERVICES = {
   CloudFormation: "cloudformation",
+  CloudWatch: "cloudwatch",
   EC2: "ec2",
   S3: "s3",
   SSM: "ssm",
@@ -266,6 +269,34 @@ it("uploads, a broken file, sweeps, an approval, a cancelled run and a dead one"
   await site.clock.sleep(10_000);
   await site.ports.store.put(STORED.cancel(cancelled.run), true);
   expect((await cancelled.result()).resources.slow.outcome).toBe("cancelled");
+  expect(refused(policies, site.calls)).toEqual([]);
+});
+
+it("a promotion with an alarm, baking and an approval, from the bucket and asked directly", async () => {
+  const site = await recorded();
+  const alarms = mountAlarms(site.aws);
+  const fields = { staging: { bakeMinutes: 5, alarms: ["errors"] }, prod: { approval: true } };
+  const approveLatest = () => site.approve(site.published("approval-needed").at(-1).planId);
+  alarms.set("errors", "OK");
+  await site.publish(TEMPLATES);
+  await site.execute("rollout", { ...shop("1", fields), all: true });
+  await approveLatest();
+  expect(versionsIn(site)).toEqual(["1", "1", "1"]);
+
+  alarms.set("errors", "ALARM");
+  await site.publish({ "stackhand.yaml": shop("2", fields) });
+  await site.sweep();
+  expect(versionsIn(site)).toEqual(["2", "2", "1"]);
+  alarms.set("errors", "OK");
+  site.upload({ "stackhand.yaml": shop("3", fields) });
+  await site.clock.sleep(180_000);
+  await site.sweep();
+  await site.settle();
+  await approveLatest();
+  expect(versionsIn(site)).toEqual(["3", "3", "3"]);
+  expect(site.calls).toContainEqual(
+    expect.objectContaining({ caller: "dispatch", action: "cloudwatch:DescribeAlarms" }),
+  );
   expect(refused(policies, site.calls)).toEqual([]);
 });
 

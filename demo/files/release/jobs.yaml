@@ -1,0 +1,7 @@
+Parameters:
+  Release: { Type: String }
+Resources:
+  Topic:
+    Type: AWS::SNS::Topic
+    Properties:
+      Tags: [{ Key: release, Value: !Ref Release }]
