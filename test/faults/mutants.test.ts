@@ -1,4 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { simulatePromotion } from "./promotion-simulation.ts";
 import { simulate } from "./simulation.ts";
 
 // Each mutant replaces one export of the product, and is given the real module.
@@ -27,6 +28,12 @@ vi.mock("../../orchestrator/rollout/schedule.ts", async (real) =>
   mutable(await real(), "acceptAll"),
 );
 vi.mock("../../kinds/stack/secret-flow.ts", async (real) => mutable(await real(), "maskOutputs"));
+vi.mock("../../orchestrator/rollout/baking.ts", async (real) =>
+  mutable(await real(), "afterSuccess", "watch"),
+);
+vi.mock("../../core/policy/promotion.ts", async (real) =>
+  mutable(await real(), "isPastGate", "withWholePromotions"),
+);
 
 const lateAcceptance = {
   acceptAll: () => async () => undefined,
@@ -93,6 +100,40 @@ const MUTANTS = {
     breaks: "leaked secret",
     maskOutputs: () => (outputs) => outputs,
   },
+  "a step that is found unchanged has passed, whatever its baking's verdict": {
+    breaks: "promoted unbaked",
+    play: simulatePromotion,
+    afterSuccess: (real) => async (rollout, step) =>
+      step.items.some((index) => rollout.progress.ended[index].result.changed)
+        ? real.afterSuccess(rollout, step)
+        : { state: "passed" },
+  },
+  "an alarm that fires does not fail the baking": {
+    from: 66,
+    breaks: "promoted unbaked",
+    play: simulatePromotion,
+    watch: (real) => async (rollout, step, now) => {
+      const next = await real.watch(rollout, step, now);
+      return next.failure?.code === "AlarmFired" ? { state: "passed" } : next;
+    },
+  },
+  "a gate does not wait for its approval": {
+    breaks: "promoted unapproved",
+    play: simulatePromotion,
+    isPastGate: (real) => (schedule, progress, index) => {
+      const plans = { [schedule.steps[schedule.items[index].step].environment]: { approved: [] } };
+      const promotion = { ...progress.promotion, plans };
+      return (
+        real.isPastGate(schedule, progress, index) ||
+        real.isPastGate(schedule, { promotion }, index)
+      );
+    },
+  },
+  "a sweep of one resource is not widened to its whole promotion": {
+    breaks: "promoted untried",
+    play: simulatePromotion,
+    withWholePromotions: () => (isSelected) => isSelected,
+  },
 };
 const MAX_SEEDS = 1500;
 
@@ -100,9 +141,9 @@ describe("the simulation catches a product in which", () => {
   it.each(Object.entries(MUTANTS))(
     "%s",
     { timeout: 300_000 },
-    async (_, { breaks, from = 1, ...replacement }) => {
+    async (_, { breaks, from = 1, play = simulate, ...replacement }) => {
       const promisesBrokenBy = async (seed) =>
-        (await simulate(seed)).violations.map(({ promise }) => promise);
+        (await play(seed)).violations.map(({ promise }) => promise);
       const restore = () => Object.keys(replacement).forEach((name) => delete mutation[name]);
       onTestFinished(restore);
       Object.assign(mutation, replacement);

@@ -6,6 +6,8 @@ export const SECRET = "s3cr3t-hunter2";
 const GOOD = ["created", "updated", "deleted", "unchanged"];
 const PREVIEWS = ["CreateChangeSet", "DeleteChangeSet"];
 
+const lossesIn = ({ changes = [] }) => changes.filter(({ destructive }) => destructive);
+
 /** The cloud refuses an outsider too, as for an id that it does not know yet. */
 function attempt(edit) {
   try {
@@ -59,6 +61,8 @@ export class Referee {
   #site;
   #dossiers;
   #approvable = new Map();
+  /** By resource key, the losses in its latest plan. */
+  #plannedLosses = new Map();
   #historyRead = 0;
   /** When each execution began the last step that read the cloud. */
   #lastRead = new Map();
@@ -278,13 +282,19 @@ export class Referee {
 
   async #hear(notice, { execution }) {
     if (notice.type === "approval-needed") {
-      const losses = notice.changes.filter(({ destructive }) => destructive);
+      // An environment's notice marks the resources that lose something, and their plans say what.
+      const losses =
+        notice.kind === "environment"
+          ? lossesIn(notice).flatMap(({ path }) => this.#plannedLosses.get(path) ?? [])
+          : lossesIn(notice);
       this.#approvable.set(
         notice.planId,
         losses.map(({ id }) => id?.toLowerCase()),
       );
     }
-    if (notice.type !== "result" || !notice.result.outcome) return;
+    if (notice.type !== "result") return;
+    if (!notice.result.outcome)
+      return void this.#plannedLosses.set(notice.key, lossesIn(notice.result));
     const { store } = this.#site.ports;
     const request =
       execution.machine === "deploy"

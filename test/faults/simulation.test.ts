@@ -1,7 +1,9 @@
 import { describe, expect, it } from "vitest";
+import { simulatePromotion } from "./promotion-simulation.ts";
 import { simulate } from "./simulation.ts";
 
 const SEEDS = 300;
+const PROMOTION_SEEDS = 100;
 /**
  * A few seeds, such as 9, 12 and 15, go another way through the SDK: two calls of one instant swap
  * places, and with that their throws of the dice.
@@ -87,5 +89,40 @@ describe("the simulation", () => {
       REPLAYED.length,
       expect.arrayContaining(["stack", "stack with data", "vpc", "azure"]),
     ]);
+  });
+});
+
+describe("the simulation of promotions", () => {
+  it(
+    `lets no revision past a gate unearned, and converges, for the seeds 1 to ${PROMOTION_SEEDS}`,
+    { timeout: 300_000 },
+    async () => {
+      const [broken, seen] = [[], new Set()];
+      for (let seed = 1; seed <= PROMOTION_SEEDS; seed++) {
+        const { violations, tally } = await simulatePromotion(seed);
+        if (violations.length > 0) broken.push({ seed, ...violations[0] });
+        for (const what of Object.keys(tally)) seen.add(what);
+      }
+      expect(broken).toEqual([]);
+      expect([...seen]).toEqual(
+        expect.arrayContaining([
+          "change to prod",
+          "alarm seen",
+          "rolled-back",
+          "needs-approval",
+          "approval",
+          "superseded",
+          "revert",
+          "cancelled",
+          "redrive",
+          "lost event",
+          "outside edit",
+        ]),
+      );
+    },
+  );
+
+  it("replays a seed exactly", async () => {
+    expect(await simulatePromotion(1)).toEqual(await simulatePromotion(1));
   });
 });
