@@ -14,7 +14,8 @@ export class People {
   #dice;
   #serial = 0;
   #history = [{ version: 0, generation: 1 }];
-  #answered = new Set();
+  /** The run that each notice's approval started. */
+  #answered = new Map();
 
   constructor(arena, dice) {
     this.#arena = arena;
@@ -129,17 +130,20 @@ export class People {
   async approve(notice = this.#dice.pick(this.unanswered())) {
     if (!notice) return;
     const { site, referee } = this.#arena;
-    this.#answered.add(notice);
     referee.count("approval");
     const { machine, input } = await site.ports.store.get(STORED.approval(notice.planId));
-    await site.start(machine, { ...input, approve: [notice.planId] });
+    const { run } = await site.start(machine, { ...input, approve: [notice.planId] });
+    this.#answered.set(notice, run);
   }
 
-  /** Takes the last plan that was asked about as unanswered again. */
-  reconsider() {
-    this.#answered.delete(
-      this.#arena.site.events.findLast(({ type }) => type === "approval-needed"),
-    );
+  /**
+   * An approval that was refused, or broke before it was accepted, says so to the person who gave it.
+   * Its plan id is not announced again, so they take it as unanswered.
+   */
+  async reconsider() {
+    const { store } = this.#arena.site.ports;
+    for (const [notice, run] of this.#answered)
+      if (!(await store.get(STORED.schedule(run)))) this.#answered.delete(notice);
   }
 
   #execution(...statuses) {

@@ -38,12 +38,9 @@ export class Promoters extends People {
     };
   }
 
-  /**
-   * An approval is refused once its run has been cancelled. A retry then gives the same plan id in
-   * its result, and does not announce it again.
-   */
-  retry() {
-    this.reconsider();
+  /** The refusal of an approval whose run was cancelled says to retry. */
+  async retry() {
+    await this.reconsider();
     return super.retry();
   }
 

@@ -52,6 +52,7 @@ export async function simulatePromotion(seed) {
     gates.listen();
     await clock.sleep(30_000);
     arena.trace.push(`${clock.now()} calm`);
+    await people.reconsider();
     // By design a sweep does not bake again what an alarm has failed.
     const mayNeedRetry = () => gates.hasShownAlarm;
     await converge(arena, people, { rounds: ROUNDS_TO_CONVERGE, mayNeedRetry });

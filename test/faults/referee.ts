@@ -6,6 +6,8 @@ export const SECRET = "s3cr3t-hunter2";
 const GOOD = ["created", "updated", "deleted", "unchanged"];
 const PREVIEWS = ["CreateChangeSet", "DeleteChangeSet"];
 
+const isUntidy = ({ warnings = [] }) =>
+  warnings.some((warning) => warning.startsWith("Could not tidy up"));
 const lossesIn = ({ changes = [] }) => changes.filter(({ destructive }) => destructive);
 
 /** The cloud refuses an outsider too, as for an id that it does not know yet. */
@@ -63,6 +65,8 @@ export class Referee {
   #approvable = new Map();
   /** By resource key, the losses in its latest plan. */
   #plannedLosses = new Map();
+  /** By execution, the change set of each plan that has not said that it tidied up. */
+  #untidyPlans = new Map();
   #historyRead = 0;
   /** When each execution began the last step that read the cloud. */
   #lastRead = new Map();
@@ -163,6 +167,11 @@ export class Referee {
     return this.#dossiers.get(specimen).disturbed;
   }
 
+  /** A plan holds no lock, so what it leaves is removed only by a later change, once it is old. */
+  isLeftByPlan(changeSetName) {
+    return [...this.#untidyPlans.values()].includes(changeSetName);
+  }
+
   /** The execution was stopped, and so holds nothing any more. */
   release(execution) {
     this.count("abort");
@@ -188,7 +197,11 @@ export class Referee {
     const run = runIdOf("deploy", execution.name);
     const request = await this.#site.ports.store.get(STORED.request(run));
     // A gate's plan takes no lock, and may do no more than preview.
-    if (request.options.mode === "plan" && PREVIEWS.includes(call.action)) return perform();
+    if (request.options.mode === "plan" && PREVIEWS.includes(call.action)) {
+      if (call.action === "CreateChangeSet")
+        this.#untidyPlans.set(execution.id, call.input.ChangeSetName);
+      return perform();
+    }
     const [specimen, dossier] = this.#dossierOf(request.resource);
     const holds = await this.#holdsLock(execution);
     this.look();
@@ -293,8 +306,11 @@ export class Referee {
       );
     }
     if (notice.type !== "result") return;
-    if (!notice.result.outcome)
-      return void this.#plannedLosses.set(notice.key, lossesIn(notice.result));
+    if (!notice.result.outcome) {
+      this.#plannedLosses.set(notice.key, lossesIn(notice.result));
+      if (!isUntidy(notice.result) && !notice.result.error) this.#untidyPlans.delete(execution.id);
+      return;
+    }
     const { store } = this.#site.ports;
     const request =
       execution.machine === "deploy"
@@ -331,10 +347,7 @@ export class Referee {
     dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
     // Without the lock, what is there may be a successor's. A run that says it could not tidy up
     // leaves that to the next.
-    const excused =
-      !holds ||
-      !dossier.writers.has(execution.id) ||
-      warnings.some((warning) => warning.startsWith("Could not tidy up"));
+    const excused = !holds || !dossier.writers.has(execution.id) || isUntidy({ warnings });
     const left = excused || outcome === "unchanged" ? [] : specimen.leftovers();
     if (left.length > 0) this.flag("left behind", `${execution.name} left ${left.join(", ")}`);
   }

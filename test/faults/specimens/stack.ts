@@ -36,7 +36,8 @@ function templateOf(make, Seconds) {
  * With `data` it holds a table, so a change set is made. If that is `guarded`, each update
  * overrides its policy.
  */
-export function stackSpecimen({ site: { cfn } }, name, data, seconds = 6) {
+export function stackSpecimen(arena, name, data, seconds = 6) {
+  const { cfn } = arena.site;
   const template = JSON.stringify(templateOf(data ? table : topic, seconds));
   const policies = data === "guarded" && {
     stackPolicy: policy("Deny"),
@@ -95,7 +96,9 @@ export function stackSpecimen({ site: { cfn } }, name, data, seconds = 6) {
         stack &&
         canonical(JSON.parse(stack.policy ?? "null")) !== canonical(policy("Deny"));
       return [
-        ...(stack?.changeSets.map(() => "a change set") ?? []),
+        ...(stack?.changeSets ?? [])
+          .filter((left) => !arena.referee.isLeftByPlan(left.name))
+          .map(() => "a change set"),
         ...(overridden ? ["an overriding stack policy"] : []),
       ];
     },
