@@ -14,7 +14,8 @@ export class People {
   #dice;
   #serial = 0;
   #history = [{ version: 0, generation: 1 }];
-  #answered = new Set();
+  /** The run that each notice's approval started. */
+  #answered = new Map();
 
   constructor(arena, dice) {
     this.#arena = arena;
@@ -36,7 +37,7 @@ export class People {
   }
 
   /** Each resource waits for the one before it. */
-  #resources(ask, more) {
+  manifestOf(ask, more) {
     const { specimens, declare } = this.#arena;
     const entries = specimens.map((specimen, index) => [
       specimen.name,
@@ -46,17 +47,14 @@ export class People {
         dependsOn: specimens.slice(0, index).map(({ name }) => name),
       },
     ]);
-    return Object.fromEntries(entries);
+    return { resources: Object.fromEntries(entries) };
   }
 
   upload(ask = this.invent(), more = {}) {
     const timeoutMinutes = 600 + ++this.#serial;
     this.uploaded = ask;
     this.leftAlone = more.suspend === true;
-    this.#arena.put(
-      MANIFEST,
-      JSON.stringify({ resources: this.#resources(ask, { timeoutMinutes, ...more }) }),
-    );
+    this.#arena.put(MANIFEST, JSON.stringify(this.manifestOf(ask, { timeoutMinutes, ...more })));
     this.#announce("Object Created", timeoutMinutes);
   }
 
@@ -92,7 +90,11 @@ export class People {
   }
 
   rollOut(ask = this.invent()) {
-    return this.#arena.site.start("rollout", { resources: this.#resources(ask) });
+    const manifest = this.manifestOf(ask);
+    return this.#arena.site.start("rollout", {
+      ...manifest,
+      ...(manifest.environments && { all: true }),
+    });
   }
 
   revertRollout() {
@@ -128,10 +130,20 @@ export class People {
   async approve(notice = this.#dice.pick(this.unanswered())) {
     if (!notice) return;
     const { site, referee } = this.#arena;
-    this.#answered.add(notice);
     referee.count("approval");
     const { machine, input } = await site.ports.store.get(STORED.approval(notice.planId));
-    await site.start(machine, { ...input, approve: [notice.planId] });
+    const { run } = await site.start(machine, { ...input, approve: [notice.planId] });
+    this.#answered.set(notice, run);
+  }
+
+  /**
+   * An approval that was refused, or broke before it was accepted, says so to the person who gave
+   * it. Its plan id is not announced again, so they take it as unanswered.
+   */
+  async reconsider() {
+    const { store } = this.#arena.site.ports;
+    for (const [notice, run] of this.#answered)
+      if (!(await store.get(STORED.schedule(run)))) this.#answered.delete(notice);
   }
 
   #execution(...statuses) {

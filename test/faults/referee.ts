@@ -4,6 +4,11 @@ import { ServiceError } from "../../testkit/fakes/aws/wire.ts";
 
 export const SECRET = "s3cr3t-hunter2";
 const GOOD = ["created", "updated", "deleted", "unchanged"];
+const PREVIEWS = ["CreateChangeSet", "DeleteChangeSet"];
+
+const isUntidy = ({ warnings = [] }) =>
+  warnings.some((warning) => warning.startsWith("Could not tidy up"));
+const lossesIn = ({ changes = [] }) => changes.filter(({ destructive }) => destructive);
 
 /** The cloud refuses an outsider too, as for an id that it does not know yet. */
 function attempt(edit) {
@@ -58,6 +63,10 @@ export class Referee {
   #site;
   #dossiers;
   #approvable = new Map();
+  /** By resource key, the losses in its latest plan. */
+  #plannedLosses = new Map();
+  /** By execution, the change set of each plan that has not said that it tidied up. */
+  #untidyPlans = new Map();
   #historyRead = 0;
   /** When each execution began the last step that read the cloud. */
   #lastRead = new Map();
@@ -72,8 +81,8 @@ export class Referee {
     this.tally[what] = (this.tally[what] ?? 0) + 1;
   }
 
-  flag(promise, detail) {
-    this.violations.push({ promise, detail, at: this.#site.clock.now() });
+  flag(promise, detail, at = this.#site.clock.now()) {
+    this.violations.push({ promise, detail, at });
   }
 
   look() {
@@ -125,6 +134,8 @@ export class Referee {
     const stored = await store.get(step === "survey" ? STORED.schedule(run) : STORED.request(run));
     if (stored.parent || stored.options.trigger !== "direct" || stored.options.approve.length > 0)
       return;
+    // A gate's plan asks for nothing.
+    if (stored.options.mode === "plan") return;
     // The bucket refuses direct requests for what it declares.
     if ([...(await ledger.list("resource")).values()].some(({ owner }) => owner)) return;
     for (const { resource } of stored.items ?? [stored])
@@ -156,6 +167,11 @@ export class Referee {
     return this.#dossiers.get(specimen).disturbed;
   }
 
+  /** A plan holds no lock, so what it leaves is removed only by a later change, once it is old. */
+  isLeftByPlan(changeSetName) {
+    return [...this.#untidyPlans.values()].includes(changeSetName);
+  }
+
   /** The execution was stopped, and so holds nothing any more. */
   release(execution) {
     this.count("abort");
@@ -180,6 +196,12 @@ export class Referee {
     const { execution } = invocation;
     const run = runIdOf("deploy", execution.name);
     const request = await this.#site.ports.store.get(STORED.request(run));
+    // A gate's plan takes no lock, and may do no more than preview.
+    if (request.options.mode === "plan" && PREVIEWS.includes(call.action)) {
+      if (call.action === "CreateChangeSet")
+        this.#untidyPlans.set(execution.id, call.input.ChangeSetName);
+      return perform();
+    }
     const [specimen, dossier] = this.#dossierOf(request.resource);
     const holds = await this.#holdsLock(execution);
     this.look();
@@ -273,13 +295,22 @@ export class Referee {
 
   async #hear(notice, { execution }) {
     if (notice.type === "approval-needed") {
-      const losses = notice.changes.filter(({ destructive }) => destructive);
+      // An environment's notice marks the resources that lose something, and their plans say what.
+      const losses =
+        notice.kind === "environment"
+          ? lossesIn(notice).flatMap(({ path }) => this.#plannedLosses.get(path) ?? [])
+          : lossesIn(notice);
       this.#approvable.set(
         notice.planId,
         losses.map(({ id }) => id?.toLowerCase()),
       );
     }
     if (notice.type !== "result") return;
+    if (!notice.result.outcome) {
+      this.#plannedLosses.set(notice.key, lossesIn(notice.result));
+      if (!isUntidy(notice.result) && !notice.result.error) this.#untidyPlans.delete(execution.id);
+      return;
+    }
     const { store } = this.#site.ports;
     const request =
       execution.machine === "deploy"
@@ -316,10 +347,7 @@ export class Referee {
     dossier.newest[channel] = Math.max(dossier.newest[channel], rank);
     // Without the lock, what is there may be a successor's. A run that says it could not tidy up
     // leaves that to the next.
-    const excused =
-      !holds ||
-      !dossier.writers.has(execution.id) ||
-      warnings.some((warning) => warning.startsWith("Could not tidy up"));
+    const excused = !holds || !dossier.writers.has(execution.id) || isUntidy({ warnings });
     const left = excused || outcome === "unchanged" ? [] : specimen.leftovers();
     if (left.length > 0) this.flag("left behind", `${execution.name} left ${left.join(", ")}`);
   }
