@@ -133,9 +133,12 @@ async function afterOperation(
       ? stack.status === SUCCESS.delete
       : story.endEvent?.ResourceStatus === SUCCESS[verb];
   await restorePolicy(context);
+  // Executing a change set removes all of the stack's, and so does its deletion. After any other
+  // operation, one that a dead run left is still there.
+  const hasNoChangeSets = stepState.step === "execute" || (verb === "delete" && good);
   await updatePending(context, {
     started: undefined,
-    ...(stepState.changeSet ? {} : { changeSet: undefined }),
+    ...(hasNoChangeSets && { changeSet: undefined }),
   });
   const again = (more: StepState): StackStep => ({
     next: "plan",

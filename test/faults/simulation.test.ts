@@ -122,6 +122,10 @@ describe("the simulation of promotions", () => {
     },
   );
 
+  it("removes an aborted plan's change set, although a direct update came between", async () => {
+    expect((await simulatePromotion(1273)).violations).toEqual([]);
+  });
+
   it("replays a seed exactly", async () => {
     expect(await simulatePromotion(1)).toEqual(await simulatePromotion(1));
   });
