@@ -220,7 +220,9 @@ export class Referee {
       // last had a true read.
       const blind =
         call.action === "UpdateStack" && dossier.editedAt >= invocation.startedAt - this.lagMs;
-      dossier.change = { request, before: blind ? [] : before };
+      // Where a run's calls overlap, what an earlier one has lost is not judged yet.
+      const earlier = dossier.change.run === run ? dossier.change.before : [];
+      dossier.change = { run, request, before: blind ? [] : [...new Set([...earlier, ...before])] };
       if (orphan) dossier.disturbed = true;
       else this.#judgeChange(call, invocation, request, specimen, dossier);
       return reply;
